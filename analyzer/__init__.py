@@ -1,0 +1,1 @@
+"""Offline mode: logs in, reports out. Internal; the public API is the `turnclock` package."""

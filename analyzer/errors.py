@@ -1,0 +1,20 @@
+"""Errors that are the user's to fix. Each message is one line and names its cause."""
+
+
+class TurnclockError(Exception):
+    """Wrong usage, or input that cannot be read. Takes one message per problem."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
+class UnreadableLog(TurnclockError):
+    """A file that yields no session. The message is the cause, without the path."""
+
+
+class NotASession(UnreadableLog):
+    """A sound file that holds no session. Inside a folder it is a side file, not a fault."""
+
+
+def os_cause(error: OSError) -> str:
+    return (error.strerror or type(error).__name__).lower()

@@ -1,0 +1,58 @@
+"""One reader per log format. Nothing outside this package knows a format."""
+
+from pathlib import Path
+
+from analyzer.errors import NotASession, TurnclockError
+from analyzer.readers.base import Format, Head
+from analyzer.readers.claude import CLAUDE_LOG, CLAUDE_STREAM
+from analyzer.readers.codex import CODEX_LOG, CODEX_STREAM
+from analyzer.readers.gemini import GEMINI_LOG, GEMINI_STREAM
+from analyzer.readers.otel import OTEL
+from analyzer.readers.pi import PI
+from analyzer.sources.files import open_log
+from analyzer.sources.records import opening_records
+from analyzer.suggest import unknown_name
+
+FORMATS = {
+    known.name: known
+    for known in (
+        PI,
+        CLAUDE_LOG,
+        CLAUDE_STREAM,
+        CODEX_LOG,
+        CODEX_STREAM,
+        GEMINI_LOG,
+        GEMINI_STREAM,
+        OTEL,
+    )
+}
+_STREAM = "-stream"
+
+
+def agent_of(format_name: str) -> str:
+    return format_name.removesuffix(_STREAM)
+
+
+def is_stream(format_name: str) -> bool:
+    return format_name.endswith(_STREAM)
+
+
+def format_named(name: str) -> Format:
+    aliases = {"pi-stream": "pi", "claude": "claude-code", "otlp": "otel"}
+    if found := FORMATS.get(aliases.get(name, name)):
+        return found
+    raise TurnclockError(unknown_name("log format", name, FORMATS))
+
+
+def identify(path: Path, forced: Format | None = None) -> tuple[Format, Head]:
+    """Tell a file's format by its content."""
+    with open_log(path) as file:
+        for record in opening_records(file):
+            for candidate in [forced] if forced else FORMATS.values():
+                if head := candidate.sniff(record, path):
+                    return candidate, head
+            if "schemaVersion" in record and ("sessions" in record or "timing" in record):
+                raise NotASession("is a saved turnclock report, not a session log")
+    if forced:
+        return forced, Head()
+    raise NotASession("is JSON, but not a session log of a known format")

@@ -1,0 +1,188 @@
+"""Claude Code's saved logs, 1.0 to 2.1."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from analyzer.errors import UnreadableLog
+from analyzer.readers.base import Head, Keep, Record, hidden_retries, loose_json, text_field
+from analyzer.readers.claude.records import ApiUsage, Entry
+from analyzer.readers.claude.thread import ClaudeThread
+from analyzer.session import BlindSpot, Session
+from analyzer.sources.files import open_log
+from analyzer.sources.records import BadRecord, Intake
+from analyzer.units import epoch_ms
+
+NAME = "claude-code"
+_KINDS = ("user", "assistant", "system", "api-request", "call-started", "cost-state", None)
+_CONVERSATION_SOURCES = ("sdk", "repl_main_thread", "agent")
+_UNMARKED = (
+    hidden_retries("this Claude Code version logs only some retried requests"),
+    BlindSpot(
+        "hidden-empty-replies",
+        ("requests", "emptyStops"),
+        "this Claude Code version does not log a reply that has no content",
+    ),
+)
+
+
+class LogReader:
+    decode = msgspec.json.Decoder(Entry).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        self.path, self.head = path, head
+        self.main = ClaudeThread(NAME, keep)
+        self.sidechains: list[ClaudeThread] = []
+        self.chain_of: dict[str | None, ClaudeThread] = {}
+        self.seen: set[str] = set()
+        self.cost_state: tuple[int, Entry] | None = None
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return text_field(record, "type") in _KINDS
+
+    def feed(self, entry: Entry, line: int) -> None:
+        kind, message = entry.type, entry.message
+        if message is None and (kind == "assistant" or kind == "user"):
+            raise BadRecord(f"{kind} record without a message")
+        if entry.uuid:
+            if entry.uuid in self.seen:  # Seen in 2.1.7.
+                return
+            self.seen.add(entry.uuid)
+        inline = entry.isSidechain and self.head.parent_id is None
+        thread = self._sidechain(entry) if inline else self.main
+        at = epoch_ms(entry.timestamp)
+        if message and kind == "assistant":
+            thread.assistant(entry, message, line, at)
+        elif message and kind == "user":
+            thread.user(entry, message, line, at)
+            if (
+                entry.sessionId != thread.session.id
+                or entry.version != thread.session.agent_version
+            ):
+                self._identify(thread.session, entry)
+            thread.touch(at)
+        else:
+            self._other(thread, entry, line, at)
+
+    def finish(self) -> list[Session]:
+        session = self._finish(self.main)
+        session.subagents = [self._finish(t) for t in self.sidechains if t.session.requests]
+        for number, subagent in enumerate(session.subagents, 1):
+            subagent.id = f"sidechain-{number}"
+        if self.head.parent_id or not session.id:
+            session.id = self.head.id
+        if session.compactions and self.head.parent_id is None:
+            _add_compaction_usage(session, self.path)
+        session.family_cost = self._logged_cost(session)
+        return [session]
+
+    def _sidechain(self, entry: Entry) -> ClaudeThread:
+        """1.0 interleaves subagents with the main thread. Each chain of parents is one."""
+        thread = self.chain_of.get(entry.agentId or entry.parentUuid)
+        if thread is None:
+            thread = ClaudeThread(NAME, self.main.keep)
+            self.sidechains.append(thread)
+        if link := entry.agentId or entry.uuid:
+            self.chain_of[link] = thread
+        return thread
+
+    def _identify(self, session: Session, entry: Entry) -> None:
+        if entry.sessionId:
+            # A fork made by 2.0.76 leaves its parent's id on the first record.
+            session.forked |= session.id not in (None, entry.sessionId)
+            session.id = entry.sessionId
+        session.agent_version = entry.version or session.agent_version
+        session.cwd = session.cwd or entry.cwd
+
+    def _other(self, thread: ClaudeThread, entry: Entry, line: int, at: int | None) -> None:
+        kind = entry.type
+        if kind == "attachment":
+            thread.ready(at)
+        elif kind == "api-request":
+            if (entry.querySource or "sdk").startswith(_CONVERSATION_SOURCES):
+                thread.request_sent(line, at)
+        elif kind == "call-started":
+            thread.calls.started[entry.toolUseId] = at
+        elif kind == "cost-state":
+            thread.turn_over(None)
+            self.cost_state = (line, entry)
+        elif kind == "system":
+            if entry.subtype == "api_error":
+                thread.retry(_error_text(bytes(entry.error)), line, at, entry.retryInMs)
+            elif entry.subtype == "compact_boundary":
+                thread.compaction(entry.compactMetadata, line, at)
+            elif entry.subtype == "turn_duration":
+                thread.turn_over(at)
+
+    def _finish(self, thread: ClaudeThread) -> Session:
+        session = thread.finish()
+        if not thread.marked and session.requests:
+            session.blind_spots += _UNMARKED
+        return session
+
+    def _logged_cost(self, session: Session) -> float | None:
+        """The last `cost-state`, if it covers all of the log: a kill resets it."""
+        if self.cost_state is None:
+            return None
+        line, state = self.cost_state
+        counted = sum(usage.outputTokens for usage in (state.modelUsage or {}).values())
+        finished = (r.usage for r in session.requests if r.stop not in ("error", "aborted"))
+        logged = sum(usage.output or 0 for usage in finished if usage)
+        stale = any(request.line > line for request in session.requests[-1:])
+        return (
+            None if stale or counted < logged or state.hasUnknownModelCost else state.totalCostUSD
+        )
+
+
+def _error_text(raw: bytes) -> str | None:
+    error = loose_json(raw)
+    if not isinstance(error, dict):
+        return text_field(error) or None
+    detail = text_field(error, "error", "error", "message") or text_field(error, "cause", "code")
+    status = " ".join(str(part) for part in (error.get("status"), detail) if part)
+    return text_field(error, "formatted") or text_field(error, "message") or status or None
+
+
+class _Came(Record):
+    usage: ApiUsage | None = None
+
+
+class _ModelCall(Record):
+    source: str | None = None
+    came: _Came | None = None
+
+
+class _CallRecord(Record):
+    attachment: _ModelCall | None = None
+
+
+class _Summaries:
+    """Collects the usage of compaction requests, which 2.1.358 keeps in a file of their own."""
+
+    decode = msgspec.json.Decoder(_CallRecord).decode
+
+    def __init__(self) -> None:
+        self.usages: list[ApiUsage] = []
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return False
+
+    def feed(self, record: _CallRecord, line: int) -> None:
+        call = record.attachment
+        if call and call.source == "compact" and call.came and call.came.usage:
+            self.usages.append(call.came.usage)
+
+
+def _add_compaction_usage(session: Session, path: Path) -> None:
+    summaries = _Summaries()
+    folder = path.parent / path.name.partition(".")[0]
+    try:
+        with open_log(folder / "subagents" / "model-calls" / "calls.jsonl.record") as file:
+            Intake(summaries).read(file)
+    except UnreadableLog:
+        return  # Compactions without usage are reported as a blind spot.
+    model = next((request.model for request in session.requests if request.model), None)
+    # From the end: a fork's copied compactions come first, and have no entry here.
+    for compaction, usage in zip(session.compactions[::-1], summaries.usages[::-1], strict=False):
+        compaction.usage = usage.neutral(model)

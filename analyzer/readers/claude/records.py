@@ -1,0 +1,137 @@
+"""The parts of Claude Code's records that are read, in its logs and in its stdout stream."""
+
+from msgspec import Raw
+
+from analyzer.readers.base import ABSENT, Dollars, Millis, Record, Time, Tokens
+from analyzer.session import Usage
+
+
+class CacheWrites(Record):
+    ephemeral_1h_input_tokens: Tokens | None = None
+
+
+class ApiUsage(Record):
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+    cache_read_input_tokens: Tokens | None = None
+    cache_creation_input_tokens: Tokens | None = None
+    cache_creation: CacheWrites | None = None
+    iterations: list["ApiUsage"] | None = None
+
+    def neutral(self, model: str | None) -> Usage:
+        return Usage(
+            self.input_tokens or 0,
+            self.output_tokens,
+            self.cache_read_input_tokens or 0,
+            self.cache_creation_input_tokens or 0,
+            (self.cache_creation.ephemeral_1h_input_tokens or 0) if self.cache_creation else 0,
+            model,
+        )
+
+
+class Part(Record):
+    text: str | None = None
+
+
+class Block(Record):
+    type: str = ""
+    text: str | None = None
+    thinking: Raw = ABSENT
+    id: str | None = None
+    name: str | None = None
+    input: Raw = ABSENT
+    tool_use_id: str | None = None
+    content: str | list[Part] | Part | None = None
+    is_error: bool | None = None
+
+    def result_text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join([part.text for part in self.content if part.text])
+        return self.content if isinstance(self.content, str) else ""
+
+
+class Message(Record):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    stop_reason: str | None = None
+    usage: ApiUsage | None = None
+
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join([block.text for block in self.content if block.text])
+        return self.content or ""
+
+
+class Origin(Record):
+    kind: str | None = None
+
+
+class Permission(Record):
+    source: str | None = None
+
+
+class CompactMetadata(Record):
+    trigger: str | None = None
+    durationMs: Millis | None = None
+    duration_ms: Millis | None = None
+
+
+class ModelUsage(Record):
+    outputTokens: Tokens = 0
+    costUSD: Dollars | None = None
+
+
+class Entry(Record):
+    type: str = ""
+    subtype: str | None = None
+    timestamp: Time | None = None
+    uuid: str | None = None
+    message: Message | None = None
+    error: Raw = ABSENT
+    permissionMode: str | None = None
+    cwd: str | None = None
+    origin: Origin | None = None
+    # Logs
+    parentUuid: str | None = None
+    sessionId: str | None = None
+    version: str | None = None
+    isSidechain: bool | None = None
+    agentId: str | None = None
+    isMeta: bool | None = None
+    isCompactSummary: bool | None = None
+    isApiErrorMessage: bool | None = None
+    isAbortedMidStream: bool | None = None
+    streamCutCause: str | None = None
+    requestSessionId: str | None = None
+    querySource: str | None = None
+    retryInMs: Millis | None = None
+    toolUseId: str | None = None
+    toolUseResult: Raw = ABSENT
+    toolCallEnded: str | None = None
+    permissionDecision: Permission | None = None
+    compactMetadata: CompactMetadata | None = None
+    costUSD: Dollars | None = None
+    totalCostUSD: Dollars | None = None
+    hasUnknownModelCost: bool | None = None
+    modelUsage: dict[str, ModelUsage] | None = None
+
+
+class Event(Entry):
+    """A line of `--output-format stream-json`."""
+
+    written_at: Time | None = None
+    session_id: str | None = None
+    parent_tool_use_id: str | None = None
+    tool_use_id: str | None = None
+    tool_use_result: Raw = ABSENT
+    claude_code_version: str | None = None
+    isSynthetic: bool | None = None
+    is_api_error_message: bool | None = None
+    retry_delay_ms: Millis | None = None
+    error_status: int | None = None
+    compact_metadata: CompactMetadata | None = None
+    is_error: bool | None = None
+    usage: ApiUsage | None = None
+    total_cost_usd: Dollars | None = None
+    model_usage_since_last_result: dict[str, ModelUsage] | None = None

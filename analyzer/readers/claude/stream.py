@@ -1,0 +1,146 @@
+"""`claude -p --output-format stream-json`."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from analyzer.readers.base import Head, Keep, hidden_retries, text_field
+from analyzer.readers.claude.records import Event
+from analyzer.readers.claude.thread import ClaudeThread
+from analyzer.session import BlindSpot, Session
+from analyzer.sources.records import BadRecord
+from analyzer.units import epoch_ms
+
+NAME = "claude-code-stream"
+_RETRIES = hidden_retries("the stream shows only some retried requests")
+_NO_TIMES = BlindSpot(
+    "no-times",
+    ("wallMs", "activeMs", "modelMs", "toolWallMs"),
+    "this stream has no times; the log in ~/.claude/projects has them",
+)
+_SUBAGENT_REPLIES = BlindSpot(
+    "hidden-subagent-replies",
+    ("requests", "emptyStops", "peakContextTokens", "totalTokens"),
+    "the stream leaves out a subagent's last reply; the log in ~/.claude/projects has it",
+)
+
+
+class StreamReader:
+    decode = msgspec.json.Decoder(Event).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        self.main = ClaudeThread(NAME, keep)
+        self.main.calls.unattended = True
+        self.subagents: dict[str, ClaudeThread] = {}
+        self.results: list[Event] = []
+        self.running = False
+        self.wakeups = 0
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        kind = text_field(record, "subtype" if record.get("type") == "system" else "type")
+        return kind in (
+            "user",
+            "assistant",
+            "result",
+            "init",
+            "api_retry",
+            "compact_boundary",
+            None,
+        )
+
+    def feed(self, event: Event, line: int) -> None:
+        at = epoch_ms(event.timestamp or event.written_at)
+        if event.type in ("user", "assistant"):
+            self._message(event, line, at)
+        elif event.type == "system":
+            self._system(event, line, at)
+        elif event.type == "result":
+            self._result(event, line, at)
+
+    def finish(self) -> list[Session]:
+        session = self.main.finish()
+        if self.running and self.main.prompt:
+            self.main.prompt.ending = "unfinished"
+            if self.main.last and self.main.last.is_empty_stop and self.main.replying:
+                self.main.last.stop = None
+        elif usages := [result.usage for result in self.results if result.usage]:
+            model = next((request.model for request in session.requests if request.model), None)
+            session.usage_sums = [usage.neutral(model) for usage in usages]
+            session.family_cost = self._cost()
+        session.subagents = [thread.finish() for thread in self.subagents.values()]
+        for subagent in session.subagents:
+            subagent.blind_spots.append(_SUBAGENT_REPLIES)
+        session.blind_spots.append(_RETRIES)
+        if session.first_at is None:
+            session.blind_spots.append(_NO_TIMES)
+        return [session]
+
+    def _thread(self, launch_id: str | None) -> ClaudeThread:
+        if launch_id is None:
+            return self.main
+        if launch_id not in self.subagents:
+            thread = self.subagents[launch_id] = ClaudeThread(NAME, self.main.keep)
+            thread.session.id, thread.calls.unattended = launch_id, True
+            if launch := self.main.calls.by_id.get(launch_id):
+                thread.ready(launch.start)
+        return self.subagents[launch_id]
+
+    def _message(self, event: Event, line: int, at: int | None) -> None:
+        if event.message is None:
+            raise BadRecord(f"{event.type} event without a message")
+        thread = self._thread(event.parent_tool_use_id)
+        event.isMeta, event.toolUseResult = event.isSynthetic, event.tool_use_result
+        event.isApiErrorMessage = event.is_api_error_message or len(event.error) > len("null")
+        if event.type == "user":
+            thread.user(event, event.message, line, at)
+            return
+        # With timestamps (2.1), events are sent before the reply's output count is known.
+        if event.message.usage and at is not None and event.message.stop_reason is None:
+            event.message.usage.output_tokens = None
+        thread.assistant(event, event.message, line, at)
+        self.running |= thread is self.main
+
+    def _system(self, event: Event, line: int, at: int | None) -> None:
+        main = self.main
+        if event.subtype == "init":
+            main.session.id, main.session.cwd = event.session_id, event.cwd
+            main.session.agent_version = event.claude_code_version
+            if self.wakeups:
+                self.wakeups -= 1
+            else:
+                main.add_prompt(line, at)
+            main.ready(at)
+            main.touch(at)
+            main.replying, self.running = False, True
+        elif event.subtype == "task_notification":
+            launch = main.calls.by_id.get(event.tool_use_id)
+            self.wakeups += bool(launch and launch.finished)
+        elif event.subtype == "api_retry":
+            status = str(event.error_status or "connection error")
+            self._thread(event.parent_tool_use_id).retry(status, line, at, event.retry_delay_ms)
+        elif event.subtype == "compact_boundary":
+            main.compaction(event.compact_metadata, line, at)
+
+    def _result(self, event: Event, line: int, at: int | None) -> None:
+        main, last = self.main, self.main.last
+        # `subtype` can say "success" beside `is_error`.
+        if event.is_error or event.subtype != "success":
+            if main.prompt:
+                main.prompt.ending = main.prompt.ending or "error"
+        elif self.running and not main.replying and (last is None or last.stop != "error"):
+            main.empty_reply(line, at)  # A reply with no content has no event.
+        self.results.append(event)
+        self.running = False
+        main.touch(at)
+
+    def _cost(self) -> float | None:
+        """`total_cost_usd` runs on across resumed runs in 2.1, and restarts in 2.0."""
+        if all(result.model_usage_since_last_result is not None for result in self.results):
+            tables = (result.model_usage_since_last_result or {} for result in self.results)
+            costs = [usage.costUSD for table in tables for usage in table.values()]
+        elif (self.main.session.agent_version or "").startswith(("1.", "2.0.")):
+            costs = [result.total_cost_usd for result in self.results]
+        else:
+            costs = [self.results[-1].total_cost_usd]
+        return None if None in costs else sum(filter(None, costs)) or None

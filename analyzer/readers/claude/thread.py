@@ -1,0 +1,231 @@
+"""One Claude Code thread: which records make a request, and when it began and ended."""
+
+from analyzer.readers.base import ANTHROPIC_STOPS, Keep, Thread
+from analyzer.readers.claude.calls import Calls
+from analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
+from analyzer.session import Precision, Request, Session, StopReason
+
+_NOTES: dict[str, StopReason] = {
+    "[Your previous response had no visible output": "stop",
+    "Your response above was cut off": "error",
+    "Output token limit hit": "length",
+}
+_COMMANDS = ("<command-name>", "<command-message>", "<bash-input>")
+_NOT_TYPED = (
+    "<local-command-",
+    "<bash-stdout>",
+    "<bash-stderr>",
+    "<task-notification>",
+    "<teammate-message",
+)
+_MOST_BYTES_PER_TOKEN = 10
+
+
+class ClaudeThread(Thread):
+    def __init__(self, format_name: str, keep: Keep) -> None:
+        super().__init__(format_name, keep)
+        self.calls = Calls(self)
+        self.marked = False
+        """The log has `api-request` records (2.1.358), so every attempt shows."""
+        self.opened: Request | None = None
+        """A marked request with no reply so far."""
+        self.replying = False
+        """The last thing seen was a block of a reply."""
+        self.inputs: list[int] = []
+        """Times at which the next request could have started."""
+        self.replies: dict[str, Request] = {}
+        self.unconfirmed: dict[Request, int] = {}
+        """Replies with no `stop_reason` on any record, and their size in bytes."""
+
+    def ready(self, at: int | None) -> None:
+        if at is not None:
+            self.inputs.append(at)
+
+    def request_sent(self, line: int, at: int | None) -> None:
+        self.marked = True
+        if unanswered := self.opened or self._broken_off():
+            self._end(unanswered, "error", at, "upperBound")
+        self.opened = self.add_request(line)
+        self.opened.start, self.replying = at, False
+
+    def assistant(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
+        if message.model == "<synthetic>":
+            if entry.isApiErrorMessage:
+                self.failure(message.text(), line, at, cut=entry.streamCutCause is not None)
+            return
+        request = self.replies.get(message.id or "")
+        if request is None:
+            request = self._attempt(line, at)
+            request.line, request.model, request.key = line, message.model, message.id
+            request.copied = entry.requestSessionId not in (None, entry.sessionId)
+            self.unconfirmed[request] = 0
+            if message.id:
+                self.replies[message.id] = request
+        elif at is not None and (request.end is None or at > request.end):
+            request.place(request.start, at, request.precision)
+        self.replying = True
+        size = self._blocks(request, message, line, at)
+        if message.stop_reason or entry.isAbortedMidStream:
+            self.unconfirmed.pop(request, None)
+            self._stop(request, "aborted" if entry.isAbortedMidStream else message.stop_reason)
+        elif request in self.unconfirmed:
+            self.unconfirmed[request] += size
+        if message.usage:
+            _keep_final_usage(request, message.usage, entry.costUSD)
+
+    def user(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
+        has_results = False
+        if isinstance(message.content, list):
+            for block in message.content:
+                if block.type == "tool_result":
+                    has_results = True
+                    if self.calls.result(block, entry, line, at):
+                        self.ready(at)
+                        self.replying = False
+        if not has_results:
+            self._user_text(entry, message.text(), line, at)
+            self.ready(at)
+
+    def failure(self, error: str | None, line: int, at: int | None, cut: bool = False) -> None:
+        request = self.opened or (self.last if cut else self._broken_off())
+        if request is None:
+            request = self._attempt(line, at)
+        self._end(request, "error", at, "measured" if self.marked else "inferred")
+        request.error, request.line = error, line
+        self.ready(at)
+
+    def retry(self, error: str | None, line: int, at: int | None, delay_ms: float | None) -> None:
+        self.failure(error, line, at)
+        if at is not None and delay_ms is not None:
+            self.ready(at + round(delay_ms))
+
+    def compaction(self, details: CompactMetadata | None, line: int, at: int | None) -> None:
+        details = details or CompactMetadata()
+        compaction = self.add_compaction(line)
+        length = details.durationMs or details.duration_ms
+        if length is not None and at is not None:
+            compaction.place(at - round(length), at, "measured")
+        elif details.trigger == "manual" or self.replying:
+            compaction.place(None, at, "unknown")
+        else:
+            compaction.place(max(self.inputs, default=None), at, "inferred")
+        if self.opened:  # The prompt was too long.
+            self._end(self.opened, "error", compaction.start, "upperBound")
+        self.ready(at)
+
+    def turn_over(self, at: int | None) -> None:
+        """The agent went idle. A second empty reply in a row leaves only its start marker."""
+        previous = self.session.requests[-2:-1]
+        if self.opened and previous and previous[0].is_empty_stop:
+            self._end(self.opened, "stop", at, "inferred")
+
+    def empty_reply(self, line: int, at: int | None) -> None:
+        self._end(self._attempt(line, at), "stop", at, "inferred")
+
+    def finish(self) -> Session:
+        for request, size in self.unconfirmed.items():
+            # Before 2.1.358 a finished reply often has no stop reason, nor its final output count.
+            if request.stop is None and (request.calls or not self.marked):
+                request.stop = "toolUse" if request.calls else "stop"
+            if request.usage and (request.usage.output or 0) * _MOST_BYTES_PER_TOKEN < size:
+                request.usage.output = None
+        self.calls.close()
+        return self.session
+
+    def _attempt(self, line: int, at: int | None) -> Request:
+        """The request that a record at this time answers."""
+        previous, request, self.opened = self.last, self.opened, None
+        if request:
+            request.place(request.start, at, "measured")
+        else:
+            start = previous.end if previous else None
+            for time in self.inputs:
+                if at is not None and time <= at and (start is None or time > start):
+                    start = time
+            request = self.add_request(line)
+            request.place(start, at, "inferred")
+        self.inputs.clear()
+        return request
+
+    def _broken_off(self) -> Request | None:
+        last = self.last
+        return last if last and self.replying and last.stop is None and not last.calls else None
+
+    def _end(self, request: Request, stop: StopReason, at: int | None, how: Precision) -> None:
+        request.stop = stop
+        request.place(request.start, request.end if at is None else at, how)
+        self.opened, self.replying = None, False
+
+    def _stop(self, request: Request, reason: str | None) -> None:
+        request.stop = "aborted" if reason == "aborted" else ANTHROPIC_STOPS.get(reason)
+        request.paused = reason == "pause_turn"
+        if request.stop == "error":
+            request.error = reason
+
+    def _blocks(self, request: Request, message: Message, line: int, at: int | None) -> int:
+        if isinstance(message.content, str):
+            self.add_text(request, message.content)
+            return len(message.content)
+        size = 0
+        for block in message.content or ():
+            if block.type == "tool_use":
+                self.ready(self.calls.call(request, block, line, at))
+                size += len(block.input)
+            elif block.text is None:
+                size += len(block.thinking)
+            elif block.text != "(no content)":  # How 2.0.76 writes white space.
+                self.add_text(request, block.text)
+                size += len(block.text)
+        return size
+
+    def _user_text(self, entry: Entry, text: str, line: int, at: int | None) -> None:
+        if entry.permissionMode:
+            self.calls.unattended = entry.permissionMode == "bypassPermissions"
+        automatic = entry.origin is not None and entry.origin.kind not in (None, "human")
+        if text.startswith("[Request interrupted by user"):
+            self._interrupt(at)
+        elif entry.isMeta:
+            self._note(text, line, at)
+        elif automatic or entry.isCompactSummary or text.startswith(_NOT_TYPED):
+            self.replying = False
+        else:
+            self.add_prompt(line, at, len(text)).command = text.startswith(_COMMANDS)
+            self.opened, self.replying = None, False
+            self._date_manual_compaction(at)
+
+    def _interrupt(self, at: int | None) -> None:
+        if request := self.opened or self._broken_off():
+            self._end(request, "aborted", at, "measured" if self.marked else "inferred")
+        if self.prompt:
+            self.prompt.closed_at, self.prompt.ending = at, "aborted"
+
+    def _note(self, text: str, line: int, at: int | None) -> None:
+        """2.1.358 tells the model what was wrong with its reply, at the moment the reply ends."""
+        stop = next((stop for note, stop in _NOTES.items() if text.startswith(note)), None)
+        if stop is None:
+            return
+        answered = self.replying or (stop != "stop" and not self.opened)
+        request = self.last if answered and self.last else self._attempt(line, at)
+        self._end(request, stop, at, "measured" if self.marked else "inferred")
+        if stop == "error":
+            request.error = "the stream was cut off"
+
+    def _date_manual_compaction(self, at: int | None) -> None:
+        """The /compact command is written after the boundary, with the time it was typed."""
+        for compaction in self.session.compactions[-1:]:
+            end = compaction.end
+            if compaction.start is None and at is not None and end is not None and at < end:
+                compaction.place(at, end, "inferred")
+
+
+def _keep_final_usage(request: Request, usage: ApiUsage, cost: float | None) -> None:
+    """Every block repeats the reply's usage, early ones with too low an output count."""
+    known = request.usage
+    if known and (known.output or 0) >= (usage.output_tokens or 0):
+        return
+    neutral = usage.neutral(request.model)
+    neutral.cost = cost
+    request.use(neutral)
+    if usage.iterations and len(usage.iterations) > 1:  # The top level sums them.
+        steps = (step.neutral(None) for step in usage.iterations)
+        request.context = max(s.input + s.cache_read + s.cache_write for s in steps)

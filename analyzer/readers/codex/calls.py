@@ -1,0 +1,146 @@
+"""When Codex's tool calls ran. Outputs are held back until the reply ends, so they come late."""
+
+import re
+
+from analyzer.readers.base import Thread, loose_json, text_field
+from analyzer.readers.codex.records import Duration, Payload, text_of
+from analyzer.session import Question, Request, ToolCall
+
+_UNTIMED_START_MS = 150  # Codex's own durations miss about this much of a command's start.
+_SHORTEST_APPROVAL_MS = 1000
+_WALL_TIME = re.compile(r"^Wall time:? (\d{1,8}(?:\.\d+)?) seconds", re.MULTILINE)
+_FAILED = re.compile(
+    r"^(?:Process exited with code|Exit code:) (?!0$)|\A(?:Script failed|unsupported call:"
+    r"|failed to parse function arguments|apply_patch verification failed)",
+    re.MULTILINE,
+)
+_METADATA = re.compile(r'"exit_code": ?(-?\d+), ?"duration_seconds": ?(\d{1,8}(?:\.\d+)?)\}\}$')
+_REJECTED = ("exec command rejected by user", "patch rejected by user")
+_SUBAGENT_TOOLS = ("spawn_agent", "wait_agent")
+_PARALLEL_TOOLS = ("exec_command", "write_stdin")
+_SCRIPT_TOOLS = ("exec", "wait")
+
+
+class Calls:
+    def __init__(self, thread: Thread) -> None:
+        self.thread = thread
+        self.pending: dict[str | None, ToolCall] = {}
+        self.asked: dict[ToolCall, list[Question]] = {}
+        self.script: ToolCall | None = None
+        self.script_has_commands = False
+        self.previous_end: int | None = None
+
+    def call(self, request: Request, payload: Payload, line: int, at: int | None) -> None:
+        # `arguments` is JSON inside a JSON string.
+        args = text_field(loose_json(bytes(payload.arguments))) or payload.input or ""
+        name = payload.name or payload.type.removesuffix("_call")
+        call = self.thread.add_call(request, line, payload.call_id, name, args.encode())
+        self.pending[call.id], call.start = call, at
+        if name == "request_user_input":
+            self.asked[call] = self.thread.add_questions(call, args.encode())
+        elif name in _SUBAGENT_TOOLS:
+            call.kind = "subagent"
+        elif name in _SCRIPT_TOOLS:
+            self.script, self.script_has_commands = call, False
+
+    def item(self, payload: Payload, at: int | None) -> None:
+        """An `item_completed` event (0.147 and later), which has a call's true end."""
+        item = payload.item
+        if item is None or at is None:
+            return
+        call = self.pending.get(item.id)
+        began = None if payload.started_at_ms is None else round(payload.started_at_ms)
+        end = at if payload.completed_at_ms is None else round(payload.completed_at_ms)
+        if call is None:
+            if item.type == "CommandExecution" and (item.id or "").startswith("exec-"):
+                self._script_command(began, end, item.duration)
+        elif item.type == "SubAgentActivity":
+            call.agent_id = item.agent_thread_id
+        else:
+            call.is_error = item.status == "failed" or bool(item.exit_code)
+            if item.status == "declined":
+                call.kind = "question"
+            self._ended(call, began, end, item.duration)
+
+    def command_ended(self, payload: Payload, at: int | None) -> None:
+        """An `exec_command_end` event (seen in 0.118)."""
+        if (call := self.pending.get(payload.call_id)) and at is not None:
+            call.is_error = bool(payload.exit_code)
+            self._ended(call, None, at, payload.duration)
+
+    def output(self, payload: Payload, line: int, at: int | None) -> ToolCall:
+        call = self.pending.pop(payload.call_id, None) or self.thread.add_call(
+            None, line, payload.call_id, None, b""
+        )
+        text = text_of(payload.output)
+        header = text[:400].partition("\nOutput:")[0]
+        metadata = _METADATA.search(text[-80:]) if text.startswith("{") else None
+        failed = metadata[1] != "0" if metadata else _FAILED.search(header) is not None
+        self.thread.add_result(call, text, bool(call.is_error) or failed)
+        # The header has a random id and a time, which would hide that two results are the same.
+        call.result_digest = hash(text[len(header) :]) if len(header) < len(text) else hash(text)
+        if text.startswith(_REJECTED):
+            call.kind = "question"
+        if call.duration is None or call.kind == "question":
+            wall = _WALL_TIME.search(header)
+            seconds = metadata[2] if metadata else wall[1] if wall else None
+            self._place_by_output(call, at, round(float(seconds) * 1000) if seconds else None)
+        if call.name == "spawn_agent" and not call.is_error:
+            call.agent_id = call.agent_id or call.id
+        if call in self.asked:
+            _read_answers(self.asked.pop(call), loose_json(text))
+        self.previous_end = call.end
+        return call
+
+    def _ended(self, call: ToolCall, began: int | None, end: int, length: Duration | None) -> None:
+        start = began if length is None else self._true_start(began, end, length)
+        known = [time for time in (call.start, start) if time is not None]
+        call.place(min(max(known, default=end), end), end, "measured")
+
+    def _true_start(self, began: int | None, end: int, length: Duration) -> int:
+        """An item's own start includes the wait for approval; its duration does not."""
+        start = end - length.ms() - _UNTIMED_START_MS
+        if began is not None and start - began >= _SHORTEST_APPROVAL_MS:
+            self.thread.session.approvals.append((began, start))
+        return start
+
+    def _script_command(self, began: int | None, end: int, length: Duration | None) -> None:
+        """In code mode a command belongs to the script that is running."""
+        script = self.script
+        if script is None or script.finished or length is None:
+            return
+        approvals = self.thread.session.approvals
+        before = len(approvals)
+        start = self._true_start(began, end, length)
+        if len(approvals) > before:
+            if self.script_has_commands:
+                script.precision = "upperBound"
+            else:
+                script.start = start
+        self.script_has_commands = True
+
+    def _place_by_output(self, call: ToolCall, at: int | None, wall: int | None) -> None:
+        start, holds_approval = call.start, call.precision == "upperBound"
+        if call.kind == "question":
+            call.place(start, at, "inferred")
+        elif wall is None or start is None or at is None or holds_approval:
+            call.place(start, at, "upperBound")
+        elif call.name in _PARALLEL_TOOLS or call.name in _SCRIPT_TOOLS:
+            call.place(start, min(at, start + wall + _UNTIMED_START_MS), "inferred")
+        else:  # Runs after the call before it, if there is room for that.
+            before = self.previous_end
+            if before is not None and start < before <= at - wall + _UNTIMED_START_MS:
+                start = before
+            call.place(start, min(at, start + wall), "inferred")
+
+
+def _read_answers(questions: list[Question], output: object) -> None:
+    answers = output.get("answers") if isinstance(output, dict) else None
+    if isinstance(answers, dict) and len(answers) == len(questions):
+        given = [a.get("answers") if isinstance(a, dict) else None for a in answers.values()]
+        picks = [
+            ", ".join(map(str, labels)) if isinstance(labels, list) else "" for labels in given
+        ]
+        for question, pick in zip(questions, picks, strict=True):
+            # The answers come as a map in no fixed order, so a label outranks its position.
+            question.answer = next((p for p in picks if p in question.options), pick) or None

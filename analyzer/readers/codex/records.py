@@ -1,0 +1,101 @@
+"""The parts of Codex's records that are read."""
+
+from msgspec import Raw
+
+from analyzer.readers.base import ABSENT, EpochMs, Millis, Record, Time, Tokens
+from analyzer.session import Usage
+
+
+class TokenUsage(Record):
+    input_tokens: Tokens = 0
+    cached_input_tokens: Tokens = 0
+    cache_write_input_tokens: Tokens = 0
+    output_tokens: Tokens = 0
+    reasoning_output_tokens: Tokens | None = None
+
+    def neutral(self, model: str | None) -> Usage:
+        """Codex counts cached tokens inside the input, and reasoning inside the output."""
+        read, written = self.cached_input_tokens, self.cache_write_input_tokens
+        uncached = max(0, self.input_tokens - read - written)
+        return Usage(uncached, self.output_tokens, read, written, 0, model)
+
+
+class TokenInfo(Record):
+    total_token_usage: TokenUsage | None = None
+    last_token_usage: TokenUsage | None = None
+
+
+class Duration(Record):
+    secs: Millis = 0
+    nanos: Millis = 0
+
+    def ms(self) -> int:
+        return round(self.secs * 1000 + self.nanos / 1e6)
+
+
+class Part(Record):
+    text: str | None = None
+
+
+class Output(Record):
+    content: str | None = None
+
+
+class Failure(Record):
+    message: str | None = None
+
+
+class Item(Record):
+    type: str = ""
+    id: str | None = None
+    status: str | None = None
+    exit_code: int | None = None
+    duration: Duration | None = None
+    agent_thread_id: str | None = None
+
+
+class Payload(Record):
+    type: str = ""
+    id: str | None = None
+    cwd: str | None = None
+    cli_version: str | None = None
+    forked_from_id: str | None = None
+    subagent_history_start_ordinal: int | None = None
+    model: str | None = None
+    approval_policy: Raw = ABSENT
+    turn_id: str | None = None
+    role: str | None = None
+    content: list[Part] | str | None = None
+    name: str | None = None
+    call_id: str | None = None
+    arguments: Raw = ABSENT
+    input: str | None = None
+    output: str | list[Part] | Output | None = None
+    usage: TokenUsage | None = None
+    info: TokenInfo | None = None
+    item: Item | None = None
+    started_at_ms: EpochMs | None = None
+    completed_at_ms: EpochMs | None = None
+    duration: Duration | None = None
+    exit_code: int | None = None
+    error: Failure | str | None = None
+    last_agent_message: str | None = None
+
+
+class Line(Payload):
+    """A record. In the form without timestamps, the payload stands bare on the line."""
+
+    timestamp: Time | None = None
+    ordinal: int | None = None
+    payload: Payload | None = None
+    record_type: str | None = None
+
+
+def text_of(content: str | list[Part] | Output | None) -> str:
+    if isinstance(content, list):
+        return "".join([part.text for part in content if part.text])
+    return (content.content if isinstance(content, Output) else content) or ""
+
+
+def message_of(error: Failure | str | None) -> str | None:
+    return error.message if isinstance(error, Failure) else error

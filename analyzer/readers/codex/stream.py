@@ -1,0 +1,117 @@
+"""`codex exec --json`. It has no times and does not say where one request ends."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from analyzer.readers.base import Head, Keep, Record, Thread, hidden_retries, text_field
+from analyzer.readers.codex.records import Failure, TokenUsage, message_of
+from analyzer.session import BlindSpot, Session, ToolCall
+
+NAME = "codex-stream"
+EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
+_CALLS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call")
+_BLIND_SPOTS = (
+    BlindSpot(
+        "no-times",
+        ("wallMs", "activeMs", "modelMs", "toolWallMs", "requests", "peakContextTokens"),
+        "this stream has no times and no single requests; the log in ~/.codex/sessions has them",
+    ),
+    hidden_retries("the stream shows reconnects, but not retries inside the HTTP client"),
+    BlindSpot(
+        "hidden-calls",
+        ("toolCalls", "toolErrors", "outputChars"),
+        "the stream leaves out calls rejected before they ran, and what the model was given",
+    ),
+)
+_FAILED_TURN = BlindSpot("no-usage", ("totalTokens", "costUsd"), "a failed turn reports no usage")
+
+
+class StreamItem(Record):
+    id: str | None = None
+    type: str = ""
+    text: str | None = None
+    command: str | None = None
+    tool: str | None = None
+    status: str | None = None
+    exit_code: int | None = None
+
+
+class Event(Record):
+    type: str = ""
+    thread_id: str | None = None
+    item: StreamItem | None = None
+    usage: TokenUsage | None = None
+    message: str | None = None
+    error: Failure | str | None = None
+
+
+class StreamReader(Thread):
+    decode = msgspec.json.Decoder(Event).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        super().__init__(NAME, keep)
+        self.session.lists_every_request = False
+        self.running: dict[str | None, ToolCall] = {}
+        self.answer: str | None = None
+        self.sums: list[TokenUsage] = []
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        kinds = (*EVENTS, "item.started", "item.completed", "error", None)
+        return text_field(record, "type") in kinds
+
+    def feed(self, event: Event, line: int) -> None:
+        if event.type == "thread.started":
+            self.session.id = event.thread_id
+        elif event.type == "turn.started":
+            self.add_prompt(line, None).ending = "unfinished"
+            self.answer = None
+        elif event.type in ("item.started", "item.completed") and event.item:
+            self._item(event.item, line, event.type == "item.completed")
+        elif event.type == "error" and (event.message or "").startswith("Reconnecting"):
+            self._fail(line, event.message)
+        elif event.type in ("turn.completed", "turn.failed"):
+            self._turn_over(event, line)
+
+    def finish(self) -> list[Session]:
+        self.session.usage_sums = [usage.neutral(None) for usage in self.sums]
+        self.session.blind_spots += _BLIND_SPOTS
+        if any(prompt.ending for prompt in self.session.prompts):
+            self.session.blind_spots.append(_FAILED_TURN)
+        return [self.session]
+
+    def _item(self, item: StreamItem, line: int, completed: bool) -> None:
+        if item.type == "agent_message":
+            self.answer = item.text
+        elif item.type in _CALLS:
+            call = self.running.pop(item.id, None) or self.add_call(
+                None, line, item.id, item.tool or item.type, (item.command or "").encode()
+            )
+            self.answer = None
+            if item.tool == "spawn_agent":
+                call.kind, call.agent_id = "subagent", f"{line}"
+            if completed:
+                call.finished, call.is_error = True, item.status == "failed" or bool(item.exit_code)
+            else:
+                self.running[item.id] = call
+
+    def _fail(self, line: int, message: str | None) -> None:
+        request = self.add_request(line)
+        request.stop, request.error = "error", message
+
+    def _turn_over(self, event: Event, line: int) -> None:
+        if event.type == "turn.failed":
+            self._fail(line, message_of(event.error))
+        else:
+            final = self.add_request(line)
+            final.stop = "stop"
+            self.add_text(final, self.answer)
+        if self.prompt:
+            self.prompt.ending = "error" if event.type == "turn.failed" else None
+        if usage := event.usage:
+            # Sums run on across a resume in the versions that report reasoning; 0.77 restarts.
+            runs_on = self.sums and usage.reasoning_output_tokens is not None
+            if runs_on and usage.input_tokens > self.sums[-1].input_tokens:
+                self.sums.pop()
+            self.sums.append(usage)

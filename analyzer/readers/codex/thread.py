@@ -1,0 +1,253 @@
+"""One Codex thread. Requests have no records of their own; they show in the token counts."""
+
+import re
+
+from analyzer.readers.base import Keep, Thread, hidden_retries
+from analyzer.readers.codex.calls import Calls
+from analyzer.readers.codex.records import Payload, TokenInfo, TokenUsage, message_of, text_of
+from analyzer.session import BlindSpot, Precision, Prompt, Request, Session, StopReason
+
+NAME = "codex"
+_NO_COUNT_ON_OPENING = (0, 135)  # Before this, an unchanged count says that a request opened.
+_USAGE_RECORDS = (0, 177)
+_SAME_MOMENT_MS = 1000
+_STREAM_RAN_ON_MS = 300
+_INJECTED = ("<", "# AGENTS.md")
+_RETRIES = hidden_retries("Codex does not log HTTP errors that it retried")
+_LEGACY = BlindSpot(
+    "no-times",
+    ("wallMs", "activeMs", "modelMs", "toolWallMs"),
+    "this early Codex format has no times and no usage",
+)
+
+
+class CodexThread(Thread):
+    def __init__(self, keep: Keep, meta: Payload, legacy: bool) -> None:
+        super().__init__(NAME, keep)
+        self.identify(meta)
+        self.legacy = legacy
+        self.calls = Calls(self)
+        self.copying = False
+        self.model: str | None = None
+        self.unattended = False
+        self.ready_at: int | None = None
+        """When the next request could start."""
+        self.open: Request | None = None
+        self.last_item_at: int | None = None
+        self.reply_end: int | None = None
+        """Set once an output shows that the open request's reply is over."""
+        self.awaiting = False
+        """The model was given something and has not answered."""
+        self.late_items: Request | None = None
+        """Around 0.46 a reply's items are written after its usage, once its tools have run."""
+        self.totals: TokenUsage | None = None
+        self.count_is_echo = False
+        """The next token count only repeats a usage record or a compaction."""
+        self.counted_compaction = False
+        """A compaction writes a count with no input: before its record in 0.77, later after."""
+        self.input_chars = 0
+
+    def identify(self, meta: Payload) -> None:
+        session = self.session
+        session.id, session.cwd, session.agent_version = meta.id, meta.cwd, meta.cli_version
+        version = tuple(map(int, re.findall(r"\d{1,6}", meta.cli_version or "")[:2]))
+        self.counts_on_opening = version < _NO_COUNT_ON_OPENING
+        self.has_usage_records = version >= _USAGE_RECORDS
+
+    def context(self, payload: Payload) -> None:
+        self.model = payload.model or self.model
+        self.unattended = bytes(payload.approval_policy) == b'"never"'
+        self.late_items = None
+
+    def response_item(self, payload: Payload, line: int, at: int | None) -> None:
+        kind = payload.type
+        if kind.endswith("_output"):
+            self._output(payload, line, at)
+        elif kind == "agent_message" or (kind == "message" and payload.role != "assistant"):
+            self._input(payload, line, at)
+        elif kind in ("message", "reasoning") or kind.endswith("_call"):
+            self._model_item(payload, line, at)
+
+    def event(self, payload: Payload, line: int, at: int | None) -> None:
+        kind = payload.type
+        if kind == "token_count":
+            self._token_count(payload.info, line, at)
+        elif kind == "user_message" or (payload.item and payload.item.type == "UserMessage"):
+            self._prompt(line, at)
+        elif kind == "item_completed":
+            self.calls.item(payload, at)
+        elif kind == "exec_command_end":
+            self.calls.command_ended(payload, at)
+        elif kind == "task_started":
+            self._new_turn(line, at).command = True  # A compaction can be a turn of its own.
+        elif kind == "task_complete":
+            self._task_complete(payload, line, at)
+        elif kind == "turn_aborted" and self.prompt:
+            self.flush("aborted", at)
+            self.prompt.closed_at, self.prompt.ending = at, "aborted"
+
+    def usage_record(self, payload: Payload, line: int, at: int | None) -> None:
+        self.has_usage_records = self.count_is_echo = True
+        self.model = payload.model or self.model
+        self._complete(payload.usage, line, at)
+        self.late_items = None
+
+    def compacted(self, line: int, at: int | None) -> None:
+        """The summary looked like a request until now, and its opening like a failure."""
+        requests, start, usage = self.session.requests, self.ready_at, None
+        if self.open and not self.open.calls:
+            start, self.open = requests.pop().start, None
+        if self._just_ended(requests, at) and requests[-1].usage and not requests[-1].calls:
+            summary = requests.pop()
+            start, usage, at_opening = summary.start, summary.usage, summary.start
+        else:
+            at_opening = start
+        if requests and requests[-1].stop == "error" and requests[-1].end == at_opening:
+            start = requests.pop().start
+        self.last = requests[-1] if requests else None
+        compaction = self.add_compaction(line)
+        compaction.place(start, at, "inferred")
+        compaction.usage = usage
+        self.ready_at, self.late_items = at, None
+        self.count_is_echo = not self.counted_compaction
+
+    def flush(self, stop: StopReason | None = None, at: int | None = None) -> None:
+        """Close a request that has no usage."""
+        if request := self.open:
+            if request.calls and (stop is None or self.reply_end is not None):
+                self._close(request, "toolUse", self.reply_end or self.last_item_at, "inferred")
+            elif stop is None and request.has_text:
+                self._close(request, "stop", self.last_item_at, "inferred")
+            else:
+                self._close(request, stop, at, "inferred")
+
+    def finish(self) -> Session:
+        self.flush()
+        self.session.blind_spots += [_RETRIES, _LEGACY] if self.legacy else [_RETRIES]
+        if self.legacy:
+            self.session.last_at = None
+        return self.session
+
+    def _new_turn(self, line: int, at: int | None) -> Prompt:
+        self.flush()
+        self.ready_at, self.awaiting, self.late_items = at, False, None
+        prompt = self.add_prompt(line, at)
+        prompt.copied = self.copying
+        return prompt
+
+    def _prompt(self, line: int, at: int | None) -> None:
+        prompt = self.prompt
+        if prompt is None or not prompt.command or prompt.closed_at is not None:
+            prompt = self._new_turn(line, at)
+        prompt.command, prompt.line, prompt.chars = False, line, self.input_chars
+        self.ready_at, self.awaiting = at, True
+
+    def _input(self, payload: Payload, line: int, at: int | None) -> None:
+        self.late_items = None
+        if payload.role == "user":
+            text = text_of(payload.content)
+            self.input_chars = len(text)
+            if self.legacy and not text.startswith(_INJECTED):
+                self._prompt(line, at)
+        if self.open is None:
+            self.ready_at = at
+
+    def _request(self, line: int) -> Request:
+        if self.open is None:
+            self.open = self.add_request(line)
+            self.open.start, self.open.model = self.ready_at, self.model
+            self.open.key, self.open.copied = self.session.id, self.copying
+            self.last_item_at = self.reply_end = None
+        return self.open
+
+    def _model_item(self, payload: Payload, line: int, at: int | None) -> None:
+        if request := self.late_items:
+            at = request.end
+        else:
+            if self.reply_end is not None:
+                self.flush()
+            request = self._request(line)
+            self.last_item_at = at
+        if payload.type == "message":
+            self.add_text(request, text_of(payload.content))
+        elif payload.call_id:
+            self.calls.call(request, payload, line, at)
+            if self.late_items:
+                request.stop = "toolUse"
+
+    def _output(self, payload: Payload, line: int, at: int | None) -> None:
+        call = self.calls.output(payload, line, at)
+        if self.open and self.reply_end is None and at is not None:
+            # An output that comes well after its call ended was waiting for the reply's end,
+            # unless the call was waiting for an approval.
+            held = call.end is not None and at - call.end > _STREAM_RAN_ON_MS
+            self.reply_end = at if held and self.unattended else self.last_item_at
+        self.ready_at, self.awaiting = at, True
+
+    def _token_count(self, info: TokenInfo | None, line: int, at: int | None) -> None:
+        totals, usage = (info.total_token_usage, info.last_token_usage) if info else (None, None)
+        changed, self.totals = totals != self.totals, totals
+        self.counted_compaction = self.counts_on_opening and bool(usage and not usage.input_tokens)
+        if self.count_is_echo:
+            self.count_is_echo = False
+            self.ready_at = at
+        elif changed and usage and usage.input_tokens and not self.has_usage_records:
+            self._complete(usage, line, at)
+        elif not self.counts_on_opening:
+            request = self._request(line)
+            end = self.last_item_at if request.calls else at
+            self._fail(request, "the stream failed", end, "inferred")
+            self.ready_at = at
+        else:
+            self.late_items = None
+            if self.open:  # Opened twice; the backoff lies in between.
+                self._fail(self.open, "the stream failed", at, "upperBound")
+                self.ready_at = at
+            self._request(line)
+
+    def _complete(self, usage: TokenUsage | None, line: int, at: int | None) -> None:
+        has_items = self.open is not None and self.last_item_at is not None
+        request, outputs_came_first = self._request(line), self.reply_end is not None
+        request.model = self.model
+        stop: StopReason = "toolUse" if request.calls else "stop"
+        self._close(request, stop, self.reply_end or at, "inferred")
+        if usage:
+            request.use(usage.neutral(self.model))
+        self.ready_at, self.awaiting = at, outputs_came_first
+        self.late_items = None if has_items or request.has_text or request.calls else request
+
+    def _close(
+        self, request: Request, stop: StopReason | None, end: int | None, how: Precision
+    ) -> None:
+        previous = self.session.requests[-2:-1]
+        retry = previous and previous[0].stop == "error" and previous[0].prompt is request.prompt
+        if retry and not self.counts_on_opening:
+            how = "upperBound"  # The backoff has no record.
+        request.stop = stop
+        request.place(request.start, end, how)
+        self.open = self.reply_end = None
+
+    def _fail(self, request: Request, error: str | None, end: int | None, how: Precision) -> None:
+        self._close(request, "error", end, how)
+        request.error = error
+
+    def _just_ended(self, requests: list[Request], at: int | None) -> bool:
+        if not requests or requests[-1].prompt is not self.prompt:
+            return False
+        end = requests[-1].end
+        return end is not None and at is not None and at - end < _SAME_MOMENT_MS
+
+    def _task_complete(self, payload: Payload, line: int, at: int | None) -> None:
+        error, last = message_of(payload.error), self.last
+        if error and "max_output_tokens" in error and last and not self.open:
+            last.stop = "length"
+        elif error or (self.awaiting and payload.last_agent_message is None):
+            # 0.140 logs a final failure as a turn that ends without an answer.
+            if last and last.stop == "error" and self._just_ended([last], at) and not self.open:
+                last.error = error or last.error
+            else:
+                self._fail(self._request(line), error, at, "inferred")
+        self.flush()
+        self.awaiting, self.late_items = False, None
+        if self.prompt:
+            self.prompt.closed_at = at

@@ -1,0 +1,288 @@
+"""Gemini CLI's saved logs: JSONL, and the older single document.
+
+Edits (`$patch`, `$rewindTo`) describe the model's history. Work that they remove still happened.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Raw, field
+
+from analyzer.readers.base import (
+    ABSENT,
+    Head,
+    Keep,
+    Record,
+    Thread,
+    Time,
+    Tokens,
+    hidden_retries,
+    loose_json,
+    text_field,
+)
+from analyzer.session import BlindSpot, Question, Request, Session, StopReason, ToolCall, Usage
+from analyzer.sources.records import invalid_record
+from analyzer.units import epoch_ms
+
+NAME = "gemini"
+EMPTY_REPLY = "The model returned"
+LAUNCH_TOOLS = ("invoke_agent", "delegate_to_agent")
+RETRIES = hidden_retries("Gemini CLI does not log errors that it retried")
+_DROPPED = BlindSpot(
+    "hidden-empty-replies",
+    ("requests", "emptyStops", "totalTokens", "costUsd"),
+    "Gemini CLI retries most empty replies, and logs neither them nor their usage",
+)
+_FOUR_EMPTY_REPLIES_MS = 7000
+_SNAPSHOT_COPIES_MS = 250
+_EXIT_CODE = re.compile(r"^Exit Code: [1-9]", re.MULTILINE)
+_DENIED = re.compile(r"\[Operation Cancelled\] Reason: User (denied|did not allow)")
+
+
+class Response(Record):
+    output: Any = None
+    error: Any = None
+
+
+class FunctionResponse(Record):
+    response: Response | None = None
+
+
+class Part(Record):
+    text: str | None = None
+    thought: Any = None
+    functionResponse: FunctionResponse | None = None
+
+
+class Call(Record):
+    id: str | None = None
+    name: str | None = None
+    args: Raw = ABSENT
+    status: str | None = None
+    timestamp: Time | None = None
+    result: list[Part] | Part | str | None = None
+    agentId: str | None = None
+
+
+class Counts(Record):
+    input: Tokens = 0
+    output: Tokens = 0
+    cached: Tokens = 0
+    thoughts: Tokens = 0
+
+
+class Entry(Record):
+    type: str = ""
+    id: str | None = None
+    timestamp: Time | None = None
+    content: str | list[Part | str] | Part | None = None
+    tokens: Counts | None = None
+    model: str | None = None
+    toolCalls: list[Call] | None = None
+    sessionId: str | None = None
+    startTime: Time | None = None
+    lastUpdated: Time | None = None
+    messages: list[Raw] | None = None
+    update: "Entry | None" = field(default=None, name="$set")
+    rewind_to: str | None = field(default=None, name="$rewindTo")
+
+    def text(self) -> str:
+        parts = self.content if isinstance(self.content, list) else [self.content or ""]
+        return "".join(
+            p if isinstance(p, str) else "" if p.thought else p.text or "" for p in parts
+        )
+
+
+class LogReader:
+    decode = msgspec.json.Decoder(Entry).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        self.threads = [GeminiThread(keep)]
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return text_field(record, "type") in ("user", "gemini", "error", None)
+
+    def feed(self, entry: Entry, line: int) -> None:
+        thread = self.threads[-1]
+        if entry.sessionId and entry.startTime:
+            if thread.session.id not in (None, entry.sessionId):
+                thread = GeminiThread(thread.keep)
+                self.threads.append(thread)
+            thread.header(entry)
+        thread.feed(entry, line)
+        for raw in (entry.update or entry).messages or ():
+            try:
+                thread.feed(self.decode(raw), line)
+            except msgspec.ValidationError as error:
+                thread.session.damage.append(invalid_record(line, error))
+
+    def finish(self) -> list[Session]:
+        return [thread.finish() for thread in self.threads]
+
+
+class GeminiThread(Thread):
+    def __init__(self, keep: Keep) -> None:
+        super().__init__(NAME, keep)
+        self.began_at: int | None = None
+        self.ready_at: int | None = None
+        self.snapshot_at: int | None = None
+        self.rewound = False
+        self.given_up: Request | None = None
+        self.seen: set[str | None] = set()
+        self.replies: dict[str | None, Request] = {}
+        self.by_id: dict[tuple[Request, str | None], ToolCall] = {}
+        self.asked: dict[ToolCall, list[Question]] = {}
+        self.scheduled: set[Request] = set()
+        self.retried: set[Request] = set()
+
+    def header(self, entry: Entry) -> None:
+        self.session.id, self.began_at = entry.sessionId, epoch_ms(entry.startTime)
+        self.touch(self.began_at)
+
+    def feed(self, entry: Entry, line: int) -> None:
+        at = epoch_ms(entry.timestamp)
+        if entry.type == "gemini":
+            self._reply(entry, line, at)
+        elif entry.type in ("user", "error") and (entry.id is None or entry.id not in self.seen):
+            self.seen.add(entry.id)
+            (self._user if entry.type == "user" else self._error)(entry.text(), line, at)
+            self.touch(at)
+        elif entry.type == "info" and self.prompt and entry.text().startswith("Request cancelled"):
+            self.prompt.closed_at, self.prompt.ending = at, "aborted"
+        elif entry.rewind_to and self.prompt:
+            self.rewound = self._awaits_first_reply()
+        elif entry.update and entry.update.lastUpdated and self.rewound:
+            self._rewind(line, epoch_ms(entry.update.lastUpdated))
+
+    def finish(self) -> Session:
+        if self.retried:
+            self.session.requests = [
+                attempt for request in self.session.requests for attempt in self._attempts(request)
+            ]
+        self.session.blind_spots += (RETRIES, _DROPPED)
+        return self.session
+
+    def _attempts(self, request: Request) -> list[Request]:
+        if request not in self.retried:
+            return [request]
+        request.place(request.start, request.end, "upperBound")
+        failed = Request(request.line, request.prompt, model=request.model, copied=request.copied)
+        failed.stop, failed.error = "error", "the stream was cut off"
+        return [failed, request]
+
+    def _is_copy(self, at: int | None) -> bool:
+        return self.began_at is not None and at is not None and at < self.began_at
+
+    def _user(self, text: str, line: int, at: int | None) -> None:
+        snapshot_at = self.snapshot_at
+        if text.startswith("<state_snapshot>"):
+            mid_turn = self.last is not None and self.last.stop == "toolUse"
+            start = self.ready_at if mid_turn or self._awaits_first_reply() else None
+            self.add_compaction(line).place(start, at, "inferred")
+            self.snapshot_at = at
+        elif snapshot_at is not None and at is not None and at - snapshot_at < _SNAPSHOT_COPIES_MS:
+            pass  # A compaction appends the history it kept, with new ids and times.
+        elif text and not text.startswith("<session_context>"):
+            self.add_prompt(line, at, len(text)).copied = self._is_copy(at)
+            self.rewound, self.given_up = False, None
+        self.ready_at = at
+
+    def _awaits_first_reply(self) -> bool:
+        return self.prompt is not None and (not self.last or self.last.prompt is not self.prompt)
+
+    def _give_up(self, stop: StopReason | None, line: int, at: int | None) -> Request:
+        """The last of any number of unlogged attempts."""
+        request = self.given_up = self.given_up or self.add_request(line)
+        request.stop = stop
+        request.place(self.ready_at, at, "upperBound")
+        if self.prompt:
+            self.prompt.ending = "error"
+        self.rewound = False
+        return request
+
+    def _rewind(self, line: int, at: int | None) -> None:
+        """A prompt taken back unanswered: an error if quick, else perhaps four empty replies."""
+        start = self.ready_at
+        quick = start is not None and at is not None and at - start < _FOUR_EMPTY_REPLIES_MS
+        self._give_up("error" if quick else None, line, at)
+
+    def _error(self, text: str, line: int, at: int | None) -> None:
+        if text.startswith("[API Error"):
+            self._give_up("error", line, at).error = text
+        elif text.startswith(EMPTY_REPLY):
+            self._give_up("stop", line, at)
+
+    def _reply(self, entry: Entry, line: int, at: int | None) -> None:
+        """A reply with calls is written up to three times under one id."""
+        request, counts = self.replies.get(entry.id) if entry.id else None, entry.tokens
+        if request is None and counts and counts.input:
+            request = self.replies[entry.id] = self.add_request(line)
+            request.place(self.ready_at, at, "inferred")
+            request.key, request.model, request.copied = entry.id, entry.model, self._is_copy(at)
+            request.stop, self.ready_at, self.given_up = "stop", at, None
+            if self.prompt:
+                self.prompt.ending = None
+            uncached = max(0, counts.input - counts.cached)
+            request.use(Usage(uncached, counts.output + counts.thoughts, counts.cached))
+            self._name_model(request)
+        if request and not request.has_text:
+            self.add_text(request, entry.text())
+        # In the single document, an info record can split a reply from its calls.
+        if (owner := request or (self.last if counts else None)) and entry.toolCalls:
+            for call in entry.toolCalls:
+                self._call(owner, call, line)
+
+    def _name_model(self, request: Request) -> None:
+        """An empty reply is written without its model."""
+        earlier = self.session.requests[-2:-1]
+        request.model = request.model or (earlier[0].model if earlier else None)
+        if request.usage:
+            request.usage.model = request.model
+
+    def _call(self, request: Request, record: Call, line: int) -> None:
+        finished = record.status in ("success", "error", "cancelled")
+        call = self.by_id.get((request, record.id))
+        if call is None:
+            args = bytes(record.args)
+            call = self.add_call(request, line, record.id, record.name, args)
+            self.by_id[request, record.id], call.start, request.stop = call, request.end, "toolUse"
+            if record.name == "ask_user":
+                self.asked[call] = self.add_questions(call, args)
+            elif record.name == "exit_plan_mode":
+                call.kind = "question"
+            elif record.name in LAUNCH_TOOLS:
+                call.kind = "subagent"
+            if not finished:
+                self.scheduled.add(request)
+            elif request in self.scheduled:  # Never scheduled: left from an attempt that was cut.
+                self.retried.add(request)
+        if finished and not call.finished:
+            self._result(call, record)
+
+    def _result(self, call: ToolCall, record: Call) -> None:
+        text, at = _result_text(record), epoch_ms(record.timestamp)
+        exited = record.name == "run_shell_command" and _EXIT_CODE.search(text[-300:]) is not None
+        self.add_result(call, text, record.status != "success" or exited)
+        if _DENIED.match(text):
+            call.kind = "question"
+        # A batch shares one end, and any call may have waited for approval.
+        call.place(call.start, at, "inferred" if call.kind == "question" else "upperBound")
+        if record.agentId or (call.kind == "subagent" and not call.is_error):
+            call.kind, call.agent_id = "subagent", record.agentId or call.id
+        for number, question in enumerate(self.asked.pop(call, ())):
+            question.answer = text_field(loose_json(text), "answers", str(number))
+        if self.prompt and record.status == "cancelled":
+            self.prompt.ending = "aborted"
+        elif self.prompt and record.name == "complete_task":
+            self.prompt.ending = "completed"
+        self.ready_at = at
+
+
+def _result_text(record: Call) -> str:
+    for part in record.result if isinstance(record.result, list) else [record.result]:
+        if isinstance(part, Part) and part.functionResponse and part.functionResponse.response:
+            response = part.functionResponse.response
+            return text_field(response.output) or text_field(response.error) or ""
+    return text_field(record.result) or ""

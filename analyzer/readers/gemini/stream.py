@@ -1,0 +1,151 @@
+"""`gemini -o stream-json`. It has times, but usage only as a final sum."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from analyzer.readers.base import ABSENT, Head, Keep, Record, Thread, Time, Tokens, text_field
+from analyzer.readers.gemini.log import EMPTY_REPLY, LAUNCH_TOOLS, RETRIES
+from analyzer.session import BlindSpot, Request, Session, ToolCall, Usage
+from analyzer.units import epoch_ms
+
+NAME = "gemini-stream"
+_BLIND_SPOTS = (
+    RETRIES,
+    BlindSpot(
+        "hidden-empty-replies",
+        ("requests", "emptyStops"),
+        "Gemini CLI retries most empty replies without an event",
+    ),
+    BlindSpot(
+        "no-request-usage",
+        ("peakContextTokens", "outputChars"),
+        "the stream has no context sizes or result sizes; the log in ~/.gemini/tmp has them",
+    ),
+)
+
+
+class Sums(Record):
+    total_tokens: Tokens = 0
+    input_tokens: Tokens = 0
+    cached: Tokens = 0
+    models: dict[str, "Sums"] | None = None
+
+    def neutral(self, model: str | None) -> Usage:
+        """`output_tokens` leaves out reasoning; the total has it."""
+        output = max(0, self.total_tokens - self.input_tokens)
+        return Usage(max(0, self.input_tokens - self.cached), output, self.cached, model=model)
+
+
+class Failure(Record):
+    message: str | None = None
+
+
+class Event(Record):
+    type: str = ""
+    timestamp: Time | None = None
+    session_id: str | None = None
+    model: str | None = None
+    role: str | None = None
+    content: str | None = None
+    tool_id: str | None = None
+    tool_name: str | None = None
+    parameters: msgspec.Raw = ABSENT
+    status: str | None = None
+    message: str | None = None
+    error: Failure | None = None
+    stats: Sums | None = None
+
+
+class StreamReader(Thread):
+    decode = msgspec.json.Decoder(Event).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        super().__init__(NAME, keep)
+        self.model: str | None = None
+        self.ready_at: int | None = None
+        self.open: Request | None = None
+        self.running: dict[str | None, tuple[ToolCall, Request]] = {}
+        self.deltas: list[str] = []
+        self.problem: str | None = None
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        kinds = ("init", "message", "tool_use", "tool_result", "error", "result", None)
+        return text_field(record, "type") in kinds
+
+    def feed(self, event: Event, line: int) -> None:
+        at = epoch_ms(event.timestamp)
+        if event.type == "init":
+            self.session.id, self.model = event.session_id, event.model
+        elif event.type == "message" and event.role == "user":
+            self._close()
+            self.add_prompt(line, at, len(event.content or "")).ending = "unfinished"
+            self.ready_at, self.problem = at, None
+        elif event.type == "message":
+            self._request(line, at)
+            self.deltas.append(event.content or "")
+        elif event.type == "tool_use":
+            self._call(event, line, at)
+        elif event.type == "tool_result":
+            self._result(event, at)
+        elif event.type == "error":
+            self.problem = event.message
+        elif event.type == "result":
+            self._run_over(event, line, at)
+        else:
+            return
+        self.touch(at)
+
+    def finish(self) -> list[Session]:
+        self._close()
+        self.session.blind_spots += _BLIND_SPOTS
+        return [self.session]
+
+    def _request(self, line: int, at: int | None) -> Request:
+        if self.open is None:
+            self.open = self.add_request(line)
+            self.open.start, self.open.model = self.ready_at, self.model
+        self.open.place(self.open.start, at, "inferred")
+        return self.open
+
+    def _close(self) -> None:
+        if self.open:
+            self.add_text(self.open, "".join(self.deltas))
+        self.open, self.deltas = None, []
+
+    def _call(self, event: Event, line: int, at: int | None) -> None:
+        request = self._request(line, at)
+        request.stop = "toolUse"
+        call = self.add_call(request, line, event.tool_id, event.tool_name, bytes(event.parameters))
+        self.running[call.id], call.start = (call, request), at
+        if call.name in LAUNCH_TOOLS:
+            call.kind, call.agent_id = "subagent", call.id
+
+    def _result(self, event: Event, at: int | None) -> None:
+        self._close()
+        if event.tool_id in self.running:
+            call, request = self.running.pop(event.tool_id)
+            call.finished, call.is_error = True, event.status != "success"
+            # Calls start when the stream closes, which can be well after its last event.
+            call.place(request.end, at, "upperBound")
+        self.ready_at = at
+
+    def _run_over(self, event: Event, line: int, at: int | None) -> None:
+        request = self._request(line, at)
+        problem = (event.error.message if event.error else None) or self.problem
+        succeeded = event.status == "success"
+        if succeeded or (problem or "").startswith(EMPTY_REPLY):
+            request.stop = request.stop or "stop"
+        else:
+            request.stop, request.error = "error", problem
+        if not succeeded:
+            request.place(request.start, at, "upperBound")
+        if self.prompt:
+            self.prompt.ending = None if succeeded else "error"
+        self._close()
+        if stats := event.stats:
+            parts = [sums.neutral(model) for model, sums in (stats.models or {}).items()]
+            parts = parts or [stats.neutral(self.model)]
+            known = [part for part in parts if part.input or part.cache_read]
+            self.session.usage_sums = [*(self.session.usage_sums or ()), *known]

@@ -1,0 +1,15 @@
+"""OpenTelemetry GenAI spans in OTLP JSON, as the collector's file exporter writes them."""
+
+from pathlib import Path
+from typing import Any
+
+from analyzer.readers.base import Format, Head
+from analyzer.readers.otel.grouping import SpanReader
+from analyzer.readers.otel.thread import NAME
+
+
+def _sniff(record: dict[str, Any], path: Path) -> Head | None:
+    return Head() if "resourceSpans" in record else None
+
+
+OTEL = Format(NAME, _sniff, SpanReader)

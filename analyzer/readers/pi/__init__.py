@@ -1,0 +1,42 @@
+"""pi session files (versions 1 to 3) and `pi --mode json`.
+
+WordPress Studio, OpenClaw, oh-my-pi and turnclock's live mode write this format too.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from analyzer.errors import NotASession
+from analyzer.readers.base import Format, Head, text_field
+from analyzer.readers.pi.reader import PiReader
+
+
+def _sniff(record: dict[str, Any], path: Path) -> Head | None:
+    kind = text_field(record, "type")
+    if kind == "session" and (text_field(record, "id") or "timestamp" in record):
+        if ".checkpoint." in path.name and _has_original(path):
+            raise NotASession("is an OpenClaw checkpoint of the session beside it")
+        return Head(text_field(record, "id"), _parent_id(path))
+    if kind in ("message", "message_end") and text_field(record, "message", "role"):
+        return Head()
+    return None
+
+
+def _has_original(path: Path) -> bool:
+    return path.with_name(path.name.partition(".checkpoint.")[0] + ".jsonl").exists()
+
+
+def _parent_id(path: Path) -> str | None:
+    """oh-my-pi keeps subagent logs in a folder named like the session's `<time>_<id>.jsonl`."""
+    folder = path.parent
+    if "_" in folder.name and folder.with_name(folder.name + ".jsonl").exists():
+        return folder.name.partition("_")[2]
+    return None
+
+
+def _relatives(path: Path, head: Head) -> Iterable[Path]:
+    return (path.parent / path.name.partition(".jsonl")[0]).glob("*.jsonl*")
+
+
+PI = Format("pi", _sniff, PiReader, _relatives)

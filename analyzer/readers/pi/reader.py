@@ -1,0 +1,278 @@
+"""pi's entries as requests and calls."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from analyzer.readers.base import Head, Keep, Thread, hidden_retries, loose_json, text_field
+from analyzer.readers.pi.records import Entry, Message, PiUsage
+from analyzer.session import (
+    BlindSpot,
+    Ending,
+    Question,
+    Request,
+    Session,
+    StopReason,
+    ToolCall,
+    Usage,
+)
+from analyzer.sources.records import BadRecord
+from analyzer.units import epoch_ms
+
+_STOPS: dict[str | None, StopReason] = {
+    "stop": "stop",
+    "toolUse": "toolUse",
+    "length": "length",
+    "error": "error",
+    "aborted": "aborted",
+}
+_ENDINGS: dict[str | None, Ending] = {
+    "error": "error",
+    "aborted": "aborted",
+    "interrupted": "aborted",
+    "unfinished": "unfinished",
+}
+_ROLES = ("user", "assistant", "toolResult")
+_QUESTION_TOOLS = ("AskUserQuestion", "ask")
+_LAUNCH_TOOLS = ("task", "sessions_spawn")
+_ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of text it sent out
+_LONGEST_COMPACTION_MS = 300_000
+_OLD_RETRIES = hidden_retries(
+    "pi versions that log no durations retry HTTP errors without logging them"
+)
+_NO_REPLY_ENDS = BlindSpot(
+    "no-times",
+    ("modelMs", "toolWallMs"),
+    "this stream does not say when replies end; the log in ~/.pi/agent/sessions does",
+)
+
+
+class PiReader:
+    decode = msgspec.json.Decoder(Entry).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        self.threads = [PiThread(keep)]
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        kind = text_field(record, "type")
+        if kind in ("message", "message_end"):
+            return text_field(record, "message", "role") in (*_ROLES, None)
+        return kind in ("session", "compaction", "compaction_end", None)
+
+    def feed(self, entry: Entry, line: int) -> None:
+        thread = self.threads[-1]
+        if entry.type == "session" and thread.session.id not in (None, entry.id):
+            thread = PiThread(thread.keep)
+            self.threads.append(thread)
+        thread.feed(entry, line)
+
+    def finish(self) -> list[Session]:
+        return [thread.finish() for thread in self.threads]
+
+
+class PiThread(Thread):
+    def __init__(self, keep: Keep) -> None:
+        super().__init__("pi", keep)
+        self.forked_at: int | None = None
+        self.previous_at: int | None = None
+        self.last_result_at: int | None = None
+        self.logs_durations = False
+        self.pending: dict[str | None, ToolCall] = {}
+        self.asked: dict[ToolCall, list[Question]] = {}
+        self.seen: set[tuple[str, int | None]] = set()
+        self.opened: Request | None = None
+        self.backoff_from: int | None = None
+
+    def feed(self, entry: Entry, line: int) -> None:
+        kind, at = entry.type, epoch_ms(entry.timestamp)
+        if kind == "message" or kind == "message_end":
+            if entry.message is None or not entry.message.role:
+                raise BadRecord("a message without a role")
+            if kind == "message_end":
+                self.session.format = "pi-stream"
+            self._message(entry, entry.message, line, at)
+        elif kind == "session":
+            self._header(entry, at)
+        elif kind == "compaction" or (kind == "compaction_end" and entry.result):
+            self._compaction(entry, line, at)
+        elif kind == "custom":
+            self._custom(entry, line, at)
+        elif kind not in ("model_change", "thinking_level_change", "context_edit"):
+            return
+        if at is not None:
+            self.previous_at = at
+            self.touch(at)
+
+    def finish(self) -> Session:
+        self.drop_calls_that_never_ran()
+        session = self.session
+        if session.requests and not self.logs_durations and session.agent_version is None:
+            session.blind_spots.append(_OLD_RETRIES)
+            if session.format == "pi-stream":
+                session.blind_spots.append(_NO_REPLY_ENDS)
+                session.last_at = None
+        return session
+
+    def _header(self, entry: Entry, at: int | None) -> None:
+        session = self.session
+        session.id, session.cwd = entry.id, entry.cwd
+        # Without one of these keys, entries older than the header are the session's own.
+        if entry.parentSession or entry.branchedFrom:
+            self.forked_at = at
+        if writer := entry.turnclock:
+            session.agent_version = writer.version and f"turnclock {writer.version}"
+            if writer.origin == "scripted":
+                session.origin = "scripted"
+            elif writer.origin == "synthetic":
+                session.origin = "synthetic"
+
+    def _is_copy(self, at: int | None) -> bool:
+        return self.forked_at is not None and at is not None and at < self.forked_at
+
+    def _message(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
+        if entry.id:
+            if (entry.id, at) in self.seen:
+                return
+            self.seen.add((entry.id, at))
+        stamp = None if message.timestamp is None else round(message.timestamp)
+        if message.role == "assistant":
+            if message.model not in _ECHO_MODELS:
+                self._reply(message, line, stamp, at).key = entry.id or self.session.id
+            return
+        at = stamp if at is None else at
+        if message.role == "toolResult":
+            self._result(message, line, at)
+        elif message.role == "user" and message.attribution != "agent":
+            self.opened = None
+            self.add_prompt(line, at, len(message.text())).copied = self._is_copy(at)
+        self.previous_at = at
+
+    def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
+        request, self.opened = self.opened or self.add_request(line), None
+        request.line, request.model = line, message.model
+        self._place_reply(request, message, start, end)
+        if isinstance(message.content, str):
+            self.add_text(request, message.content)
+        else:
+            for block in message.content or ():
+                if block.type == "text":
+                    self.add_text(request, block.text)
+                elif block.type == "toolCall":
+                    self._call(request, block.id, block.name, bytes(block.arguments))
+        request.stop = _STOPS.get(message.stopReason)
+        request.paused = message.rawStopReason == "pause_turn"
+        if message.usage:
+            usage = _usage(message.usage, message.model)
+            if request.stop in ("error", "aborted") and not message.rawStopReason:
+                usage.output = None  # A broken stream keeps its initial output count.
+            request.use(usage)
+        if request.stop == "error":
+            request.error = message.errorMessage
+        request.copied = self._is_copy(request.end)
+        self.last_result_at, self.previous_at, self.backoff_from = None, request.end, None
+        return request
+
+    def _place_reply(
+        self, request: Request, message: Message, start: int | None, end: int | None
+    ) -> None:
+        length = message.duration if message.durationMs is None else message.durationMs
+        self.logs_durations |= message.durationMs is not None
+        if length is not None and end is None and start is not None:
+            end = start + round(length)
+        elif length is not None and start is None and end is not None:
+            start = end - round(length)
+        if start is not None:
+            request.place(start, end, "measured")
+        else:
+            after_failure = any(r.stop == "error" for r in self.session.requests[-2:-1])
+            request.place(self.previous_at, end, "upperBound" if after_failure else "inferred")
+        if message.ttft is not None:
+            request.first_token_ms = round(message.ttft)
+
+    def _call(self, request: Request, call_id: str | None, name: str | None, args: bytes) -> None:
+        call = self.pending[call_id] = self.add_call(request, request.line, call_id, name, args)
+        call.start = request.end
+        if name in _QUESTION_TOOLS:
+            self.asked[call] = self.add_questions(call, args)
+        elif name in _LAUNCH_TOOLS or name == "subagent":
+            call.kind = "subagent"
+
+    def _result(self, message: Message, line: int, at: int | None) -> None:
+        call = self.pending.pop(message.toolCallId, None) or self.add_call(
+            None, line, message.toolCallId, message.toolName, b""
+        )
+        self.add_result(call, message.text(), bool(message.isError))
+        self._place_call(call, message, at)
+        self.last_result_at = at
+        if call.kind == "subagent" and not call.is_error:
+            call.agent_id = call.id
+        for question in self.asked.pop(call, ()):
+            question.answer = _answer(message, question)
+
+    def _place_call(self, call: ToolCall, message: Message, at: int | None) -> None:
+        start = call.start if message.startedAt is None else round(message.startedAt)
+        if message.durationMs is not None:
+            length = round(message.durationMs)
+            # Results of a parallel batch all carry the slowest call's time. A call that fits
+            # behind the result before it ran after that one.
+            before = self.last_result_at
+            if message.startedAt is None and at is not None:
+                if start is None or (before is not None and before + length <= at):
+                    start = at - length
+            call.place(start, None if start is None else start + length, "measured")
+        elif message.startedAt is not None:
+            call.place(start, at, "measured")
+        else:
+            alone = self.last is not None and len(self.last.calls) == 1
+            call.place(start, at, "inferred" if alone else "upperBound")
+            call.firm = True
+
+    def _compaction(self, entry: Entry, line: int, at: int | None) -> None:
+        compaction = self.add_compaction(line)
+        last, start = self.last, self.previous_at
+        # After a finished turn it may be a /compact typed at any later time.
+        idle = last is not None and last.prompt is self.prompt and last.stop in ("stop", "aborted")
+        if idle and start is not None and at is not None and at - start > _LONGEST_COMPACTION_MS:
+            start = None
+        compaction.place(start, at, "upperBound" if idle else "inferred")
+        if usage := entry.result.usage if entry.result else entry.usage:
+            compaction.usage = _usage(usage, last.model if last else None)
+
+    def _custom(self, entry: Entry, line: int, at: int | None) -> None:
+        if entry.customType == "turnclock.request_start":
+            self.opened = self.add_request(line)
+            self.opened.start, self.backoff_from = at, None
+        elif entry.customType == "turnclock.backoff":
+            self.backoff_from = at
+        elif entry.customType in ("turnclock.turn_end", "studio.turn_closed") and self.prompt:
+            status = text_field(loose_json(bytes(entry.data)), "status")
+            self.prompt.closed_at, self.prompt.ending = at, _ENDINGS.get(status)
+            if self.backoff_from is not None and at is not None:
+                self.session.backoffs.append((self.backoff_from, at))
+
+
+def _usage(usage: PiUsage, model: str | None) -> Usage:
+    return Usage(
+        usage.input or 0,
+        usage.output,
+        usage.cacheRead or 0,
+        usage.cacheWrite or 0,
+        usage.cacheWrite1h or 0,
+        model,
+        # pi writes a cost of zero for a model whose price it does not know.
+        (usage.cost.total or None) if usage.cost else None,
+    )
+
+
+def _answer(message: Message, question: Question) -> str | None:
+    details = loose_json(bytes(message.details))
+    if isinstance(details, dict) and "answer" in details:
+        return text_field(details, "answer")
+    if message.isError:
+        return None
+    text = message.text()
+    if isinstance(answers := loose_json(text), dict):
+        return text_field(answers, question.question)
+    named = [label for label in question.options if label in text]
+    return max(named, key=len) if named else text or None

@@ -1,0 +1,80 @@
+"""The parts of pi's records that are read."""
+
+from msgspec import Raw
+
+from analyzer.readers.base import ABSENT, Dollars, EpochMs, Millis, Record, Time, Tokens
+
+
+class Cost(Record):
+    total: Dollars | None = None
+
+
+class PiUsage(Record):
+    input: Tokens | None = None
+    output: Tokens | None = None
+    cacheRead: Tokens | None = None
+    cacheWrite: Tokens | None = None
+    cacheWrite1h: Tokens | None = None
+    cost: Cost | None = None
+
+
+class Block(Record):
+    type: str = ""
+    text: str | None = None
+    id: str | None = None
+    name: str | None = None
+    arguments: Raw = ABSENT
+
+
+class Message(Record):
+    role: str = ""
+    content: str | list[Block] | None = None
+    timestamp: EpochMs | None = None
+    """A reply's start, a result's creation, or when a prompt was typed."""
+    durationMs: Millis | None = None
+    duration: Millis | None = None
+    """oh-my-pi's name for a reply's `durationMs`."""
+    ttft: Millis | None = None
+    startedAt: EpochMs | None = None
+    """A call's exact start. Not written by pi itself."""
+    model: str | None = None
+    usage: PiUsage | None = None
+    stopReason: str | None = None
+    rawStopReason: str | None = None
+    errorMessage: str | None = None
+    toolCallId: str | None = None
+    toolName: str | None = None
+    isError: bool | None = None
+    attribution: str | None = None
+    details: Raw = ABSENT
+
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join([block.text for block in self.content if block.text])
+        return self.content or ""
+
+
+class Writer(Record):
+    """What turnclock adds to the header of the logs it writes."""
+
+    version: str | None = None
+    origin: str | None = None
+
+
+class Summary(Record):
+    usage: PiUsage | None = None
+
+
+class Entry(Record):
+    type: str = ""
+    id: str | None = None
+    timestamp: Time | None = None
+    message: Message | None = None
+    usage: PiUsage | None = None
+    cwd: str | None = None
+    parentSession: str | None = None
+    branchedFrom: str | None = None
+    turnclock: Writer | None = None
+    customType: str | None = None
+    data: Raw = ABSENT
+    result: Summary | None = None

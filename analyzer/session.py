@@ -1,0 +1,191 @@
+"""The format-neutral model of one thread of work. Times are epoch ms; unknown is None."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Precision = Literal["measured", "inferred", "upperBound", "unknown"]
+StopReason = Literal["stop", "toolUse", "length", "error", "aborted"]
+Ending = Literal["completed", "error", "aborted", "unfinished"]
+CallKind = Literal["tool", "subagent", "question"]
+Origin = Literal["scripted", "synthetic"]
+
+
+@dataclass(slots=True)
+class Usage:
+    """Tokens billed for one request, or for several where a log gives only sums."""
+
+    input: int
+    """The uncached part of the input."""
+    output: int | None
+    """Includes reasoning. None where the log holds only a placeholder."""
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, and priced higher."""
+    model: str | None = None
+    cost: float | None = None
+    """US dollars, where the log itself says."""
+
+
+@dataclass(slots=True, eq=False)
+class Prompt:
+    """Something a person sent. It ends a wait for the user and usually starts a turn."""
+
+    line: int
+    at: int | None
+    chars: int = 0
+    command: bool = False
+    """A local command such as /compact: a turn only if it sets off a request."""
+    closed_at: int | None = None
+    ending: Ending | None = None
+    """Set where the log states it. Otherwise the turn's last request decides."""
+    copied: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Span:
+    """A stretch of time, and how well the log knows it."""
+
+    line: int
+    prompt: Prompt | None = None
+    start: int | None = None
+    end: int | None = None
+    duration: int | None = None
+    precision: Precision = "unknown"
+
+    def place(self, start: int | None, end: int | None, precision: Precision) -> None:
+        """Set both ends. A missing end, or a clock that ran backwards, leaves no duration."""
+        self.end = end
+        if start is None or end is None:
+            self.start, self.duration, self.precision = start, None, "unknown"
+        elif end < start:
+            self.start, self.duration, self.precision = None, None, "unknown"
+        else:
+            self.start, self.duration, self.precision = start, end - start, precision
+
+
+@dataclass(slots=True, eq=False)
+class ToolCall(Span):
+    id: str | None = None
+    name: str = "unknown"
+    args_digest: int | None = None
+    kind: CallKind = "tool"
+    finished: bool = False
+    """The log holds its result."""
+    firm: bool = False
+    """Some tool surely ran for the whole span, even if it is an upper bound for this call."""
+    output_chars: int | None = None
+    is_error: bool | None = None
+    result_digest: int | None = None
+    agent_id: str | None = None
+    """The subagent it launched."""
+    summary: str | None = None
+    args: Any = None
+    result: str | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Request(Span):
+    """One attempt to get a reply."""
+
+    calls: list[ToolCall] = field(default_factory=list)
+    model: str | None = None
+    key: str | None = None
+    """Its id in the log. With its time, it identifies a copy in another file."""
+    stop: StopReason | None = None
+    error: str | None = None
+    has_text: bool | None = False
+    paused: bool = False
+    """The provider paused the reply, to be continued by the next request."""
+    usage: Usage | None = None
+    context: int | None = None
+    first_token_ms: int | None = None
+    after_compaction: bool = False
+    copied: bool = False
+    texts: tuple[str, ...] = ()
+
+    def use(self, usage: Usage) -> None:
+        """Record usage. All zeros is a placeholder, not a measurement."""
+        context = usage.input + usage.cache_read + usage.cache_write
+        if context or usage.output:
+            self.usage, self.context = usage, context or None
+
+    @property
+    def is_empty_stop(self) -> bool:
+        return (
+            self.has_text is False
+            and not self.calls
+            and not self.paused
+            and self.stop in ("stop", "toolUse")
+        )
+
+
+@dataclass(slots=True, eq=False)
+class Compaction(Span):
+    usage: Usage | None = None
+
+
+@dataclass(slots=True)
+class Question:
+    call: ToolCall
+    question: str
+    options: list[str]
+    answer: str | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class BlindSpot:
+    """Something the log leaves out, and the report's figures that may be too low for it."""
+
+    code: str
+    figures: tuple[str, ...]
+    message: str
+
+
+@dataclass(slots=True, frozen=True)
+class Damage:
+    """A part of a log that could not be read."""
+
+    code: str
+    line: int | None
+    message: str
+
+
+@dataclass(slots=True, eq=False)
+class Session:
+    format: str
+    path: str = ""
+    id: str | None = None
+    agent_version: str | None = None
+    cwd: str | None = None
+    origin: Origin | None = None
+    first_at: int | None = None
+    last_at: int | None = None
+    """The first and last records' times. Spans may lie beyond them."""
+    prompts: list[Prompt] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    compactions: list[Compaction] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    approvals: list[tuple[int, int]] = field(default_factory=list)
+    """Waits for the user inside a turn, other than calls of kind `question`."""
+    backoffs: list[tuple[int, int]] = field(default_factory=list)
+    """Waits before a retry that no later request dates."""
+    subagents: list["Session"] = field(default_factory=list)
+    usage_sums: list[Usage] | None = None
+    """Stands in for the requests' usage where a log gives only sums."""
+    family_cost: float | None = None
+    """The log's own cost of this thread together with its subagents."""
+    lists_every_request: bool = True
+    forked: bool = False
+    """The log hints that it began as a copy, without marking how much."""
+    copied_requests: int = 0
+    blind_spots: list[BlindSpot] = field(default_factory=list)
+    damage: list[Damage] = field(default_factory=list)
+
+    def family(self) -> list["Session"]:
+        """This thread and every subagent below it."""
+        threads = [self]
+        for thread in threads:
+            threads.extend(thread.subagents)
+        return threads

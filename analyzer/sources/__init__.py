@@ -1,0 +1,1 @@
+"""Finding logs, and turning their bytes into records."""

@@ -1,0 +1,91 @@
+"""Opening a log, compressed or not."""
+
+import gzip
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from analyzer.errors import TurnclockError, UnreadableLog, os_cause
+
+MAX_LINE_BYTES = 128 * 2**20
+MAX_EXPANSION = 200
+"""Real logs shrink 5 to 30 times. Small files may expand further, up to `ANY_EXPANSION_BYTES`."""
+ANY_EXPANSION_BYTES = 64 * 2**20
+
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_BUFFER_BYTES = 2**18
+
+
+class BrokenArchive(UnreadableLog):
+    """Compressed data that is cut or corrupt. What came before it is sound."""
+
+
+@contextmanager
+def open_log(path: Path) -> Iterator[IO[bytes]]:
+    """The log's plain bytes. A failure while opening or reading becomes `UnreadableLog`."""
+    try:
+        with path.open("rb", buffering=_BUFFER_BYTES) as file:
+            magic = file.read(4)
+            file.seek(0)
+            if magic.startswith((_GZIP, _ZSTD)):
+                with _decompressed(file, magic) as plain:
+                    yield plain
+            else:
+                yield file
+    except OSError as error:
+        raise UnreadableLog(os_cause(error)) from error
+
+
+@contextmanager
+def _decompressed(file: IO[bytes], magic: bytes) -> Iterator[IO[bytes]]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    try:
+        with zstd.open(file) if magic == _ZSTD else gzip.open(file) as plain:
+            yield cast(IO[bytes], plain)
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
+        raise BrokenArchive("the compressed data is cut or corrupt") from error
+
+
+def read_text(path: Path) -> str:
+    """A small file that a person wrote."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise TurnclockError(f"{path}: {os_cause(error)}") from error
+    except UnicodeDecodeError as error:
+        raise TurnclockError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+
+
+def starts_like_json(path: Path) -> bool:
+    with open_log(path) as file:
+        return file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+
+
+def _is_compressed(path: Path) -> bool:
+    with path.open("rb", buffering=0) as file:
+        return file.read(4).startswith((_GZIP, _ZSTD))
+
+
+def refuse_endless(path: Path) -> None:
+    """Expand a compressed file once without parsing it, so that a bomb is refused in seconds."""
+    try:
+        with open_log(path) as file:
+            if not _is_compressed(path):
+                return
+            room = max(ANY_EXPANSION_BYTES, MAX_EXPANSION * path.stat().st_size)
+            while chunk := file.read(2**22):
+                room -= len(chunk)
+                if room < 0:
+                    raise UnreadableLog(
+                        f"expands to over {MAX_EXPANSION} times its size; "
+                        "decompress it yourself if it really is a log"
+                    )
+    except BrokenArchive:
+        return  # Reading proper keeps what precedes the damage, and reports it.

@@ -1,0 +1,144 @@
+"""Bytes to records. Every line is read, or becomes a warning with its number."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import IO, Any, Protocol
+
+import msgspec
+
+from analyzer.errors import NotASession, UnreadableLog
+from analyzer.session import Damage
+from analyzer.sources.files import MAX_LINE_BYTES
+from analyzer.sources.salvage import salvage, split_document
+
+MAX_LISTED_DAMAGE = 1000
+_TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES // 2**20} MiB"
+_HEAD_LINES = 500
+_DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{[ \t\r]*\n\s*\"|\[\s*\{|\[\s*\]\s*$)")
+_UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+
+
+class BadRecord(Exception):
+    """Raised by a reader, before it changes anything, for a record that lacks what it needs."""
+
+
+class Consumer(Protocol):
+    @property
+    def decode(self) -> Callable[[bytes], Any]: ...
+
+    def feed(self, record: Any, line: int) -> None: ...
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        """Whether this is a kind of record that the reader uses. Others may have any shape."""
+
+
+class Intake:
+    """Feeds one log's lines to a reader, and keeps account of what was lost."""
+
+    def __init__(self, consumer: Consumer) -> None:
+        self.consumer = consumer
+        self.line = 0
+        self._damage: list[Damage] = []
+        self._unlisted = 0
+
+    def read(self, file: IO[bytes]) -> None:
+        decode, feed = self.consumer.decode, self.consumer.feed
+        number = self.line
+        try:
+            for number, line in numbered(file):
+                try:
+                    feed(decode(line), number)
+                except (*_UNDECODABLE, BadRecord):
+                    self.take(line, number)
+        finally:
+            self.line = number
+
+    def take(self, line: bytes, number: int) -> None:
+        """Read one line of any quality."""
+        if len(line) >= MAX_LINE_BYTES:
+            self.lose(Damage("line-too-long", number, _TOO_LONG))
+            return
+        records, problem = salvage(line)
+        if problem:
+            self.lose(Damage("unreadable-line", number, problem))
+        for record in records:
+            try:
+                self.consumer.feed(self.consumer.decode(record), number)
+            except (*_UNDECODABLE, BadRecord) as error:
+                loose = _loose(record)
+                if loose is None or self.consumer.knows(loose):
+                    self.lose(invalid_record(number, error))
+
+    def lose(self, damage: Damage) -> None:
+        if len(self._damage) < MAX_LISTED_DAMAGE:
+            self._damage.append(damage)
+        else:
+            self._unlisted += 1
+
+    def damage(self) -> list[Damage]:
+        more = Damage("unreadable-line", None, f"{self._unlisted:,} more lines were unreadable")
+        return [*self._damage, more] if self._unlisted else list(self._damage)
+
+
+def invalid_record(line: int, cause: Exception) -> Damage:
+    return Damage("invalid-record", line, f"an invalid record ({cause})")
+
+
+def numbered(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Lines, or the values of a JSON document. A line past the limit comes cut to the limit."""
+    is_document = _DOCUMENT.match(file.read(256))
+    file.seek(0)
+    if is_document:
+        data = file.read(MAX_LINE_BYTES)
+        if len(data) == MAX_LINE_BYTES:
+            raise UnreadableLog(f"the JSON document is {_TOO_LONG}")
+        yield from split_document(data)
+        return
+    for pair in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
+        yield pair
+        if len(pair[1]) == MAX_LINE_BYTES:
+            rest = pair[1]
+            while rest and not rest.endswith(b"\n"):
+                rest = file.readline(2**22)
+
+
+def opening_records(file: IO[bytes]) -> Iterable[dict[str, Any]]:
+    """The first records, untyped, to tell the format by. Raises if there is none."""
+    start = file.read(1024)
+    file.seek(0)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _is_wide(start):
+        raise UnreadableLog("is UTF-16 text; save it as UTF-8")
+    cause = None
+    found = False
+    for number, line in numbered(file):
+        if len(line) >= MAX_LINE_BYTES:
+            cause = f"line {number} is {_TOO_LONG}"
+        elif (record := _loose(line)) is not None:
+            found = True
+            yield record
+        else:
+            pieces, problem = salvage(line)
+            if problem and not cause:
+                binary = b"\0" in start.strip(b"\0")
+                cause = "is binary, not a log" if binary else f"line {number} is {problem}"
+            for record in filter(None, map(_loose, pieces)):
+                found = True
+                yield record
+        if number >= _HEAD_LINES and (found or cause or number > 100 * _HEAD_LINES):
+            break
+    if not found:
+        raise UnreadableLog(cause) if cause else NotASession("is empty")
+
+
+def _is_wide(start: bytes) -> bool:
+    return start.startswith((b'{\0"\0', b'\0{\0"'))
+
+
+def _loose(data: bytes) -> dict[str, Any] | None:
+    try:
+        value = msgspec.json.decode(data)
+    except _UNDECODABLE:
+        return None
+    return value if isinstance(value, dict) else None
