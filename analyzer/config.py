@@ -1,0 +1,48 @@
+"""Settings from `turnclock.toml`, or from `[tool.turnclock]` in `pyproject.toml`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from analyzer.errors import TurnclockError
+from analyzer.gates import Budget
+from analyzer.prices import Prices
+from analyzer.sources.files import read_text
+
+
+@dataclass(slots=True, frozen=True)
+class Config:
+    budgets: list[Budget] = field(default_factory=list)
+    allow: frozenset[str] = frozenset()
+    prices: Prices = field(default_factory=Prices)
+
+
+def load_config(given: Path | None) -> Config:
+    """The file given, else the nearest one from the working folder up to the repository's root."""
+    if given:
+        return _read(given) or Config()
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        for path in (folder / "turnclock.toml", folder / "pyproject.toml"):
+            if path.is_file() and (config := _read(path)):
+                return config
+        if (folder / ".git").exists():
+            break
+    return Config()
+
+
+def _read(path: Path) -> Config | None:
+    shared = path.name == "pyproject.toml"
+    if shared and path.is_file() and b"tool.turnclock" not in path.read_bytes():
+        return None
+    import tomllib
+
+    from analyzer.config_file import parse_settings
+
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = 'limits and per-tool names need quotes, as in "tool-time:bash" = "15s"'
+        raise TurnclockError(f"{path}: {error}; {hint}") from error
+    tools = table.get("tool")
+    if isinstance(tools, dict) and "turnclock" in tools:
+        return Config(*parse_settings(tools["turnclock"], path))
+    return None if shared else Config(*parse_settings(table, path))

@@ -1,0 +1,276 @@
+"""Each metric described once, for budgets, comparisons and help.
+
+Counts, tokens, cost and peak context include subagents. Times are the main thread's, which
+already hold the wait for subagents.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from analyzer.errors import TurnclockError
+from analyzer.metrics.intervals import known_max, known_sum
+from analyzer.schema import SessionReport, threads
+from analyzer.suggest import unknown_name
+from analyzer.units import Unit
+
+Read = Callable[[SessionReport, str | None], float | None]
+
+
+@dataclass(slots=True, frozen=True)
+class Item:
+    """A request, call or turn that adds to a figure."""
+
+    name: str
+    size: float | None
+    path: str
+    line: int
+    sure: bool = True
+    """False if the size is only an upper bound."""
+
+
+Items = Callable[[SessionReport, str | None], Iterator[Item]]
+
+
+@dataclass(slots=True, frozen=True)
+class Metric:
+    name: str
+    label: str
+    unit: Unit
+    figure: str
+    """Its name in a blind spot's `figures`."""
+    read: Read
+    items: Items
+    """Needs a report with its lists."""
+    at_least: Read | None = None
+    """The figure without upper bounds, where it can have any."""
+    per_tool: bool = False
+    is_rate: bool = False
+    """Usually zero, so runs compare by the mean."""
+
+    def blind_spots(self, report: SessionReport) -> list[str]:
+        scope = [report] if self.unit == "ms" else threads(report)
+        spots = (spot for thread in scope for spot in thread["blindSpots"])
+        return list({s["message"]: None for s in spots if self.figure in s["figures"]})
+
+
+def _field(section: str, key: str) -> Read:
+    def read(report: Any, tool: str | None) -> float | None:
+        value: float | None = report[section][key]
+        return value
+
+    return read
+
+
+def _requests(size: str, only: Callable[[Any], bool] | None = None, family: bool = True) -> Items:
+    def items(report: SessionReport, tool: str | None) -> Iterator[Item]:
+        for thread in threads(report) if family else [report]:
+            whose = "" if thread is report else "subagent "
+            row: Any
+            for number, row in enumerate(thread["requests"], 1):
+                if only is None or only(row):
+                    sure = size != "durationMs" or row["precision"] != "upperBound"
+                    name, path = f"{whose}request {number}", thread["session"]["path"]
+                    yield Item(name, row[size] if size else None, path, row["line"], sure)
+
+    return items
+
+
+def _calls(size: str, only: Callable[[Any], bool] | None = None, family: bool = True) -> Items:
+    def items(report: SessionReport, tool: str | None) -> Iterator[Item]:
+        for thread in threads(report) if family else [report]:
+            row: Any
+            for row in thread["toolEvents"]:
+                if tool in (None, row["toolName"]) and (only is None or only(row)):
+                    sure = size != "durationMs" or row["precision"] != "upperBound"
+                    name, path = f"a call to {row['toolName']}", thread["session"]["path"]
+                    yield Item(name, row[size] if size else None, path, row["line"], sure)
+
+    return items
+
+
+def _turns(report: SessionReport, tool: str | None) -> Iterator[Item]:
+    for number, turn in enumerate(report["turns"], 1):
+        yield Item(f"turn {number}", turn["durationMs"], report["session"]["path"], turn["line"])
+
+
+def _ran(row: Any) -> bool:
+    return bool(row["kind"] != "question")
+
+
+_request_times = _requests("durationMs", family=False)
+_call_times = _calls("durationMs", _ran, family=False)
+_call_sizes = _calls("outputChars")
+
+
+def _tool_time(report: SessionReport, tool: str | None) -> float | None:
+    timing = report["timing"]
+    if tool is None or timing["wallMs"] is None:
+        return timing["toolWallMs"]
+    return timing["tools"][tool]["totalMs"] if tool in timing["tools"] else 0
+
+
+def _sure_tool_time(report: SessionReport, tool: str | None) -> float | None:
+    if tool is None:
+        return report["bounds"]["toolWallAtLeastMs"]
+    return known_sum(item.size for item in _call_times(report, tool) if item.sure)
+
+
+def _sure_request_time(report: SessionReport, tool: str | None) -> float | None:
+    return known_max(item.size for item in _request_times(report, tool) if item.sure)
+
+
+def _tool_count(total: str, key: str) -> Read:
+    def read(report: SessionReport, tool: str | None) -> float | None:
+        if tool is None:
+            return _field("withSubagents", total)(report, tool)
+        tables: list[Any] = [thread["timing"]["tools"] for thread in threads(report)]
+        return sum(int(table[tool][key]) for table in tables if tool in table)
+
+    return read
+
+
+def _tool_output(report: SessionReport, tool: str | None) -> float | None:
+    if tool is None:
+        return known_max(thread["extremes"]["toolOutputChars"] for thread in threads(report))
+    if "toolEvents" not in report:
+        return None
+    return known_max([item.size for item in _call_sizes(report, tool)] or [0])
+
+
+def _time(name: str, label: str, key: str, items: Items, at_least: Read | None = None) -> Metric:
+    return Metric(name, label, "ms", key, _field("timing", key), items, at_least)
+
+
+def _total(name: str, label: str, unit: Unit, key: str, items: Items, rate: bool = False) -> Metric:
+    return Metric(name, label, unit, key, _field("withSubagents", key), items, is_rate=rate)
+
+
+def _counted(name: str, label: str, key: str, only: Callable[[Any], bool]) -> Metric:
+    return _total(name, label, "count", key, _requests("", only), rate=True)
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        _time("wall-time", "Wall time", "wallMs", _turns),
+        _time("active-time", "Active time", "activeMs", _turns),
+        _time(
+            "model-time",
+            "Model time",
+            "modelMs",
+            _request_times,
+            _field("bounds", "modelAtLeastMs"),
+        ),
+        Metric(
+            "tool-time",
+            "Tool time",
+            "ms",
+            "toolWallMs",
+            _tool_time,
+            _call_times,
+            _sure_tool_time,
+            True,
+        ),
+        Metric(
+            "request-time",
+            "Slowest request",
+            "ms",
+            "modelMs",
+            _field("extremes", "requestMs"),
+            _request_times,
+            _sure_request_time,
+        ),
+        Metric("turn-time", "Slowest turn", "ms", "wallMs", _field("extremes", "turnMs"), _turns),
+        _total("requests", "Requests", "count", "requests", _requests("")),
+        Metric(
+            "tool-calls",
+            "Tool calls",
+            "count",
+            "toolCalls",
+            _tool_count("toolCalls", "calls"),
+            _calls(""),
+            per_tool=True,
+        ),
+        Metric(
+            "tool-errors",
+            "Tool errors",
+            "count",
+            "toolErrors",
+            _tool_count("toolErrors", "errors"),
+            _calls("", lambda row: row["isError"] and _ran(row)),
+            per_tool=True,
+            is_rate=True,
+        ),
+        _counted(
+            "failed-requests",
+            "Failed requests",
+            "failedRequests",
+            lambda r: r["stopReason"] == "error",
+        ),
+        _counted("retried-requests", "Retried requests", "retriedRequests", lambda r: r["retried"]),
+        _counted("empty-stops", "Empty stops", "emptyStops", lambda r: r["emptyStop"]),
+        _total(
+            "peak-context",
+            "Peak context",
+            "tokens",
+            "peakContextTokens",
+            _requests("contextTokens"),
+        ),
+        _total("tokens", "Tokens", "tokens", "totalTokens", _requests("contextTokens")),
+        _total("cost", "Cost", "usd", "costUsd", _requests("outputTokens")),
+        Metric(
+            "tool-output",
+            "Largest result",
+            "chars",
+            "outputChars",
+            _tool_output,
+            _call_sizes,
+            per_tool=True,
+        ),
+    )
+}
+
+
+@dataclass(slots=True, frozen=True)
+class Figure:
+    """A metric, perhaps of one tool: `tool-time:bash`."""
+
+    metric: Metric
+    tool: str | None = None
+
+    @classmethod
+    def named(cls, text: str, also: Sequence[str] = ()) -> "Figure":
+        name, colon, tool = (part.strip() for part in text.partition(":"))
+        if name not in METRICS:
+            raise TurnclockError(unknown_name("metric", name, [*METRICS, *also]))
+        if colon and not METRICS[name].per_tool:
+            those = ", ".join(metric.name for metric in METRICS.values() if metric.per_tool)
+            raise TurnclockError(f"{name} cannot be given per tool; only {those} can")
+        if colon and not tool:
+            raise TurnclockError(f"{text!r} names no tool, as in {name}:bash")
+        return cls(METRICS[name], tool or None)
+
+    @property
+    def name(self) -> str:
+        return f"{self.metric.name}:{self.tool}" if self.tool else self.metric.name
+
+    @property
+    def label(self) -> str:
+        return f"{self.metric.label} ({self.tool})" if self.tool else self.metric.label
+
+    def read(self, report: SessionReport) -> float | None:
+        return self.metric.read(report, self.tool)
+
+    def refuse_wrong_case(self, reports: list[SessionReport], others: list["Figure"]) -> None:
+        """`tool-time:bash` would pass any session whose tool is `Bash`."""
+        covered = {other.tool for other in others if other.metric is self.metric}
+        for names in map(tool_names, reports) if self.tool else ():
+            twins = [n for n in names - covered if n.lower() == (self.tool or "").lower()]
+            if twins and self.tool not in names:
+                meant = f"{self.metric.name}:{twins[0]}"
+                raise TurnclockError(f"no tool is called {self.tool!r}; did you mean {meant!r}?")
+
+
+def tool_names(report: SessionReport) -> set[str]:
+    return {name for thread in threads(report) for name in thread["timing"]["tools"]}

@@ -1,0 +1,104 @@
+"""What filled the context.
+
+Logs give each request's size, not its parts. Growth from one request to the next goes first to
+the earlier reply, up to its output count. The rest is shared by size among the results and
+prompts that came in between. So the parts are estimates, and their sum is measured.
+"""
+
+from dataclasses import dataclass, field
+
+from analyzer.schema import ContextSegment
+from analyzer.session import Prompt, Request, Session, ToolCall
+
+_START, _USER, _MODEL, _OTHER = range(4)
+Source = int | str
+"""One of the constants above, or a tool's name."""
+
+
+@dataclass(slots=True)
+class Segment:
+    """The requests with a known context between two compactions."""
+
+    requests: list[Request] = field(default_factory=list)
+    results: list[tuple[ToolCall, int, int]] = field(default_factory=list)
+    """A large result, its estimated tokens, and the index of the first request that held it."""
+    sources: dict[Source, float] = field(default_factory=dict)
+    peak: Request | None = None
+
+
+def segments_of(session: Session, large_chars: int) -> list[Segment]:
+    """Only results of `large_chars` or more are listed one by one."""
+    runs: list[list[Request]] = [[]]
+    for request in session.requests:
+        if request.after_compaction:
+            runs.append([])
+        if request.context is not None:
+            runs[-1].append(request)
+    return [_attribute(run, large_chars) for run in runs if run]
+
+
+def _attribute(requests: list[Request], large_chars: int) -> Segment:
+    sizes = [request.context or 0 for request in requests]
+    peak_index = sizes.index(max(sizes))
+    segment = Segment(requests, peak=requests[peak_index])
+    sources: dict[Source, float] = {_START: sizes[0], _USER: 0, _MODEL: 0, _OTHER: 0}
+    segment.sources = dict(sources)
+    for index in range(1, len(requests)):
+        before, growth = requests[index - 1], sizes[index] - sizes[index - 1]
+        if growth < 0:
+            _shrink(sources, sizes[index - 1], sizes[index])
+        else:
+            said = min(growth, before.usage.output or 0) if before.usage else 0
+            sources[_MODEL] += said
+            prompt = requests[index].prompt if requests[index].prompt is not before.prompt else None
+            per_char = _share(sources, growth - said, before.calls, prompt)
+            for call in before.calls:
+                if call.output_chars and call.output_chars >= large_chars:
+                    segment.results.append((call, round(per_char * call.output_chars), index))
+        if index == peak_index:
+            segment.sources = dict(sources)
+    return segment
+
+
+def _share(
+    sources: dict[Source, float], tokens: int, calls: list[ToolCall], prompt: Prompt | None
+) -> float:
+    """Returns the tokens per character. One extra character each keeps images in the running."""
+    weight = prompt.chars + 1 if prompt else 0
+    for call in calls:
+        weight += (call.output_chars or 0) + 1
+    if not weight:
+        sources[_OTHER] += tokens
+        return 0
+    per_char = tokens / weight
+    if prompt:
+        sources[_USER] += per_char * (prompt.chars + 1)
+    for call in calls:
+        sources[call.name] = sources.get(call.name, 0) + per_char * ((call.output_chars or 0) + 1)
+    return per_char
+
+
+def _shrink(sources: dict[Source, float], before: int, after: int) -> None:
+    """Something was dropped, and the log does not say what. The starting prompt goes last."""
+    start = sources[_START]
+    scale = (after - start) / (before - start) if after > start else 0
+    for source in sources:
+        sources[source] *= scale
+    sources[_START] = min(start, after)
+
+
+def describe(segment: Segment) -> ContextSegment:
+    peak = segment.peak or segment.requests[0]
+    tokens = {source: int(share) for source, share in segment.sources.items()}
+    tokens[max(tokens, key=tokens.__getitem__)] += (peak.context or 0) - sum(tokens.values())
+    tools = [(name, count) for name, count in tokens.items() if isinstance(name, str) and count]
+    return {
+        "line": peak.line,
+        "contextTokens": peak.context or 0,
+        "estimate": True,
+        "startingPrompt": tokens[_START],
+        "userText": tokens[_USER],
+        "modelOutput": tokens[_MODEL],
+        "tools": dict(sorted(tools, key=lambda item: -item[1])),
+        "other": tokens[_OTHER],
+    }

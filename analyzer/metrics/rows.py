@@ -1,0 +1,101 @@
+"""The per-request, per-call and per-turn lists of a report."""
+
+from analyzer.metrics.breakdown import WallTime
+from analyzer.metrics.intervals import known_sum
+from analyzer.metrics.tools import tool_wall
+from analyzer.metrics.turns import Turn, backoff, reply_gaps
+from analyzer.schema import RequestRow, SessionReport, Timed, ToolEvent, TurnRow, Wait
+from analyzer.session import Request, Session, Span, ToolCall
+
+
+def add_rows(
+    report: SessionReport,
+    session: Session,
+    turns: list[Turn],
+    retries: dict[Request, Request],
+    wall: WallTime,
+) -> None:
+    origin = wall.start or 0
+    turn_of = {turn.prompt: number for number, turn in enumerate(turns, 1)}
+    request_of = {
+        call: n for n, request in enumerate(session.requests, 1) for call in request.calls
+    }
+    report["requests"] = [
+        _request(request, origin, turn_of[request.prompt], retries.get(request))
+        for request in session.requests
+        if request.prompt
+    ]
+    report["toolEvents"] = [_call(call, origin, request_of.get(call)) for call in session.calls]
+    report["turns"] = [_turn(turn, origin, session.lists_every_request) for turn in turns]
+    report["turnDurationsMs"] = reply_gaps(turns)
+    waits: list[Wait] = [
+        {"kind": kind, "startedAtMs": start - origin, "endedAtMs": end - origin}
+        for kind, intervals in wall.waits.items()
+        for start, end in intervals
+    ]
+    report["waits"] = sorted(waits, key=lambda wait: wait["startedAtMs"])
+
+
+def timed(span: Span, origin: int) -> Timed:
+    return {
+        "startedAtMs": _since(origin, span.start),
+        "endedAtMs": _since(origin, span.end),
+        "durationMs": span.duration,
+        "precision": span.precision,
+        "line": span.line,
+    }
+
+
+def model_time(requests: list[Request]) -> int | None:
+    return known_sum([request.duration for request in requests])
+
+
+def _since(origin: int, time: int | None) -> int | None:
+    return None if time is None else time - origin
+
+
+def _request(request: Request, origin: int, turn: int, retry: Request | None) -> RequestRow:
+    usage = request.usage
+    return {
+        **timed(request, origin),
+        "turn": turn,
+        "model": request.model,
+        "contextTokens": request.context,
+        "cacheReadTokens": usage.cache_read if usage else None,
+        "cacheWriteTokens": usage.cache_write if usage else None,
+        "outputTokens": usage.output if usage else None,
+        "stopReason": request.stop,
+        "errorMessage": request.error,
+        "retried": retry is not None,
+        "hasText": request.has_text,
+        "emptyStop": request.is_empty_stop,
+        "toolCalls": len(request.calls),
+        "firstTokenMs": request.first_token_ms,
+        "backoffMs": backoff(request, retry) if retry else None,
+    }
+
+
+def _call(call: ToolCall, origin: int, request: int | None) -> ToolEvent:
+    return {
+        **timed(call, origin),
+        "toolUseId": call.id,
+        "toolName": call.name,
+        "kind": call.kind,
+        "request": request,
+        "outputChars": call.output_chars,
+        "isError": call.is_error,
+        "summary": call.summary,
+    }
+
+
+def _turn(turn: Turn, origin: int, counts_requests: bool) -> TurnRow:
+    return {
+        "startedAtMs": _since(origin, turn.start),
+        "endedAtMs": None if turn.duration is None else _since(origin, turn.end),
+        "durationMs": turn.duration,
+        "modelMs": model_time(turn.requests),
+        "toolWallMs": None if turn.duration is None else tool_wall(turn.calls),
+        "requests": len(turn.requests) if counts_requests else None,
+        "ending": turn.ending,
+        "line": turn.prompt.line,
+    }

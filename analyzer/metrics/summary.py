@@ -1,0 +1,212 @@
+"""A session's report, all but its cost. Every command's figures come from here."""
+
+from collections.abc import Iterable, Sequence
+from statistics import median_low
+
+from analyzer.metrics import context
+from analyzer.metrics.breakdown import WallTime, wall_time
+from analyzer.metrics.findings import LARGE_RESULT_CHARS, Evidence, findings
+from analyzer.metrics.gaps import blind_spots, missing_subagents
+from analyzer.metrics.intervals import known_max, known_sum
+from analyzer.metrics.rows import add_rows, model_time, timed
+from analyzer.metrics.tools import per_tool, sure_tool_wall, tool_wall
+from analyzer.metrics.turns import retries_of, turns_of
+from analyzer.schema import (
+    SCHEMA_VERSION,
+    Bounds,
+    SessionReport,
+    Speed,
+    Timing,
+    UsageTotals,
+    WarningRow,
+    WithSubagents,
+)
+from analyzer.session import Precision, Request, Session, Span, Usage
+from analyzer.units import iso_time
+
+NO_REQUESTS = "no-requests"
+
+
+def summarize(session: Session, rows: bool, is_subagent: bool = False) -> SessionReport:
+    prompts, retries = turns_of(session), retries_of(session)
+    turns = [turn for turn in prompts if turn.is_real]
+    wall = wall_time(session, prompts, retries)
+    timing, usage = _timing(session, wall, len(retries)), _usage(usages_of(session))
+    segments = context.segments_of(session, LARGE_RESULT_CHARS)
+    subagents = [summarize(subagent, rows, True) for subagent in session.subagents]
+    spots = blind_spots(session, turns)
+    if not is_subagent and (missing := missing_subagents(session)):
+        spots.append(missing)
+    report: SessionReport = {
+        "schemaVersion": SCHEMA_VERSION,
+        "session": {
+            "id": session.id,
+            "path": session.path,
+            "format": session.format,
+            "agentVersion": session.agent_version,
+            "cwd": session.cwd,
+            "models": list({r.model: None for r in session.requests if r.model}),
+            "startedAt": None if wall.start is None else iso_time(wall.start),
+            "ending": turns[-1].ending if turns else None,
+            "answered": bool(turns) and turns[-1].answered,
+            "origin": session.origin,
+        },
+        "timing": timing,
+        "breakdown": wall.buckets,
+        "usage": usage,
+        "withSubagents": _with_subagents(timing, usage, subagents),
+        "bounds": _bounds(session, timing),
+        "extremes": {
+            "requestMs": known_max([request.duration for request in session.requests]),
+            "turnMs": known_max([turn.duration for turn in turns]),
+            "toolOutputChars": known_max([c.output_chars for c in session.calls] or [0]),
+        },
+        "speed": _speed(session.requests),
+        "pricing": {"estimated": False, "unpricedModels": []},
+        "contextSources": [context.describe(segment) for segment in segments],
+        "copiedRequests": session.copied_requests,
+        "compactions": [timed(compaction, wall.start or 0) for compaction in session.compactions],
+        "questions": [
+            {"question": q.question, "options": q.options, "answer": q.answer}
+            for q in session.questions
+        ],
+        "subagents": subagents,
+        "findings": findings(
+            Evidence(session, retries, segments), timing["activeMs"], usage["totalTokens"]
+        ),
+        "blindSpots": [
+            {"code": spot.code, "figures": list(spot.figures), "message": spot.message}
+            for spot in spots
+        ],
+        "warnings": _warnings(session),
+    }
+    if rows:
+        add_rows(report, session, turns, retries, wall)
+    return report
+
+
+def usages_of(session: Session) -> list[Usage]:
+    if session.usage_sums is not None:
+        return session.usage_sums
+    billed = [request.usage for request in session.requests if request.usage]
+    return billed + [compaction.usage for compaction in session.compactions if compaction.usage]
+
+
+def _timing(session: Session, wall: WallTime, retried: int) -> Timing:
+    requests, user_ms = session.requests, wall.buckets["userMs"]
+    stops = [request.stop for request in requests]
+    silent = [request for request in requests if not request.has_text and not request.calls]
+    empty = len([request for request in silent if request.is_empty_stop])
+    unsure = any(request.has_text is None and request.stop == "stop" for request in silent)
+    return {
+        "wallMs": wall.duration,
+        "activeMs": None if wall.duration is None else wall.duration - (user_ms or 0),
+        "modelMs": model_time(requests),
+        "toolWallMs": None if wall.duration is None else tool_wall(session.calls),
+        "requests": len(requests) if session.lists_every_request else None,
+        "failedRequests": stops.count("error"),
+        "retriedRequests": retried,
+        "abortedRequests": stops.count("aborted"),
+        "emptyStops": None if unsure and not empty else empty,
+        "peakContextTokens": known_max([request.context for request in requests]),
+        "tools": per_tool(session.calls),
+    }
+
+
+def _usage(usages: list[Usage]) -> UsageTotals:
+    uncached = known_sum([usage.input for usage in usages])
+    output = known_sum([usage.output for usage in usages])
+    read = known_sum([usage.cache_read for usage in usages])
+    written = known_sum([usage.cache_write for usage in usages])
+    return {
+        "inputTokens": uncached,
+        "outputTokens": output,
+        "cacheReadTokens": read,
+        "cacheWriteTokens": written,
+        "totalTokens": known_sum((uncached, output, read, written)),
+        "costUsd": None,
+    }
+
+
+def _with_subagents(
+    timing: Timing, usage: UsageTotals, subagents: list[SessionReport]
+) -> WithSubagents:
+    own: WithSubagents = {
+        "requests": timing["requests"],
+        "failedRequests": timing["failedRequests"],
+        "retriedRequests": timing["retriedRequests"],
+        "emptyStops": timing["emptyStops"],
+        "toolCalls": sum([tool["calls"] for tool in timing["tools"].values()]),
+        "toolErrors": sum([tool["errors"] for tool in timing["tools"].values()]),
+        "peakContextTokens": timing["peakContextTokens"],
+        "totalTokens": usage["totalTokens"],
+        "costUsd": None,
+    }
+    return combine([own, *(subagent["withSubagents"] for subagent in subagents)])
+
+
+def combine(parts: Sequence[WithSubagents]) -> WithSubagents:
+    return {
+        "requests": known_sum([part["requests"] for part in parts]),
+        "failedRequests": known_sum([part["failedRequests"] for part in parts]),
+        "retriedRequests": known_sum([part["retriedRequests"] for part in parts]),
+        "emptyStops": known_sum([part["emptyStops"] for part in parts]),
+        "toolCalls": known_sum([part["toolCalls"] for part in parts]),
+        "toolErrors": known_sum([part["toolErrors"] for part in parts]),
+        "peakContextTokens": known_max([part["peakContextTokens"] for part in parts]),
+        "totalTokens": known_sum([part["totalTokens"] for part in parts]),
+        "costUsd": known_sum([part["costUsd"] for part in parts]),
+    }
+
+
+def _bounds(session: Session, timing: Timing) -> Bounds:
+    model_ms, tool_ms = timing["modelMs"], timing["toolWallMs"]
+    ran = [call for call in session.calls if call.kind != "question"]
+    loose = {call.name for call in ran if call.precision == "upperBound"}
+    unsure_ms = sum([r.duration or 0 for r in session.requests if r.precision == "upperBound"])
+    sure_model = None if model_ms is None else model_ms - unsure_ms
+    sure_tools = sure_tool_wall(ran) if loose and tool_ms is not None else tool_ms
+    return {
+        "modelPrecision": _precision(session.requests, model_ms, sure_model),
+        "modelAtLeastMs": sure_model,
+        "toolWallPrecision": _precision(ran, tool_ms, sure_tools),
+        "toolWallAtLeastMs": sure_tools,
+        "upperBoundTools": sorted(loose),
+    }
+
+
+def _precision(spans: Iterable[Span], total: int | None, sure: int | None) -> Precision:
+    if total is None:
+        return "unknown"
+    if sure != total:
+        return "upperBound"
+    return "inferred" if {s.precision for s in spans} - {"measured", "unknown"} else "measured"
+
+
+def _speed(requests: list[Request]) -> Speed:
+    """Only where the log has first-token times, so that waiting does not count as writing."""
+    streamed = [request for request in requests if request.first_token_ms is not None]
+    writing = [
+        (request.usage.output, request.duration - (request.first_token_ms or 0))
+        for request in streamed
+        if request.usage and request.usage.output and request.duration
+    ]
+    writing_ms = sum(ms for _, ms in writing)
+    firsts = [request.first_token_ms or 0 for request in streamed]
+    rate = sum(tokens for tokens, _ in writing) * 1000 / writing_ms if writing_ms > 0 else None
+    return {
+        "medianFirstTokenMs": median_low(firsts) if firsts else None,
+        "outputTokensPerSecond": None if rate is None else round(rate, 1),
+    }
+
+
+def _warnings(session: Session) -> list[WarningRow]:
+    warnings: list[WarningRow] = [
+        {"code": damage.code, "line": damage.line, "message": damage.message}
+        for damage in session.damage
+    ]
+    if not session.requests and session.lists_every_request:
+        copied = " apart from copied history" if session.copied_requests else ""
+        message = f"no request was recognised in this log{copied}"
+        warnings.append({"code": NO_REQUESTS, "line": None, "message": message})
+    return warnings

@@ -1,0 +1,40 @@
+"""Tool time and output, in total and per tool. A wait for the user is not tool time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from analyzer.metrics.intervals import intervals_of, known_max, known_sum, length, union
+from analyzer.schema import ToolTotals
+from analyzer.session import ToolCall
+
+
+def tool_wall(calls: Sequence[ToolCall]) -> int | None:
+    """Time during which at least one tool ran. None if calls finished, but none has times."""
+    ran = [call for call in calls if call.kind != "question" and call.finished]
+    timed = intervals_of(ran)
+    return length(union(timed)) if timed or not ran else None
+
+
+def sure_tool_wall(calls: Sequence[ToolCall]) -> int:
+    sure = [call for call in calls if call.firm or call.precision != "upperBound"]
+    return tool_wall(sure) or 0
+
+
+def per_tool(calls: Sequence[ToolCall]) -> dict[str, ToolTotals]:
+    """Slowest total first."""
+    groups: dict[str, list[ToolCall]] = defaultdict(list)
+    for call in calls:
+        groups[call.name].append(call)
+    totals = [(name, _totals(group)) for name, group in groups.items()]
+    return dict(sorted(totals, key=lambda item: (-(item[1]["totalMs"] or 0), item[0])))
+
+
+def _totals(calls: list[ToolCall]) -> ToolTotals:
+    durations = [0 if call.kind == "question" else call.duration for call in calls]
+    return {
+        "calls": len(calls),
+        "totalMs": known_sum(durations),
+        "maxMs": known_max(durations),
+        "outputChars": known_sum([call.output_chars for call in calls]),
+        "errors": len([call for call in calls if call.is_error and call.kind != "question"]),
+    }

@@ -1,0 +1,96 @@
+"""Turns: from a human prompt to the end of the work it set off."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from analyzer.session import Ending, Prompt, Request, Session, ToolCall
+
+_ENDINGS: dict[str | None, Ending] = {
+    "stop": "completed",
+    "length": "completed",
+    "error": "error",
+    "aborted": "aborted",
+}
+
+
+@dataclass(slots=True)
+class Turn:
+    prompt: Prompt
+    requests: list[Request] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    start: int | None = None
+    end: int | None = None
+
+    @property
+    def is_real(self) -> bool:
+        return bool(self.requests) or not self.prompt.command
+
+    @property
+    def duration(self) -> int | None:
+        if self.start is None or self.end is None:
+            return None
+        untimed = self.requests and all(request.end is None for request in self.requests)
+        return None if untimed and self.prompt.closed_at is None else self.end - self.start
+
+    @property
+    def ending(self) -> Ending:
+        if self.prompt.ending or not self.requests:
+            return self.prompt.ending or "unfinished"
+        last = self.requests[-1]
+        if last.is_empty_stop:
+            return "completed"
+        return "unfinished" if last.paused else _ENDINGS.get(last.stop, "unfinished")
+
+    @property
+    def answered(self) -> bool:
+        """It completed with something shown."""
+        shown = bool(self.requests) and self.requests[-1].has_text is not False
+        return shown and self.ending == "completed"
+
+
+def turns_of(session: Session) -> list[Turn]:
+    """One per prompt, local commands included."""
+    turns: dict[Prompt | None, Turn] = {prompt: Turn(prompt) for prompt in session.prompts}
+    for request in session.requests:
+        turns[request.prompt].requests.append(request)
+    for call in session.calls:
+        if call.prompt in turns:
+            turns[call.prompt].calls.append(call)
+    for turn in turns.values():
+        spans = (*turn.requests, *turn.calls)
+        times = [span.end for span in spans if span.end is not None]
+        times += [span.start for span in spans if span.start is not None]
+        times += [time for time in (turn.prompt.at, turn.prompt.closed_at) if time is not None]
+        if times:
+            turn.start, turn.end = min(times), max(times)
+    return list(turns.values())
+
+
+def retries_of(session: Session) -> dict[Request, Request]:
+    """Each failed request that was retried, and its retry."""
+    return {
+        failed: retry
+        for failed, retry in pairwise(session.requests)
+        if failed.stop == "error" and failed.prompt is retry.prompt
+    }
+
+
+def backoff(failed: Request, retry: Request) -> int | None:
+    """None where the log does not tell the wait from the attempts around it."""
+    if failed.end is None or retry.start is None or retry.after_compaction:
+        return None
+    if "upperBound" in (failed.precision, retry.precision):
+        return None
+    return max(0, retry.start - failed.end)
+
+
+def reply_gaps(turns: list[Turn]) -> list[int | None]:
+    """From the prompt, or the previous reply's end, to each reply's end."""
+    gaps: list[int | None] = []
+    for turn in turns:
+        since = turn.start
+        for request in turn.requests:
+            end = request.end
+            gaps.append(None if since is None or end is None or end < since else end - since)
+            since = since if end is None else end
+    return gaps

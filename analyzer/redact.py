@@ -1,0 +1,33 @@
+"""Removing paths and conversation text from reports, for `--redact`."""
+
+from analyzer.filters import project_of
+from analyzer.metrics.causes import cause
+from analyzer.schema import SessionReport, Skipped, threads
+
+REDACTED = "[redacted]"
+
+
+def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = "") -> None:
+    """In place. Paths become numbered names, so that rows can still be told apart."""
+    projects: dict[str, str] = {}
+    for number, session in enumerate(sessions, 1):
+        project = project_of(session)
+        alias = project and projects.setdefault(project, f"project-{len(projects) + 1}")
+        for index, thread in enumerate(threads(session)):
+            below = f"/subagent-{index}" if index else ""
+            thread["session"]["path"] = f"{prefix}session-{number}{below}"
+            thread["session"]["cwd"] = alias
+            _remove_text(thread)
+    for number, item in enumerate(skipped, 1):
+        item["path"] = f"{prefix}skipped-{number}"
+
+
+def _remove_text(thread: SessionReport) -> None:
+    for request in thread.get("requests", ()):
+        request["errorMessage"] = request["errorMessage"] and cause(request["errorMessage"])
+    for call in thread.get("toolEvents", ()):
+        call["summary"] = None
+    for question in thread["questions"]:
+        question["question"] = REDACTED
+        question["options"] = [REDACTED for _ in question["options"]]
+        question["answer"] = None if question["answer"] is None else REDACTED

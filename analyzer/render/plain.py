@@ -1,0 +1,11 @@
+"""Text from a log, made safe to print on one line."""
+
+import re
+
+_BREAKS = re.compile(r"[\t\n\r\u0085\u2028\u2029]+")
+# Controls, what reorders text, surrogates, and what XML forbids.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def plain(text: str) -> str:
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], _BREAKS.sub(" ", text))

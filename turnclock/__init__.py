@@ -1,0 +1,43 @@
+"""turnclock says where an agent run's time and context went, and what failed unseen.
+
+What this package exports is its public Python API. `turnclock.cli`, `analyzer` and `live`
+are internal.
+"""
+
+import os
+from typing import TYPE_CHECKING
+
+from analyzer.errors import TurnclockError
+
+if TYPE_CHECKING:
+    from analyzer.schema import Report
+
+__all__ = ["TurnclockError", "analyze"]
+
+
+def analyze(
+    path: str | os.PathLike[str],
+    *more: str | os.PathLike[str],
+    summary: bool = False,
+    include_copied: bool = False,
+) -> "Report":
+    """Profile session logs, and return what `turnclock report --format json` prints.
+
+    Args:
+        path: A log or a folder of logs. Naming a main file brings in its subagents' files.
+        more: Further logs or folders.
+        summary: Leave out the per-request, per-call and per-turn lists.
+        include_copied: Keep history that a fork or a resume copied from another log.
+
+    Returns:
+        Plain dicts and lists: `{"schemaVersion", "sessions", "totals", "skipped"}`.
+        Times are integer ms, and what the log cannot show is None.
+
+    Raises:
+        TurnclockError: No session could be read. The message names the file and the cause.
+    """
+    from analyzer.collect import Query, collect
+    from analyzer.loading import Depth
+
+    depth = Depth(rows=not summary, include_copied=include_copied)
+    return collect([path, *more], Query(depth)).report

@@ -1,0 +1,55 @@
+"""The commands, one module each. They only wire, and import their work late to start quickly."""
+
+from typing import Annotated
+
+import typer
+
+from analyzer.errors import TurnclockError, os_cause
+from turnclock.cli import check, compare, evaluate, export, promptfoo, replay, report, run, schema
+from turnclock.cli.streams import say
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (report, replay, check, compare, export, run, evaluate, schema, promptfoo):
+    app.command(module.NAME)(module.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"turnclock {version('turnclock')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Where an agent run's time and context went, and what failed unseen.
+
+    No logs at hand? Try: turnclock report --sample
+
+    \b
+    Exit codes: 0 fine, 1 a budget, case, comparison or run failed,
+    2 wrong usage or nothing to read, 3 inconclusive, 130 interrupted.
+    """
+
+
+def run_app() -> None:
+    try:
+        app(prog_name="turnclock")
+    except TurnclockError as error:
+        for problem in error.args:
+            say(f"turnclock: {problem}")
+        raise SystemExit(2) from None
+    except OSError as error:
+        say(f"turnclock: {error.filename or 'error'}: {os_cause(error)}")
+        raise SystemExit(2) from None

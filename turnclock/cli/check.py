@@ -1,0 +1,61 @@
+"""`turnclock check`."""
+
+from typing import Annotated
+
+import typer
+
+from analyzer.errors import TurnclockError
+from turnclock.cli import options
+
+NAME = "check"
+
+
+def command(
+    paths: options.Paths,
+    limits: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--max",
+            metavar="NAME=LIMIT",
+            help="A budget, such as peak-context=150k or tool-time:bash=15s. Repeatable.",
+        ),
+    ] = None,
+    allow: options.Allow = None,
+    output: options.Format = "text",
+    files: options.Files = None,
+    forced: options.From = None,
+    include_copied: options.IncludeCopied = False,
+    redact: options.Redact = False,
+    config: options.ConfigFile = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Hold each session to budgets.
+
+    Exits 1 on a breach, and 3 where the log cannot settle it.
+    Run it without a budget to list the names.
+    """
+    from analyzer.config import load_config
+    from analyzer.gates import EXIT_CODES, Budget, allowed_reasons, check
+    from analyzer.loading import Depth
+    from analyzer.metrics.catalog import METRICS
+    from analyzer.render import Presentation
+    from analyzer.views.check import check_outcomes, check_view
+    from turnclock.cli.outputs import Outputs
+    from turnclock.cli.reading import query_for, read
+
+    outputs, settings = Outputs(output, files, verdicts=True), load_config(config)
+    typed = [Budget.typed(text) for text in limits or ()]
+    overruled = {budget.figure for budget in typed}
+    budgets = [budget for budget in settings.budgets if budget.figure not in overruled] + typed
+    if not budgets:
+        raise TurnclockError(
+            "no budget: add one such as --max peak-context=150k, or a [max] table to "
+            f"turnclock.toml. The names are {', '.join(METRICS)}"
+        )
+    allowed = settings.allow | allowed_reasons(allow or ())
+    query = query_for(settings, Depth(include_copied=include_copied), forced, jobs)
+    result = check(read(paths, query, redact).report, budgets, allowed)
+    outputs.write(
+        Presentation(result, [result], lambda _: check_view(result), lambda: check_outcomes(result))
+    )
+    raise typer.Exit(EXIT_CODES[result["status"]])

@@ -1,0 +1,4 @@
+NAME = "evaluate"
+
+
+def command(): ...

@@ -1,0 +1,4 @@
+NAME = "export"
+
+
+def command(): ...

@@ -1,0 +1,62 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from analyzer.render import OutputFormat
+
+SAMPLE = "bakery.jsonl"
+
+Paths = Annotated[
+    list[str], typer.Argument(metavar="PATH...", help="Logs or folders of logs; - is stdin.")
+]
+Format = Annotated[
+    OutputFormat,
+    typer.Option(
+        "--format",
+        metavar="FORMAT",
+        help="For stdout: text, json, jsonl, markdown or html; for verdicts also junit or github.",
+    ),
+]
+Files = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Also write this file: .txt, .json, .jsonl, .md, .html or .xml (JUnit). Repeatable.",
+    ),
+]
+Redact = Annotated[bool, typer.Option("--redact", help="Remove paths and conversation text.")]
+From = Annotated[
+    str | None,
+    typer.Option("--from", metavar="FORMAT", help="Overrule detection of the log format."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option("-j", "--jobs", min=1, metavar="N", help="Processes. [default: all cores]"),
+]
+IncludeCopied = Annotated[
+    bool, typer.Option("--include-copied", help="Keep history that a fork or resume copied.")
+]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", metavar="FILE", help="Budgets and prices. [default: nearest turnclock.toml]"
+    ),
+]
+Allow = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--allow", metavar="REASON", help="Accept one kind of doubt, as its message names it."
+    ),
+]
+
+
+def sample(name: str) -> Path:
+    """A wheel carries the samples inside the package; a checkout has them at its root."""
+    package = Path(__file__).parent.parent
+    places = (package / "samples", package.parent / "sample_sessions", package.parent / "examples")
+    return next((place / name for place in places if (place / name).exists()), places[0] / name)

@@ -1,0 +1,52 @@
+"""Where a result goes: standard output, and any files named with -o."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+from analyzer.atomic import check_writable, write_atomically
+from analyzer.errors import TurnclockError, UnreadableLog
+from analyzer.render import EXTENSIONS, OutputFormat, Presentation, render
+from turnclock.cli.streams import emit
+
+
+class Outputs:
+    """Made before the work, so that a bad path or format costs nothing."""
+
+    def __init__(self, output: OutputFormat, files: Iterable[Path] | None, verdicts: bool) -> None:
+        self.output = output
+        self.files = {path: _format_of(path) for path in files or ()}
+        self.formats = {output, *self.files.values()}
+        if not verdicts and self.formats & {"junit", "github"}:
+            raise TurnclockError("JUnit and annotations need verdicts: use check, compare or eval")
+        for path in self.files:
+            check_writable(path)
+            refuse_to_overwrite_log(path)
+
+    @property
+    def draws(self) -> bool:
+        return bool(self.formats & {"text", "markdown", "html"})
+
+    def write(self, shown: Presentation, stream: TextIO | None = None) -> None:
+        for path, output in self.files.items():
+            write_atomically(path, render(shown, output))
+        stream = stream or sys.stdout
+        emit(render(shown, self.output, stream.isatty()), stream)
+
+
+def refuse_to_overwrite_log(path: Path) -> None:
+    from analyzer.readers import identify
+
+    try:
+        if path.is_file() and identify(path)[0].name != "otel":
+            raise TurnclockError(f"{path}: is a session log, and logs are never written to")
+    except UnreadableLog:
+        return
+
+
+def _format_of(path: Path) -> OutputFormat:
+    if output := EXTENSIONS.get(path.suffix.lower()):
+        return output
+    known = ", ".join(EXTENSIONS)
+    raise TurnclockError(f"{path}: the extension must be one of {known}; or use --format and >")

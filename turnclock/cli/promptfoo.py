@@ -1,0 +1,4 @@
+NAME = "promptfoo"
+
+
+def command(): ...

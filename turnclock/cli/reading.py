@@ -1,0 +1,72 @@
+"""Reading logs for a command: the query, the progress bar and the warnings."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from analyzer.collect import Collected, Paths, Query, collect
+from analyzer.config import Config
+from analyzer.loading import Depth
+from analyzer.readers import format_named
+from analyzer.redact import redact
+from analyzer.schema import Report, threads
+from analyzer.workers import all_cores
+from turnclock.cli.streams import say
+
+_QUIET_SECONDS = 0.7
+_MOST_WARNINGS = 10
+
+
+def query_for(config: Config, depth: Depth, forced: str | None, jobs: int | None) -> Query:
+    return Query(
+        depth,
+        forced=format_named(forced) if forced else None,
+        prices=config.prices,
+        jobs=jobs or all_cores(),
+    )
+
+
+def read(paths: Paths, query: Query, redacted: bool) -> Collected:
+    with progress_bar() as progress:
+        collected = collect(paths, replace(query, progress=progress))
+    if redacted:
+        redact(collected.report["sessions"], collected.report["skipped"])
+    return collected
+
+
+def warn(report: Report) -> None:
+    """On stderr, for output that does not show them to a person."""
+    lines = [f"skipped {item['path']}: {item['reason']}" for item in report["skipped"]]
+    lines += [
+        ":".join(filter(None, [thread["session"]["path"], str(warning["line"] or "")]))
+        + f": {warning['message']}"
+        for session in report["sessions"]
+        for thread in threads(session)
+        for warning in thread["warnings"]
+    ]
+    for line in lines[:_MOST_WARNINGS]:
+        say(f"warning: {line}")
+    if len(lines) > _MOST_WARNINGS:
+        say(f"warning: and {len(lines) - _MOST_WARNINGS} more; the JSON report lists them all")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """Appears only on a terminal, and only once the work has taken a while."""
+    began = time.monotonic()
+    with ExitStack() as stack:
+        bars = []
+
+        def advance(done: int, total: int) -> None:
+            if not bars and done < total and time.monotonic() - began > _QUIET_SECONDS:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+                bars.append((bar, bar.add_task("Reading logs", total=total)))
+            for bar, task in bars:
+                bar.update(task, completed=done)
+
+        yield advance if sys.stderr.isatty() else lambda done, total: None

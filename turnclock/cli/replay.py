@@ -1,0 +1,4 @@
+NAME = "replay"
+
+
+def command(): ...

@@ -1,0 +1,139 @@
+"""`turnclock report`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from analyzer.errors import TurnclockError
+from turnclock.cli import options
+from turnclock.cli.streams import say
+
+if TYPE_CHECKING:
+    from analyzer.collect import Collected
+    from analyzer.metrics.overview import Grouping, Groups
+    from analyzer.render import Presentation
+    from analyzer.views.document import Document
+
+NAME = "report"
+_WHEN = "A date, or a span back from now such as 7d."
+
+
+def command(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH...]",
+            help="Logs or folders of logs; - is stdin. [default: the agents' usual folders]",
+        ),
+    ] = None,
+    output: options.Format = "text",
+    files: options.Files = None,
+    requests: Annotated[bool, typer.Option("--requests", help="Add a row per request.")] = False,
+    turns: Annotated[bool, typer.Option("--turns", help="Add a row per turn.")] = False,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Leave the long lists out of the JSON.")
+    ] = False,
+    by: Annotated[
+        Literal["day", "agent", "model", "project", "tool"] | None,
+        typer.Option(help="Regroup the overview."),
+    ] = None,
+    last: Annotated[bool, typer.Option("--last", help="Only the newest session.")] = False,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="pi, claude-code, codex, gemini or otel."),
+    ] = None,
+    project: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Part of the working folder's path.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Part of a model's name.")
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Read the bundled synthetic session.")
+    ] = False,
+    forced: options.From = None,
+    include_copied: options.IncludeCopied = False,
+    redact: options.Redact = False,
+    config: options.ConfigFile = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """One session in detail, or an overview of many."""
+    from analyzer.config import load_config
+    from analyzer.filters import Filters, agent_named, point_in_time
+    from analyzer.loading import Depth
+    from turnclock.cli.outputs import Outputs
+    from turnclock.cli.reading import query_for, read, warn
+
+    outputs = Outputs(output, files, verdicts=False)
+    if summary and (requests or turns):
+        raise TurnclockError("--summary leaves out the lists that --requests and --turns show")
+    filters = Filters(
+        point_in_time(since, end_of_day=False) if since else None,
+        point_in_time(until, end_of_day=True) if until else None,
+        tuple(map(agent_named, agent or ())),
+        tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in project or ()),
+        tuple(model or ()),
+        last,
+    )
+    lists = bool(outputs.formats & {"json", "jsonl"}) and not summary and not last
+    depth = Depth(lists, outputs.draws or by == "model", include_copied)
+    query = query_for(load_config(config), depth, forced, jobs)
+    query = replace(query, filters=filters, rows_if_alone=not summary)
+    paths = [*(paths or ()), *([str(options.sample(options.SAMPLE))] if sample else ())]
+    collected = read(paths or _usual_folders(), query, redact)
+    sessions = collected.report["sessions"]
+    alone = len(sessions) == 1 and not by
+    if last:
+        say(f"newest session: {sessions[0]['session']['path']}")
+    if (requests or turns) and not alone:
+        say("--requests and --turns need a single session: name one file, or add --last")
+    if output != "text":
+        warn(collected.report)
+    outputs.write(_presentation(collected, by, requests, turns))
+
+
+def _usual_folders() -> list[str]:
+    from analyzer.sources.homes import usual_folders
+
+    folders = usual_folders(Path.home(), os.environ)
+    found = [str(folder) for folder in folders if folder.is_dir()]
+    if not found:
+        looked = ", ".join(map(str, folders))
+        raise TurnclockError(
+            f"no agent's logs found; name a PATH or try --sample. Looked in {looked}"
+        )
+    say(f"looking in {', '.join(found)}")
+    return found
+
+
+def _presentation(
+    collected: "Collected", by: "Grouping | None", requests: bool, turns: bool
+) -> "Presentation":
+    from analyzer.render import Presentation
+
+    report = collected.report
+
+    def grouped(key: "Grouping") -> "Groups":
+        from analyzer.metrics.overview import group
+
+        return group(key, report["sessions"], collected.samples)
+
+    def document(everything: bool) -> "Document":
+        if len(report["sessions"]) == 1 and not by:
+            from analyzer.views.session import Show, session_view
+
+            return session_view(
+                report["sessions"][0], Show(requests, turns, everything), report["skipped"]
+            )
+        from analyzer.views.overview import overview_view
+
+        return overview_view(report, grouped, by, everything)
+
+    if by:
+        report["groups"] = grouped(by)
+    return Presentation(report, report["sessions"], document)

@@ -1,0 +1,4 @@
+NAME = "run"
+
+
+def command(): ...
