@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from analyzer.errors import NotASession, UnreadableLog
 from analyzer.readers import identify
@@ -103,6 +104,7 @@ def _nearest(log: Log, parents: list[Log]) -> Log | None:
     """Ids repeat when a folder was copied, or a script reuses them."""
 
     def shared_path(parent: Log) -> int:
-        return len(os.path.commonprefix([log.file.label, parent.file.label]))
+        pairs = zip(log.file.path.absolute().parts, parent.file.path.absolute().parts, strict=False)
+        return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
     return max(parents, key=shared_path, default=None)

@@ -1,7 +1,10 @@
 """Reading one family of logs, and reducing it to what a worker sends back."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypedDict
 
 import msgspec
 
@@ -12,7 +15,7 @@ from analyzer.metrics.cost import Bill, bill_of
 from analyzer.metrics.summary import summarize
 from analyzer.readers.base import Keep
 from analyzer.schema import EvalRun, SessionReport, Skipped
-from analyzer.session import Damage, Session
+from analyzer.session import Damage, Origin, Session
 from analyzer.sources.files import BrokenArchive, open_log, refuse_endless
 from analyzer.sources.records import Intake
 
@@ -56,8 +59,7 @@ def load(root: Log, depth: Depth, taken: Mapping[int, Collection[int]] | None = 
         if taken and index in taken:
             drop_copies_of(session, taken[index])
         report = summarize(session, depth.rows, is_subagent=root.head.parent_id is not None)
-        if run := _eval_run(root):
-            report["evalRun"] = run
+        _add_eval_run(report, root.file.path)
         samples = _samples(session) if depth.samples else []
         loaded.profiles.append(
             Profile(report, bill_of(session), fingerprints(session), session.forked, samples)
@@ -112,11 +114,21 @@ def _samples(session: Session) -> list[Sample]:
     return samples
 
 
-def _eval_run(log: Log) -> EvalRun | None:
-    path = log.file.path
-    if path.name != EVAL_LOG:
-        return None
-    try:
-        return msgspec.json.decode(path.with_name(EVAL_RESULT).read_bytes(), type=EvalRun)
-    except (OSError, msgspec.DecodeError):
-        return None
+class _Origin(TypedDict):
+    origin: Origin | None
+
+
+class _SavedResult(TypedDict):
+    evalRun: EvalRun
+    session: _Origin
+
+
+def _add_eval_run(report: SessionReport, log: Path) -> None:
+    """An outside agent's own log cannot say that its model was scripted; the result does."""
+    if log.name == EVAL_LOG:
+        with suppress(OSError, msgspec.DecodeError):
+            saved = msgspec.json.decode(log.with_name(EVAL_RESULT).read_bytes(), type=_SavedResult)
+            report["evalRun"], report["session"]["origin"] = (
+                saved["evalRun"],
+                saved["session"]["origin"],
+            )

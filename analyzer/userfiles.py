@@ -1,13 +1,17 @@
 """Files that people write: reading them, and saying exactly what is wrong."""
 
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from analyzer.errors import TurnclockError
+from analyzer.sources.files import read_text
 from analyzer.suggest import unknown_name
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -16,10 +20,48 @@ _Model = TypeVar("_Model", bound=BaseModel)
 class Written(BaseModel):
     """Keys are camelCase, and an unknown one is an error."""
 
-    model_config = ConfigDict(extra="forbid", alias_generator=to_camel, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", alias_generator=to_camel, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
 
-def validated(model: type[_Model], data: object, path: Path) -> _Model:
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, and leaves `no`, `on` and dates as the text that people mean."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key {key.value!r} appears twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        kind_name = tag.rpartition(":")[2]
+        word = kind_name == "bool" and value.lower() not in ("true", "false")
+        odd_number = kind_name in ("int", "float") and re.match(r"[-+]?0\d|.*:", value)
+        return self.DEFAULT_SCALAR_TAG if word or odd_number or kind_name == "timestamp" else tag
+
+
+def load_written(model: type[_Model], path: Path) -> _Model:
+    """A YAML or JSON file."""
+    text = read_text(path)
+    try:
+        data = json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, _Loader)
+    except json.JSONDecodeError as error:
+        raise TurnclockError(f"{path}: line {error.lineno}: {error.msg}") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise TurnclockError(f"{path}: line {line}: {error.problem}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise TurnclockError(f"{path}: is not YAML text, or is nested too deeply") from error
+    return validated(model, data, path)
+
+
+def validated(model: type[_Model], data: object, path: Path | str) -> _Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -36,7 +78,7 @@ def problems(model: type[BaseModel], error: ValidationError) -> Iterator[str]:
             message = "this key is required"
         elif problem["type"] in ("model_type", "dict_type"):
             message = "expected keys and values"
-        elif problem["type"] == "string_type" and isinstance(problem["input"], bool | int | float):
+        elif problem["type"] == "string_type" and isinstance(problem["input"], bool):
             message = f"expected text, not {problem['input']!r}; put it in quotes"
         where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])
         yield f"{where.removeprefix('.')}: {message}" if where else message

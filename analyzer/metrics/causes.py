@@ -19,5 +19,10 @@ def cause(message: str | None) -> str:
     """Completes "request 2 ...". Applying it to its own result changes nothing."""
     text = (message or "")[:1000]
     words = next((w for pattern, w in _CAUSES if re.search(pattern, text, re.IGNORECASE)), "failed")
-    status = _STATUS.search(text)
-    return f"{words} (HTTP {status[1]})" if status else words
+    status = status_of(text)
+    return f"{words} (HTTP {status})" if status else words
+
+
+def status_of(message: str | None) -> int | None:
+    status = _STATUS.search((message or "")[:1000])
+    return int(status[1]) if status else None

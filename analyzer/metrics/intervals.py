@@ -1,6 +1,7 @@
 """Arithmetic on stretches of time, and on numbers that may be unknown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from heapq import heappop, heappush
 from typing import TypeVar
 
 from analyzer.session import Span
@@ -50,6 +51,20 @@ def subtract(merged: list[Interval], holes: list[Interval]) -> list[Interval]:
         if start < end:
             rest.append((start, end))
     return rest
+
+
+def lanes(intervals: Sequence[Interval]) -> list[int]:
+    """For each interval the lowest lane in which it overlaps no other."""
+    assigned = [0] * len(intervals)
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
+    for index in sorted(range(len(intervals)), key=intervals.__getitem__):
+        start, end = intervals[index]
+        while busy and busy[0][0] <= start:
+            heappush(free, heappop(busy)[1])
+        assigned[index] = heappop(free) if free else len(busy)
+        heappush(busy, (end, assigned[index]))
+    return assigned
 
 
 def known_sum(values: Iterable[_Number | None]) -> _Number | None:

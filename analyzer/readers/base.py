@@ -66,6 +66,8 @@ class Head:
     id: str | None = None
     parent_id: str | None = None
     """Set if the file is a subagent's."""
+    is_export: bool = False
+    """turnclock made it from other logs, so it may be written again."""
 
 
 def _no_relatives(path: Path, head: Head) -> Iterable[Path]:

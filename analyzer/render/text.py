@@ -69,7 +69,7 @@ def _draw(block: object, width: int) -> Iterator[RenderableType]:
         yield from _notes(block, width)
     elif isinstance(block, Table):
         yield from _wrapped("", block.title, width, "bold")
-        yield _table(block)
+        yield grid(block)
 
 
 def _wrapped(label: str, body: str, width: int, style: str, label_style: str = "") -> list[Text]:
@@ -109,16 +109,16 @@ def _notes(notes: Notes, width: int) -> Iterator[Text]:
             yield from _wrapped(" " * len(label) + "→ ", note.advice, width, "dim", "dim")
 
 
-def _table(table: Table) -> Grid:
-    grid = Grid(box=None, pad_edge=False, header_style="dim")
+def grid(table: Table) -> Grid:
+    drawn = Grid(box=None, pad_edge=False, header_style="dim")
     for index, name in enumerate(table.columns):
         numeric = table.is_numeric(index)
-        grid.add_column(
+        drawn.add_column(
             Text(plain(name)),
             justify="right" if numeric else "left",
             no_wrap=numeric,
             overflow="fold",
         )
     for row in table.rows:
-        grid.add_row(*(Text(plain(text_of(cell)[:_LONGEST_CELL])) for cell in row))
-    return grid
+        drawn.add_row(*(Text(plain(text_of(cell)[:_LONGEST_CELL])) for cell in row))
+    return drawn

@@ -68,7 +68,7 @@ def starts_like_json(path: Path) -> bool:
         return file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
 
 
-def _is_compressed(path: Path) -> bool:
+def is_compressed(path: Path) -> bool:
     with path.open("rb", buffering=0) as file:
         return file.read(4).startswith((_GZIP, _ZSTD))
 
@@ -77,7 +77,7 @@ def refuse_endless(path: Path) -> None:
     """Expand a compressed file once without parsing it, so that a bomb is refused in seconds."""
     try:
         with open_log(path) as file:
-            if not _is_compressed(path):
+            if not is_compressed(path):
                 return
             room = max(ANY_EXPANSION_BYTES, MAX_EXPANSION * path.stat().st_size)
             while chunk := file.read(2**22):

@@ -31,7 +31,7 @@ def salvage(line: bytes) -> tuple[list[bytes], str | None]:
         except ValueError:
             value, end = None, position + 1
         if isinstance(value, dict) and (problem is None or _ends_the_line(value, text, end)):
-            records.append(_clean(value))
+            records.append(clean_json(value))
             position = _skip(_FILLER, text, end)
             continue
         # A crash can leave half a record with a whole one right behind it.
@@ -54,7 +54,7 @@ def split_document(data: bytes) -> Iterator[tuple[int, bytes]]:
         except (ValueError, RecursionError) as error:
             at = getattr(error, "lineno", line)
             raise UnreadableLog(f"the JSON document is cut or broken at line {at}") from error
-        yield line, _clean(value)
+        yield line, clean_json(value)
         position = _skip(_BETWEEN_VALUES, text, end)
 
 
@@ -68,7 +68,7 @@ def _ends_the_line(value: dict[str, Any], text: str, end: int) -> bool:
     return "timestamp" in value and _skip(_FILLER, text, end) == len(text)
 
 
-def _clean(value: object) -> bytes:
+def clean_json(value: object) -> bytes:
     """JavaScript writes lone surrogates. One replacement character each keeps every length."""
     try:
         return orjson.dumps(value)

@@ -29,7 +29,7 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
     most = None if show.everything else _TOP
     blocks: list[Block] = [Notes("", first(_warnings(report), most, "warning"))]
     if report["timing"]["requests"] != 0:
-        blocks += [*bar(report["breakdown"], "wall time"), Facts(list(_facts(report)))]
+        blocks += [*bar(report["breakdown"], "wall time"), Facts(list(_facts(report, show)))]
         blocks += [Timeline(report)] if "requests" in report else []
         blocks += [
             Notes("Hidden failures", first(list(_failures(report)), most and 5, "failure")),
@@ -52,7 +52,7 @@ def about(report: SessionReport) -> str:
     version, began = identity["agentVersion"] or "", identity["startedAt"]
     parts = (
         version if version.startswith("turnclock") else f"{identity['format']} {version}".strip(),
-        ", ".join(identity["models"][:_TOP]),
+        ", ".join(name for name in identity["models"][:_TOP] if name != identity["origin"]),
         began and f"{began[:10]} {began[11:16]} UTC",
         SCRIPTED if identity["origin"] == "scripted" else identity["origin"],
         _ENDINGS.get(identity["ending"] or ""),
@@ -91,7 +91,7 @@ def _at_least(report: SessionReport, figure: str, family: bool = False) -> str:
     return "at least " if any(figure in spot["figures"] for spot in own) else ""
 
 
-def _facts(report: SessionReport) -> Iterator[tuple[str, str]]:
+def _facts(report: SessionReport, show: Show) -> Iterator[tuple[str, str]]:
     timing, bounds = report["timing"], report["bounds"]
     yield "Model", _model(report)
     if calls := sum(tool["calls"] for tool in timing["tools"].values()):
@@ -101,7 +101,7 @@ def _facts(report: SessionReport) -> Iterator[tuple[str, str]]:
         yield "Tools", f"{wall} wall time over {many}" + (f", {errors} failed" if errors else "")
     if speed := _speed(report):
         yield "Speed", speed
-    yield "Context", _context(report)
+    yield "Context", _context(report, sparkline=not show.everything)
     if report["contextSources"] and (timing["requests"] or 0) > 1:
         yield "Filled by", _filled_by(report)
     yield "Tokens", _tokens(report)
@@ -139,7 +139,7 @@ def _speed(report: SessionReport) -> str:
     return f"first token after {duration(first_token)} (median){then}"
 
 
-def _context(report: SessionReport) -> str:
+def _context(report: SessionReport, sparkline: bool) -> str:
     peak = report["timing"]["peakContextTokens"]
     sizes = [r["contextTokens"] for r in report.get("requests", ()) if r["contextTokens"]]
     if peak is None:
@@ -149,9 +149,9 @@ def _context(report: SessionReport) -> str:
         step = -(-len(sizes) // _SPARK_WIDTH)
         tops = (max(sizes[start : start + step]) for start in range(0, len(sizes), step))
         sparks = "".join(_SPARKS[(top * len(_SPARKS) - 1) // peak] for top in tops)
-        text = f"{amount(sizes[0])} → {text}  {sparks}"
+        text = f"{amount(sizes[0])} → {text}" + (f"  {sparks}" if sparkline else "")
     compactions = len(report["compactions"])
-    return text + (f"  {counted(compactions, 'compaction')}" if compactions else "")
+    return text + (f" · {counted(compactions, 'compaction')}" if compactions else "")
 
 
 def _filled_by(report: SessionReport) -> str:

@@ -5,6 +5,7 @@ from analyzer.schema import ContextSegment, RequestRow, SessionReport, ToolEvent
 from analyzer.views.document import Table
 from analyzer.views.parts import cell, percent, span_cell
 
+NO_END, NO_RESULT = "no end logged", "no result"
 _STOPS = {"toolUse": "tool use", "length": "output limit", "stop": "stop", "aborted": "aborted"}
 
 
@@ -12,14 +13,12 @@ def outcome(row: RequestRow) -> str:
     if row["stopReason"] == "error":
         why = cause(row["errorMessage"])
         return why + (", retried" if row["retried"] else "")
-    return (
-        "empty stop" if row["emptyStop"] else _STOPS.get(row["stopReason"] or "", "no end logged")
-    )
+    return "empty stop" if row["emptyStop"] else _STOPS.get(row["stopReason"] or "", NO_END)
 
 
 def call_outcome(row: ToolEvent) -> str:
     if row["isError"] is None:
-        return "no result"
+        return NO_RESULT
     return "waited for the user" if row["kind"] == "question" else "error" if row["isError"] else ""
 
 
@@ -99,8 +98,8 @@ def details(report: SessionReport) -> list[Table]:
     tools = Table("Tools", ["Tool", "Calls", "Total", "Longest", "Chars", "Errors"], [])
     for name, tool in report["timing"]["tools"].items():
         times = cell(tool["totalMs"], "ms"), cell(tool["maxMs"], "ms")
-        size = cell(tool["outputChars"], "chars")
-        tools.rows.append([name, cell(tool["calls"]), *times, size, cell(tool["errors"])])
+        chars = cell(tool["outputChars"], "chars")
+        tools.rows.append([name, cell(tool["calls"]), *times, chars, cell(tool["errors"])])
     filled = Table(
         "What filled the context (estimate)", ["Peak at line", "Source", "Tokens", "Share"], []
     )

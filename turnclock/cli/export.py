@@ -1,4 +1,73 @@
+"""`turnclock export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from analyzer.errors import TurnclockError, os_cause
+from turnclock.cli import options
+from turnclock.cli.streams import emit, say
+
 NAME = "export"
 
 
-def command(): ...
+def command(
+    paths: options.Paths,
+    to: Annotated[Literal["perfetto", "otlp", "parquet", "csv"], typer.Option(help="The format.")],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="DEST", help="A file, or - for stdout. For tables, a folder."),
+    ],
+    forced: options.From = None,
+    include_copied: options.IncludeCopied = False,
+    redact: options.Redact = False,
+    config: options.ConfigFile = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Hand the data to other tools."""
+    from analyzer.atomic import check_writable, write_atomically
+    from analyzer.config import load_config
+    from analyzer.export import otlp, perfetto
+    from analyzer.loading import Depth
+    from turnclock.cli.outputs import refuse_to_overwrite_log
+    from turnclock.cli.reading import query_for, read, warn
+
+    as_tables, piped = to in ("parquet", "csv"), str(out) == "-"
+    if as_tables:
+        _make_folder(out)
+    elif not piped:
+        check_writable(out)
+        refuse_to_overwrite_log(out)
+    query = query_for(load_config(config), Depth(include_copied=include_copied), forced, jobs)
+    report = read(paths, query, redact).report
+    warn(report)
+    sessions = report["sessions"]
+    if as_tables:
+        from analyzer.export import tables
+
+        encode = tables.csv if to == "csv" else tables.parquet
+        for name, table in tables.tables(sessions).items():
+            write_atomically(out / f"{name}.{to}", [encode(table)])
+            say(f"wrote {out / name}.{to} ({len(table):,} rows)")
+        return
+    if to == "perfetto" and (untimed := sum(s["timing"]["wallMs"] is None for s in sessions)):
+        say(f"warning: {untimed} of the sessions have no times to draw")
+    chunks = perfetto.trace(sessions) if to == "perfetto" else otlp.otlp_lines(sessions)
+    if piped:
+        emit(chunks)
+    else:
+        write_atomically(out, chunks)
+        say(f"wrote {out}")
+
+
+def _make_folder(out: Path) -> None:
+    from analyzer.atomic import check_writable
+
+    if str(out) == "-":
+        raise TurnclockError("tables go into a folder; name one with --out")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TurnclockError(f"{out}: cannot be a folder for tables: {os_cause(error)}") from error
+    check_writable(out / "sessions")

@@ -39,7 +39,7 @@ def refuse_to_overwrite_log(path: Path) -> None:
     from analyzer.readers import identify
 
     try:
-        if path.is_file() and identify(path)[0].name != "otel":
+        if path.is_file() and not identify(path)[1].is_export:
             raise TurnclockError(f"{path}: is a session log, and logs are never written to")
     except UnreadableLog:
         return

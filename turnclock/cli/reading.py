@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import Any
 
 from analyzer.collect import Collected, Paths, Query, collect
 from analyzer.config import Config
@@ -57,7 +58,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
     """Appears only on a terminal, and only once the work has taken a while."""
     began = time.monotonic()
     with ExitStack() as stack:
-        bars = []
+        bars: list[tuple[Any, Any]] = []
 
         def advance(done: int, total: int) -> None:
             if not bars and done < total and time.monotonic() - began > _QUIET_SECONDS:

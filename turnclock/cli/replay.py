@@ -1,4 +1,124 @@
+"""`turnclock replay`."""
+
+import sys
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from analyzer.errors import TurnclockError, UnreadableLog
+from turnclock.cli import options
+from turnclock.cli.streams import emit, say
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from analyzer.follow import Follower
+    from analyzer.schema import SessionReport
+
 NAME = "replay"
+_POLL_SECONDS = 0.2
 
 
-def command(): ...
+def command(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="One session's log; - is stdin.")],
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep reading as the log grows, until Ctrl-C.")
+    ] = False,
+    forced: options.From = None,
+    include_copied: options.IncludeCopied = False,
+    redact: options.Redact = False,
+) -> None:
+    """The session as a waterfall: a row per request and call."""
+    from rich.text import Text
+
+    from analyzer.config import Config
+    from analyzer.follow import Follower
+    from analyzer.loading import Depth
+    from analyzer.render.plain import plain
+    from analyzer.render.waterfall import totals, waterfall
+    from analyzer.sources.files import is_compressed
+    from analyzer.views.session import about
+    from turnclock.cli.reading import query_for, read, warn
+
+    query = query_for(Config(), Depth(include_copied=include_copied), forced, None)
+    if follow:
+        if not Path(path).is_file() or is_compressed(Path(path)):
+            raise TurnclockError(f"{path}: --follow needs a file that exists and is not compressed")
+        try:
+            _follow(Follower(Path(path), query.forced), redact)
+        except UnreadableLog as error:
+            raise TurnclockError(f"{path}: {error}") from error
+        return
+    is_folder = Path(path).is_dir()
+    query = replace(query, depth=replace(query.depth, rows=not is_folder), rows_if_alone=True)
+    report = read([path], query, redact).report
+    if is_folder and len(report["sessions"]) > 1:
+        raise TurnclockError(f"{path} holds {len(report['sessions'])} sessions; name one log")
+    warn(report)
+    for session in report["sessions"]:
+        _show([Text(plain(about(session)), "dim"), *waterfall(session, _width()), totals(session)])
+
+
+def _width() -> int:
+    from analyzer.render.text import screen_width
+
+    return screen_width(sys.stdout.isatty())
+
+
+def _show(lines: list["Text"]) -> bool:
+    from analyzer.render.text import printed
+
+    return emit([printed(list(lines), _width(), sys.stdout.isatty()).encode()])
+
+
+def _follow(follower: "Follower", redacted: bool) -> None:
+    from analyzer.redact import redact
+    from analyzer.render.waterfall import heading, totals
+
+    shown: dict[object, str] = {}
+    warned: set[int | None] = {None}
+    is_open = _show([heading(_width(), "1 cell = 1s")])
+    # On a terminal the totals stay on the last line.
+    erase = b""
+    while is_open:
+        if follower.has_shrunk():
+            say("the log got shorter; starting again")
+            follower.restart()
+            shown.clear()
+        if report := follower.poll():
+            if redacted:
+                redact([report], [])
+            if rows := _news(report, shown):
+                line = totals(report)
+                line.truncate(_width() - 1)
+                is_open = emit([erase]) and _show([*rows, line])
+                erase = b"\x1b[A\x1b[K" if sys.stdout.isatty() else b""
+            for warning in (w for w in report["warnings"] if w["line"] not in warned):
+                say(f"warning: line {warning['line']} was skipped: {warning['message']}")
+                warned.add(warning["line"])
+                erase = b""
+        time.sleep(_POLL_SECONDS)
+
+
+def _news(report: "SessionReport", shown: dict[object, str]) -> list["Text"]:
+    """Rows that have ended. One that later records change is shown again, marked."""
+    from analyzer.render.waterfall import FOLLOW_CELL_MS, in_order, row
+    from analyzer.views.spans import STILL_OPEN, spans_of
+
+    news = []
+    seen: Counter[tuple[int, str]] = Counter()
+    for span in in_order(spans_of(report)):
+        seen[span.thread, span.name] += 1
+        key, state = (
+            (span.thread, span.name, seen[span.thread, span.name]),
+            span.time + span.outcome,
+        )
+        if span.outcome not in STILL_OPEN and shown.get(key) != state:
+            span.name = f"↻ {span.name}" if key in shown else span.name
+            news.append(row(span, 0, (span.length or 0) // FOLLOW_CELL_MS, _width()))
+            shown[key] = state
+    return news

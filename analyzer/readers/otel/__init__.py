@@ -9,7 +9,14 @@ from analyzer.readers.otel.thread import NAME
 
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:
-    return Head() if "resourceSpans" in record else None
+    if "resourceSpans" not in record:
+        return None
+    try:
+        return Head(
+            is_export=record["resourceSpans"][0]["scopeSpans"][0]["scope"]["name"] == "turnclock"
+        )
+    except (LookupError, TypeError):
+        return Head()
 
 
 OTEL = Format(NAME, _sniff, SpanReader)

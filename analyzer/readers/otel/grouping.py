@@ -77,7 +77,7 @@ def _starts_subagent(span: GenAiSpan, owner: GenAiSpan) -> bool:
 
 def _roots(trace: dict[str, GenAiSpan]) -> list[GenAiSpan]:
     """Links the trace into trees. Spans whose parents form a cycle become roots."""
-    roots = []
+    roots: list[GenAiSpan] = []
     for span in trace.values():
         parent = trace.get(span.parent_id or "")
         (parent.children if parent else roots).append(span)

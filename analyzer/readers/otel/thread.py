@@ -1,6 +1,6 @@
 """One thread's spans as requests and calls.
 
-`turnclock.*` attributes, written by `turnclock export`, carry what the conventions have no name for.
+`turnclock.*` attributes, written by `turnclock export`, carry what the conventions do not name.
 """
 
 from typing import Any, TypeVar, get_args
@@ -123,7 +123,8 @@ class SpanThread(Thread):
             self.add_prompt(span.line, None)
         call_id, name = span.text("gen_ai.tool.call.id") or span.id, span.text("gen_ai.tool.name")
         args = (span.text("gen_ai.tool.call.arguments") or "").encode()
-        call = self.add_call(self.last, span.line, call_id, name, args)
+        request = None if span.attributes.get("turnclock.no_request") else self.last
+        call = self.add_call(request, span.line, call_id, name, args)
         _place(call, span, "measured")
         call.kind = _one_of(span, "turnclock.kind", get_args(CallKind)) or call.kind
         if launches:
@@ -149,7 +150,6 @@ class SpanThread(Thread):
             session.blind_spots += _blind_spots(span.text("turnclock.blind_spots"))
             session.family_cost = span.number("turnclock.cost_with_subagents")
             if usage := _usage(span, "turnclock.usage"):
-                usage.cost = span.number("turnclock.cost")
                 session.usage_sums = [usage]
 
 

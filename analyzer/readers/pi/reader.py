@@ -217,9 +217,9 @@ class PiThread(Thread):
             # Results of a parallel batch all carry the slowest call's time. A call that fits
             # behind the result before it ran after that one.
             before = self.last_result_at
-            if message.startedAt is None and at is not None:
-                if start is None or (before is not None and before + length <= at):
-                    start = at - length
+            ran_later = before is not None and at is not None and before + length <= at
+            if message.startedAt is None and at is not None and (start is None or ran_later):
+                start = at - length
             call.place(start, None if start is None else start + length, "measured")
         elif message.startedAt is not None:
             call.place(start, at, "measured")
