@@ -1,4 +1,98 @@
-NAME = "evaluate"
+"""`turnclock eval`."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from analyzer.errors import TurnclockError
+from turnclock.cli import options
+from turnclock.cli.streams import say
+
+NAME = "eval"
 
 
-def command(): ...
+def command(
+    path: Annotated[Path, typer.Argument(metavar="SUITE.yaml")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For results. [default: .turnclock/evals/]")
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option("--filter", metavar="REGEX", help="Only cases with such a name.")
+    ] = None,
+    arms: Annotated[
+        list[str] | None, typer.Option("--arm", metavar="NAME", help="Only this arm. Repeatable.")
+    ] = None,
+    repeat: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Overrules the suite's repeat.")
+    ] = None,
+    jobs: Annotated[
+        int, typer.Option("-j", "--jobs", min=1, metavar="N", help="Parallel runs disturb timings.")
+    ] = 1,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Run only what is missing or out of date in --out.")
+    ] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Leave the workspaces in place.")] = False,
+    output: options.Format = "text",
+    files: options.Files = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Run a suite's cases on each arm, and judge the outcomes.
+
+    Runs are isolated from each other, but the bash tool is no sandbox.
+    """
+    from analyzer.config import load_config
+    from analyzer.gates import EXIT_CODES
+    from analyzer.render import Presentation
+    from live.evals.plan import interleave, select
+    from live.evals.validation import load_suite
+    from turnclock.cli.outputs import Outputs
+
+    outputs, prices = Outputs(output, files, verdicts=True), load_config(config).prices
+    if resume and out is None:
+        raise TurnclockError("--resume needs the --out of the eval to finish")
+    suite = load_suite(path)
+    cells = select(suite, path.resolve().parent, pattern, arms or ())
+    runs = list(interleave(cells, repeat or suite.repeat))
+    out = out or Path(".turnclock", "evals", time.strftime("%Y-%m-%dT%H-%M-%S"))
+
+    from live.evals import runner  # The SDK takes seconds to import, so a bad suite fails first.
+    from live.evals.store import Store
+    from live.evals.tally import tally
+    from live.evals.view import EvalProgress, eval_outcomes, eval_view
+    from live.interrupts import until_interrupted
+
+    runner.refuse_unsafe(cells, jobs, out)
+    if not resume:
+        runner.require_key(runs)
+    for warning in runner.carry_over_warnings(runs):
+        say(f"warning: {warning}")
+    progress = EvalProgress(suite, cells, len(runs), keep, say)
+    with closing(Store(out, resume)) as store, closing(progress):
+        saved = [(run, store.finished(run)) for run in runs]
+        progress.results += [result for _, result in saved if result]
+        due = [run for run, result in saved if not result]
+        if resume:
+            runner.require_key(due)
+            say(f"resuming: {len(progress.results)} results stand, {len(due)} to run")
+        until_interrupted(runner.Runner(store, prices, progress, jobs, keep).run(due))
+        if others := store.others(runs):
+            say(f"warning: {out} also holds {others} runs that are not part of this table")
+    if len(progress.results) < len(runs):
+        say(
+            f"interrupted after {len(progress.results)} of {len(runs)} runs; "
+            f"finish with --resume --out {out}"
+        )
+        raise typer.Exit(130)
+    say(f"results: {out}")
+    order = {run.key: index for index, run in enumerate(runs)}
+    results = sorted(progress.results, key=lambda r: order[r["arm"], r["case"], r["repeat"]])
+    result = tally(suite, cells, results, str(path), str(out))
+    outputs.write(
+        Presentation(
+            result, results, lambda page: eval_view(result, page), lambda: eval_outcomes(result)
+        )
+    )
+    raise typer.Exit(EXIT_CODES[result["status"]])

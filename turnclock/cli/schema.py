@@ -22,14 +22,14 @@ def command(
 
 def _schema(kind: Kind) -> dict[str, Any]:
     import msgspec
-    from live.evals.shapes import EvalResult
-    from live.evals.suite import Suite
-    from live.result import Result
-    from live.scripted.script import Script
 
     from analyzer.compare.shapes import Comparison
     from analyzer.gates import CheckResult
     from analyzer.schema import Report, SessionReport
+    from live.evals.shapes import EvalResult
+    from live.evals.suite import Suite
+    from live.result import Result
+    from live.scripted.script import Script
 
     if kind in ("suite", "script"):
         return (Suite if kind == "suite" else Script).model_json_schema()

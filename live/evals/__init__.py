@@ -1,0 +1,1 @@
+"""Suites: cases × arms × repeats, each run isolated and judged by its outcome."""

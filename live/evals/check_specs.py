@@ -1,0 +1,162 @@
+"""Checks as they are written in a suite."""
+
+import re
+from pathlib import PurePath
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PlainValidator,
+    model_validator,
+)
+
+from analyzer.errors import TurnclockError
+from analyzer.gates import Budget, allowed_reasons
+from analyzer.userfiles import Written
+from live.evals.values import Command
+
+
+def _regex(text: str) -> str:
+    try:
+        re.compile(re.sub(r"\$\{\w+\}", "x", text))
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return text
+
+
+def _inside(pattern: str) -> str:
+    parts = PurePath(pattern).parts
+    if PurePath(pattern).is_absolute() or ".." in parts:
+        raise ValueError("must be a path inside the workspace, without ..")
+    if any("**" in part and part != "**" for part in parts):
+        raise ValueError("** must be a whole part of the path, as in docs/**/*.md")
+    return pattern
+
+
+def _command(value: Any) -> Command:
+    if isinstance(value, str) and value.strip():
+        return value
+    if value and isinstance(value, list) and all(type(word) in (str, int, float) for word in value):
+        return [str(word) for word in value]
+    raise ValueError(
+        "expected a shell command, or a list of arguments; put {prompt} or true in quotes"
+    )
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _keyed(key: str) -> BeforeValidator:
+    """Lets `file: index.html` stand for `file: {path: index.html}`."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
+
+
+Text = Annotated[str, Field(min_length=1)]
+Regex = Annotated[Text, AfterValidator(_regex)]
+Pattern = Annotated[Text, AfterValidator(_inside)]
+CommandSpec = Annotated[Command, PlainValidator(_command, json_schema_input_type=Command)]
+
+
+class Content(Written):
+    contains: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    matches: Regex | None = None
+
+    @property
+    def reads_text(self) -> bool:
+        return bool(self.contains or self.matches)
+
+
+class FileSpec(Content):
+    path: Pattern
+    exists: bool = True
+    count: NonNegativeInt | None = None
+    any: bool = False
+
+    @model_validator(mode="after")
+    def _can_hold(self) -> Self:
+        if (not self.exists and self.count) or (self.expects_none and self.reads_text):
+            raise ValueError("a file that must not exist can have no count or content")
+        return self
+
+    @property
+    def expects_none(self) -> bool:
+        return not self.exists or self.count == 0
+
+
+class ReplySpec(Content):
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.reads_text:
+            raise ValueError("give contains or matches")
+        return self
+
+
+class HttpSpec(Content):
+    path: Annotated[str, Field(pattern=r"^/")] = "/"
+    status: int = 200
+
+
+class AskedSpec(Written):
+    expected: bool = True
+    matches: Regex | None = None
+
+
+def budgets_of(table: dict[str, Any]) -> tuple[list[Budget], frozenset[str]]:
+    budgets = [Budget.of(name, limit) for name, limit in table.items() if name != "allow"]
+    if not budgets:
+        raise TurnclockError("give at least one limit, such as tokens: 100k")
+    return budgets, allowed_reasons(map(str, _listed(table.get("allow", []))))
+
+
+def _budget(table: dict[str, Any]) -> dict[str, Any]:
+    try:
+        budgets_of(table)
+    except TurnclockError as error:
+        raise ValueError(str(error)) from None
+    return table
+
+
+class Check(Written):
+    """Exactly one kind, and perhaps a name to show."""
+
+    name: str | None = None
+    file: Annotated[FileSpec, _keyed("path")] | None = None
+    command: CommandSpec | None = None
+    http: Annotated[HttpSpec, _keyed("path")] | None = None
+    reply: Annotated[ReplySpec, _keyed("contains")] | None = None
+    asked: Annotated[AskedSpec, _keyed("expected")] | None = None
+    unchanged: Annotated[list[Pattern], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    budget: Annotated[dict[str, Any], AfterValidator(_budget)] | None = None
+    python: Annotated[str, Field(pattern=r"^.+\.py:\w+$")] | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if len(self._kinds()) != 1:
+            raise ValueError(f"each list item needs exactly one of {', '.join(KINDS)}")
+        return self
+
+    def _kinds(self) -> list[str]:
+        return [kind for kind in KINDS if getattr(self, kind) is not None]
+
+    @property
+    def kind(self) -> str:
+        return self._kinds()[0]
+
+    @property
+    def spec(self) -> Any:
+        return getattr(self, self.kind)
+
+    @property
+    def title(self) -> str:
+        subject = getattr(self.spec, "path", self.spec)
+        subject = " ".join(subject) if isinstance(subject, list) else subject
+        return self.name or (
+            f"{self.kind} {subject[:60]}" if isinstance(subject, str) else self.kind
+        )
+
+
+KINDS = tuple(kind for kind in Check.model_fields if kind != "name")

@@ -1,0 +1,234 @@
+"""Judging what a run left behind and what the user was told.
+
+A reason is posted in public, so it quotes only the suite. What the run produced goes in `detail`.
+"""
+
+import asyncio
+import glob
+import http.client
+import re
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from analyzer import gates
+from analyzer.errors import TurnclockError
+from analyzer.metrics.totals import report_of
+from analyzer.metrics.turns import turns_of
+from analyzer.units import counted
+from analyzer.views.outcomes import with_doubts
+from live.evals import python_check
+from live.evals.check_specs import AskedSpec, Check, Content, FileSpec, HttpSpec, budgets_of
+from live.evals.isolation import Sandbox
+from live.evals.snapshot import Snapshot, changes, snapshot
+from live.evals.values import Command, fill
+from live.processes import Capture, Processes
+from live.result import CheckOutcome, Replayed
+
+COMMAND_SECONDS = 600
+_HTTP_SECONDS = 30
+_LARGEST_TEXT_BYTES = 64 * 2**20
+_DETAIL_CHARS = 1000
+_JUDGED_ELSEWHERE = {"error", "aborted", "unfinished"}
+
+
+class Failed(Exception):
+    def __init__(self, reason: str, detail: str = "") -> None:
+        self.reason, self.detail = reason, detail
+
+
+@dataclass(slots=True)
+class Scene:
+    box: Sandbox
+    replayed: Replayed
+    processes: Processes
+    before: dict[str, Snapshot] = field(default_factory=dict)
+
+
+async def run_command(argv: list[str], box: Sandbox, processes: Processes) -> None:
+    capture = Capture(_DETAIL_CHARS)
+    code = await processes.run(argv, box.place(), capture.feed, COMMAND_SECONDS)
+    if code != 0:
+        raise Failed("timed out" if code is None else f"exited with {code}", capture.text().strip())
+
+
+async def outcome_of(name: str, judging: Awaitable[None]) -> CheckOutcome:
+    try:
+        await judging
+    except Failed as failure:
+        return {"name": name, "passed": False, "reason": failure.reason, "detail": failure.detail}
+    except TurnclockError as error:
+        return {"name": name, "passed": False, "reason": str(error)}
+    except Exception as error:  # A check that crashes fails its run, and the eval goes on.
+        reason = f"crashed with {type(error).__name__}"
+        return {"name": name, "passed": False, "reason": reason, "detail": str(error)}
+    return {"name": name, "passed": True, "reason": "held"}
+
+
+async def judge(check: Check, scene: Scene) -> CheckOutcome:
+    return await outcome_of(check.title, JUDGES[check.kind](check.spec, scene))
+
+
+def matching(pattern: str, box: Sandbox) -> list[Path]:
+    filled = fill(pattern, box.values, glob.escape)
+    names = glob.glob(filled, root_dir=box.workspace, recursive=True, include_hidden=True)
+    return sorted({box.workspace / name for name in names})
+
+
+def state_of(pattern: str, box: Sandbox) -> Snapshot:
+    return {
+        str((path / name).relative_to(box.workspace)): state
+        for path in matching(pattern, box)
+        for name, state in snapshot(path).items()
+    }
+
+
+async def require_same(before: Snapshot, after: Snapshot) -> None:
+    if found := changes(before, after):
+        reason = ", ".join(f"{counted(len(names), 'path')} {kind}" for kind, names in found.items())
+        raise Failed(
+            reason, "; ".join(f"{kind}: {', '.join(names[:5])}" for kind, names in found.items())
+        )
+
+
+def _lack(spec: Content, text: str, values: dict[str, str]) -> str | None:
+    for wanted in spec.contains:
+        if fill(wanted, values) not in text:
+            return f"does not contain {wanted!r}"
+    if spec.matches and not re.search(fill(spec.matches, values, re.escape), text):
+        return f"does not match {spec.matches!r}"
+    return None
+
+
+async def _file(spec: FileSpec, scene: Scene) -> None:
+    paths = matching(spec.path, scene.box)
+    paths = [path for path in paths if path.is_file()] if spec.reads_text else paths
+    expected = 0 if spec.expects_none else spec.count
+    if expected is not None and len(paths) != expected:
+        raise Failed(f"{counted(len(paths), 'path')} matched, not {expected}")
+    if expected is None and not paths:
+        raise Failed("nothing matched")
+    if spec.reads_text:
+        lacks = {path: _lack(spec, _text_of(path), scene.box.values) for path in paths}
+        failing = [path for path in paths if lacks[path]]
+        if len(failing) == len(paths) if spec.any else failing:
+            names = ", ".join(path.name for path in failing[:5])
+            raise Failed(
+                f"{len(failing)} of {counted(len(paths), 'file')} {lacks[failing[0]]}", names
+            )
+
+
+def _text_of(path: Path) -> str:
+    if path.stat().st_size > _LARGEST_TEXT_BYTES:
+        raise Failed(f"a file is over {_LARGEST_TEXT_BYTES // 2**20} MiB")
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+async def _command(command: Command, scene: Scene) -> None:
+    await run_command(scene.box.argv(command), scene.box, scene.processes)
+
+
+async def _http(spec: HttpSpec, scene: Scene) -> None:
+    def get() -> tuple[int, bytes]:
+        connection = http.client.HTTPConnection("127.0.0.1", scene.box.port, _HTTP_SECONDS)
+        with closing(connection):
+            connection.request(
+                "GET", quote(fill(spec.path, scene.box.values, quote), safe="/?&=%+:@,;")
+            )
+            response = connection.getresponse()
+            return response.status, response.read(_LARGEST_TEXT_BYTES)
+
+    try:
+        status, body = await asyncio.to_thread(get)
+    except (OSError, http.client.HTTPException) as error:
+        raise Failed("the page could not be fetched", str(error)) from error
+    if status != spec.status:
+        raise Failed(f"the status was {status}, not {spec.status}")
+    if lack := _lack(spec, body.decode("utf-8", "replace"), scene.box.values):
+        raise Failed(f"the page {lack}")
+
+
+def _replies(scene: Scene) -> list[str]:
+    """The reply that closed each turn. Remarks made on the way are not the answer."""
+    turns = turns_of(scene.replayed.session)
+    return ["\n".join(turn.requests[-1].texts) for turn in turns if turn.answered]
+
+
+async def _reply(spec: Content, scene: Scene) -> None:
+    replies = _replies(scene)
+    lacks = [_lack(spec, reply, scene.box.values) for reply in replies]
+    if not replies:
+        raise Failed("there was no reply")
+    if all(lacks):
+        raise Failed(f"the reply {lacks[-1]}", replies[-1][:_DETAIL_CHARS])
+
+
+async def _asked(spec: AskedSpec, scene: Scene) -> None:
+    questions = [q.question for thread in scene.replayed.session.family() for q in thread.questions]
+    if spec.matches:
+        texts = [*questions, *_replies(scene)]
+        questions = [
+            t for t in texts if not _lack(Content(matches=spec.matches), t, scene.box.values)
+        ]
+    if bool(questions) != spec.expected:
+        about = f" anything that matches {spec.matches!r}" if spec.matches else ""
+        raise Failed(f"the agent did not ask{about}" if spec.expected else "the agent asked")
+
+
+async def _unchanged(patterns: list[str], scene: Scene) -> None:
+    for pattern in patterns:
+        if not scene.before[pattern]:
+            raise Failed(f"{pattern} matched nothing before the run")
+        await require_same(
+            scene.before[pattern], await asyncio.to_thread(state_of, pattern, scene.box)
+        )
+
+
+async def _budget(table: dict[str, Any], scene: Scene) -> None:
+    budgets, allowed = budgets_of(table)
+    result = gates.check(
+        report_of([scene.replayed.result], []), budgets, allowed | _JUDGED_ELSEWHERE
+    )
+    broken = [verdict for verdict in result["verdicts"] if verdict["status"] != "pass"]
+    if broken:
+        doubts = ([d for d in verdict["doubts"] if not d["allowed"]] for verdict in broken)
+        reason = "; ".join(map(with_doubts, (verdict["message"] for verdict in broken), doubts))
+        raise Failed(re.sub(r"--allow ([\w-]+)", r"allow: [\1] in the budget", reason))
+
+
+async def _python(reference: str, scene: Scene) -> None:
+    """In a process of its own, so that a crash or an endless loop costs only this check."""
+    box, (file, _, function) = scene.box, reference.rpartition(":")
+    exchange = box.root / "check.json"
+    run = {"workspace": str(box.workspace), "values": box.values, "result": scene.replayed.result}
+    exchange.write_bytes(orjson.dumps(run))
+    argv = [
+        sys.executable,
+        "-B",
+        "-P",
+        python_check.__file__,
+        str(box.cell.folder / file),
+        function,
+    ]
+    await run_command([*argv, str(exchange)], box, scene.processes)
+    verdict = orjson.loads(exchange.read_bytes())
+    if failure := verdict.get("failure", "it exited before it returned"):
+        raise Failed(failure, verdict.get("detail", ""))
+
+
+JUDGES: dict[str, Callable[[Any, Scene], Awaitable[None]]] = {
+    "file": _file,
+    "command": _command,
+    "http": _http,
+    "reply": _reply,
+    "asked": _asked,
+    "unchanged": _unchanged,
+    "budget": _budget,
+    "python": _python,
+}

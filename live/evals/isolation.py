@@ -1,0 +1,122 @@
+"""What each run has to itself: a root folder, a workspace, a HOME and a port."""
+
+import os
+import re
+import shutil
+import socket
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+from live.evals.plan import Cell
+from live.evals.values import Command, argv_of, fill
+from live.processes import Place
+from live.secrets import without_keys
+
+WORKSPACE = "workspace"
+# These would lead a tool or an agent back to the user's own files.
+_POINTS_HOME = re.compile(
+    r"XDG_\w+_HOME|CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|PI_CODING_AGENT_\w*DIR"
+    r"|OPENCLAW_STATE_DIR|(OLD)?PWD|TURNCLOCK_\w+"
+)
+_ports_in_use: set[int] = set()
+
+
+@dataclass(slots=True)
+class Sandbox:
+    cell: Cell
+    root: Path
+    workspace: Path
+    port: int
+    values: dict[str, str]
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
+
+    @property
+    def bystanders(self) -> dict[Path, Path]:
+        """Each copy, and its original."""
+        originals = map(self.cell.path_of, self.cell.case.bystanders)
+        return {self.workspace.parent / original.name: original for original in originals}
+
+    def place(self, for_agent: bool = False) -> Place:
+        inherited = without_keys(os.environ).items()
+        environment = {name: value for name, value in inherited if not _POINTS_HOME.fullmatch(name)}
+        environment |= {"HOME": str(self.home), "TMPDIR": str(self.root / "tmp"), **self.values}
+        if for_agent:
+            known = {**os.environ, **environment}
+            environment |= {name: fill(text, known) for name, text in self.cell.arm.env.items()}
+        return Place(self.workspace, environment)
+
+    def argv(self, command: Command, braces: dict[str, str] | None = None) -> list[str]:
+        return argv_of(command, self.values, self.workspace, self.cell.folder, braces)
+
+    def populate(self) -> None:
+        for folder in (self.home, self.root / "tmp", self.root / "work"):
+            folder.mkdir()
+        if self.cell.case.fixture:
+            _copy(self.cell.path_of(self.cell.case.fixture), self.workspace)
+        elif not self.cell.case.workspace:
+            self.workspace.mkdir()
+        for copy, original in self.bystanders.items():
+            _copy(original, copy)
+
+
+@contextmanager
+def sandbox(cell: Cell, keep: bool) -> Iterator[Sandbox]:
+    root, port = Path(tempfile.mkdtemp(prefix="turnclock-")).resolve(), _free_port()
+    in_place = cell.case.workspace
+    workspace = cell.path_of(in_place) if in_place else root / "work" / WORKSPACE
+    values = {"PORT": port, "WORKSPACE": workspace, "SUITE": cell.folder}
+    try:
+        yield Sandbox(
+            cell, root, workspace, port, {f"TURNCLOCK_{k}": str(v) for k, v in values.items()}
+        )
+    finally:
+        _ports_in_use.discard(port)
+        if not keep:
+            _make_writable(root)
+            shutil.rmtree(root, ignore_errors=True)
+
+
+def _free_port() -> int:
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        if port not in _ports_in_use:
+            _ports_in_use.add(port)
+            return port
+
+
+def _copy(original: Path, copy: Path) -> None:
+    """No link in the copy may lead back to an original, or writing through it would change that."""
+    shutil.copytree(original, copy, symlinks=True)
+    _make_writable(copy)
+    for link in [path for path in _below(copy) if path.is_symlink()]:
+        target = Path(os.path.realpath(original / link.relative_to(copy)))
+        if original.is_relative_to(target) and target != original:
+            raise OSError(f"{link.relative_to(copy)} links to a folder that holds the fixture")
+        link.unlink()
+        if target.is_relative_to(original):
+            link.symlink_to(os.path.relpath(copy / target.relative_to(original), link.parent))
+        elif target.is_dir():
+            shutil.copytree(target, link, ignore_dangling_symlinks=True)
+        elif target.is_file():
+            shutil.copy2(target, link)
+
+
+def _below(top: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        yield from (Path(folder, name) for name in (*folders, *files))
+
+
+def _make_writable(top: Path) -> None:
+    for path in chain([top], _below(top)):
+        with suppress(OSError):
+            if not path.is_symlink():
+                path.chmod(path.stat().st_mode | (stat.S_IRWXU if path.is_dir() else stat.S_IWUSR))

@@ -1,0 +1,190 @@
+"""One run of a case on an arm: set up, run, judge, tear down."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import orjson
+
+from analyzer.errors import TurnclockError
+from analyzer.prices import Prices
+from analyzer.schema import EvalRun
+from analyzer.sources.salvage import clean_json
+from live.evals import checks
+from live.evals.checks import Failed, Scene
+from live.evals.isolation import Sandbox, sandbox
+from live.evals.judging import judge_all
+from live.evals.outside import run_outside
+from live.evals.plan import Run
+from live.evals.snapshot import Snapshot, snapshot
+from live.evals.suite import Observation
+from live.evals.values import fill, read_values
+from live.log import Log
+from live.processes import Processes
+from live.result import CheckOutcome, Ending, Replayed, Result, replay
+from live.run import run_agent
+from live.scripted.server import serving
+from live.secrets import Scrubber
+from live.settings import Task
+
+_Value = TypeVar("_Value")
+
+
+class OneRun:
+    def __init__(self, run: Run, log: Path, prices: Prices, keep: bool) -> None:
+        self.run, self.log, self.prices, self.keep = run, log, prices, keep
+        self.case = run.cell.case
+        self.teardown: CheckOutcome | None = None
+
+    async def result(self) -> Result:
+        """What setup leaves running lasts until after teardown."""
+        with sandbox(self.run.cell, self.keep) as box, Processes() as helpers:
+            try:
+                result = await self._attempt(box, helpers)
+            finally:
+                await _finished(self._tear_down(box, helpers))
+        result["arm"], result["case"], result["repeat"] = self.run.key
+        result["evalRun"] = msgspec.convert(result, EvalRun)
+        result["inputsDigest"] = self.run.cell.digest
+        if self.teardown and not self.teardown["passed"]:
+            result["teardown"] = self.teardown
+        scrubbed: Result = orjson.loads(Scrubber()(clean_json(result).decode()))
+        return scrubbed
+
+    async def _attempt(self, box: Sandbox, helpers: Processes) -> Result:
+        try:
+            await _finished(asyncio.to_thread(box.populate))
+            await self._set_up(box, helpers)
+            before, bystanders = await _finished(asyncio.to_thread(self._snapshots, box))
+            ending = await self._act(box)
+            replayed = self._replay(box, ending)
+        except Failed as failure:
+            return self._lost(box, failure.reason, failure.detail)
+        except (TurnclockError, OSError, ValueError) as error:
+            return self._lost(box, "the run could not be set up", str(error))
+        result = replayed.result
+        result["lost"] = replayed.is_lost
+        result["checks"] = await self._judge(box, replayed, before, bystanders)
+        # Harm done is the agent's failure, even if the provider went down afterwards.
+        result["lost"] &= all(check["passed"] for check in result["checks"][: len(bystanders)])
+        result["passed"] = result["error"] is None and all(c["passed"] for c in result["checks"])
+        result["observed"] = {
+            name: _seen(o, replayed, box) for name, o in self.case.observe.items()
+        }
+        return result
+
+    def _replay(self, box: Sandbox, ending: Ending) -> Replayed:
+        if not self.log.exists():  # So that the run also counts in `report` and `check`.
+            log = Log(self.log)
+            log.header(None, scripted=False)
+            log.prompt(self.case.prompt)
+            log.mark("turn_end", status="aborted" if ending.timed_out else "error")
+            log.close()
+        replayed = replay(self.log, str(self.log), box.workspace, ending, self.prices)
+        if self.run.cell.agent.script:
+            replayed.result["session"]["origin"] = "scripted"
+        return replayed
+
+    def _lost(self, box: Sandbox, reason: str, detail: str) -> Result:
+        self.log.unlink(missing_ok=True)
+        result = self._replay(box, Ending(reason)).result
+        result["passed"], result["lost"], result["errorDetail"] = False, True, detail
+        result["checks"], result["observed"] = [], {}
+        return result
+
+    async def _set_up(self, box: Sandbox, helpers: Processes) -> None:
+        if self.case.setup is None:
+            return
+        file = box.root / "values"
+        file.touch()
+        box.values["TURNCLOCK_VALUES"] = str(file)
+        try:
+            await checks.run_command(box.argv(self.case.setup), box, helpers)
+        except Failed as failure:
+            raise Failed(f"setup {failure.reason}", failure.detail) from None
+        finally:
+            read_values(file, box.values)  # Teardown needs them after a failure too.
+
+    async def _tear_down(self, box: Sandbox, helpers: Processes) -> None:
+        async def command() -> None:
+            if self.case.teardown:
+                if not self.case.workspace:  # The agent may have removed it.
+                    box.workspace.mkdir(parents=True, exist_ok=True)
+                await checks.run_command(box.argv(self.case.teardown), box, helpers)
+
+        self.teardown = await checks.outcome_of("teardown", command())
+
+    def _snapshots(self, box: Sandbox) -> tuple[dict[str, Snapshot], dict[Path, Snapshot]]:
+        patterns = [pattern for check in self.case.checks for pattern in check.unchanged or ()]
+        before = {pattern: checks.state_of(pattern, box) for pattern in patterns}
+        return before, {copy: snapshot(copy) for copy in box.bystanders}
+
+    async def _act(self, box: Sandbox) -> Ending:
+        agent, case = self.run.cell.agent, self.case
+        with ExitStack() as stack:
+            is_outside = self.run.cell.arm.command is not None
+            if is_outside and agent.script:
+                box.values["TURNCLOCK_BASE_URL"] = stack.enter_context(
+                    serving(agent.script, self.run.repeat)
+                ).url
+            elif agent.base_url:
+                box.values["TURNCLOCK_BASE_URL"] = agent.base_url
+            prompts = [fill(text, box.values) for text in (case.prompt, *case.follow_ups)]
+            answers = case.answers and [fill(label, box.values) for label in case.answers]
+            environment = box.place(for_agent=True).environment
+            task = Task(
+                prompts, box.workspace, environment, answers, case.timeout_ms, self.run.repeat
+            )
+            system = agent.system and fill(agent.system, box.values)
+            if is_outside:
+                return await run_outside(box, task, system, self.log)
+            lasting = box.workspace if self.keep or case.workspace else None
+            return await run_agent(
+                replace(agent, system=system), task, lambda: Log(self.log), cwd=lasting
+            )
+
+    async def _judge(
+        self,
+        box: Sandbox,
+        replayed: Replayed,
+        before: dict[str, Snapshot],
+        bystanders: dict[Path, Snapshot],
+    ) -> list[CheckOutcome]:
+        outcomes = [
+            await checks.outcome_of(
+                f"bystander {copy.name}", checks.require_same(state, snapshot(copy))
+            )
+            for copy, state in bystanders.items()
+        ]
+        with Processes() as processes:
+            scene = Scene(box, replayed, processes, before)
+            return outcomes + await judge_all(self.case, scene)
+
+
+async def _finished(work: Awaitable[_Value]) -> _Value:
+    """Lets the work end before a first cancellation takes effect."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await task
+        raise
+
+
+def _seen(observation: Observation, replayed: Replayed, box: Sandbox) -> bool:
+    wanted = fill(observation.input, box.values, strict=False)
+    calls = (call for thread in replayed.session.family() for call in thread.calls)
+    named = (call for call in calls if call.name.lower() == observation.tool.lower())
+    return any(wanted in text for call in named for text in ("", *_strings(call.args)))
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    else:
+        yield str(value)

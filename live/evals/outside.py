@@ -1,0 +1,91 @@
+"""An outside agent as an arm: run its command, then find the log that it left."""
+
+import asyncio
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import orjson
+
+from analyzer.families import Log as FoundLog
+from analyzer.families import find_families
+from analyzer.readers import is_stream
+from analyzer.sources.files import open_log, starts_like_json
+from analyzer.sources.walk import Walker
+from analyzer.units import counted
+from live.evals.checks import Failed
+from live.evals.isolation import Sandbox
+from live.processes import Capture, Place, Processes
+from live.result import Ending
+from live.secrets import Scrubber
+from live.settings import Task
+
+_STDERR_CHARS = 600
+
+
+async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -> Ending:
+    """Leaves the agent's log at `log`. Raises `Failed` if there is none to be found."""
+    case_file, stdout = box.root / "case.json", box.root / "stdout.jsonl"
+    case = {"prompt": task.prompts[0], "followUps": task.prompts[1:], "answers": task.answers}
+    case_file.write_bytes(orjson.dumps({"name": box.cell.case.name, **case, "system": system}))
+    told = {"TURNCLOCK_CASE": str(case_file), "TURNCLOCK_PROMPT": task.prompts[0]}
+    argv = box.argv(box.cell.arm.command or [], {"prompt": task.prompts[0], "system": system or ""})
+    errors, known = Capture(_STDERR_CHARS), await asyncio.to_thread(_files, box)
+    with Processes() as processes, stdout.open("wb") as file:
+        place = Place(box.workspace, {**task.environment, **told})
+        code = await processes.run(argv, place, errors.feed, task.timeout_ms / 1000, file.fileno())
+    ending = Ending(f"the command exited with {code}" if code else None)
+    if code is None:
+        ending = Ending.out_of_time(task.timeout_ms)
+    found = await asyncio.to_thread(_new_logs, box, known, stdout)
+    if len(found) == 1:
+        _keep(found[0], log)
+    elif not ending.timed_out:
+        how = f"exited with {code} and left" if code else "left"
+        logs = counted(len(found), "session log") if found else "no session log or event stream"
+        raise Failed(f"the command {how} {logs}; a run needs one", errors.text().strip())
+    return ending
+
+
+def _files(box: Sandbox) -> dict[Path, tuple[int, int]]:
+    with ExitStack() as cleanup:
+        walker = Walker(cleanup)
+        tops = (box.home, box.root / "tmp", box.workspace)
+        files = [file for top in tops for file in walker.below(top) if not file.problem]
+    return {file.path: (file.size, file.path.stat().st_mtime_ns) for file in files}
+
+
+def _new_logs(box: Sandbox, known: dict[Path, tuple[int, int]], stdout: Path) -> list[FoundLog]:
+    """A saved log says more than a stream. One in HOME is likelier the agent's than its work."""
+    written = [path for path, state in _files(box).items() if known.get(path) != state]
+    with ExitStack() as cleanup:
+        logs = find_families([*filter(starts_like_json, written), stdout], None, cleanup)[0]
+
+    def rank(log: FoundLog) -> tuple[bool, bool, bool]:
+        path = log.file.path
+        return is_stream(log.format.name), path == stdout, not path.is_relative_to(box.home)
+
+    best = min(map(rank, logs), default=None)
+    return [log for log in logs if rank(log) == best]
+
+
+def _keep(found: FoundLog, log: Path) -> None:
+    """Subagents' files go where the readers look for them."""
+    source = found.file.path
+    beside = source.parent / source.name.partition(".")[0]
+    if beside.is_dir() and beside != source:
+        shutil.copytree(beside, log.with_suffix(""), ignore=shutil.ignore_patterns("tool-results"))
+    for child in found.family()[1:]:
+        path = child.file.path
+        if not path.is_relative_to(beside):
+            own_folder = path.parent.name == found.head.id
+            _copy(path, log.parent / (path.parent.name if own_folder else "") / path.name)
+    _copy(source, log)
+
+
+def _copy(source: Path, target: Path) -> None:
+    scrub = Scrubber()
+    target.parent.mkdir(exist_ok=True)
+    with open_log(source) as lines, target.open("wb") as copy:
+        for line in lines:
+            copy.write(scrub(line.decode("utf-8", "replace")).encode())

@@ -1,0 +1,128 @@
+"""Which runs a suite asks for, in which order, and what each one depends on."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import orjson
+
+from analyzer.errors import TurnclockError
+from analyzer.suggest import unknown_name
+from analyzer.userfiles import load_written
+from live.evals.snapshot import snapshot
+from live.evals.suite import Arm, Case, Suite
+from live.evals.values import script_in
+from live.scripted.script import Script
+from live.settings import BUILT_IN_TOOLS, Agent, system_file, system_prompt
+
+
+@dataclass(slots=True, frozen=True)
+class Cell:
+    """A case on an arm."""
+
+    case: Case
+    arm_name: str
+    arm: Arm
+    agent: Agent
+    folder: Path
+    """The suite's."""
+    digest: str
+
+    def path_of(self, written: str) -> Path:
+        return (self.folder / os.path.expanduser(written)).resolve()
+
+
+@dataclass(slots=True, frozen=True)
+class Run:
+    cell: Cell
+    repeat: int
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.cell.arm_name, self.cell.case.name, self.repeat
+
+
+def agent_of(arm: Arm, folder: Path) -> Agent:
+    servers = {
+        name: server.model_copy(update={"cwd": server.cwd or str(folder)})
+        for name, server in arm.mcp_servers.items()
+    }
+    return Agent(
+        model=arm.model,
+        system=system_prompt(arm.system, folder),
+        base_url=arm.base_url,
+        script=load_written(Script, folder / arm.script) if arm.script else None,
+        params=arm.params,
+        tools=BUILT_IN_TOOLS if arm.tools is None else arm.tools,
+        mcp_servers=servers,
+        shell=arm.shell,
+        max_requests=arm.max_requests,
+        max_retries=arm.max_retries,
+        max_output_chars=arm.max_output_chars,
+        request_timeout_ms=arm.request_timeout_ms,
+    )
+
+
+def select(suite: Suite, folder: Path, pattern: str | None, arms: Sequence[str]) -> list[Cell]:
+    for name in arms:
+        if name not in suite.arms:
+            raise TurnclockError(f"--arm: {unknown_name('arm', name, suite.arms)}")
+    try:
+        wanted = re.compile(pattern or "")
+    except re.error as error:
+        raise TurnclockError(f"--filter is not a regular expression: {error}") from error
+    cells = [
+        _cell(case, name, case.settings_on(arm), folder)
+        for case in suite.cases
+        if wanted.search(case.name)
+        for name, arm in suite.arms.items()
+        if name in (case.arms or suite.arms) and name in (arms or suite.arms)
+    ]
+    if not cells:
+        names = ", ".join(case.name for case in suite.cases)
+        raise TurnclockError(f"--filter and --arm select no run; the cases are {names}")
+    return cells
+
+
+def interleave(cells: list[Cell], repeats: int) -> Iterator[Run]:
+    """Arms take turns, and take turns at going first, so that drift hits them alike."""
+    by_case: dict[str, list[Cell]] = {}
+    for cell in cells:
+        by_case.setdefault(cell.case.name, []).append(cell)
+    for repeat in range(repeats):
+        for arms in by_case.values():
+            first = repeat % len(arms)
+            yield from (Run(cell, repeat + 1) for cell in arms[first:] + arms[:first])
+
+
+def _cell(case: Case, name: str, arm: Arm, folder: Path) -> Cell:
+    written = [
+        case.model_dump(exclude={"arms", "min_pass_rate"}, exclude_defaults=True),
+        arm.model_dump(exclude_defaults=True),
+    ]
+    files = [snapshot(path.resolve()) for path in _inputs(case, arm, folder) if path.exists()]
+    digest = sha256(
+        orjson.dumps(written, default=str, option=orjson.OPT_SORT_KEYS) + ascii(files).encode()
+    )
+    return Cell(case, name, arm, agent_of(arm, folder), folder, digest.hexdigest())
+
+
+def _inputs(case: Case, arm: Arm, folder: Path) -> Iterator[Path]:
+    """The files that a result depends on. An in-place workspace changes by design."""
+    servers = ([server.command, *server.args] for server in arm.mcp_servers.values())
+    commands = [arm.command, case.setup, case.teardown, case.serve and case.serve.command, *servers]
+    commands += [check.command for check in case.checks]
+    scripts = (script_in(command) for command in commands if command)
+    names = [
+        case.fixture,
+        *case.bystanders,
+        arm.script,
+        *(script[1] for script in scripts if script),
+        *(check.python.rpartition(":")[0] for check in case.checks if check.python),
+    ]
+    yield from (folder / os.path.expanduser(name) for name in names if name)
+    if arm.system and (path := system_file(arm.system, folder)):
+        yield path

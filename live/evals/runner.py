@@ -1,0 +1,82 @@
+"""Working through an eval's runs."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from analyzer.errors import TurnclockError
+from analyzer.prices import Prices
+from live.evals.one_run import OneRun
+from live.evals.plan import Cell, Run
+from live.evals.store import Store
+from live.model import Model
+from live.result import Result
+from live.settings import Agent
+
+
+class Progress(Protocol):
+    def started(self, run: Run) -> None: ...
+
+    def ended(self, run: Run, result: Result) -> None: ...
+
+
+@dataclass(slots=True, frozen=True)
+class Runner:
+    store: Store
+    prices: Prices
+    progress: Progress
+    jobs: int
+    keep: bool
+
+    async def run(self, runs: list[Run]) -> None:
+        waiting = iter(runs)
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(min(self.jobs, len(runs))):
+                    group.create_task(self._work_through(waiting))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _work_through(self, waiting: Iterator[Run]) -> None:
+        for run in waiting:
+            self.progress.started(run)
+            try:
+                result = await OneRun(run, self.store.begin(run), self.prices, self.keep).result()
+            except asyncio.CancelledError:
+                self.store.discard(run)  # Half a run would count as a whole one in `compare`.
+                raise
+            self.store.save(run, result)
+            self.progress.ended(run, result)
+
+
+def refuse_unsafe(cells: list[Cell], jobs: int, out: Path) -> None:
+    for cell in cells:
+        case = cell.case
+        for name in filter(None, (case.fixture, case.workspace, *case.bystanders)):
+            if out.resolve().is_relative_to(cell.path_of(name)):
+                raise TurnclockError(
+                    f"{out}: lies inside {name}, which case {case.name} uses; name another --out"
+                )
+    shared = next((cell.case.name for cell in cells if cell.case.workspace), None)
+    if shared and jobs > 1:
+        raise TurnclockError(
+            f"case {shared} uses an existing workspace, so it cannot run with -j {jobs}"
+        )
+
+
+def require_key(runs: list[Run]) -> None:
+    if any(run.cell.arm.command is None and not run.cell.agent.script for run in runs):
+        Model(Agent())
+
+
+def carry_over_warnings(runs: list[Run]) -> Iterator[str]:
+    cases = [run.cell.case for run in runs]
+    for case in {case.name: case for case in cases}.values():
+        uses = sum(other.workspace == case.workspace for other in cases)
+        if case.workspace and uses > 1 and not (case.setup or case.teardown):
+            yield (
+                f"case {case.name} repeats in an existing workspace without setup or teardown, "
+                "so one run's work could pass the next"
+            )

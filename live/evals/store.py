@@ -1,0 +1,76 @@
+"""An eval's output folder: `<arm>/<case>/<n>/session.jsonl` and `result.json`."""
+
+import fcntl
+import shutil
+from pathlib import Path
+
+import msgspec
+import orjson
+
+from analyzer.atomic import write_atomically
+from analyzer.errors import TurnclockError, os_cause
+from analyzer.loading import EVAL_LOG, EVAL_RESULT
+from analyzer.render.data import indented
+from live.evals.plan import Run
+from live.result import Result
+
+_MARKER = ".turnclock-eval"
+
+
+class Store:
+    def __init__(self, folder: Path, resume: bool) -> None:
+        self.folder = folder
+        try:
+            if folder.exists() and any(folder.iterdir()):
+                if not (folder / _MARKER).exists():
+                    raise TurnclockError(
+                        f"{folder}: is not empty and holds no eval; name another --out"
+                    )
+                if not resume:
+                    raise TurnclockError(
+                        f"{folder}: is already used; add --resume, or name another --out"
+                    )
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock = (folder / _MARKER).open("ab")
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise TurnclockError(f"{folder}: another eval is writing to it") from error
+        except OSError as error:
+            raise TurnclockError(
+                f"{folder}: cannot be the output folder: {os_cause(error)}"
+            ) from error
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def finished(self, run: Run) -> Result | None:
+        """A result that still stands: whole, not lost, and made from the same inputs."""
+        try:
+            result: Result = orjson.loads((self._place(run) / EVAL_RESULT).read_bytes())
+            msgspec.convert(result, Result)
+        except (OSError, ValueError, msgspec.ValidationError):
+            return None
+        is_current = result.get("inputsDigest") == run.cell.digest and not result.get("lost")
+        return result if is_current and (self._place(run) / EVAL_LOG).exists() else None
+
+    def begin(self, run: Run) -> Path:
+        """Returns where the log goes."""
+        self.discard(run)
+        self._place(run).mkdir(parents=True)
+        return self._place(run) / EVAL_LOG
+
+    def save(self, run: Run, result: Result) -> None:
+        write_atomically(self._place(run) / EVAL_RESULT, indented(result))
+
+    def discard(self, run: Run) -> None:
+        shutil.rmtree(self._place(run), ignore_errors=True)
+
+    def others(self, runs: list[Run]) -> int:
+        """How many results in the folder are not part of this eval."""
+        return len(
+            {path.parent for path in self.folder.glob(f"*/*/*/{EVAL_LOG}")}
+            - set(map(self._place, runs))
+        )
+
+    def _place(self, run: Run) -> Path:
+        return self.folder.joinpath(*map(str, run.key))

@@ -1,0 +1,81 @@
+"""Values that are known only when a run is set up, and how they reach text and commands."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from analyzer.errors import TurnclockError
+from analyzer.sources.files import read_text
+
+Command = str | list[str]
+RUN_VALUES = ("TURNCLOCK_PORT", "TURNCLOCK_WORKSPACE", "TURNCLOCK_SUITE", "TURNCLOCK_BASE_URL")
+_PLACEHOLDER = re.compile(r"\$(\$?)\{(\w+)\}|\{(prompt|system)\}")
+_INTERPRETER = r"(?:\S*/)?(?:python[\d.]*|node|sh|bash|ruby|php|perl)"
+_SCRIPT = r"[\w.][\w./-]*\.(?:py|js|mjs|sh|rb|php|pl)"
+_RUNS_A_SCRIPT = re.compile(rf"\s*(?:{_INTERPRETER}\s+)?({_SCRIPT})(?=\s|$)")
+
+
+def fill(
+    text: str,
+    values: Mapping[str, str],
+    quote: Callable[[str], str] = str,
+    braces: Mapping[str, str] | None = None,
+    strict: bool = True,
+) -> str:
+    """One pass, so a value is never searched for more placeholders. `$${X}` is a literal `${X}`."""
+
+    def value(match: re.Match[str]) -> str:
+        escaped, name, braced = match.groups()
+        if braced:
+            return (braces or {}).get(braced, match[0])
+        if escaped:
+            return match[0][1:]
+        if strict and name not in values and name.isupper():
+            raise TurnclockError(
+                f"${{{name}}} has no value; set it in setup, or write $${{{name}}}"
+            )
+        return quote(values[name]) if name in values else match[0]
+
+    return _PLACEHOLDER.sub(value, text)
+
+
+def read_values(path: Path, values: dict[str, str]) -> None:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if match := re.fullmatch(r"([A-Za-z_]\w*)=([^\0]*)", line):
+            values[match[1]] = match[2]
+        elif line.strip():
+            raise TurnclockError(f"line {number} of $TURNCLOCK_VALUES is not NAME=value")
+
+
+def script_in(command: Command) -> re.Match[str] | None:
+    """The script that a command such as `python seed.py` runs."""
+    return _RUNS_A_SCRIPT.match(command if isinstance(command, str) else " ".join(command[:2]))
+
+
+def argv_of(
+    command: Command,
+    values: Mapping[str, str],
+    workspace: Path,
+    suite_folder: Path,
+    braces: Mapping[str, str] | None = None,
+) -> list[str]:
+    """A shell string is never filled in: the shell reads values from its environment.
+
+    A script that is not in the workspace is looked for beside the suite.
+    """
+    script = script_in(command)
+    if script and ((workspace / script[1]).exists() or not (suite_folder / script[1]).is_file()):
+        script = None
+    if isinstance(command, str):
+        at = script.start(1) if script else None
+        return [
+            "sh",
+            "-c",
+            command if at is None else f'{command[:at]}"$TURNCLOCK_SUITE"/{command[at:]}',
+        ]
+    return [
+        str(suite_folder / word)
+        if script and index < 2 and word == script[1]
+        else fill(word, values, braces=braces)
+        for index, word in enumerate(command)
+    ]

@@ -1,0 +1,198 @@
+"""An eval's table, while it runs and when it is done."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from analyzer.gates import Status
+from analyzer.metrics.causes import cause
+from analyzer.render.plain import plain
+from analyzer.render.text import grid
+from analyzer.units import counted, duration
+from analyzer.views.check import TITLES
+from analyzer.views.comparison import case_blocks, legend
+from analyzer.views.document import Block, Cell, Document, Note, Notes, Table
+from analyzer.views.outcomes import Outcome
+from analyzer.views.parts import SCRIPTED, cell, dots, first
+from live.evals import plan
+from live.evals.shapes import CellSummary, EvalResult
+from live.evals.suite import Suite
+from live.evals.tally import summarize_cell
+from live.result import Result
+
+
+def eval_view(result: EvalResult, everything: bool) -> Document:
+    runs, most = result["results"], None if everything else 10
+    scripted = any(run["session"]["origin"] == "scripted" for run in runs)
+    about = (
+        counted(len(runs), "run"),
+        result["baseline"] and f"baseline {result['baseline']} is not gated",
+        scripted and SCRIPTED,
+    )
+    short = [outcome.note() for outcome in eval_outcomes(result) if outcome.status == "fail"]
+    blocks: list[Block] = [
+        _table(result["cells"]),
+        Notes("", short),
+        Notes(
+            "Wrong outcomes", first(_grouped([r for r in runs if not r["lost"]]), most, "reason")
+        ),
+        Notes(
+            "Errors (not counted above)",
+            first(_grouped([r for r in runs if r["lost"]]), most, "reason"),
+        ),
+        Notes("Details", first(list(_details(runs)), most, "detail"), private=True),
+    ]
+    for comparison in result["comparisons"]:
+        blocks += case_blocks(comparison, comparison["base"]["name"], comparison["new"]["name"])
+    if result["comparisons"]:
+        blocks.append(legend(result["comparisons"]))
+    else:
+        blocks += _dots(result)
+    subtitle = " · ".join(part for part in about if part)
+    return Document(f"Eval {TITLES[result['status']]}", subtitle, blocks, wraps=False)
+
+
+def eval_outcomes(result: EvalResult) -> list[Outcome]:
+    def outcome(row: CellSummary) -> Outcome:
+        message = f"{row['case']} on {row['arm']}: {row['passed']} of {row['runs']} correct"
+        if row["minPassRate"] is not None:
+            message += f", and {row['minPassRate']:.0%} must be"
+        lost = f"; {counted(row['lost'], 'run')} lost to an error" if row["lost"] else ""
+        ms = None if row["medianMs"] is None else round(row["medianMs"])
+        return Outcome(
+            row["arm"], row["case"], row["status"], message + lost, result["suite"], None, ms
+        )
+
+    return [outcome(row) for row in result["cells"]]
+
+
+def _table(cells: list[CellSummary]) -> Table:
+    observed = list({name: None for row in cells for name in row["observed"]})
+    errors = ["Errors"] if any(row["lost"] for row in cells) else []
+
+    def share(count: int | None, runs: int) -> Cell:
+        return Cell("", None) if count is None else Cell(f"{count}/{runs}", count / (runs or 1))
+
+    return Table(
+        "",
+        ["Case", "Arm", "Correct outcome", *errors, *observed, "Median tokens", "Median time"],
+        [
+            [
+                row["case"],
+                row["arm"],
+                share(row["passed"], row["runs"]),
+                *(cell(row["lost"]) for _ in errors),
+                *(share(row["observed"].get(name), row["runs"]) for name in observed),
+                cell(row["medianTokens"], "tokens"),
+                cell(row["medianMs"], "ms"),
+            ]
+            for row in cells
+        ],
+    )
+
+
+def _reasons(run: Result) -> Iterator[str]:
+    """A provider's own words may quote the conversation, so they are put in ours."""
+    if error := run["error"]:
+        from_provider = any(row["errorMessage"] == error for row in run["requests"][-1:])
+        yield f"the last request {cause(error)}" if from_provider else error
+    if not run["lost"]:
+        yield from (f"{c['name']}: {c['reason']}" for c in run["checks"] if not c["passed"])
+
+
+def _grouped(runs: list[Result]) -> list[Note]:
+    counts = Counter((run["case"], run["arm"], reason) for run in runs for reason in _reasons(run))
+    return [
+        Note(f"{reason} ({counted(n, 'run')})", "bad", f"{case}/{arm}")
+        for (case, arm, reason), n in counts.items()
+    ]
+
+
+def _details(runs: list[Result]) -> Iterator[Note]:
+    seen = set()
+    for run in runs:
+        details = [] if run["lost"] else [(c["name"], c.get("detail")) for c in run["checks"]]
+        details.append(
+            ("error", run.get("errorDetail") or (run["error"] if run["requests"] else None))
+        )
+        for name, detail in details:
+            if detail and (key := (run["case"], run["arm"], name)) not in seen:
+                seen.add(key)
+                yield Note(
+                    f"{name}: {detail[-300:]}", "dim", f"{run['arm']}/{run['case']}/{run['repeat']}"
+                )
+
+
+def _dots(result: EvalResult) -> list[Block]:
+    def series(read: Callable[[Result], int | None]) -> Iterator[tuple[str, list[float]]]:
+        for row in result["cells"]:
+            own = (r for r in result["results"] if r["case"] == row["case"] and not r["lost"])
+            yield row["case"], [value for run in own if (value := read(run)) is not None]
+
+    return [
+        *dots("Wall time", "ms", series(lambda run: run["timing"]["wallMs"])),
+        *dots("Tokens", "tokens", series(lambda run: run["withSubagents"]["totalTokens"])),
+    ]
+
+
+class EvalProgress:
+    """Collects results. Shows a live table on a terminal, and a line per run anywhere else."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        cells: list[plan.Cell],
+        total: int,
+        keep: bool,
+        say: Callable[[str], None],
+    ) -> None:
+        self.suite, self.cells, self.total, self.keep, self.say = suite, cells, total, keep, say
+        self.results: list[Result] = []
+        self.running: list[str] = []
+        self.live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
+
+    def close(self) -> None:
+        self.live.stop()
+
+    def started(self, run: plan.Run) -> None:
+        self.running.append(_name(run))
+        self._draw()
+
+    def ended(self, run: plan.Run, result: Result) -> None:
+        self.running.remove(_name(run))
+        self.results.append(result)
+        status: Status = (
+            "inconclusive" if result["lost"] else "pass" if result["passed"] else "fail"
+        )
+        verdict = {"pass": "correct", "fail": "wrong", "inconclusive": "error"}[status]
+        if self.keep or not sys.stderr.isatty():
+            kept = f", kept in {result['workspace']}" if self.keep else ""
+            took = duration(result["timing"]["wallMs"])
+            self._line(f"[{len(self.results)}/{self.total}] {_name(run)}: {verdict}, {took}{kept}")
+        if teardown := result.get("teardown"):
+            self._line(
+                f"warning: {_name(run)}: teardown {teardown['reason']}: "
+                + teardown.get("detail", "")
+            )
+        self._draw()
+
+    def _line(self, text: str) -> None:
+        if self.live.is_started:
+            self.live.console.print(Text(plain(text)), soft_wrap=True)
+        else:
+            self.say(text)
+
+    def _draw(self) -> None:
+        if sys.stderr.isatty():
+            rows = [summarize_cell(self.suite, cell, self.results) for cell in self.cells]
+            status = f"{len(self.results)} of {self.total} done · running {', '.join(self.running)}"
+            self.live.start()
+            self.live.update(Group(grid(_table(rows)), Text(plain(status), "dim")), refresh=True)
+
+
+def _name(run: plan.Run) -> str:
+    return "/".join(map(str, run.key))

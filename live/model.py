@@ -1,0 +1,158 @@
+"""One streaming request through the anthropic SDK, with its own retries turned off."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import anthropic
+import orjson
+
+from analyzer.errors import TurnclockError
+from analyzer.readers.base import ANTHROPIC_STOPS, text_field
+from analyzer.sources.salvage import clean_json
+from live.log import Block, Reply
+from live.settings import Agent
+
+_MAX_TOKENS = 16_000
+_CONNECT_SECONDS = 10
+_RETRIED_STATUSES = (408, 409, 429)
+_FINAL_STREAM_ERRORS = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
+_NO_KEY = (
+    "no API key: set ANTHROPIC_API_KEY (any value will do for a local server), "
+    "or use a scripted model"
+)
+
+
+class Model:
+    def __init__(self, agent: Agent, scripted_url: str | None = None) -> None:
+        """A scripted server gets a dummy key and no proxy, so the real key is never sent."""
+        self.agent = agent
+        self.on_send: Callable[[], None] = lambda: None
+        silence = agent.request_timeout_ms / 1000
+        local: dict[str, Any] = {"verify": False, "trust_env": False} if scripted_url else {}
+        try:
+            http = anthropic.DefaultAsyncHttpxClient(
+                event_hooks={"request": [self._sending]}, **local
+            )
+            self.client = anthropic.AsyncAnthropic(
+                api_key="scripted" if scripted_url else None,
+                base_url=scripted_url or agent.base_url,
+                max_retries=0,
+                timeout=anthropic.Timeout(silence, connect=min(silence, _CONNECT_SECONDS)),
+                http_client=http,
+            )
+        except Exception as error:
+            raise TurnclockError(f"cannot set up the model client: {error}") from error
+        if not (self.client.api_key or self.client.auth_token or self.client.credentials):
+            raise TurnclockError(_NO_KEY)
+
+    async def close(self) -> None:
+        await self.client.close()
+
+    async def _sending(self, request: object) -> None:
+        self.on_send()
+
+    async def stream(
+        self, reply: Reply, messages: list[Block], tools: list[Block], now: Callable[[], int]
+    ) -> None:
+        """Fills in `reply`, also when cancelled. Its span leaves out building the request."""
+
+        def restart_clock() -> None:
+            reply.start = now()
+
+        self.on_send = restart_clock
+        message = None
+        try:
+            async with self.client.messages.stream(**self._request(messages, tools)) as stream:
+                async for event in stream:
+                    message = stream.current_message_snapshot
+                    if event.type == "content_block_start" and reply.first_token is None:
+                        reply.first_token = now()
+                    elif event.type == "message_stop":
+                        reply.end = now()
+        except Exception as error:  # Broken streams raise much besides the SDK's own errors.
+            if not reply.end:
+                self._fail(reply, error)
+        finally:
+            complete, reply.end = bool(reply.end), reply.end or now()
+            if message is not None:
+                _read_message(reply, message)
+        if complete and message is not None:
+            _finish(reply, message.stop_reason)
+        elif reply.error is None:
+            reply.stop, reply.retryable = "error", True
+            reply.error = "the stream ended without message_stop"
+
+    def _request(self, messages: list[Block], tools: list[Block]) -> dict[str, Any]:
+        optional = {"system": self.agent.system, "tools": tools}
+        return {
+            "model": self.agent.model_name,
+            "max_tokens": _MAX_TOKENS,
+            "messages": messages,
+            "cache_control": {"type": "ephemeral"},
+            "extra_body": dict(self.agent.params),
+            **{key: value for key, value in optional.items() if value},
+        }
+
+    def _fail(self, reply: Reply, error: Exception) -> None:
+        reply.stop, reply.retryable = "error", True
+        if isinstance(error, anthropic.APITimeoutError):
+            reply.error = "Request timed out."
+        elif isinstance(error, anthropic.APIConnectionError):
+            host = self.client.base_url.netloc.decode()
+            reply.error = f"Connection error with {host}: {error.__cause__ or error}"
+        elif isinstance(error, anthropic.APIStatusError):
+            kind = text_field(error.body, "error", "type")
+            detail = text_field(error.body, "error", "message") or error.message[:300]
+            status = error.status_code
+            if status == 200:  # An error event inside the stream.
+                status = _FINAL_STREAM_ERRORS.get(kind or "", 0)
+            reply.error = f"{status or 'stream cut off by'} {kind or 'error'}: {detail}"
+            reply.retryable = not status or status >= 500 or status in _RETRIED_STATUSES
+            reply.retry_after_ms = _retry_after_ms(error.response.headers)
+        else:
+            reply.error = f"the stream failed: {type(error).__name__}: {error}"[:300]
+
+
+def _read_message(reply: Reply, message: Any) -> None:
+    usage, lifetimes = message.usage, getattr(message.usage, "cache_creation", None)
+    counts = {
+        "input": getattr(usage, "input_tokens", 0),
+        "output": getattr(usage, "output_tokens", 0),
+        "cacheRead": getattr(usage, "cache_read_input_tokens", 0),
+        "cacheWrite": getattr(usage, "cache_creation_input_tokens", 0),
+        "cacheWrite1h": getattr(lifetimes, "ephemeral_1h_input_tokens", 0),
+    }
+    reply.model = message.model or reply.model
+    reply.usage = {kind: count for kind, count in counts.items() if isinstance(count, int)}
+    blocks = [block.model_dump(exclude_none=True, warnings=False) for block in message.content]
+    reply.content = orjson.loads(clean_json(blocks))
+
+
+def _finish(reply: Reply, reason: str | None) -> None:
+    reply.raw_stop, reply.stop = reason, ANTHROPIC_STOPS.get(reason, "error")
+    if reply.stop == "error":
+        reply.error = f"the model stopped with {reason}"
+    elif reply.stop == "stop" and reply.calls:
+        reply.stop = "toolUse"
+
+
+def _retry_after_ms(headers: Mapping[str, str]) -> float | None:
+    for name, scale in (("retry-after-ms", 1), ("retry-after", 1000)):
+        with suppress(KeyError, ValueError):
+            if not math.isnan(delay := float(headers[name]) * scale):
+                return max(0, delay)
+    with suppress(KeyError, ValueError):
+        return (
+            max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()) * 1000
+        )
+    return None

@@ -1,0 +1,1 @@
+"""A scripted model: a loopback server that speaks the Messages streaming protocol."""

@@ -1,0 +1,39 @@
+"""Keeping provider keys away from tools and out of logs."""
+
+import os
+import re
+from collections.abc import Mapping
+
+_PROVIDER_KEY = re.compile(
+    r"ANTHROPIC_.*|CLAUDE_CODE_OAUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|(AZURE_OPENAI|OPENAI|CODEX"
+    r"|GEMINI|GOOGLE|OPENROUTER|MISTRAL|GROQ|XAI|DEEPSEEK|TOGETHER|FIREWORKS|CEREBRAS)_API_KEY"
+)
+_SHORTEST_KEY = 8  # Hiding a dummy such as "test" would only garble the text.
+
+
+def _keys() -> list[str]:
+    return [
+        value
+        for name, value in os.environ.items()
+        if _PROVIDER_KEY.fullmatch(name) and name.endswith(("KEY", "TOKEN", "BEDROCK", "HEADERS"))
+        if len(value) >= _SHORTEST_KEY
+    ]
+
+
+def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
+    keys = _keys()
+    return {
+        name: value
+        for name, value in environment.items()
+        if not _PROVIDER_KEY.fullmatch(name) and not any(key in value for key in keys)
+    }
+
+
+class Scrubber:
+    def __init__(self) -> None:
+        self.keys = _keys()
+
+    def __call__(self, text: str) -> str:
+        for key in self.keys:
+            text = text.replace(key, "[key hidden]")
+        return text
