@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from analyzer.errors import TurnclockError
-from analyzer.gates import Budget
 from analyzer.prices import Prices
 from analyzer.sources.files import read_text
+
+if TYPE_CHECKING:
+    from analyzer.gates import Budget
 
 
 @dataclass(slots=True, frozen=True)
 class Config:
-    budgets: list[Budget] = field(default_factory=list)
+    budgets: list["Budget"] = field(default_factory=list)
     allow: frozenset[str] = frozenset()
     prices: Prices = field(default_factory=Prices)
 

@@ -123,6 +123,4 @@ def _set_up_worker() -> None:
 
 
 def _load_batch(batch: list[Log], depth: Depth) -> list[Loaded]:
-    results = [load(family, depth) for family in batch]
-    gc.collect(0)
-    return results
+    return [load(family, depth) for family in batch]

@@ -1,1 +1,1 @@
-"""Benchmarks."""
+"""Measurements behind the figures in the docs. Run each with `python -m benchmarks.NAME`."""

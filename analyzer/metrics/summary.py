@@ -1,7 +1,6 @@
 """A session's report, all but its cost. Every command's figures come from here."""
 
 from collections.abc import Iterable, Sequence
-from statistics import median_low
 
 from analyzer.metrics import context
 from analyzer.metrics.breakdown import WallTime, wall_time
@@ -195,7 +194,7 @@ def _speed(requests: list[Request]) -> Speed:
     firsts = [request.first_token_ms or 0 for request in streamed]
     rate = sum(tokens for tokens, _ in writing) * 1000 / writing_ms if writing_ms > 0 else None
     return {
-        "medianFirstTokenMs": median_low(firsts) if firsts else None,
+        "medianFirstTokenMs": sorted(firsts)[(len(firsts) - 1) // 2] if firsts else None,
         "outputTokensPerSecond": None if rate is None else round(rate, 1),
     }
 

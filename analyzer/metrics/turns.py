@@ -54,8 +54,7 @@ def turns_of(session: Session) -> list[Turn]:
     for request in session.requests:
         turns[request.prompt].requests.append(request)
     for call in session.calls:
-        if call.prompt in turns:
-            turns[call.prompt].calls.append(call)
+        turns[call.prompt].calls.append(call)
     for turn in turns.values():
         spans = (*turn.requests, *turn.calls)
         times = [span.end for span in spans if span.end is not None]

@@ -126,7 +126,7 @@ class Thread:
         self, request: Request | None, line: int, call_id: str | None, name: str | None, args: bytes
     ) -> ToolCall:
         """`args` is JSON, or the plain text that some tools take."""
-        call = ToolCall(line, self.prompt)
+        call = ToolCall(line, self.prompt or self.add_prompt(line, None))
         call.id, call.name, call.args_digest = call_id, name or "unknown", hash(args)
         if self.keep and args:
             parsed = loose_json(args)

@@ -4,7 +4,7 @@ import gzip
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
@@ -16,7 +16,7 @@ MAX_EXPANSION = 200
 ANY_EXPANSION_BYTES = 64 * 2**20
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_BUFFER_BYTES = 2**18
+_BUFFER_BYTES = 2**16
 
 
 class BrokenArchive(UnreadableLog):
@@ -74,18 +74,15 @@ def is_compressed(path: Path) -> bool:
 
 
 def refuse_endless(path: Path) -> None:
-    """Expand a compressed file once without parsing it, so that a bomb is refused in seconds."""
-    try:
-        with open_log(path) as file:
-            if not is_compressed(path):
-                return
-            room = max(ANY_EXPANSION_BYTES, MAX_EXPANSION * path.stat().st_size)
-            while chunk := file.read(2**22):
-                room -= len(chunk)
-                if room < 0:
-                    raise UnreadableLog(
-                        f"expands to over {MAX_EXPANSION} times its size; "
-                        "decompress it yourself if it really is a log"
-                    )
-    except BrokenArchive:
-        return  # Reading proper keeps what precedes the damage, and reports it.
+    """Expand a compressed file once without parsing it, so that a bomb is refused at once."""
+    # Whatever else is wrong with the file, reading it proper will find and report.
+    with suppress(OSError, BrokenArchive), path.open("rb", buffering=0) as file:
+        if (magic := file.read(4)).startswith((_GZIP, _ZSTD)):
+            file.seek(0)
+            with _decompressed(file, magic) as plain:
+                while plain.read(2**22):
+                    if plain.tell() > max(ANY_EXPANSION_BYTES, MAX_EXPANSION * file.tell()):
+                        raise UnreadableLog(
+                            f"expands to over {MAX_EXPANSION} times its size; "
+                            "decompress it yourself if it really is a log"
+                        )

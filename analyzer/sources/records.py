@@ -14,6 +14,7 @@ from analyzer.sources.files import MAX_LINE_BYTES
 from analyzer.sources.salvage import salvage, split_document
 
 MAX_LISTED_DAMAGE = 1000
+MAX_JUNK_LINES = 100_000
 _TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES // 2**20} MiB"
 _HEAD_LINES = 500
 _DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{[ \t\r]*\n\s*\"|\[\s*\{|\[\s*\]\s*$)")
@@ -42,6 +43,8 @@ class Intake:
         self.line = 0
         self._damage: list[Damage] = []
         self._unlisted = 0
+        self._junk = (0, 0)
+        """The last line without a record, and how many such lines led up to it."""
 
     def read(self, file: IO[bytes]) -> None:
         decode, feed = self.consumer.decode, self.consumer.feed
@@ -52,6 +55,7 @@ class Intake:
                     feed(decode(line), number)
                 except (*_UNDECODABLE, BadRecord):
                     self.take(line, number)
+                    self._refuse_endless_junk(number)
         finally:
             self.line = number
 
@@ -61,6 +65,7 @@ class Intake:
             self.lose(Damage("line-too-long", number, _TOO_LONG))
             return
         records, problem = salvage(line)
+        self._junk = (self._junk[0], 0) if records else self._junk
         if problem:
             self.lose(Damage("unreadable-line", number, problem))
         for record in records:
@@ -70,6 +75,12 @@ class Intake:
                 loose = _loose(record)
                 if loose is None or self.consumer.knows(loose):
                     self.lose(invalid_record(number, error))
+
+    def _refuse_endless_junk(self, number: int) -> None:
+        last, in_a_row = self._junk
+        self._junk = (number, in_a_row + 1 if number == last + 1 else 1)
+        if self._junk[1] > MAX_JUNK_LINES:
+            raise UnreadableLog(f"has over {MAX_JUNK_LINES:,} lines in a row without a record")
 
     def lose(self, damage: Damage) -> None:
         if len(self._damage) < MAX_LISTED_DAMAGE:

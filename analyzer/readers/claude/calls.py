@@ -2,7 +2,7 @@
 
 from analyzer.readers.base import Thread, loose_json, text_field
 from analyzer.readers.claude.records import Block, Entry
-from analyzer.session import Question, Request, ToolCall
+from analyzer.session import Question, Request, Span, ToolCall
 
 _LAUNCH_TOOLS = ("Agent", "Task")
 _REJECTIONS = ("The user doesn't want to proceed", "The user doesn't want to take this action")
@@ -13,7 +13,7 @@ class Calls:
         self.thread = thread
         self.by_id: dict[str | None, ToolCall] = {}
         self.started: dict[str | None, int | None] = {}
-        self.early: dict[str | None, tuple[Block, Entry, int, int | None]] = {}
+        self.early: dict[str | None, tuple[Block, Entry, Span]] = {}
         self.asked: dict[ToolCall, list[Question]] = {}
         self.queued: set[ToolCall] = set()
         self.unattended = False
@@ -38,16 +38,16 @@ class Calls:
         elif block.name in _LAUNCH_TOOLS:
             call.kind = "subagent"
         if self.early and block.id in self.early:
-            result, entry, _, ended_at = self.early.pop(block.id)
-            self._finish(call, result, entry, ended_at)
-            return ended_at
+            result, entry, written = self.early.pop(block.id)
+            self._finish(call, result, entry, written.end)
+            return written.end
         return None
 
     def result(self, block: Block, entry: Entry, line: int, at: int | None) -> bool:
         """Returns whether the result's time says when the thread could go on."""
         call = self.by_id.get(block.tool_use_id)
         if call is None:
-            self.early[block.tool_use_id] = (block, entry, line, at)
+            self.early[block.tool_use_id] = (block, entry, Span(line, self.thread.prompt, end=at))
             return False
         # Resuming after a kill makes up a result, stamped at the time of resuming.
         if call.finished or entry.toolCallEnded == "end_unknown":
@@ -56,9 +56,10 @@ class Calls:
         return True
 
     def close(self) -> None:
-        for block, entry, line, at in self.early.values():
-            call = self.thread.add_call(None, line, block.tool_use_id, None, b"")
-            self._finish(call, block, entry, at)
+        for block, entry, written in self.early.values():  # Their calls' lines were lost.
+            call = self.thread.add_call(None, written.line, block.tool_use_id, None, b"")
+            call.prompt = written.prompt or self.thread.session.prompts[0]
+            self._finish(call, block, entry, written.end)
         for call_id, at in self.started.items():
             if (unfinished := self.by_id.get(call_id)) and not unfinished.finished:
                 unfinished.start = at

@@ -130,6 +130,7 @@ class ClaudeThread(Thread):
             if request.usage and (request.usage.output or 0) * _MOST_BYTES_PER_TOKEN < size:
                 request.usage.output = None
         self.calls.close()
+        del self.calls  # It refers back, and a cycle would wait for the paused collector.
         return self.session
 
     def _attempt(self, line: int, at: int | None) -> Request:

@@ -123,6 +123,7 @@ class CodexThread(Thread):
 
     def finish(self) -> Session:
         self.flush()
+        del self.calls  # It refers back, and a cycle would wait for the paused collector.
         self.session.blind_spots += [_RETRIES, _LEGACY] if self.legacy else [_RETRIES]
         if self.legacy:
             self.session.last_at = None

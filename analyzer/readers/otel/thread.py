@@ -119,8 +119,6 @@ class SpanThread(Thread):
             request.has_text = None
 
     def _call(self, span: GenAiSpan, launches: bool) -> None:
-        if self.prompt is None:
-            self.add_prompt(span.line, None)
         call_id, name = span.text("gen_ai.tool.call.id") or span.id, span.text("gen_ai.tool.name")
         args = (span.text("gen_ai.tool.call.arguments") or "").encode()
         request = None if span.attributes.get("turnclock.no_request") else self.last

@@ -1,0 +1,75 @@
+"""Timing a command, and writing synthetic logs to time it on."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import orjson
+
+from analyzer.units import iso_time
+
+TURNCLOCK = [str(Path(sys.executable).with_name("turnclock"))]
+_START_MS = 1_780_000_000_000
+
+
+@dataclass
+class Measured:
+    seconds: float
+    mib: float
+    """Of the largest process."""
+    code: int
+    errors: str
+
+
+def measure(
+    argv: Sequence[object],
+    environment: Mapping[str, str] | None = None,
+    before: Callable[[], None] | None = None,
+) -> Measured:
+    with TemporaryFile() as errors:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, argv)),
+            env=environment,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            preexec_fn=before,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        errors.seek(0)
+        return Measured(seconds, usage.ru_maxrss / 1024, process.returncode, errors.read().decode())
+
+
+def pi_lines(requests: int, calls: int = 1, chars: int = 100, name: str = "s") -> Iterator[bytes]:
+    """A synthetic pi log: every request makes `calls` parallel calls that return `chars`."""
+
+    def entry(at: int, **message: object) -> bytes:
+        fields = {"type": "message", "timestamp": iso_time(at), "message": message}
+        return orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE)
+
+    now = _START_MS
+    yield orjson.dumps({"type": "session", "id": name, "timestamp": iso_time(now)}) + b"\n"
+    yield entry(now, role="user", content="Go")
+    for number in range(requests):
+        ids = [f"{number}.{index}" for index in range(calls)]
+        blocks = [
+            {"type": "toolCall", "id": i, "name": "bash", "arguments": {"command": i}} for i in ids
+        ]
+        usage = {"input": 5, "output": 50, "cacheRead": 1000 + number, "cost": {"total": 0.01}}
+        reply = {"content": blocks, "usage": usage, "stopReason": "toolUse", "model": "m"}
+        yield entry(now + 900, role="assistant", timestamp=now, durationMs=900, **reply)
+        now += 1000
+        for call in ids:
+            yield entry(now, role="toolResult", toolCallId=call, content="x" * chars, durationMs=90)
+
+
+def write(path: Path, lines: Iterator[bytes]) -> Path:
+    with path.open("wb") as file:
+        file.writelines(lines)
+    return path

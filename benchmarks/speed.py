@@ -1,0 +1,96 @@
+"""Runs the commands in turn and prints their ratios.
+
+CORPUS and TENTH are folders of logs, the second a tenth the size of the first. For ccusage,
+CORPUS must have the subfolders claude, codex and pi, each laid out as that agent does.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks import parse_only
+from benchmarks.measure import TURNCLOCK, Measured, measure, pi_lines, write
+from turnclock.cli.options import SAMPLE, sample
+
+
+def in_turn(commands: dict[str, Callable[[], Measured]], rounds: int) -> dict[str, Measured]:
+    """Medians. Taking turns spreads a busy machine's noise over all of them."""
+    runs = [{name: run() for name, run in commands.items()} for _ in range(rounds + 1)][1:]
+    for name, result in runs[0].items():
+        if result.code:
+            sys.exit(f"{name} failed: {result.errors}")
+    return {
+        name: Measured(median(r[name].seconds for r in runs), max(r[name].mib for r in runs), 0, "")
+        for name in commands
+    }
+
+
+def report(path: Path, *options: str) -> Callable[[], Measured]:
+    return partial(measure, [*TURNCLOCK, "report", path, *options])
+
+
+def ratio(label: str, target: str, ours: Measured, theirs: Measured) -> None:
+    times = f"{ours.seconds:.2f} s / {theirs.seconds:.2f} s"
+    print(f"| {label} | {target} | {ours.seconds / theirs.seconds:.1f} × ({times}) |")
+
+
+def corpus(large: Path, tenth: Path, ccusage: Path | None, home: Path) -> None:
+    summary = ("--summary", "--format", "json")
+    commands = {
+        "floor": partial(measure, [sys.executable, parse_only.__file__, large]),
+        "large": report(large, *summary),
+        "tenth": report(tenth, *summary),
+    }
+    if ccusage:
+        places = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PI_AGENT_DIR": "pi"}
+        environment = {"HOME": str(home)} | {key: str(large / sub) for key, sub in places.items()}
+        commands["ccusage"] = partial(
+            measure, [ccusage, "session", "--offline", "--json"], environment
+        )
+    took = in_turn(commands, 5)
+    ratio("Corpus, against parsing alone", "1.6 ×", took["large"], took["floor"])
+    if ccusage:
+        ratio("Corpus, against ccusage", "under 1 ×", took["large"], took["ccusage"])
+    print(f"| Corpus, largest process | 200 MiB | {took['large'].mib:.0f} MiB |")
+    ratio("Corpus, against a tenth of it", "11 ×", took["large"], took["tenth"])
+
+
+def one_session(folder: Path) -> None:
+    logs = {mb: write(folder / f"{mb}.jsonl", pi_lines(mb * 140, chars=6700)) for mb in (50, 500)}
+    commands = {"50": report(logs[50]), "500": report(logs[500])}
+    took = in_turn({**commands, "json": report(logs[500], "--format", "json")}, 2)
+    memory = f"{took['500'].mib:.0f} MiB as text, {took['json'].mib:.0f} MiB as JSON"
+    print(f"| One 500 MB session | 250 MiB | {memory} |")
+    ratio("The same, against 50 MB", "10 ×", took["500"], took["50"])
+
+
+def start_up() -> None:
+    commands = {
+        "imports": partial(measure, [sys.executable, "-c", "import typer, orjson, rich.table"]),
+        "report": report(sample(SAMPLE)),
+        "help": partial(measure, [*TURNCLOCK, "--help"]),
+    }
+    took = in_turn(commands, 30)
+    ratio("The bakery report, against the imports", "2 ×", took["report"], took["imports"])
+    ratio("`--help`, against the imports", "2 ×", took["help"], took["imports"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("tenth", type=Path)
+    parser.add_argument("--ccusage", type=Path, help="its binary")
+    arguments = parser.parse_args()
+    print("| Work | Target | Measured |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus(arguments.corpus.resolve(), arguments.tenth, arguments.ccusage, Path(scratch))
+        one_session(Path(scratch))
+    start_up()
+
+
+if __name__ == "__main__":
+    main()
