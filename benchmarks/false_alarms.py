@@ -34,9 +34,8 @@ def failure_rate(cases: int, runs: int, spread: float, factor: float, trials: in
 
 
 if __name__ == "__main__":
-    print(
-        "| Cases | Spread | Runs a side | False alarms | A 20% rise is caught |\n|--:|--:|--:|--:|--:|"
-    )
+    print("| Cases | Spread | Runs a side | False alarms | A 20% rise is caught |")
+    print("|--:|--:|--:|--:|--:|")
     for cases in (1, 3):
         for spread in (0.1, 0.3):
             for runs in (4, 8, 16):

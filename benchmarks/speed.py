@@ -40,7 +40,7 @@ def ratio(label: str, target: str, ours: Measured, theirs: Measured) -> None:
 
 def corpus(large: Path, tenth: Path, ccusage: Path | None, home: Path) -> None:
     summary = ("--summary", "--format", "json")
-    commands = {
+    commands: dict[str, Callable[[], Measured]] = {
         "floor": partial(measure, [sys.executable, parse_only.__file__, large]),
         "large": report(large, *summary),
         "tenth": report(tenth, *summary),
@@ -69,7 +69,7 @@ def one_session(folder: Path) -> None:
 
 
 def start_up() -> None:
-    commands = {
+    commands: dict[str, Callable[[], Measured]] = {
         "imports": partial(measure, [sys.executable, "-c", "import typer, orjson, rich.table"]),
         "report": report(sample(SAMPLE)),
         "help": partial(measure, [*TURNCLOCK, "--help"]),

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# The gate of action.yml. Inputs arrive as variables, so that none is ever read as shell code.
+set -u
+
+# Appends each line of $2 that is not blank to `words`, behind the prefix $1.
+add() {
+  while IFS=$' \t\r' read -r line; do
+    if [ -n "$line" ]; then words+=("$1$line"); fi
+  done <<<"$2"
+}
+
+status=0
+gate() {
+  rm -f "$INPUT_OUT/$1.md"
+  turnclock "$1" --format github -o "$INPUT_OUT/$1.xml" -o "$INPUT_OUT/$1.md" "${words[@]}"
+  code=$?
+  if [ -f "$INPUT_OUT/$1.md" ]; then cat "$INPUT_OUT/$1.md" >>"$GITHUB_STEP_SUMMARY"; fi
+  # A breach outranks every other outcome.
+  if [ "$status" = 0 ] || [ "$code" = 1 ]; then status=$code; fi
+}
+
+if [ -z "$INPUT_BASELINE" ] && { [ "$INPUT_CHECK" = false ] || [ -n "$INPUT_FAIL_ON" ]; }; then
+  echo "::error title=turnclock::fail-on and check: false need a baseline"
+  exit 2
+fi
+mkdir -p "$INPUT_OUT" || exit 2
+if [ "$INPUT_CHECK" != false ] || [ -n "$INPUT_MAX" ]; then
+  words=()
+  add --max= "$INPUT_MAX"
+  add --allow= "$INPUT_ALLOW"
+  words+=(--)
+  add "" "$INPUT_PATH"
+  gate check
+fi
+if [ -n "$INPUT_BASELINE" ]; then
+  words=()
+  add --fail-on= "$INPUT_FAIL_ON"
+  words+=(-- "$INPUT_BASELINE")
+  add "" "$INPUT_PATH"
+  gate compare
+fi
+exit "$status"
