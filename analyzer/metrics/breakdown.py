@@ -77,7 +77,8 @@ def _idle(turns: list[Turn], start: int, end: int) -> list[Interval]:
         if since is not None or turn.start - start >= _START_UP_MS:
             idle.append((start if since is None else since, turn.start))
         since = turn.end
-    over = since is not None and (not turns[-1].is_real or turns[-1].ending != "unfinished")
-    if since is not None and over and end - since >= _START_UP_MS:
-        idle.append((since, end))
+    if since is not None:
+        has_stopped = turns[-1].ending != "unfinished" and end - since >= _START_UP_MS
+        if has_stopped or not turns[-1].is_real:
+            idle.append((since, end))
     return idle

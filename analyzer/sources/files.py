@@ -5,6 +5,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, cast
 
@@ -24,12 +25,11 @@ class BrokenArchive(UnreadableLog):
 
 
 @contextmanager
-def open_log(path: Path) -> Iterator[IO[bytes]]:
+def open_log(path: Path) -> Iterator[BufferedReader]:
     """The log's plain bytes. A failure while opening or reading becomes `UnreadableLog`."""
     try:
         with path.open("rb", buffering=_BUFFER_BYTES) as file:
-            magic = file.read(4)
-            file.seek(0)
+            magic = file.peek(4)[:4]
             if magic.startswith((_GZIP, _ZSTD)):
                 with _decompressed(file, magic) as plain:
                     yield plain
@@ -40,7 +40,7 @@ def open_log(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _decompressed(file: IO[bytes], magic: bytes) -> Iterator[IO[bytes]]:
+def _decompressed(file: IO[bytes], magic: bytes) -> Iterator[BufferedReader]:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
@@ -48,7 +48,7 @@ def _decompressed(file: IO[bytes], magic: bytes) -> Iterator[IO[bytes]]:
 
     try:
         with zstd.open(file) if magic == _ZSTD else gzip.open(file) as plain:
-            yield cast(IO[bytes], plain)
+            yield cast(BufferedReader, plain)
     except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
         raise BrokenArchive("the compressed data is cut or corrupt") from error
 
@@ -65,7 +65,7 @@ def read_text(path: Path) -> str:
 
 def starts_like_json(path: Path) -> bool:
     with open_log(path) as file:
-        return file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+        return file.peek(64)[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
 
 
 def is_compressed(path: Path) -> bool:

@@ -4,7 +4,8 @@ import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import IO, Any, Protocol
+from io import BufferedReader
+from typing import Any, Protocol
 
 import msgspec
 
@@ -46,7 +47,7 @@ class Intake:
         self._junk = (0, 0)
         """The last line without a record, and how many such lines led up to it."""
 
-    def read(self, file: IO[bytes]) -> None:
+    def read(self, file: BufferedReader) -> None:
         decode, feed = self.consumer.decode, self.consumer.feed
         number = self.line
         try:
@@ -97,11 +98,9 @@ def invalid_record(line: int, cause: Exception) -> Damage:
     return Damage("invalid-record", line, f"an invalid record ({cause})")
 
 
-def numbered(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def numbered(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
     """Lines, or the values of a JSON document. A line past the limit comes cut to the limit."""
-    is_document = _DOCUMENT.match(file.read(256))
-    file.seek(0)
-    if is_document:
+    if _DOCUMENT.match(file.peek(256)[:256]):
         data = file.read(MAX_LINE_BYTES)
         if len(data) == MAX_LINE_BYTES:
             raise UnreadableLog(f"the JSON document is {_TOO_LONG}")
@@ -115,10 +114,9 @@ def numbered(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
                 rest = file.readline(2**22)
 
 
-def opening_records(file: IO[bytes]) -> Iterable[dict[str, Any]]:
+def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
     """The first records, untyped, to tell the format by. Raises if there is none."""
-    start = file.read(1024)
-    file.seek(0)
+    start = file.peek(1024)[:1024]
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _is_wide(start):
         raise UnreadableLog("is UTF-16 text; save it as UTF-8")
     cause = None

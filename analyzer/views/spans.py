@@ -40,6 +40,7 @@ class Span:
     summary: str = ""
     context: int | None = None
     cached: int | None = None
+    chars: int | None = None
     details: tuple[tuple[str, str], ...] = ()
     lane: int = 0
     """Among the thread's model spans, or among its calls."""
@@ -114,6 +115,7 @@ def _call(row: ToolEvent, thread: int) -> Span:
     kind: Kind = "toolError" if row["isError"] and row["kind"] != "question" else row["kind"]
     span = _span(row, thread, kind, row["toolName"])
     span.outcome, span.summary = call_outcome(row), row["summary"] or ""
-    if row["outputChars"] is not None:
-        span.details += (("Result", f"{amount(row['outputChars'])} chars"),)
+    span.chars = row["outputChars"]
+    if span.chars is not None:
+        span.details += (("Result", f"{amount(span.chars)} chars"),)
     return span

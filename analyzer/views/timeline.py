@@ -72,5 +72,6 @@ def _entry(span: Span, lane: int) -> dict[str, Any]:
         "line": span.line,
         "context": None if span.thread else span.context,
         "cached": span.cached,
+        "chars": span.chars,
         "details": [pair for pair in details if pair[1]],
     }

@@ -62,9 +62,11 @@ def eval_outcomes(result: EvalResult) -> list[Outcome]:
         if row["minPassRate"] is not None:
             message += f", and {row['minPassRate']:.0%} must be"
         lost = f"; {counted(row['lost'], 'run')} lost to an error" if row["lost"] else ""
+        own = [r for r in result["results"] if (r["case"], r["arm"]) == (row["case"], row["arm"])]
+        why = "".join(f"; {note.text}" for note in _grouped(own)[:5])
         ms = None if row["medianMs"] is None else round(row["medianMs"])
         return Outcome(
-            row["arm"], row["case"], row["status"], message + lost, result["suite"], None, ms
+            row["arm"], row["case"], row["status"], message + lost + why, result["suite"], None, ms
         )
 
     return [outcome(row) for row in result["cells"]]

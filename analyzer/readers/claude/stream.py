@@ -1,5 +1,6 @@
 """`claude -p --output-format stream-json`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 from analyzer.readers.base import Head, Keep, hidden_retries, text_field
 from analyzer.readers.claude.records import Event
 from analyzer.readers.claude.thread import ClaudeThread
-from analyzer.session import BlindSpot, Session
+from analyzer.session import BlindSpot, Session, Usage
 from analyzer.sources.records import BadRecord
 from analyzer.units import epoch_ms
 
@@ -66,7 +67,10 @@ class StreamReader:
                 self.main.last.stop = None
         elif usages := [result.usage for result in self.results if result.usage]:
             model = next((request.model for request in session.requests if request.model), None)
-            session.usage_sums = [usage.neutral(model) for usage in usages]
+            sums = [usage.neutral(model) for usage in usages]
+            # 2.0.76 leaves a reply that was re-sent without streaming out of its sums.
+            if _input(sums) >= _input(request.usage for request in session.requests):
+                session.usage_sums = sums
             session.family_cost = self._cost()
         session.subagents = [thread.finish() for thread in self.subagents.values()]
         for subagent in session.subagents:
@@ -144,3 +148,7 @@ class StreamReader:
         else:
             costs = [self.results[-1].total_cost_usd]
         return None if None in costs else sum(filter(None, costs)) or None
+
+
+def _input(usages: Iterable[Usage | None]) -> int:
+    return sum(usage.input + usage.cache_read + usage.cache_write for usage in usages if usage)

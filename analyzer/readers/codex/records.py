@@ -5,6 +5,8 @@ from msgspec import Raw
 from analyzer.readers.base import ABSENT, EpochMs, Millis, Record, Time, Tokens
 from analyzer.session import Usage
 
+OUTPUT_LIMIT = "max_output_tokens"  # Codex reports this stop as an error that names it.
+
 
 class TokenUsage(Record):
     input_tokens: Tokens = 0

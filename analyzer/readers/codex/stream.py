@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from analyzer.readers.base import Head, Keep, Record, Thread, hidden_retries, text_field
-from analyzer.readers.codex.records import Failure, TokenUsage, message_of
+from analyzer.readers.codex.records import OUTPUT_LIMIT, Failure, TokenUsage, message_of
 from analyzer.session import BlindSpot, Session, ToolCall
 
 NAME = "codex-stream"
@@ -25,7 +25,9 @@ _BLIND_SPOTS = (
         "the stream leaves out calls rejected before they ran, and what the model was given",
     ),
 )
-_FAILED_TURN = BlindSpot("no-usage", ("totalTokens", "costUsd"), "a failed turn reports no usage")
+_FAILED_TURN = BlindSpot(
+    "no-usage", ("totalTokens", "costUsd"), "a turn that did not complete reports no usage"
+)
 
 
 class StreamItem(Record):
@@ -56,6 +58,7 @@ class StreamReader(Thread):
         self.running: dict[str | None, ToolCall] = {}
         self.answer: str | None = None
         self.sums: list[TokenUsage] = []
+        self.reported = 0
 
     def knows(self, record: dict[str, Any]) -> bool:
         kinds = (*EVENTS, "item.started", "item.completed", "error", None)
@@ -77,7 +80,7 @@ class StreamReader(Thread):
     def finish(self) -> list[Session]:
         self.session.usage_sums = [usage.neutral(None) for usage in self.sums]
         self.session.blind_spots += _BLIND_SPOTS
-        if any(prompt.ending for prompt in self.session.prompts):
+        if self.reported < len(self.session.prompts):
             self.session.blind_spots.append(_FAILED_TURN)
         return [self.session]
 
@@ -101,14 +104,17 @@ class StreamReader(Thread):
         request.stop, request.error = "error", message
 
     def _turn_over(self, event: Event, line: int) -> None:
-        if event.type == "turn.failed":
-            self._fail(line, message_of(event.error))
+        error = message_of(event.error)
+        was_cut = OUTPUT_LIMIT in (error or "")
+        if event.type == "turn.failed" and not was_cut:
+            self._fail(line, error)
         else:
             final = self.add_request(line)
-            final.stop = "stop"
+            final.stop = "length" if was_cut else "stop"
             self.add_text(final, self.answer)
         if self.prompt:
-            self.prompt.ending = "error" if event.type == "turn.failed" else None
+            self.prompt.ending = None
+        self.reported += event.usage is not None
         if usage := event.usage:
             # Sums run on across a resume in the versions that report reasoning; 0.77 restarts.
             runs_on = self.sums and usage.reasoning_output_tokens is not None

@@ -4,7 +4,14 @@ import re
 
 from analyzer.readers.base import Keep, Thread, hidden_retries
 from analyzer.readers.codex.calls import Calls
-from analyzer.readers.codex.records import Payload, TokenInfo, TokenUsage, message_of, text_of
+from analyzer.readers.codex.records import (
+    OUTPUT_LIMIT,
+    Payload,
+    TokenInfo,
+    TokenUsage,
+    message_of,
+    text_of,
+)
 from analyzer.session import BlindSpot, Precision, Prompt, Request, Session, StopReason
 
 NAME = "codex"
@@ -240,7 +247,7 @@ class CodexThread(Thread):
 
     def _task_complete(self, payload: Payload, line: int, at: int | None) -> None:
         error, last = message_of(payload.error), self.last
-        if error and "max_output_tokens" in error and last and not self.open:
+        if error and OUTPUT_LIMIT in error and last and not self.open:
             last.stop = "length"
         elif error or (self.awaiting and payload.last_agent_message is None):
             # 0.140 logs a final failure as a turn that ends without an answer.

@@ -62,7 +62,7 @@ class SpanReader:
         session = SpanThread(self.keep, name).build(own, set(launched))
         session.subagents = [
             self._session(tops[0].text("gen_ai.conversation.id") or by.id, tops, depth + 1)
-            for by, tops in sorted(launched.items(), key=lambda item: item[0].start or 0)
+            for by, tops in sorted(launched.items(), key=lambda item: item[0].position)
         ]
         return session
 

@@ -91,6 +91,11 @@ class GenAiSpan:
     role: Role
     children: list["GenAiSpan"] = field(default_factory=list)
 
+    @property
+    def position(self) -> tuple[int, int]:
+        """An export numbers its spans, since some of their times are made up."""
+        return self.count("turnclock.order") or 0, self.start or 0
+
     def text(self, *keys: str) -> str | None:
         return next((v for key in keys if isinstance(v := self.attributes.get(key), str)), None)
 

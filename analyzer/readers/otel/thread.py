@@ -54,7 +54,7 @@ class SpanThread(Thread):
 
     def build(self, spans: list[GenAiSpan], launchers: set[GenAiSpan]) -> Session:
         rank = {"other": 0, "agent": 1, "extra": 2, "request": 3, "call": 4}
-        spans.sort(key=lambda s: (s.count("turnclock.order") or 0, s.start or 0, rank[s.role]))
+        spans.sort(key=lambda s: (s.position, rank[s.role]))
         for span in spans:
             if span.role == "agent":
                 self._turn(span)

@@ -66,10 +66,12 @@ class Timeline {
     this.redraw();
   }
 
-  // A line can hold a request and its calls. A finding names the tool if it means a call.
+  // A line can hold a request and its calls. A finding names the tool if it means a call,
+  // and then means the one without a result or with the largest.
   jump(thread, line, words) {
     const here = this.data.spans.filter((span) => span.thread === thread && span.line === line);
-    const span = here.find((s) => s.isCall && words.includes(s.label)) ?? here[0];
+    const named = here.filter((s) => s.isCall && words.includes(s.label));
+    const span = named.sort((a, b) => (b.chars ?? Infinity) - (a.chars ?? Infinity) || 0)[0] ?? here[0];
     if (!span) return;
     this.centre(span, Math.max((span.to - span.from) * 5, this.axis.length / 20));
     this.select(span);

@@ -1,0 +1,116 @@
+import pytest
+
+import turnclock
+from analyzer.schema import threads
+from tests.builders import BAKERY, RECORDINGS, column, pi, read, session_of, stamp
+
+
+def found(*records):
+    return {f["code"]: f for f in read(pi.header(), pi.prompt(0), *records)["findings"]}
+
+
+def steps(*calls, contexts=None):
+    """A second per call, then the answer."""
+    contexts = contexts or [1000] * (len(calls) + 1)
+    for n, (command, text) in enumerate(calls):
+        yield pi.reply(
+            n * 1000, n * 1000 + 900, pi.call(f"c{n}", command=command), context=contexts[n]
+        )
+        yield pi.result(n * 1000 + 1000, f"c{n}", 100, text)
+    yield pi.reply(len(calls) * 1000, len(calls) * 1000 + 900, "Done", context=contexts[-1])
+
+
+@pytest.mark.parametrize(
+    "recording",
+    sorted(RECORDINGS.glob("*/sequential")) + sorted(RECORDINGS.glob("*/parallel")),
+    ids=str,
+)
+def test_a_clean_run_gets_no_findings(recording):
+    assert session_of(recording / "logs")["findings"] == []
+
+
+def test_failures_cost_their_time_and_their_backoff():
+    finding = found(pi.failure(0, 500, "429 rate limit"), pi.reply(2500, 2600, "Hi"))[
+        "failed-requests"
+    ]
+    assert (finding["ms"], finding["line"], "rate limit" in finding["remedy"]) == (2500, 3, True)
+
+
+def test_an_empty_stop_a_cut_reply_and_an_open_call_are_each_found():
+    assert list(found(pi.reply(0, 9))) == ["empty-stop"]
+    assert list(found(pi.reply(0, 9, "Half", stopReason="length"))) == ["output-limit"]
+    assert list(found(pi.reply(0, 9, pi.call("a")))) == ["unfinished-call"]
+
+
+def test_bloat_is_priced_until_the_next_compaction():
+    calls = [("cat", "x" * 80_000), ("a", "1"), ("b", "2")]
+    work = list(steps(*calls, contexts=[1000, 21_010, 21_030, 21_050]))
+    compaction = {"type": "compaction", "timestamp": stamp(4000)}
+    after = pi.reply(4000, 4900, "More", context=500)
+    assert found(*work, compaction, after)["context-bloat"]["tokens"] == 3 * 20_000
+
+
+@pytest.mark.parametrize(
+    ("pause", "words"), [(600_000, "after a pause of 10m00s"), (50, "no long pause")]
+)
+def test_a_lost_cache_says_whether_a_pause_came_first(pause, words):
+    warm = pi.reply(0, 100, "a", usage={"input": 5, "output": 5, "cacheRead": 50_000})
+    cold = pi.reply(
+        100 + pause, 200 + pause, "b", usage={"input": 5, "output": 5, "cacheWrite": 50_100}
+    )
+    finding = found(warm, pi.prompt(100 + pause), cold)["lost-cache"]
+    assert (finding["tokens"], words in finding["message"]) == (50_000, True)
+
+
+def test_a_loop_is_found_but_checking_again_after_new_work_is_not():
+    test = ("pytest", "1 failed")
+    assert found(*steps(test, test, test))["repeated-call"]["ms"] == 200
+    assert found(*steps(test, ("fix a", ""), test, ("fix b", ""), test)) == {}
+    assert found(*steps(("date", "1"), ("date", "2"), ("date", "3"))) == {}
+
+
+def test_a_slow_request_is_found_unless_its_output_explains_it():
+    usual = list(steps(("a", "1"), ("b", "2"), ("c", "3")))[:-1]
+    assert found(*usual, pi.reply(3000, 33_900, "Done"))["slow-request"]["ms"] == 30_000
+    assert found(*usual, pi.reply(3000, 33_900, "Done", output=4000)) == {}
+
+
+def test_findings_are_ranked_by_what_is_at_stake():
+    assert column(session_of(BAKERY)["findings"], "code") == ["context-bloat"] * 2 + [
+        "failed-requests"
+    ]
+
+
+def test_growth_goes_to_the_reply_and_then_to_results_by_size():
+    calls = pi.reply(0, 1, pi.call("a", "read"), pi.call("b", "grep"), context=1000, output=100)
+    results = pi.result(2, "a", 1, "x" * 2999), pi.result(2, "b", 1, "x" * 999)
+    answer = pi.reply(2, 3, "ok", context=2100, output=20)
+    later = pi.prompt(5), pi.reply(5, 6, "ok", context=2150)
+    (segment,) = read(pi.header(), pi.prompt(0), calls, *results, answer, *later)["contextSources"]
+    assert (segment["startingPrompt"], segment["modelOutput"], segment["userText"]) == (
+        1000,
+        120,
+        30,
+    )
+    assert (segment["tools"], segment["estimate"]) == ({"read": 750, "grep": 250}, True)
+
+
+def test_the_sources_always_sum_to_the_measured_context():
+    family = [
+        t
+        for s in turnclock.analyze(RECORDINGS)["sessions"]
+        for t in threads(s)
+        if t["contextSources"]
+    ]
+    assert any(len(thread["contextSources"]) > 1 for thread in family)
+    for thread in family:
+        assert (
+            max(column(thread["contextSources"], "contextTokens"))
+            == thread["timing"]["peakContextTokens"]
+        )
+        for part in thread["contextSources"]:
+            named = [part[key] for key in ("startingPrompt", "userText", "modelOutput", "other")]
+            assert (
+                sum(named) + sum(part["tools"].values()) == part["contextTokens"]
+                and min(named) >= 0
+            )

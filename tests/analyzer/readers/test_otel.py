@@ -1,0 +1,153 @@
+import json
+from base64 import b64decode
+from contextlib import suppress
+
+import anthropic
+import pytest
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import turnclock
+from live.scripted.script import Script
+from live.scripted.server import serving
+from tests.builders import T0, column, read, session_of, write
+
+USAGE = {"input": 10, "output": 7, "cacheRead": 900, "cacheWrite": 90}
+
+
+def sdk_spans(replies, act, **options):
+    """What the collector's file exporter would write for the SDK's own spans."""
+    provider, memory = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(memory))
+    with serving(Script.model_validate({"replies": replies})) as server:
+        tracing = {"tracer_provider": provider}
+        act(
+            anthropic.Anthropic(
+                api_key="dummy", base_url=server.url, open_telemetry=tracing, **options
+            )
+        )
+    batches = [
+        MessageToDict(encode_spans([span]), use_integers_for_enums=True)
+        for span in memory.get_finished_spans()
+    ]
+    for batch in batches:
+        span = batch["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
+        span.update(
+            {key: b64decode(value).hex() for key, value in span.items() if key.endswith("Id")}
+        )
+    return session_of(write(*batches))
+
+
+REQUEST = {
+    "model": "claude-sonnet-4-6",
+    "max_tokens": 50,
+    "messages": [{"role": "user", "content": "Go"}],
+}
+
+
+def ask(times):
+    def act(client):
+        for _ in range(times):
+            with suppress(anthropic.APIError), client.messages.stream(**REQUEST) as stream:
+                stream.until_done()
+
+    return act
+
+
+def test_the_sdks_lone_spans_form_one_session():
+    replies = [{"status": 529}, {"text": "Hi", "usage": USAGE, "durationMs": 80}]
+    session = sdk_spans(replies, ask(2), max_retries=0)
+    failed, answered = session["requests"]
+    assert (failed["stopReason"], failed["retried"], "529" in failed["errorMessage"]) == (
+        "error",
+        True,
+        True,
+    )
+    assert (answered["contextTokens"], answered["outputTokens"], answered["stopReason"]) == (
+        1000,
+        7,
+        "stop",
+    )
+    assert answered["durationMs"] >= 80 and answered["firstTokenMs"] is not None
+    assert session["usage"]["inputTokens"] == 10
+
+
+def test_without_content_empty_stops_are_unknown():
+    assert sdk_spans([{"usage": USAGE}], ask(1))["timing"]["emptyStops"] is None
+
+
+def test_a_span_that_holds_the_sdks_retries_is_an_upper_bound():
+    session = sdk_spans([{"status": 500, "retryAfterMs": 1}, {"text": "Hi"}], ask(1))
+    assert column(session["requests"], "precision") == ["upperBound"]
+
+
+def test_the_sdks_tool_runner_gives_requests_and_calls():
+    @anthropic.beta_tool
+    def look() -> str:
+        """Look."""
+        return "seen"
+
+    def act(client):
+        runner = client.beta.messages.tool_runner
+        for stream in runner(**REQUEST, tools=[look], stream=True, thread=False):
+            stream.until_done()
+
+    session = sdk_spans([{"toolCalls": [{"name": "look"}]}, {"text": "Done"}], act)
+    assert column(session["requests"], "stopReason") == ["toolUse", "stop"]
+    assert column(session["toolEvents"], "toolName") == ["look"]
+
+
+def span(id, operation, start, end, parent="", **attributes):
+    values = {"gen_ai.operation.name": operation} | attributes
+    return {
+        "traceId": "t",
+        "spanId": id,
+        "parentSpanId": parent,
+        "startTimeUnixNano": str((T0 + start) * 10**6),
+        "endTimeUnixNano": (T0 + end) * 10**6,
+        "attributes": [
+            {"key": key, "value": {"stringValue": value}} for key, value in values.items()
+        ],
+    }
+
+
+def batch(*spans):
+    return {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}
+
+
+def test_an_agent_beneath_a_tool_is_a_subagent_whatever_the_order_of_lines():
+    inner = span("4", "chat", 200, 700, "3"), span("3", "invoke_agent", 150, 800, "2")
+    outer = span("2", "execute_tool", 100, 900, "0"), span("1", "chat", 0, 100, "0")
+    session = read(batch(*inner), batch(*outer, span("0", "invoke_agent", 0, 900)), batch(*inner))
+    assert (session["timing"]["modelMs"], session["withSubagents"]["requests"]) == (100, 2)
+    assert session["toolEvents"][0]["kind"] == "subagent"
+
+
+def test_a_request_traced_by_both_a_framework_and_its_sdk_counts_once():
+    session = read(batch(span("1", "chat", 0, 110), span("2", "chat", 5, 105, "1")))
+    assert column(session["requests"], "durationMs") == [100]
+
+
+def test_captured_content_shows_an_empty_stop():
+    content = {
+        "gen_ai.output.messages": json.dumps([{"parts": []}]),
+        "gen_ai.response.finish_reasons": "stop",
+    }
+    assert read(batch(span("1", "chat", 0, 9, **content)))["timing"]["emptyStops"] == 1
+
+
+def test_parents_in_a_cycle_lose_no_span():
+    assert (
+        read(batch(span("1", "chat", 0, 9, "2"), span("2", "chat", 9, 20, "1")))["timing"][
+            "requests"
+        ]
+        == 2
+    )
+
+
+def test_spans_of_other_kinds_are_no_session():
+    with pytest.raises(turnclock.TurnclockError, match=r"gen_ai\.operation\.name"):
+        read(batch(span("1", "GET", 0, 9)))

@@ -1,0 +1,118 @@
+import gzip
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import turnclock
+from analyzer import collect, workers
+from analyzer.families import Log
+from tests.builders import RECORDINGS, claude, codex, column, log_of, pi, recorded, write
+
+
+def requests(*paths, **options):
+    return [
+        session["timing"]["requests"]
+        for session in turnclock.analyze(*paths, **options)["sessions"]
+    ]
+
+
+def test_an_unmarked_copy_counts_in_the_session_that_did_it():
+    shared = claude.prompt(0), claude.block(100, "m1", "a")
+    write(*shared, name="logs/z.jsonl")
+    own = claude.prompt(5000), claude.block(5200, "m2", "b")
+    write(*(record | {"sessionId": "c2"} for record in (*shared, *own)), name="logs/a.jsonl")
+    sessions = turnclock.analyze("logs")["sessions"]
+    assert [(s["session"]["id"], s["timing"]["wallMs"]) for s in sessions] == [
+        ("c1", 100),
+        ("c2", 200),
+    ]
+    assert sorted(requests("logs", include_copied=True)) == [1, 2]
+
+
+def test_a_shared_id_at_another_time_proves_no_copy():
+    for run in (0, 1):
+        write(
+            claude.prompt(run), claude.block(100 + run, "scripted", "a"), name=f"logs/{run}.jsonl"
+        )
+    assert requests("logs") == [1, 1]
+
+
+def test_the_same_log_twice_counts_once():
+    log = pi.run("logs/a.jsonl")
+    Path("logs/a.jsonl.gz").write_bytes(gzip.compress(log.read_bytes()))
+    Path("logs/older.jsonl").write_bytes(b"".join(log.read_bytes().splitlines(True)[:3]))
+    assert requests("logs", log, "logs") == [2]
+
+
+def test_side_files_are_passed_over_and_an_unreadable_session_is_listed():
+    pi.run("logs/good.jsonl")
+    write({"display": "history"}, name="logs/history.jsonl")
+    write(name="logs/empty.jsonl")
+    Path("logs/notes.txt").write_text("hello")
+    Path("logs/wide.jsonl").write_text(Path("logs/good.jsonl").read_text(), "utf-16")
+    os.mkfifo("logs/pipe.jsonl")
+    os.symlink("nowhere", "logs/dangling.jsonl")
+    os.symlink(".", "logs/loop")
+    report = turnclock.analyze("logs")
+    assert report["totals"]["sessions"] == 1
+    assert column(report["skipped"], "path") == [
+        f"logs/{name}.jsonl" for name in ("dangling", "pipe", "wide")
+    ]
+
+
+def test_a_log_is_told_by_its_content_whatever_its_name():
+    shutil.copy(log_of("pi-1.10.0/parallel"), "agent.out")
+    assert requests(".") == requests(recorded("pi-1.10.0/parallel"))
+
+
+def test_subagents_that_name_each_other_as_parent_all_count():
+    for own, parent in ("ab", "ba", "cc"):
+        meta = codex.meta(0, "0.140.0", own, parent_thread_id=parent)
+        write(meta, codex.said(5), codex.count(9, 70, 70), name=f"logs/{own}.jsonl")
+    assert turnclock.analyze("logs")["totals"]["requests"] == 3
+
+
+def test_a_file_that_vanishes_is_reported(monkeypatch):
+    doomed, _ = pi.run("logs/a.jsonl"), pi.run("logs/b.jsonl")
+    find = collect.find_families
+    monkeypatch.setattr(collect, "find_families", lambda *given: (find(*given), doomed.unlink())[0])
+    assert turnclock.analyze("logs")["skipped"] == [
+        {"path": "logs/a.jsonl", "reason": "no such file or directory"}
+    ]
+
+
+@pytest.fixture
+def eager_pool(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
+    monkeypatch.setattr(workers, "_BATCH_BYTES", 100_000)
+
+
+def test_the_output_does_not_depend_on_the_number_of_jobs(cli, eager_pool):
+    for options in (["--format", "json"], []):
+        alone, pooled = (cli("report", RECORDINGS, "-j", jobs, *options) for jobs in (1, 3))
+        assert (alone.code, alone) == (0, pooled)
+
+
+class Fatal(Log):
+    def __reduce__(self):
+        return os._exit, (9,)
+
+
+def test_a_worker_that_dies_costs_one_file_and_says_so(cli, eager_pool, monkeypatch):
+    for name in "abcdef":
+        pi.run(f"logs/{name}.jsonl")
+    find = collect.find_families
+
+    def find_with_a_killer(*given):
+        families, skipped = find(*given)
+        families[2] = Fatal(families[2].file, families[2].format, families[2].head)
+        return families, skipped
+
+    monkeypatch.setattr(collect, "find_families", find_with_a_killer)
+    report = cli("report", "logs", "-j", 2, "--format", "json").json
+    assert (report["totals"]["sessions"], column(report["skipped"], "path")) == (
+        5,
+        ["logs/c.jsonl"],
+    )

@@ -1,0 +1,158 @@
+import random
+import re
+from math import inf
+
+import jsonschema
+import pytest
+from junitparser import JUnitXml
+from scipy import stats
+
+from analyzer.stats import p_greater
+from benchmarks.false_alarms import failure_rate
+from tests.builders import BAKERY, ROOT, column, pi
+
+
+def side(name, tokens, **options):
+    for number, count in enumerate(tokens):
+        pi.run(f"{name}/{number}.jsonl", tokens=count, **options)
+    return name
+
+
+def rows(cli, *arguments):
+    (case,) = cli("compare", *arguments, "--format", "json").json["cases"]
+    return {row["metric"]: row for row in case["rows"]}
+
+
+USUAL, MORE = [1000, 1010, 1020, 1030], [1200, 1210, 1220, 1230]
+
+
+def test_the_rank_test_agrees_with_scipy():
+    chance = random.Random(1)
+    for _ in range(60):
+        base, new = ([chance.random() for _ in range(chance.randint(1, 18))] for _ in range(2))
+        theirs = stats.mannwhitneyu(new, base, alternative="greater", method="exact")
+        assert p_greater(base, new) == pytest.approx(theirs.pvalue)
+
+
+def test_the_rank_test_is_exact_with_ties():
+    chance, every_split = random.Random(2), stats.PermutationMethod(n_resamples=inf)
+    for _ in range(15):
+        base, new = (chance.choices(range(3), k=chance.randint(2, 5)) for _ in range(2))
+        theirs = stats.mannwhitneyu(new, base, alternative="greater", method=every_split)
+        assert p_greater(base, new) == pytest.approx(theirs.pvalue)
+
+
+def test_many_runs_use_the_normal_approximation():
+    base, new = (random.Random(seed).choices(range(30), k=100) for seed in (3, 4))
+    theirs = stats.mannwhitneyu(new, base, alternative="greater", method="asymptotic")
+    assert p_greater(base, new) == pytest.approx(theirs.pvalue)
+
+
+def test_identical_arms_rarely_raise_an_alarm_over_all_cases():
+    assert failure_rate(cases=3, runs=5, spread=0.3, factor=1, trials=200) <= 0.05
+
+
+def test_the_table_has_medians_marks_a_legend_and_the_cause(cli):
+    out = cli("compare", side("a", USUAL), side("b", MORE, tool_ms=900)).out
+    assert re.search(r"Metric +base +new +Diff +Change\nPass rate +4/4 +4/4 +0 +0% +⚪", out)
+    assert re.search(r"Tokens +1\.0k +1\.2k +\+200 +\+19\.7% +🔴", out)
+    assert "bash +800ms" in out and "🟢 better · 🔴 worse · ⚪ no change" in out
+    assert rows(cli, "b", "a")["tokens"]["mark"] == "better"
+
+
+def test_a_difference_under_the_noise_floor_is_no_change(cli):
+    sides = side("a", USUAL), side("b", USUAL, ms=1040)
+    assert rows(cli, *sides)["model-time"]["mark"] == "same"
+    assert cli("compare", *sides, "--fail-on", "model-time=+1%").code == 0
+    assert rows(cli, *sides, "--noise-floor", "10ms")["model-time"]["mark"] == "worse"
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "limit", "code"),
+    [
+        (USUAL, MORE, "+10%", 1),
+        (USUAL, MORE, "+150", 1),
+        (USUAL, MORE, "+25%", 0),
+        (MORE, USUAL, "+10%", 0),
+        (USUAL[:3], MORE[:3], "+10%", 3),
+        (USUAL[:1], USUAL[1:2], "+10%", 0),
+        (USUAL, [900, 1300, 1400, 950], "+10%", 0),
+        (USUAL, MORE, "-10%", 2),
+        (USUAL, MORE, "lots", 2),
+    ],
+)
+def test_fail_on_gives_each_exit_code(cli, base, new, limit, code):
+    assert (
+        cli("compare", side("a", base), side("b", new), "--fail-on", f"tokens={limit}").code == code
+    )
+
+
+def test_with_too_few_runs_the_difference_is_shown_but_not_marked(cli):
+    ran = cli("compare", side("a", [1000]), side("b", [2000]))
+    assert ran.code == 0 and "+100.0%" in ran.out and "cannot be told from noise" in ran.out
+
+
+def test_a_null_figure_is_inconclusive(cli):
+    assert cli("compare", side("a", USUAL), side("b", USUAL), "--fail-on", "cost=+10%").code == 3
+
+
+def test_failing_early_does_not_look_like_a_win(cli):
+    sides = side("a", MORE), side("b", USUAL, stop="error")
+    table = rows(cli, *sides)
+    assert "better" not in column(table.values(), "mark") and table["tokens"]["mark"] == "withheld"
+    assert cli("compare", *sides, "--fail-on", "tokens=+10%").code == 3
+    assert cli("compare", *sides, "--fail-on", "pass-rate=-10%").code == 1
+
+
+def test_failures_compare_as_rates(cli):
+    side("b", USUAL)
+    pi.run("b/0.jsonl", stop="error")
+    assert rows(cli, side("a", USUAL), "b")["failed-requests"]["new"] == 0.25
+
+
+def test_an_outlier_is_named_with_its_cause_and_both_medians(cli):
+    side("b", [1000, 2000, 3000])
+    pi.run("b/big.jsonl", tokens=752_000, chars=2_300_000)
+    out = cli("compare", side("a", USUAL), "b").out
+    assert (
+        "b/big.jsonl, 752k tokens: one call returned 2.3M chars; "
+        "median 2.5k with outliers, 2.0k without" in out
+    )
+
+
+@pytest.mark.parametrize("saved", ["base.json", "base.jsonl"])
+def test_a_saved_report_is_as_good_as_its_logs(cli, saved):
+    cli("report", side("a", USUAL), "--summary", "--redact", "-o", saved)
+    assert rows(cli, saved, side("b", MORE)) == rows(cli, "a", "b")
+
+
+def test_a_cut_baseline_is_refused(cli, tmp_path):
+    (tmp_path / "base.json").write_text(cli("report", BAKERY, "--format", "json").out[:900])
+    assert cli("compare", "base.json", BAKERY).code == 2
+
+
+def test_the_sides_are_not_deduplicated_against_each_other(cli):
+    assert rows(cli, BAKERY, BAKERY)["requests"]["new"] == 31
+
+
+def test_its_json_fits_the_schema_and_its_junit_is_read(cli):
+    ran = cli(
+        "compare",
+        side("a", USUAL),
+        side("b", MORE),
+        "--fail-on=tokens=+5%",
+        "--format",
+        "json",
+        "-o",
+        "c.xml",
+    )
+    jsonschema.validate(ran.json, cli("schema", "compare").json)
+    assert JUnitXml.fromfile("c.xml").failures == 1
+
+
+def test_what_the_first_release_saved_still_opens(cli):
+    released = ROOT / "tests" / "released" / "1"
+    for saved in ("report.json", "result.json", "session.jsonl"):
+        table = rows(cli, released / saved, released / "session.jsonl")
+        assert (table["requests"]["base"], table["failed-requests"]["base"]) == (4, 1)
+        assert table["wall-time"]["diff"] == 0

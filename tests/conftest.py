@@ -1,0 +1,61 @@
+import json
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+
+import pytest
+
+from turnclock.cli import run_app
+
+AGENT_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "CODEX_", "GEMINI_", "PI_", "OPENCLAW_", "XDG_")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, tmp_path_factory, monkeypatch):
+    """No test sees this machine's agents, keys or settings, and none can reach a real API."""
+    for name in os.environ:
+        if (
+            name.startswith(AGENT_VARIABLES)
+            or name.lower().endswith("_proxy")
+            or name == "NO_COLOR"
+        ):
+            monkeypatch.delenv(name)
+    temporary = tmp_path_factory.mktemp("tmp")
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key-for-tests")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".git").mkdir()
+    return temporary
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def words(self):
+        """The output without its line wrapping."""
+        return " ".join(self.out.split())
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["turnclock", *map(str, arguments)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            run_app()
+        return Ran(stopped.value.code or 0, *capfd.readouterr())
+
+    return run
