@@ -35,6 +35,7 @@ fi
 if [ -n "$INPUT_BASELINE" ]; then
   words=()
   add --fail-on= "$INPUT_FAIL_ON"
+  add --allow= "$INPUT_COMPARE_ALLOW"
   words+=(-- "$INPUT_BASELINE")
   add "" "$INPUT_PATH"
   gate compare

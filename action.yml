@@ -12,6 +12,9 @@ inputs:
   allow:
     description: Kinds of doubt for the budgets to accept, one per line
     default: ""
+  compare-allow:
+    description: Kinds of doubt for the comparison to accept, one per line
+    default: ""
   check:
     description: Set to false to compare without budgets
     default: "true"
@@ -42,6 +45,7 @@ runs:
         INPUT_PATH: ${{ inputs.path }}
         INPUT_MAX: ${{ inputs.max }}
         INPUT_ALLOW: ${{ inputs.allow }}
+        INPUT_COMPARE_ALLOW: ${{ inputs.compare-allow }}
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}

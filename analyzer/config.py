@@ -24,9 +24,12 @@ def load_config(given: Path | None) -> Config:
     if given:
         return _read(given) or Config()
     for folder in (Path.cwd(), *Path.cwd().parents):
-        for path in (folder / "turnclock.toml", folder / "pyproject.toml"):
-            if path.is_file() and (config := _read(path)):
-                return config
+        paths = (folder / "turnclock.toml", folder / "pyproject.toml")
+        found = [config for path in paths if path.is_file() and (config := _read(path))]
+        if len(found) > 1:
+            raise TurnclockError(f"{paths[0]} and {paths[1].name} both have settings; keep one")
+        if found:
+            return found[0]
         if (folder / ".git").exists():
             break
     return Config()
@@ -34,7 +37,7 @@ def load_config(given: Path | None) -> Config:
 
 def _read(path: Path) -> Config | None:
     shared = path.name == "pyproject.toml"
-    if shared and path.is_file() and b"tool.turnclock" not in path.read_bytes():
+    if shared and path.is_file() and b"turnclock" not in path.read_bytes():
         return None
     import tomllib
 

@@ -7,10 +7,10 @@ from analyzer.session import Request, Session
 
 
 def fingerprint(request: Request) -> int | None:
-    """Its id and its time. An id alone proves no copy: scripted runs reuse them."""
+    """Its id, time and context size. Scripted runs reuse ids, and a fake clock reuses times."""
     if request.key is None or request.end is None:
         return None
-    return request.end << 32 | crc32(request.key.encode())
+    return request.end << 32 | crc32(request.key.encode(), (request.context or 0) & 0xFFFFFFFF)
 
 
 def fingerprints(session: Session) -> list[int]:

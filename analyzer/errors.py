@@ -12,6 +12,10 @@ class UnreadableLog(TurnclockError):
     """A file that yields no session. The message is the cause, without the path."""
 
 
+class EmptyLog(UnreadableLog):
+    """A run that crashed before its first record leaves one."""
+
+
 class NotASession(UnreadableLog):
     """A sound file that holds no session. Inside a folder it is a side file, not a fault."""
 

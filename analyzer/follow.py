@@ -7,7 +7,7 @@ from analyzer.copies import drop_marked_copies
 from analyzer.errors import UnreadableLog
 from analyzer.loading import label
 from analyzer.metrics.summary import summarize
-from analyzer.readers import identify
+from analyzer.readers import foreign_types, identify
 from analyzer.readers.base import Format, Keep, Reader
 from analyzer.schema import SessionReport
 from analyzer.sources.files import MAX_LINE_BYTES
@@ -56,7 +56,7 @@ class Follower:
                     raise
             return None
         reader = known.reader(self.path, head, Keep.SUMMARIES)
-        return reader, Intake(reader)
+        return reader, Intake(reader, foreign_types(known))
 
     def _report(self, reader: Reader, intake: Intake) -> SessionReport | None:
         # Finishing settles what is still open, so it is done to a copy.

@@ -13,6 +13,7 @@ from analyzer.errors import NotASession, UnreadableLog
 from analyzer.families import Log
 from analyzer.metrics.cost import Bill, bill_of
 from analyzer.metrics.summary import summarize
+from analyzer.readers import foreign_types
 from analyzer.readers.base import Keep
 from analyzer.schema import EvalRun, SessionReport, Skipped
 from analyzer.session import Damage, Origin, Session
@@ -82,7 +83,7 @@ def read_family(log: Log, keep: Keep, skipped: list[Skipped]) -> list[Session]:
 def read_log(log: Log, keep: Keep) -> list[Session]:
     refuse_endless(log.file.path)
     reader = log.format.reader(log.file.path, log.head, keep)
-    intake = Intake(reader)
+    intake = Intake(reader, foreign_types(log.format))
     try:
         with open_log(log.file.path) as file:
             intake.read(file)
@@ -118,7 +119,12 @@ class _Origin(TypedDict):
     origin: Origin | None
 
 
+class _Length(TypedDict):
+    wallMs: int | None
+
+
 class _SavedResult(TypedDict):
+    timing: _Length
     evalRun: EvalRun
     session: _Origin
 
@@ -132,3 +138,10 @@ def _add_eval_run(report: SessionReport, log: Path) -> None:
                 saved["evalRun"],
                 saved["session"]["origin"],
             )
+            if saved["timing"]["wallMs"] is None:
+                forget_length(report)
+
+
+def forget_length(report: SessionReport) -> None:
+    """For a run that went on past its log's last record, such as one that hung."""
+    report["timing"]["wallMs"] = report["timing"]["activeMs"] = None

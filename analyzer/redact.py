@@ -1,10 +1,13 @@
 """Removing paths and conversation text from reports, for `--redact`."""
 
+import re
+
 from analyzer.filters import project_of
 from analyzer.metrics.causes import cause
 from analyzer.schema import SessionReport, Skipped, threads
 
 REDACTED = "[redacted]"
+_PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$")
 
 
 def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = "") -> None:
@@ -22,8 +25,16 @@ def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = 
         item["path"] = f"{prefix}skipped-{number}"
 
 
+def model_name(model: str) -> str:
+    """A local server may name a model by the path of its file."""
+    return re.split(r"[/\\]", model)[-1] if _PATH.search(model) else model
+
+
 def _remove_text(thread: SessionReport) -> None:
+    for models in (thread["session"]["models"], thread["pricing"]["unpricedModels"]):
+        models[:] = map(model_name, models)
     for request in thread.get("requests", ()):
+        request["model"] = request["model"] and model_name(request["model"])
         request["errorMessage"] = request["errorMessage"] and cause(request["errorMessage"])
     for call in thread.get("toolEvents", ()):
         call["summary"] = None

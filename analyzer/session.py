@@ -176,6 +176,8 @@ class Session:
     """Stands in for the requests' usage where a log gives only sums."""
     family_cost: float | None = None
     """The log's own cost of this thread together with its subagents."""
+    cost_is_estimate: bool = False
+    """`family_cost` was estimated when the log was exported."""
     lists_every_request: bool = True
     forked: bool = False
     """The log hints that it began as a copy, without marking how much."""

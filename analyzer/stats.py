@@ -30,6 +30,12 @@ def smallest_p(base_runs: int, new_runs: int) -> float:
     return 1 / comb(base_runs + new_runs, new_runs)
 
 
+def smallest_p_with(base: Sequence[float], new: Sequence[float]) -> float:
+    """The least that any split of these very values gives. Ties raise it."""
+    values = sorted([*base, *new])
+    return p_greater(values[: len(base)], values[len(base) :])
+
+
 def _subsets_reaching(ranks: list[int], size: int, total: int) -> int:
     """Counts subsets by their sum. Each integer is a polynomial, `width` bits a coefficient."""
     width = len(ranks) + 1

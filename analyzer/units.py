@@ -13,7 +13,7 @@ Unit = Literal["ms", "count", "tokens", "chars", "usd"]
 UNKNOWN = "–"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_MS = 253_402_300_799_999
-_NUMBER = r"(?:\d{1,3}(?:[,_]\d{3})+|\d+)(?:\.\d+)?|\.\d+"
+_NUMBER = r"(?:[1-9]\d{0,2}(?:[,_]\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _TIME_UNITS = {
     "ms": 1,

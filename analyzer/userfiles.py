@@ -25,6 +25,15 @@ class Written(BaseModel):
     )
 
 
+class _Decimal(float):
+    """Remembers how it was written, so that `contains: 1.10` does not look for "1.1"."""
+
+    written = ""
+
+    def __str__(self) -> str:
+        return self.written
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, and leaves `no`, `on` and dates as the text that people mean."""
 
@@ -44,6 +53,15 @@ class _Loader(yaml.SafeLoader):
         word = kind_name == "bool" and value.lower() not in ("true", "false")
         odd_number = kind_name in ("int", "float") and re.match(r"[-+]?0\d|.*:", value)
         return self.DEFAULT_SCALAR_TAG if word or odd_number or kind_name == "timestamp" else tag
+
+
+def _decimal(loader: _Loader, node: yaml.ScalarNode) -> float:
+    number = _Decimal(loader.construct_yaml_float(node))
+    number.written = node.value
+    return number
+
+
+_Loader.add_constructor("tag:yaml.org,2002:float", _decimal)
 
 
 def load_written(model: type[_Model], path: Path) -> _Model:

@@ -8,9 +8,9 @@ from analyzer.compare.rows import Gate, Noise, compare_figure, compare_passes
 from analyzer.compare.shapes import CaseComparison, Comparison, GateVerdict, Row
 from analyzer.compare.sides import Side
 from analyzer.gates import Status, doubts_of, overall, skipped_files, unreadable_lines
-from analyzer.metrics.catalog import Figure
+from analyzer.metrics.catalog import Figure, tool_names
 from analyzer.schema import SCHEMA_VERSION, SessionReport
-from analyzer.stats import smallest_p
+from analyzer.stats import smallest_p_with
 
 _SHOWN = (
     "wall-time",
@@ -26,8 +26,11 @@ _SHOWN = (
 )
 _FALSE_ALARMS = 0.05
 _ONE_CASE = 0.025  # The level of a mark, so that a lone case fails only where it is marked.
+_MOST_SPOTS = 3
 COMPARE_REASONS = (
     "unknown",
+    "blind-spot",
+    "no-requests",
     "too-few-runs",
     "unmatched",
     "pass-rate",
@@ -52,7 +55,11 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     shared = [name for name in old_cases if old_cases[name] and new_cases.get(name)]
     cases = [_case(name, old_cases[name], new_cases[name], figures, terms) for name in shared]
     level = min(_ONE_CASE, _FALSE_ALARMS / max(1, len(cases)))
-    verdicts = [_judge(case, gate, level, terms) for case in cases for gate in terms.gates]
+    verdicts = [
+        _judge(case, new_cases[case["case"]], gate, level, terms)
+        for case in cases
+        for gate in terms.gates
+    ]
     unmatched = [name for name in {**old_cases, **new_cases} if name not in shared]
     found = [*_doubts(base, new, unmatched), *_failing_early(cases, terms)]
     doubts = doubts_of(found, terms.allow)
@@ -89,7 +96,9 @@ def _case(
     }
 
 
-def _judge(case: CaseComparison, gate: Gate, level: float, terms: Terms) -> GateVerdict:
+def _judge(
+    case: CaseComparison, new: list[SessionReport], gate: Gate, level: float, terms: Terms
+) -> GateVerdict:
     row = next(row for row in case["rows"] if row["metric"] == gate.name)
     found: list[tuple[str, str]] = []
     status: Status = "pass"
@@ -100,14 +109,22 @@ def _judge(case: CaseComparison, gate: Gate, level: float, terms: Terms) -> Gate
         message = f"{gate.name} is unknown"
     elif gate.is_exceeded(row, terms.noise):
         message = f"{gate.name} {_movement(row)}, past the limit of {gate.text}"
+        sides = (row["baseValues"], row["newValues"])
         if (row["pWorse"] or 0) <= level:
             status = "fail"
-        elif smallest_p(len(row["baseValues"]), len(row["newValues"])) > level:
+        elif smallest_p_with(*(sides if gate.figure else sides[::-1])) > level:
             found.append(("too-few-runs", "there are too few runs to tell this from noise"))
         else:
             message += (
                 f", but the runs overlap too much to tell it from noise (p={row['pWorse']:.2g})"
             )
+            if not gate.figure:
+                found.append(("pass-rate", "the fall is past the limit, but may be chance"))
+    if gate.figure and row["diff"] is not None and status != "fail":
+        spots = {spot: None for run in new for spot in gate.figure.metric.blind_spots(run)}
+        found += [("blind-spot", spot) for spot in list(spots)[:_MOST_SPOTS]]
+        if (tool := gate.figure.tool) and not any(tool in tool_names(run) for run in new):
+            message += f" ({tool} was never called)"
     doubts = doubts_of(found, terms.allow)
     return {
         "case": case["case"],
@@ -131,6 +148,8 @@ def _doubts(base: Side, new: Side, unmatched: list[str | None]) -> Iterator[tupl
     for side in (base, new):
         yield from skipped_files(side.skipped)
         for run in side.runs:
+            if run["timing"]["requests"] == 0 and "evalRun" not in run:
+                yield "no-requests", f"{run['session']['path']}: the log has no requests"
             for reason, message in unreadable_lines(run):
                 yield reason, f"{run['session']['path']}: {message}"
 

@@ -103,9 +103,12 @@ def compare_figure(
     row = _blank(figure.name, figure.label, *known)
     row["unit"], row["isRate"] = figure.metric.unit, figure.metric.is_rate
     row["runsWithout"] = len(base) + len(new) - len(row["baseValues"]) - len(row["newValues"])
-    row["underBlindSpot"] = any(figure.metric.blind_spots(run) for run in (*base, *new))
+    before, after = (
+        {spot for run in side for spot in figure.metric.blind_spots(run)} for side in (base, new)
+    )
+    row["underBlindSpot"] = bool(before or after)
     _measure(row, floor_of(noise, figure.name, figure.metric.unit), more_is_worse=True)
-    if fails_more and row["mark"] == "better":
+    if (fails_more or after - before) and row["mark"] == "better":
         row["mark"] = "withheld"
     return row
 

@@ -1,5 +1,6 @@
 """One side of a comparison: logs, a saved report, or an arm of an eval."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -84,7 +85,7 @@ class _SavedReports:
 
 
 def _saved(path: str) -> Side | None:
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     if not file.is_file():
         return None
     side = Side(path, [])

@@ -10,6 +10,7 @@ import orjson
 
 from analyzer.filters import started_at
 from analyzer.metrics.causes import cause
+from analyzer.metrics.summary import NO_REQUESTS
 from analyzer.readers import agent_of
 from analyzer.schema import RequestRow, SessionReport, ToolEvent
 
@@ -110,14 +111,16 @@ class _Thread:
 
     def _session(self) -> dict[str, Any]:
         report, usage = self.report, self.report["usage"]
+        lost = [warning for warning in report["warnings"] if warning["code"] != NO_REQUESTS]
         attributes: dict[str, Any] = {
             "turnclock.span": "session",
             "turnclock.origin": report["session"]["origin"],
             "turnclock.some_requests": report["timing"]["requests"] is None or None,
             "turnclock.blind_spots": orjson.dumps(report["blindSpots"]).decode(),
+            "turnclock.warnings": orjson.dumps(lost).decode() if lost else None,
+            "turnclock.cost_with_subagents": report["withSubagents"]["costUsd"],
+            "turnclock.cost_estimated": report["pricing"]["estimated"] or None,
         }
-        if not report["pricing"]["estimated"]:
-            attributes["turnclock.cost_with_subagents"] = report["withSubagents"]["costUsd"]
         # Compactions and streams have usage that no request carries.
         listed = sum(
             (r["contextTokens"] or 0) + (r["outputTokens"] or 0) for r in report["requests"]

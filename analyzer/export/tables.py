@@ -17,6 +17,7 @@ from analyzer.schema import (
 )
 
 _TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+_CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 
 
@@ -82,7 +83,8 @@ def parquet(table: pl.DataFrame) -> bytes:
 
 def csv(table: pl.DataFrame) -> bytes:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    safe = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
+    text = pl.col(pl.String).str.replace_all(_CONTROLS, "\ufffd")
+    safe = table.with_columns(text.str.replace(_FORMULA, "'${1}"))
     return safe.write_csv(quote_style="non_numeric").encode()
 
 

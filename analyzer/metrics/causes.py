@@ -8,7 +8,7 @@ _CAUSES = (
     (r"overloaded|high demand", "hit an overloaded provider"),
     (r"rate[ _]limit", "hit a rate limit"),
     (r"too long|context[ _](window|length|size)", "overflowed the context window"),
-    (r"credit balance|no credit|billing|quota", "was refused for no credit"),
+    (r"credit balance|no credit|billing|quota|usage limit", "was refused for no credit"),
     (r"refusal|refused by", "was refused by the model"),
     (r"cut off|terminated|stream failed|mid-response|disconnected|message_stop", "was cut off"),
     (r"connection|\bECONN", "lost its connection"),

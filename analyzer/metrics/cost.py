@@ -28,6 +28,7 @@ class Bill:
     unpriced: dict[tuple[str, int | None], list[Tokens]]
     summed: bool
     family_cost: float | None
+    is_estimate: bool
     subagents: list["Bill"]
 
 
@@ -52,12 +53,15 @@ def bill_of(session: Session) -> Bill:
         )
     subagents = [bill_of(subagent) for subagent in session.subagents]
     summed = session.usage_sums is not None
-    return Bill(logged, dict(unpriced), summed, session.family_cost, subagents)
+    return Bill(
+        logged, dict(unpriced), summed, session.family_cost, session.cost_is_estimate, subagents
+    )
 
 
 def add_cost(report: SessionReport, bill: Bill, prices: PriceList) -> None:
     for subagent, its_bill in zip(report["subagents"], bill.subagents, strict=True):
         add_cost(subagent, its_bill, prices)
+    report["pricing"]["estimated"] = bill.is_estimate
     if bill.family_cost is not None and not bill.subagents:
         report["usage"]["costUsd"] = report["withSubagents"]["costUsd"] = round(bill.family_cost, 9)
         return

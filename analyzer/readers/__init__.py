@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from analyzer.errors import NotASession, TurnclockError
+from analyzer.errors import EmptyLog, NotASession, TurnclockError
 from analyzer.readers.base import Format, Head
-from analyzer.readers.claude import CLAUDE_LOG, CLAUDE_STREAM
+from analyzer.readers.claude import CLAUDE_LOG, CLAUDE_STREAM, may_be_left_empty
 from analyzer.readers.codex import CODEX_LOG, CODEX_STREAM
 from analyzer.readers.gemini import GEMINI_LOG, GEMINI_STREAM
 from analyzer.readers.otel import OTEL
@@ -44,8 +44,21 @@ def format_named(name: str) -> Format:
     raise TurnclockError(unknown_name("log format", name, FORMATS))
 
 
+def foreign_types(own: Format) -> frozenset[str]:
+    """Record types which show that a log of another format was appended."""
+    marks = (other.mark for other in FORMATS.values() if own.mark and other.mark != own.mark)
+    return frozenset(filter(None, marks))
+
+
 def identify(path: Path, forced: Format | None = None) -> tuple[Format, Head]:
     """Tell a file's format by its content."""
+    try:
+        return _sniff(path, forced)
+    except EmptyLog as error:
+        raise NotASession(str(error)) if may_be_left_empty(path) else error from None
+
+
+def _sniff(path: Path, forced: Format | None) -> tuple[Format, Head]:
     with open_log(path) as file:
         for record in opening_records(file):
             for candidate in [forced] if forced else FORMATS.values():

@@ -82,6 +82,8 @@ class Format:
     reader: Callable[[Path, Head, Keep], Reader]
     relatives: Callable[[Path, Head], Iterable[Path]] = _no_relatives
     """Files that may hold the subagents of a log."""
+    mark: str | None = None
+    """A record `type` that every such log has, and no other agent's."""
 
 
 class Thread:

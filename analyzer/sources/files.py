@@ -5,7 +5,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import IO, cast
 
@@ -28,13 +28,13 @@ class BrokenArchive(UnreadableLog):
 def open_log(path: Path) -> Iterator[BufferedReader]:
     """The log's plain bytes. A failure while opening or reading becomes `UnreadableLog`."""
     try:
-        with path.open("rb", buffering=_BUFFER_BYTES) as file:
+        with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
             magic = file.peek(4)[:4]
             if magic.startswith((_GZIP, _ZSTD)):
                 with _decompressed(file, magic) as plain:
                     yield plain
             else:
-                yield file
+                yield cast(BufferedReader, file)
     except OSError as error:
         raise UnreadableLog(os_cause(error)) from error
 

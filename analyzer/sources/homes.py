@@ -1,5 +1,6 @@
 """Where agents keep their logs."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,7 +10,7 @@ def usual_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
 
     def folder(variable: str, default: Path) -> Path:
         value = environment.get(variable)
-        return Path(value).expanduser() if value else default
+        return Path(os.path.expanduser(value)) if value else default
 
     pi = folder("PI_CODING_AGENT_DIR", home / ".pi" / "agent")
     codex = folder("CODEX_HOME", home / ".codex")

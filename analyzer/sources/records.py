@@ -2,14 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from io import BufferedReader
 from typing import Any, Protocol
 
 import msgspec
 
-from analyzer.errors import NotASession, UnreadableLog
+from analyzer.errors import EmptyLog, UnreadableLog
 from analyzer.session import Damage
 from analyzer.sources.files import MAX_LINE_BYTES
 from analyzer.sources.salvage import salvage, split_document
@@ -17,6 +17,7 @@ from analyzer.sources.salvage import salvage, split_document
 MAX_LISTED_DAMAGE = 1000
 MAX_JUNK_LINES = 100_000
 _TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES // 2**20} MiB"
+_FOREIGN = "from a log of another format; give each log a file of its own"
 _HEAD_LINES = 500
 _DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{[ \t\r]*\n\s*\"|\[\s*\{|\[\s*\]\s*$)")
 _UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
@@ -39,8 +40,8 @@ class Consumer(Protocol):
 class Intake:
     """Feeds one log's lines to a reader, and keeps account of what was lost."""
 
-    def __init__(self, consumer: Consumer) -> None:
-        self.consumer = consumer
+    def __init__(self, consumer: Consumer, foreign: Container[str] = ()) -> None:
+        self.consumer, self.foreign = consumer, foreign
         self.line = 0
         self._damage: list[Damage] = []
         self._unlisted = 0
@@ -48,12 +49,15 @@ class Intake:
         """The last line without a record, and how many such lines led up to it."""
 
     def read(self, file: BufferedReader) -> None:
-        decode, feed = self.consumer.decode, self.consumer.feed
+        decode, feed, foreign = self.consumer.decode, self.consumer.feed, self.foreign
         number = self.line
         try:
             for number, line in numbered(file):
                 try:
-                    feed(decode(line), number)
+                    record = decode(line)
+                    if foreign and record.type in foreign:
+                        raise BadRecord
+                    feed(record, number)
                 except (*_UNDECODABLE, BadRecord):
                     self.take(line, number)
                     self._refuse_endless_junk(number)
@@ -70,10 +74,13 @@ class Intake:
         if problem:
             self.lose(Damage("unreadable-line", number, problem))
         for record in records:
+            loose = _loose(record)
+            if loose and isinstance(kind := loose.get("type"), str) and kind in self.foreign:
+                self.lose(Damage("invalid-record", number, _FOREIGN))
+                continue
             try:
                 self.consumer.feed(self.consumer.decode(record), number)
             except (*_UNDECODABLE, BadRecord) as error:
-                loose = _loose(record)
                 if loose is None or self.consumer.knows(loose):
                     self.lose(invalid_record(number, error))
 
@@ -138,7 +145,7 @@ def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
         if number >= _HEAD_LINES and (found or cause or number > 100 * _HEAD_LINES):
             break
     if not found:
-        raise UnreadableLog(cause) if cause else NotASession("is empty")
+        raise UnreadableLog(cause) if cause else EmptyLog("is empty")
 
 
 def _is_wide(start: bytes) -> bool:

@@ -55,7 +55,7 @@ class Walker:
             elif not os.fspath(given):
                 raise TurnclockError("a path is empty; is a shell variable unset?")
             else:
-                yield from self.below(Path(given).expanduser(), named=True)
+                yield from self.below(Path(os.path.expanduser(given)), named=True)
 
     def below(self, top: Path, named: bool = False) -> Iterator[Found]:
         stack = [top]

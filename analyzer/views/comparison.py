@@ -22,7 +22,7 @@ _LEGEND = "🟢 better · 🔴 worse · ⚪ no change. Figures are medians; rate
 _REMARKS: dict[Mark, str] = {
     "noise": "noise: the runs overlap too much for the rank test to tell the sides apart.",
     "tooFewRuns": "too few runs: this cannot be told from noise. It takes 4 runs a side.",
-    "withheld": "withheld: the pass rate fell, and a run that fails early is fast and cheap.",
+    "withheld": "withheld: the pass rate fell (failing early is cheap), or the new logs hide more.",
 }
 _CAUSES = {"phase": "By phase", "toolTime": "By tool time", "toolOutput": "By tool output"}
 _PLOTTED = ("wall-time", "tokens")

@@ -1,6 +1,7 @@
 import gzip
 import os
 import shutil
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,18 @@ import pytest
 import turnclock
 from analyzer import collect, workers
 from analyzer.families import Log
-from tests.builders import RECORDINGS, claude, codex, column, log_of, pi, recorded, write
+from tests.builders import (
+    RECORDINGS,
+    claude,
+    codex,
+    column,
+    figures,
+    log_of,
+    pi,
+    recorded,
+    session_of,
+    write,
+)
 
 
 def requests(*paths, **options):
@@ -50,6 +62,7 @@ def test_side_files_are_passed_over_and_an_unreadable_session_is_listed():
     pi.run("logs/good.jsonl")
     write({"display": "history"}, name="logs/history.jsonl")
     write(name="logs/empty.jsonl")
+    write(name="logs/63a5ebee-0000-4ef9-bbfe-b9b2b6ab9b22.jsonl")  # As Claude Code leaves them.
     Path("logs/notes.txt").write_text("hello")
     Path("logs/wide.jsonl").write_text(Path("logs/good.jsonl").read_text(), "utf-16")
     os.mkfifo("logs/pipe.jsonl")
@@ -58,7 +71,7 @@ def test_side_files_are_passed_over_and_an_unreadable_session_is_listed():
     report = turnclock.analyze("logs")
     assert report["totals"]["sessions"] == 1
     assert column(report["skipped"], "path") == [
-        f"logs/{name}.jsonl" for name in ("dangling", "pipe", "wide")
+        f"logs/{name}.jsonl" for name in ("dangling", "empty", "pipe", "wide")
     ]
 
 
@@ -116,3 +129,37 @@ def test_a_worker_that_dies_costs_one_file_and_says_so(cli, eager_pool, monkeypa
         5,
         ["logs/c.jsonl"],
     )
+
+
+def test_logs_with_the_same_ids_and_times_but_other_usage_are_no_copies():
+    log = pi.run("logs/a.jsonl", tokens=1001)
+    Path("logs/b.jsonl").write_text(log.read_text().replace('"input": 1000', '"input": 9000'))
+    sessions = turnclock.analyze("logs")["sessions"]
+    assert [session["timing"]["peakContextTokens"] for session in sessions] == [1000, 9000]
+
+
+AGENTS = ("pi-1.10.0", "claude-code-2.1.358", "codex-0.177.3", "gemini-0.72.0")
+
+
+def file_of(name, stream):
+    return RECORDINGS / name / "stream.jsonl" if stream else log_of(name)
+
+
+def joined(*paths):
+    Path("joined.jsonl").write_bytes(b"".join(path.read_bytes() for path in paths))
+    return turnclock.analyze("joined.jsonl")["sessions"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("agent", AGENTS)
+def test_logs_joined_into_one_file_are_the_sessions_they_were(agent, stream):
+    paths = [file_of(f"{agent}/{name}", stream) for name in ("parallel", "sequential")]
+    apart, together = [figures(session_of(path)) for path in paths], map(figures, joined(*paths))
+    assert list(together) in (apart, apart[::-1])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("first", "second"), list(permutations(AGENTS, 2)))
+def test_an_appended_log_of_another_format_is_a_warning(first, second, stream):
+    sessions = joined(*(file_of(f"{agent}/parallel", stream) for agent in (first, second)))
+    assert any("another format" in warning["message"] for warning in sessions[0]["warnings"])

@@ -2,10 +2,12 @@
 
 import pytest
 
+import turnclock
+from analyzer.metrics.catalog import Figure
 from analyzer.schema import threads
 from benchmarks import accuracy
 from benchmarks.truth import Replay, recordings
-from tests.builders import ROOT, column
+from tests.builders import RECORDINGS, ROOT, column
 
 SLACK_MS, PER_SPAN_MS = 450, 100
 STREAMS = [path for path in recordings() if (path / "stream.jsonl").exists()]
@@ -143,3 +145,23 @@ def test_a_stream_beside_its_log_counts_once(recording):
 def test_the_accuracy_page_has_the_current_figures():
     page = (ROOT / "docs" / "accuracy.md").read_text()
     assert all(table in page for table in accuracy.tables())
+
+
+@pytest.mark.parametrize(
+    "stream", sorted(RECORDINGS.glob("*/*/stream.jsonl")), ids=lambda p: "/".join(p.parts[-3:-1])
+)
+def test_a_stream_that_shows_less_than_its_saved_log_says_so(stream):
+    streamed, saved = (turnclock.analyze(p)["sessions"] for p in (stream, stream.parent / "logs"))
+    for name in (
+        "tokens",
+        "peak-context",
+        "tool-calls",
+        "tool-errors",
+        "empty-stops",
+        "model-time",
+    ):
+        figure = Figure.named(name)
+        ours, theirs = ([figure.read(s) for s in side] for side in (streamed, saved))
+        if None not in ours and not any(map(figure.metric.blind_spots, streamed)):
+            slack = 0.9 if name == "model-time" else 1
+            assert sum(ours) >= slack * sum(filter(None, theirs)), name

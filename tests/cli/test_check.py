@@ -6,7 +6,7 @@ import pytest
 from junitparser import Error, Failure, JUnitXml
 
 from analyzer.metrics.catalog import METRICS
-from tests.builders import BAKERY, RECORDINGS, pi, recorded, write
+from tests.builders import BAKERY, RECORDINGS, pi, recorded, session_of, write
 
 RETRIES, EMPTY, ERRORS = (
     recorded(f"pi-1.10.0/{name}") for name in ("retry_status", "empty_stop", "tool_error")
@@ -198,3 +198,27 @@ def test_one_run_writes_junit_json_and_annotations(cli):
     assert [[type(result) for result in case.result] for case in suite] == [[Failure], [], [Error]]
     assert [line.split()[0] for line in ran.out.splitlines()] == ["::error", "::warning"]
     jsonschema.validate(json.loads(Path("a.json").read_text()), cli("schema", "check").json)
+
+
+def test_budgets_in_pyproject_are_never_passed_over(cli):
+    Path("pyproject.toml").write_text("[tool]\nturnclock.max.tokens = 1")
+    assert cli("check", BAKERY, "--max", "requests=99").code == 1
+    Path("turnclock.toml").write_text("")
+    ran = cli("check", BAKERY, "--max", "requests=99")
+    assert (ran.code, "both have settings" in ran.err) == (2, True)
+
+
+def test_a_decimal_comma_is_not_read_as_thousands(cli):
+    assert cli("check", BAKERY, "--max", "tokens=0,500").code == 2
+
+
+def test_an_export_keeps_the_doubts_and_the_cost_of_its_log(cli):
+    usage = {"input": 10, "output": 10, "cacheWrite": 9000, "cacheWrite1h": 9000}
+    log = write(
+        pi.header(), pi.prompt(0), pi.reply(0, 9, "Hi", model="claude-sonnet-4-6", usage=usage)
+    )
+    log.write_text(log.read_text() + '{"type": "mess')
+    cli("export", log, "--to", "otlp", "--out", "spans.jsonl")
+    before, after = session_of(log), session_of("spans.jsonl")
+    assert (after["pricing"], after["usage"]) == (before["pricing"], before["usage"])
+    assert cli("check", "spans.jsonl", "--max", "requests=9").code == 3

@@ -9,7 +9,7 @@ from scipy import stats
 
 from analyzer.stats import p_greater
 from benchmarks.false_alarms import failure_rate
-from tests.builders import BAKERY, ROOT, column, pi
+from tests.builders import BAKERY, ROOT, column, pi, write
 
 
 def side(name, tokens, **options):
@@ -156,3 +156,28 @@ def test_what_the_first_release_saved_still_opens(cli):
         table = rows(cli, released / saved, released / "session.jsonl")
         assert (table["requests"]["base"], table["failed-requests"]["base"]) == (4, 1)
         assert table["wall-time"]["diff"] == 0
+
+
+def test_a_gate_on_a_figure_that_the_new_logs_hide_is_inconclusive(cli):
+    for number in range(4):
+        replies = (pi.reply(0, 1, pi.call("a"), usage=None), pi.reply(2, 3, "Done", context=500))
+        records = (pi.header(), pi.prompt(0), replies[0], pi.result(2, "a", 1), replies[1])
+        write(*records, name=f"new/{number}.jsonl")
+    arguments = ("compare", side("base", USUAL), "new", "--fail-on", "tokens=+10%")
+    assert (cli(*arguments).code, cli(*arguments, "--allow", "blind-spot").code) == (3, 0)
+    assert rows(cli, "base", "new")["tokens"]["mark"] == "withheld"
+
+
+@pytest.mark.parametrize(("failing", "code"), [(0, 0), (3, 3), (4, 1)])
+def test_a_pass_rate_that_fell_past_its_limit_never_passes(cli, failing, code):
+    side("new", USUAL)
+    side("new", USUAL[:failing], stop="error")
+    assert cli("compare", side("base", USUAL), "new", "--fail-on", "pass-rate=-10%").code == code
+
+
+def test_a_gate_that_measured_nothing_says_so(cli):
+    base, idle = side("base", USUAL), write(pi.header(), pi.prompt(0))
+    assert (
+        "bsh was never called" in cli("compare", base, base, "--fail-on", "tool-calls:bsh=+1").words
+    )
+    assert cli("compare", idle, idle, "--fail-on", "requests=+10%").code == 3

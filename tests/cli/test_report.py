@@ -262,3 +262,23 @@ def test_the_analyzer_imports_neither_of_the_other_packages():
         assert not re.search(
             r"^\s*(from|import) (live|turnclock)\b", source.read_text(), re.MULTILINE
         )
+
+
+def test_the_home_of_an_unknown_user_is_a_missing_file(cli):
+    path = "~no-such-user/log.jsonl"
+    assert (cli("report", path).code, cli("compare", path, path).code) == (2, 2)
+
+
+def test_no_output_replaces_a_damaged_log_or_an_export(cli):
+    Path("wide.jsonl").write_text(BAKERY.read_text(), "utf-16")
+    cli("export", BAKERY, "--to", "otlp", "--out", "spans.jsonl")
+    for path in map(Path, ("wide.jsonl", "spans.jsonl")):
+        before = path.read_bytes()
+        assert (cli("report", BAKERY, "-o", path).code, path.read_bytes()) == (2, before)
+
+
+@pytest.mark.parametrize("options", [("--format", "json"), ("--by", "model"), ()])
+def test_redact_hides_the_folder_of_a_local_model(cli, options):
+    log = write(pi.header(), pi.prompt(0), pi.reply(0, 9, "Hi", model="/srv/private/q4.gguf"))
+    out = cli("report", log, "--redact", *options).out
+    assert "q4.gguf" in out and "private" not in out

@@ -38,7 +38,7 @@ def command(
         _make_folder(out)
     elif not piped:
         check_writable(out)
-        refuse_to_overwrite_log(out)
+        refuse_to_overwrite_log(out, exporting=True)
     query = query_for(load_config(config), Depth(include_copied=include_copied), forced, jobs)
     report = read(paths, query, redact).report
     warn(report)

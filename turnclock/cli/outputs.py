@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from analyzer.atomic import check_writable, write_atomically
-from analyzer.errors import TurnclockError, UnreadableLog
+from analyzer.errors import EmptyLog, NotASession, TurnclockError, UnreadableLog
 from analyzer.render import EXTENSIONS, OutputFormat, Presentation, render
 from turnclock.cli.streams import emit
 
@@ -35,14 +35,19 @@ class Outputs:
         emit(render(shown, self.output, stream.isatty()), stream)
 
 
-def refuse_to_overwrite_log(path: Path) -> None:
+def refuse_to_overwrite_log(path: Path, exporting: bool = False) -> None:
+    """An export may replace an earlier export. A file named like a log may be a damaged one."""
     from analyzer.readers import identify
+    from analyzer.sources.walk import Found
 
     try:
-        if path.is_file() and not identify(path)[1].is_export:
+        if path.is_file() and not (identify(path)[1].is_export and exporting):
             raise TurnclockError(f"{path}: is a session log, and logs are never written to")
-    except UnreadableLog:
+    except (NotASession, EmptyLog):
         return
+    except UnreadableLog as error:
+        if Found(path, "").is_named_like_a_log:
+            raise TurnclockError(f"{path}: may be a log, so it is kept ({error})") from None
 
 
 def _format_of(path: Path) -> OutputFormat:

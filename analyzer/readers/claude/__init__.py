@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,14 @@ from typing import Any
 from analyzer.errors import NotASession
 from analyzer.readers.base import Format, Head, text_field
 from analyzer.readers.claude import log, stream
+from analyzer.readers.joined import Joined
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def may_be_left_empty(path: Path) -> bool:
+    """2.0 leaves empty files named like sessions beside a run that went well."""
+    return bool(_UUID.match(path.name))
 
 
 def _is_message(record: dict[str, Any]) -> bool:
@@ -47,5 +54,7 @@ def _relatives(path: Path, head: Head) -> Iterable[Path]:
     return chain(path.parent.glob("agent-*.jsonl*"), *nested)
 
 
-CLAUDE_LOG = Format(log.NAME, _sniff_log, log.LogReader, _relatives)
-CLAUDE_STREAM = Format(stream.NAME, _sniff_stream, stream.StreamReader)
+CLAUDE_LOG = Format(log.NAME, _sniff_log, log.LogReader, _relatives, "assistant")
+CLAUDE_STREAM = Format(
+    stream.NAME, _sniff_stream, partial(Joined, stream.StreamReader, stream.opens), mark="assistant"
+)

@@ -32,10 +32,14 @@ class LogReader:
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.path, self.head = path, head
+        self.seen: set[str] = set()
+        self.earlier: list[Session] = []
+        self._begin(keep)
+
+    def _begin(self, keep: Keep) -> None:
         self.main = ClaudeThread(NAME, keep)
         self.sidechains: list[ClaudeThread] = []
         self.chain_of: dict[str | None, ClaudeThread] = {}
-        self.seen: set[str] = set()
         self.cost_state: tuple[int, Entry] | None = None
 
     def knows(self, record: dict[str, Any]) -> bool:
@@ -49,6 +53,9 @@ class LogReader:
             if entry.uuid in self.seen:  # Seen in 2.1.7.
                 return
             self.seen.add(entry.uuid)
+            if entry.parentUuid is None and self._opens_another(entry):
+                self.earlier.append(self._session())
+                self._begin(self.main.keep)
         inline = entry.isSidechain and self.head.parent_id is None
         thread = self._sidechain(entry) if inline else self.main
         at = epoch_ms(entry.timestamp)
@@ -66,6 +73,15 @@ class LogReader:
             self._other(thread, entry, line, at)
 
     def finish(self) -> list[Session]:
+        return [*self.earlier, self._session()]
+
+    def _opens_another(self, root: Entry) -> bool:
+        """Logs were joined. A resumed log changes its id too, but its chain of parents goes on."""
+        session = self.main.session
+        continues = root.isSidechain or root.isCompactSummary or root.type == "system"
+        return bool(session.requests) and not continues and root.sessionId not in (None, session.id)
+
+    def _session(self) -> Session:
         session = self._finish(self.main)
         session.subagents = [self._finish(t) for t in self.sidechains if t.session.requests]
         for number, subagent in enumerate(session.subagents, 1):
@@ -75,7 +91,7 @@ class LogReader:
         if session.compactions and self.head.parent_id is None:
             _add_compaction_usage(session, self.path)
         session.family_cost = self._logged_cost(session)
-        return [session]
+        return session
 
     def _sidechain(self, entry: Entry) -> ClaudeThread:
         """1.0 interleaves subagents with the main thread. Each chain of parents is one."""

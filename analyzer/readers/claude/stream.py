@@ -20,11 +20,18 @@ _NO_TIMES = BlindSpot(
     ("wallMs", "activeMs", "modelMs", "toolWallMs"),
     "this stream has no times; the log in ~/.claude/projects has them",
 )
+_COMPACTION = BlindSpot(
+    "no-compaction-usage", ("totalTokens",), "the stream's token sums leave out compactions"
+)
 _SUBAGENT_REPLIES = BlindSpot(
     "hidden-subagent-replies",
     ("requests", "emptyStops", "peakContextTokens", "totalTokens"),
     "the stream leaves out a subagent's last reply; the log in ~/.claude/projects has it",
 )
+
+
+def opens(event: Event) -> str | None:
+    return event.session_id if event.subtype == "init" else None
 
 
 class StreamReader:
@@ -68,10 +75,10 @@ class StreamReader:
         elif usages := [result.usage for result in self.results if result.usage]:
             model = next((request.model for request in session.requests if request.model), None)
             sums = [usage.neutral(model) for usage in usages]
-            # 2.0.76 leaves a reply that was re-sent without streaming out of its sums.
+            # 2.0.76 leaves a reply that was re-sent without streaming out of its sums and cost.
             if _input(sums) >= _input(request.usage for request in session.requests):
-                session.usage_sums = sums
-            session.family_cost = self._cost()
+                session.usage_sums, session.family_cost = sums, self._cost()
+                session.blind_spots += [_COMPACTION] if session.compactions else []
         session.subagents = [thread.finish() for thread in self.subagents.values()]
         for subagent in session.subagents:
             subagent.blind_spots.append(_SUBAGENT_REPLIES)

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from analyzer.readers.base import Format, Head, text_field
 from analyzer.readers.codex import rollout, stream, thread
+from analyzer.readers.joined import Joined
 
 _DAY_SECONDS = 86_400
 
@@ -43,5 +45,10 @@ def _relatives(path: Path, head: Head) -> Iterator[Path]:
         yield from (root.parent / "archived_sessions").glob("rollout-*.jsonl*")
 
 
-CODEX_LOG = Format(thread.NAME, _sniff_log, rollout.RolloutReader, _relatives)
-CODEX_STREAM = Format(stream.NAME, _sniff_stream, stream.StreamReader)
+CODEX_LOG = Format(thread.NAME, _sniff_log, rollout.RolloutReader, _relatives, "session_meta")
+CODEX_STREAM = Format(
+    stream.NAME,
+    _sniff_stream,
+    partial(Joined, stream.StreamReader, stream.opens),
+    mark="thread.started",
+)

@@ -49,6 +49,10 @@ class Event(Record):
     error: Failure | str | None = None
 
 
+def opens(event: Event) -> str | None:
+    return event.thread_id if event.type == "thread.started" else None
+
+
 class StreamReader(Thread):
     decode = msgspec.json.Decoder(Event).decode
 

@@ -1,11 +1,13 @@
 """Gemini CLI: its saved logs and its stdout stream."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from analyzer.readers.base import Format, Head, text_field
 from analyzer.readers.gemini import log, stream
+from analyzer.readers.joined import Joined
 
 
 def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:
@@ -27,5 +29,7 @@ def _relatives(path: Path, head: Head) -> Iterable[Path]:
     return (path.parent / head.id).glob("*.json*") if head.id and head.id.isprintable() else ()
 
 
-GEMINI_LOG = Format(log.NAME, _sniff_log, log.LogReader, _relatives)
-GEMINI_STREAM = Format(stream.NAME, _sniff_stream, stream.StreamReader)
+GEMINI_LOG = Format(log.NAME, _sniff_log, log.LogReader, _relatives, "gemini")
+GEMINI_STREAM = Format(
+    stream.NAME, _sniff_stream, partial(Joined, stream.StreamReader, stream.opens), mark="init"
+)

@@ -24,6 +24,16 @@ _BLIND_SPOTS = (
         "the stream has no context sizes or result sizes; the log in ~/.gemini/tmp has them",
     ),
 )
+_WITH_CALLS = (
+    BlindSpot(
+        "hidden-reply-ends",
+        ("modelMs",),
+        "the stream does not say when a reply with tool calls ends; the log in ~/.gemini/tmp does",
+    ),
+    BlindSpot(
+        "hidden-tool-errors", ("toolErrors",), "the stream shows a failed command as a success"
+    ),
+)
 
 
 class Sums(Record):
@@ -56,6 +66,10 @@ class Event(Record):
     message: str | None = None
     error: Failure | None = None
     stats: Sums | None = None
+
+
+def opens(event: Event) -> str | None:
+    return event.session_id if event.type == "init" else None
 
 
 class StreamReader(Thread):
@@ -99,7 +113,7 @@ class StreamReader(Thread):
 
     def finish(self) -> list[Session]:
         self._close()
-        self.session.blind_spots += _BLIND_SPOTS
+        self.session.blind_spots += _BLIND_SPOTS + (_WITH_CALLS if self.session.calls else ())
         return [self.session]
 
     def _request(self, line: int, at: int | None) -> Request:

@@ -3,7 +3,9 @@
 `turnclock.*` attributes, written by `turnclock export`, carry what the conventions do not name.
 """
 
-from typing import Any, TypeVar, get_args
+from typing import TypeVar, get_args
+
+import msgspec
 
 from analyzer.readers.base import (
     ANTHROPIC_STOPS,
@@ -17,6 +19,7 @@ from analyzer.readers.otel.records import GenAiSpan
 from analyzer.session import (
     BlindSpot,
     CallKind,
+    Damage,
     Ending,
     Origin,
     Precision,
@@ -145,8 +148,10 @@ class SpanThread(Thread):
             session.first_at, session.last_at = start, end
             session.origin = _one_of(span, "turnclock.origin", get_args(Origin))
             session.lists_every_request = not span.attributes.get("turnclock.some_requests")
-            session.blind_spots += _blind_spots(span.text("turnclock.blind_spots"))
+            session.blind_spots += _listed(span.text("turnclock.blind_spots"), BlindSpot)
             session.family_cost = span.number("turnclock.cost_with_subagents")
+            session.cost_is_estimate = bool(span.attributes.get("turnclock.cost_estimated"))
+            session.damage += _listed(span.text("turnclock.warnings"), Damage)
             if usage := _usage(span, "turnclock.usage"):
                 session.usage_sums = [usage]
 
@@ -184,10 +189,9 @@ def _usage(span: GenAiSpan, prefix: str = "gen_ai.usage") -> Usage | None:
     return Usage(uncached, output, read, written, min(for_an_hour, written), _model(span))
 
 
-def _blind_spots(text: str | None) -> list[BlindSpot]:
-    listed: Any = loose_json(text or "[]")
-    return [
-        BlindSpot(str(spot.get("code")), tuple(map(str, spot["figures"])), str(spot.get("message")))
-        for spot in (listed if isinstance(listed, list) else ())
-        if isinstance(spot, dict) and isinstance(spot.get("figures"), list)
-    ]
+def _listed(text: str | None, shape: type[_Choice]) -> list[_Choice]:
+    listed = loose_json(text or "[]")
+    try:
+        return [msgspec.convert(item, shape) for item in msgspec.convert(listed, list)]
+    except msgspec.ValidationError:
+        return []

@@ -39,4 +39,4 @@ def _relatives(path: Path, head: Head) -> Iterable[Path]:
     return (path.parent / path.name.partition(".jsonl")[0]).glob("*.jsonl*")
 
 
-PI = Format("pi", _sniff, PiReader, _relatives)
+PI = Format("pi", _sniff, PiReader, _relatives, "session")

@@ -162,7 +162,7 @@ class PiThread(Thread):
                     self._call(request, block.id, block.name, bytes(block.arguments))
         request.stop = _STOPS.get(message.stopReason)
         request.paused = message.rawStopReason == "pause_turn"
-        if message.usage:
+        if message.usage and message.usage.input is not None:
             usage = _usage(message.usage, message.model)
             if request.stop in ("error", "aborted") and not message.rawStopReason:
                 usage.output = None  # A broken stream keeps its initial output count.
@@ -182,6 +182,8 @@ class PiThread(Thread):
             end = start + round(length)
         elif length is not None and start is None and end is not None:
             start = end - round(length)
+        elif length is not None and start is not None and end is not None and start >= end:
+            start = end - round(length)  # Another writer, which stamps a reply only at its end.
         if start is not None:
             request.place(start, end, "measured")
         else:
@@ -203,6 +205,8 @@ class PiThread(Thread):
             None, line, message.toolCallId, message.toolName, b""
         )
         self.add_result(call, message.text(), bool(message.isError))
+        if message.content is None:
+            call.output_chars = call.result_digest = None
         self._place_call(call, message, at)
         self.last_result_at = at
         if call.kind == "subagent" and not call.is_error:

@@ -1,5 +1,5 @@
 import turnclock
-from tests.builders import ROOT, column, log_of, pi, read, session_of, stamp, write
+from tests.builders import ROOT, T0, column, log_of, pi, read, session_of, stamp, write
 
 
 def test_parallel_calls_count_once_and_keep_their_own_lengths():
@@ -153,3 +153,10 @@ def test_the_example_for_other_agents_gives_a_full_report():
     assert set(column(session["requests"] + session["toolEvents"], "precision")) == {"measured"}
     assert (session["blindSpots"], session["timing"]["peakContextTokens"]) == ([], 1260)
     assert example.read_text() in (ROOT / "docs" / "own-agent.md").read_text()
+
+
+def test_what_an_own_agent_leaves_out_is_unknown():
+    reply = pi.reply(0, 2000, pi.call("a"), usage={"output": 5}, timestamp=T0 + 2000)
+    session = read(pi.header(), pi.prompt(0), reply, pi.result(2100, "a", 100, text=None))
+    assert (session["timing"]["modelMs"], session["usage"]["inputTokens"]) == (2000, None)
+    assert column(session["toolEvents"], "outputChars") == [None]

@@ -94,7 +94,7 @@ def test_redact_removes_text_and_paths_from_every_output(cli, log):
 def test_a_csv_cell_never_becomes_a_formula(cli, log):
     cli("export", log, "--to", "csv", "--out", "tables")
     with Path("tables/tool_calls.csv").open(newline="") as file:
-        assert next(csv.DictReader(file))["toolName"] == "'" + HOSTILE
+        assert next(csv.DictReader(file))["toolName"] == "'" + re.sub("[\x1b\x07]", "�", HOSTILE)
 
 
 def test_long_markdown_is_cut_with_a_notice(cli):

@@ -1,0 +1,42 @@
+"""Streams that were appended to one file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from analyzer.readers.base import Head, Keep, Reader
+from analyzer.session import Session
+
+
+class Joined:
+    """Gives each session a reader of its own. `opens` names the session that an event opens."""
+
+    def __init__(
+        self,
+        reader: Callable[[Path, Head, Keep], Reader],
+        opens: Callable[[Any], str | None],
+        path: Path,
+        head: Head,
+        keep: Keep,
+    ) -> None:
+        self.reader, self.opens, self.arguments = reader, opens, (path, head, keep)
+        self.current = reader(path, head, keep)
+        self.by_id: dict[str, Reader] = {}
+
+    @property
+    def decode(self) -> Callable[[bytes], Any]:
+        return self.current.decode
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return self.current.knows(record)
+
+    def feed(self, event: Any, line: int) -> None:
+        if name := self.opens(event):
+            if name not in self.by_id:
+                self.by_id[name] = self.reader(*self.arguments) if self.by_id else self.current
+            self.current = self.by_id[name]
+        self.current.feed(event, line)
+
+    def finish(self) -> list[Session]:
+        readers = self.by_id.values() or [self.current]
+        return [session for reader in readers for session in reader.finish()]
