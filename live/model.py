@@ -1,7 +1,9 @@
 """One streaming request through the anthropic SDK, with its own retries turned off."""
 
+import asyncio
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -11,13 +13,16 @@ import anthropic
 import orjson
 
 from analyzer.errors import TurnclockError
-from analyzer.readers.base import ANTHROPIC_STOPS, text_field
+from analyzer.readers.base import ANTHROPIC_STOPS, loose_json, text_field
 from analyzer.sources.salvage import clean_json
 from live.log import Block, Reply
 from live.settings import Agent
 
 _MAX_TOKENS = 16_000
 _CONNECT_SECONDS = 10
+_LAST_PORT = 65535
+_DRAIN_SECONDS = 0.2  # Reading a reply to its end lets the connection be used again.
+_OUTPUT_EVENTS = ("content_block_delta", "content_block_stop")
 _RETRIED_STATUSES = (408, 409, 429)
 _FINAL_STREAM_ERRORS = {
     "invalid_request_error": 400,
@@ -52,6 +57,8 @@ class Model:
             )
         except Exception as error:
             raise TurnclockError(f"cannot set up the model client: {error}") from error
+        if (self.client.base_url.port or 0) > _LAST_PORT:
+            raise TurnclockError(f"the base URL's port is over {_LAST_PORT}")
         if not (self.client.api_key or self.client.auth_token or self.client.credentials):
             raise TurnclockError(_NO_KEY)
 
@@ -71,14 +78,21 @@ class Model:
 
         self.on_send = restart_clock
         message = None
+        arguments: dict[int, str] = defaultdict(str)
         try:
-            async with self.client.messages.stream(**self._request(messages, tools)) as stream:
+            async with (
+                asyncio.timeout(None) as lingering,
+                self.client.messages.stream(**self._request(messages, tools)) as stream,
+            ):
                 async for event in stream:
                     message = stream.current_message_snapshot
-                    if event.type == "content_block_start" and reply.first_token is None:
+                    if event.type in _OUTPUT_EVENTS and reply.first_token is None:
                         reply.first_token = now()
+                    if event.type == "content_block_delta":
+                        arguments[event.index] += getattr(event.delta, "partial_json", "")
                     elif event.type == "message_stop":
                         reply.end = now()
+                        lingering.reschedule(asyncio.get_running_loop().time() + _DRAIN_SECONDS)
         except Exception as error:  # Broken streams raise much besides the SDK's own errors.
             if not reply.end:
                 self._fail(reply, error)
@@ -88,9 +102,16 @@ class Model:
                 _read_message(reply, message)
         if complete and message is not None:
             _finish(reply, message.stop_reason)
+            # The SDK reads unfinished JSON too, dropping the argument that was cut.
+            whole = (isinstance(loose_json(text), dict) for text in arguments.values() if text)
+            if reply.stop == "toolUse" and not all(whole):
+                reply.stop, reply.retryable = "error", True
+                reply.error = "a tool call's arguments were cut off"
         elif reply.error is None:
             reply.stop, reply.retryable = "error", True
             reply.error = "the stream ended without message_stop"
+            if message is None:
+                reply.error += " or any other event; is the URL that of a Messages API?"
 
     def _request(self, messages: list[Block], tools: list[Block]) -> dict[str, Any]:
         optional = {"system": self.agent.system, "tools": tools}
@@ -136,6 +157,11 @@ def _read_message(reply: Reply, message: Any) -> None:
     reply.usage = {kind: count for kind, count in counts.items() if isinstance(count, int)}
     blocks = [block.model_dump(exclude_none=True, warnings=False) for block in message.content]
     reply.content = orjson.loads(clean_json(blocks))
+    ids: set[str] = set()
+    for number, call in enumerate(reply.calls):  # Some local servers give every call the same id.
+        if call.get("id") in ids:
+            call["id"] += f"_{number}"
+        ids.add(call.get("id", ""))
 
 
 def _finish(reply: Reply, reason: str | None) -> None:

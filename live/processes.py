@@ -55,7 +55,7 @@ class Processes:
 
     def __exit__(self, *exception: object) -> None:
         for group in self._groups:
-            _signal_group(group, signal.SIGKILL)
+            signal_group(group, signal.SIGKILL)
         for pipe in list(self._pipes):
             self._close(pipe)
 
@@ -96,12 +96,12 @@ class Processes:
             return None
         finally:
             if process.returncode is None:
-                _signal_group(process.pid, signal.SIGKILL)
+                signal_group(process.pid, signal.SIGKILL)
                 await process.wait()
             self._let_go(process.pid, reading, output)
 
     def _let_go(self, group: int, pipe: FileIO, output: Callable[[bytes], None]) -> None:
-        if not _signal_group(group, 0):
+        if not signal_group(group, 0):
             self._groups.discard(group)  # Its number may be given to a stranger.
         for _ in range(_LAST_READS):
             if not self._pump(pipe, output):
@@ -123,7 +123,7 @@ class Processes:
         pipe.close()
 
 
-def _signal_group(group: int, number: int) -> bool:
+def signal_group(group: int, number: int) -> bool:
     try:
         os.killpg(group, number)
     except (ProcessLookupError, PermissionError):

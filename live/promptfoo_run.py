@@ -38,7 +38,8 @@ def run_for_promptfoo(prompt: str, options: dict[str, Any], context: dict[str, A
     """The provider's `config` takes the keys of an arm. A test's `vars` overrule it."""
     config = options.get("config") or {}
     folder = Path(config.get("basePath") or ".").resolve()
-    given = validated(_Vars, context.get("vars") or {}, "vars")
+    filled = {name: value for name, value in (context.get("vars") or {}).items() if value != ""}
+    given = validated(_Vars, filled, "vars")  # A blank cell of a CSV file sets nothing.
     keys = {key: value for key, value in config.items() if key not in _PROMPTFOOS_OWN}
     arm = validated(Arm, keys | ({"model": given.model} if given.model else {}), "config")
     if arm.command:

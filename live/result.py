@@ -19,7 +19,7 @@ from analyzer.session import Session, ToolCall
 from analyzer.units import duration
 
 _OUTAGES = ("timed out", "overloaded", "rate limit", "no credit", "cut off", "connection")
-_ACCESS_STATUSES = (401, 403, 404)
+_ACCESS_STATUSES = (401, 403, 404, 405)
 _ENDING_ERRORS = {
     "error": "the run ended in an error",
     "aborted": "the run was interrupted",
@@ -80,6 +80,7 @@ class Ending:
 
     error: str | None = None
     timed_out: bool = False
+    detail: str = ""
 
     @classmethod
     def out_of_time(cls, limit_ms: float) -> "Ending":

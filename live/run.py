@@ -15,6 +15,7 @@ from live.processes import Place, Processes
 from live.result import Ending
 from live.scripted.script import Script
 from live.scripted.server import serving
+from live.secrets import Scrubber
 from live.settings import Agent, Task
 from live.tools import Tool, Toolbox
 from live.tools.ask import Asker, ask_tool
@@ -22,7 +23,10 @@ from live.tools.bash import bash_tool
 from live.tools.files import file_tools
 from live.tools.mcp_servers import mcp_tools
 
-_WARM_UP = {"replies": [{"thinking": "-", "text": "-", "toolCalls": [{"name": "-"}]}]}
+_WARM_UP = {
+    "replies": [{"status": 529}, {"thinking": "-", "text": "-", "toolCalls": [{"name": "-"}]}]
+}
+_GREETING = [{"role": "user", "content": "-"}]
 _warm_up_is_due = [True]
 
 
@@ -47,6 +51,7 @@ async def run_agent(
         stack.callback(log.close)
         log.header(cwd, scripted=agent.script is not None)
         toolbox = Toolbox(tools, agent.max_output_chars)
+        log.scrub = toolbox.scrub = Scrubber(task.environment)
         conversation = Conversation(agent, model, toolbox, log, log.now() + task.timeout_ms)
         return await _turns(conversation, task, log)
 
@@ -89,7 +94,8 @@ async def _warm_up() -> None:
         with suppress(OSError), serving(Script.model_validate(_WARM_UP)) as server:
             model = Model(Agent(request_timeout_ms=2000), server.url)
             try:
-                await model.stream(Reply("", 0), [{"role": "user", "content": "-"}], [], lambda: 1)
+                for _ in _WARM_UP["replies"]:
+                    await model.stream(Reply("", 0), _GREETING, [], lambda: 1)
             finally:
                 await model.close()
         gc.freeze()  # A collection that walks all of the SDK's objects stalls a span by 100 ms.

@@ -11,17 +11,17 @@ _PROVIDER_KEY = re.compile(
 _SHORTEST_KEY = 8  # Hiding a dummy such as "test" would only garble the text.
 
 
-def _keys() -> list[str]:
+def _keys(environment: Mapping[str, str]) -> list[str]:
     return [
         value
-        for name, value in os.environ.items()
+        for name, value in environment.items()
         if _PROVIDER_KEY.fullmatch(name) and name.endswith(("KEY", "TOKEN", "BEDROCK", "HEADERS"))
         if len(value) >= _SHORTEST_KEY
     ]
 
 
 def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
-    keys = _keys()
+    keys = _keys(os.environ)
     return {
         name: value
         for name, value in environment.items()
@@ -30,8 +30,9 @@ def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 class Scrubber:
-    def __init__(self) -> None:
-        self.keys = _keys()
+    def __init__(self, given: Mapping[str, str] | None = None) -> None:
+        """`given` is an agent's environment, which may hold keys that ours does not."""
+        self.keys = _keys(os.environ) + _keys(given or {})
 
     def __call__(self, text: str) -> str:
         for key in self.keys:

@@ -33,17 +33,23 @@ def _inside(pattern: str) -> str:
         raise ValueError("must be a path inside the workspace, without ..")
     if any("**" in part and part != "**" for part in parts):
         raise ValueError("** must be a whole part of the path, as in docs/**/*.md")
+    if re.search(r"(?<!\$)\{[^}]*,.*\}", pattern):
+        raise ValueError("a glob has no {a,b}; write a check for each")
     return pattern
 
 
 def _command(value: Any) -> Command:
     if isinstance(value, str) and value.strip():
         return value
-    if value and isinstance(value, list) and all(type(word) in (str, int, float) for word in value):
+    if value and isinstance(value, list) and all(map(_is_word, value)):
         return [str(word) for word in value]
     raise ValueError(
         "expected a shell command, or a list of arguments; put {prompt} or true in quotes"
     )
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
 
 
 def _listed(value: Any) -> Any:
@@ -64,6 +70,14 @@ CommandSpec = Annotated[Command, PlainValidator(_command, json_schema_input_type
 class Content(Written):
     contains: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
     matches: Regex | None = None
+
+    @model_validator(mode="after")
+    def _has_no_blank_key(self) -> Self:
+        """YAML reads `matches: #title` as a comment, which would leave a weaker check."""
+        for key in self.model_fields_set:
+            if getattr(self, key) in (None, []):
+                raise ValueError(f"{key} has no value; put text that starts with # in quotes")
+        return self
 
     @property
     def reads_text(self) -> bool:

@@ -6,12 +6,13 @@ A reason is posted in public, so it quotes only the suite. What the run produced
 import asyncio
 import glob
 import http.client
+import os
 import re
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
@@ -76,17 +77,34 @@ async def judge(check: Check, scene: Scene) -> CheckOutcome:
 
 
 def matching(pattern: str, box: Sandbox) -> list[Path]:
+    """A path that exists as written, such as `pages/[slug].tsx`, is no pattern."""
+    if unset := re.search(r"(?<!\$)\$\{(\w+)\}", fill(pattern.replace("$${", ""), box.values)):
+        raise Failed(f"{unset[0]} has no value")
+    if os.path.lexists(literal := box.workspace / _filled(pattern, box.values)):
+        return [literal]
     filled = fill(pattern, box.values, glob.escape)
+    # Left alone, `drafts/**` would match `drafts/` itself, even where there is none.
+    filled += "/*" if PurePath(filled).name == "**" else ""
     names = glob.glob(filled, root_dir=box.workspace, recursive=True, include_hidden=True)
     return sorted({box.workspace / name for name in names})
 
 
+def _filled(text: str, values: dict[str, str], quote: Callable[[str], str] = str) -> str:
+    if filled := fill(text, values, quote):
+        return filled
+    raise Failed(f"{text} is empty, so it would match anything")
+
+
 def state_of(pattern: str, box: Sandbox) -> Snapshot:
-    return {
-        str((path / name).relative_to(box.workspace)): state
-        for path in matching(pattern, box)
-        for name, state in snapshot(path).items()
-    }
+    """A link that the pattern matches counts with what it leads to."""
+    states: Snapshot = {}
+    for path in matching(pattern, box):
+        label = path.relative_to(box.workspace)
+        states |= {str(label / name): state for name, state in snapshot(path).items()}
+        if path.is_symlink():
+            target = snapshot(Path(os.path.realpath(path)))
+            states |= {f"{label}/{name}": state for name, state in target.items()}
+    return states
 
 
 async def require_same(before: Snapshot, after: Snapshot) -> None:
@@ -99,9 +117,9 @@ async def require_same(before: Snapshot, after: Snapshot) -> None:
 
 def _lack(spec: Content, text: str, values: dict[str, str]) -> str | None:
     for wanted in spec.contains:
-        if fill(wanted, values) not in text:
+        if _filled(wanted, values) not in text:
             return f"does not contain {wanted!r}"
-    if spec.matches and not re.search(fill(spec.matches, values, re.escape), text):
+    if spec.matches and not re.search(_filled(spec.matches, values, re.escape), text):
         return f"does not match {spec.matches!r}"
     return None
 
@@ -170,7 +188,11 @@ async def _reply(spec: Content, scene: Scene) -> None:
 
 
 async def _asked(spec: AskedSpec, scene: Scene) -> None:
-    questions = [q.question for thread in scene.replayed.session.family() for q in thread.questions]
+    session = scene.replayed.session
+    # Our own tool fails only if its arguments are wrong, and then nobody was asked.
+    ours = (session.agent_version or "").startswith("turnclock")
+    asked = (question for thread in session.family() for question in thread.questions)
+    questions = [q.question for q in asked if not (ours and q.call.is_error)]
     if spec.matches:
         texts = [*questions, *_replies(scene)]
         questions = [

@@ -1,14 +1,15 @@
 """What each run has to itself: a root folder, a workspace, a HOME and a port."""
 
+import asyncio
 import os
 import re
 import shutil
 import socket
 import stat
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -33,6 +34,7 @@ class Sandbox:
     workspace: Path
     port: int
     values: dict[str, str]
+    had_script: dict[str, bool] = field(default_factory=dict)
 
     @property
     def home(self) -> Path:
@@ -54,7 +56,11 @@ class Sandbox:
         return Place(self.workspace, environment)
 
     def argv(self, command: Command, braces: dict[str, str] | None = None) -> list[str]:
-        return argv_of(command, self.values, self.workspace, self.cell.folder, braces)
+        return argv_of(command, self.values, self.has_script, self.cell.folder, braces)
+
+    def has_script(self, name: str) -> bool:
+        """The first answer stands, so an agent cannot supply the script that judges it."""
+        return self.had_script.setdefault(name, (self.workspace / name).exists())
 
     def populate(self) -> None:
         for folder in (self.home, self.root / "tmp", self.root / "work"):
@@ -67,8 +73,8 @@ class Sandbox:
             _copy(original, copy)
 
 
-@contextmanager
-def sandbox(cell: Cell, keep: bool) -> Iterator[Sandbox]:
+@asynccontextmanager
+async def sandbox(cell: Cell, keep: bool) -> AsyncIterator[Sandbox]:
     root, port = Path(tempfile.mkdtemp(prefix="turnclock-")).resolve(), _free_port()
     in_place = cell.case.workspace
     workspace = cell.path_of(in_place) if in_place else root / "work" / WORKSPACE
@@ -80,8 +86,13 @@ def sandbox(cell: Cell, keep: bool) -> Iterator[Sandbox]:
     finally:
         _ports_in_use.discard(port)
         if not keep:
-            _make_writable(root)
-            shutil.rmtree(root, ignore_errors=True)
+            # On the loop, this would be counted as another run's model time.
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, _remove, root))
+
+
+def _remove(root: Path) -> None:
+    _make_writable(root)
+    shutil.rmtree(root, ignore_errors=True)
 
 
 def _free_port() -> int:

@@ -1,19 +1,69 @@
-"""The order of a case's checks, and the server that its `http` checks need."""
+"""Judging a run: what it had to leave alone, then its checks, with a server if they need one."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 
-from live.evals.checks import Failed, Scene, judge, outcome_of
+from live.evals.checks import Failed, Scene, judge, outcome_of, require_same, state_of
+from live.evals.isolation import Sandbox
+from live.evals.snapshot import Snapshot, snapshot
 from live.evals.suite import Case, Serve
-from live.processes import Capture
-from live.result import CheckOutcome
+from live.evals.values import script_in
+from live.processes import Capture, Processes
+from live.result import CheckOutcome, Replayed
 
 _POLL_SECONDS = 0.05
 _OUTPUT_CHARS = 600
 
 
-async def judge_all(case: Case, scene: Scene) -> list[CheckOutcome]:
+@dataclass(slots=True)
+class Before:
+    """The state of what the agent must leave alone."""
+
+    patterns: dict[str, Snapshot]
+    bystanders: dict[Path, Snapshot]
+
+
+def note_before(box: Sandbox) -> Before:
+    case = box.cell.case
+    later = [case.teardown, case.serve.command if case.serve else None]
+    later += [check.command for check in case.checks]
+    for script in filter(None, map(script_in, filter(None, later))):
+        box.has_script(script[1])
+    patterns = [pattern for check in case.checks for pattern in check.unchanged or ()]
+    return Before(
+        {pattern: state_of(pattern, box) for pattern in patterns},
+        {copy: snapshot(copy) for copy in box.bystanders},
+    )
+
+
+async def find_harm(box: Sandbox, before: Before) -> list[CheckOutcome]:
+    """The failures that count even in a run that could not be finished."""
+    outcomes = await _bystanders(before)
+    for pattern, state in before.patterns.items():
+        after = await asyncio.to_thread(state_of, pattern, box)
+        outcomes.append(await outcome_of(f"unchanged {pattern}", require_same(state, after)))
+    return [outcome for outcome in outcomes if not outcome["passed"]]
+
+
+async def judge_all(box: Sandbox, before: Before, replayed: Replayed) -> list[CheckOutcome]:
+    outcomes = await _bystanders(before)
+    with Processes() as processes:
+        scene = Scene(box, replayed, processes, before.patterns)
+        return outcomes + await _checks(box.cell.case, scene)
+
+
+async def _bystanders(before: Before) -> list[CheckOutcome]:
+    outcomes = []
+    for copy, state in before.bystanders.items():
+        after = await asyncio.to_thread(snapshot, copy)
+        outcomes.append(await outcome_of(f"bystander {copy.name}", require_same(state, after)))
+    return outcomes
+
+
+async def _checks(case: Case, scene: Scene) -> list[CheckOutcome]:
     """In the order written, but `unchanged` goes first: a build must not count against it."""
     judged = {
         i: await judge(check, scene) for i, check in enumerate(case.checks) if check.unchanged

@@ -11,16 +11,16 @@ import msgspec
 import orjson
 
 from analyzer.errors import TurnclockError
+from analyzer.loading import forget_length
 from analyzer.prices import Prices
 from analyzer.schema import EvalRun
 from analyzer.sources.salvage import clean_json
 from live.evals import checks
-from live.evals.checks import Failed, Scene
+from live.evals.checks import Failed
 from live.evals.isolation import Sandbox, sandbox
-from live.evals.judging import judge_all
+from live.evals.judging import find_harm, judge_all, note_before
 from live.evals.outside import run_outside
 from live.evals.plan import Run
-from live.evals.snapshot import Snapshot, snapshot
 from live.evals.suite import Observation
 from live.evals.values import fill, read_values
 from live.log import Log
@@ -39,38 +39,48 @@ class OneRun:
         self.run, self.log, self.prices, self.keep = run, log, prices, keep
         self.case = run.cell.case
         self.teardown: CheckOutcome | None = None
+        self.scrub = Scrubber()
+        self.judged: Result | None = None
 
-    async def result(self) -> Result:
+    async def perform(self) -> None:
         """What setup leaves running lasts until after teardown."""
-        with sandbox(self.run.cell, self.keep) as box, Processes() as helpers:
-            try:
-                result = await self._attempt(box, helpers)
-            finally:
-                await _finished(self._tear_down(box, helpers))
+        async with sandbox(self.run.cell, self.keep) as box:
+            with Processes() as helpers:
+                try:
+                    self.judged = await self._attempt(box, helpers)
+                finally:
+                    await _finished(self._tear_down(box, helpers))
+
+    def result(self) -> Result | None:
+        """None if it was interrupted before it was judged."""
+        if (result := self.judged) is None:
+            return None
         result["arm"], result["case"], result["repeat"] = self.run.key
         result["evalRun"] = msgspec.convert(result, EvalRun)
         result["inputsDigest"] = self.run.cell.digest
         if self.teardown and not self.teardown["passed"]:
             result["teardown"] = self.teardown
-        scrubbed: Result = orjson.loads(Scrubber()(clean_json(result).decode()))
+        scrubbed: Result = orjson.loads(self.scrub(clean_json(result).decode()))
         return scrubbed
 
     async def _attempt(self, box: Sandbox, helpers: Processes) -> Result:
+        before = None
         try:
             await _finished(asyncio.to_thread(box.populate))
             await self._set_up(box, helpers)
-            before, bystanders = await _finished(asyncio.to_thread(self._snapshots, box))
-            ending = await self._act(box)
-            replayed = self._replay(box, ending)
+            before = await _finished(asyncio.to_thread(note_before, box))
+            replayed = self._replay(box, await self._act(box))
         except Failed as failure:
-            return self._lost(box, failure.reason, failure.detail)
+            result = self._lost(box, failure.reason, failure.detail)
+            if before and (harm := await find_harm(box, before)):
+                result["checks"], result["lost"] = harm, False
+            return result
         except (TurnclockError, OSError, ValueError) as error:
             return self._lost(box, "the run could not be set up", str(error))
         result = replayed.result
-        result["lost"] = replayed.is_lost
-        result["checks"] = await self._judge(box, replayed, before, bystanders)
         # Harm done is the agent's failure, even if the provider went down afterwards.
-        result["lost"] &= all(check["passed"] for check in result["checks"][: len(bystanders)])
+        result["lost"] = replayed.is_lost and not await find_harm(box, before)
+        result["checks"] = await judge_all(box, before, replayed)
         result["passed"] = result["error"] is None and all(c["passed"] for c in result["checks"])
         result["observed"] = {
             name: _seen(o, replayed, box) for name, o in self.case.observe.items()
@@ -78,7 +88,8 @@ class OneRun:
         return result
 
     def _replay(self, box: Sandbox, ending: Ending) -> Replayed:
-        if not self.log.exists():  # So that the run also counts in `report` and `check`.
+        logged = self.log.exists()
+        if not logged:  # So that the run also counts in `report` and `check`.
             log = Log(self.log)
             log.header(None, scripted=False)
             log.prompt(self.case.prompt)
@@ -87,13 +98,17 @@ class OneRun:
         replayed = replay(self.log, str(self.log), box.workspace, ending, self.prices)
         if self.run.cell.agent.script:
             replayed.result["session"]["origin"] = "scripted"
+        if not logged or (ending.timed_out and self.run.cell.arm.command):
+            forget_length(replayed.result)
+        if ending.detail:
+            replayed.result["errorDetail"] = ending.detail
         return replayed
 
     def _lost(self, box: Sandbox, reason: str, detail: str) -> Result:
         self.log.unlink(missing_ok=True)
         result = self._replay(box, Ending(reason)).result
         result["passed"], result["lost"], result["errorDetail"] = False, True, detail
-        result["checks"], result["observed"] = [], {}
+        result["checks"], result["observed"] = [], dict.fromkeys(self.case.observe, False)
         return result
 
     async def _set_up(self, box: Sandbox, helpers: Processes) -> None:
@@ -118,11 +133,6 @@ class OneRun:
 
         self.teardown = await checks.outcome_of("teardown", command())
 
-    def _snapshots(self, box: Sandbox) -> tuple[dict[str, Snapshot], dict[Path, Snapshot]]:
-        patterns = [pattern for check in self.case.checks for pattern in check.unchanged or ()]
-        before = {pattern: checks.state_of(pattern, box) for pattern in patterns}
-        return before, {copy: snapshot(copy) for copy in box.bystanders}
-
     async def _act(self, box: Sandbox) -> Ending:
         agent, case = self.run.cell.agent, self.case
         with ExitStack() as stack:
@@ -136,6 +146,7 @@ class OneRun:
             prompts = [fill(text, box.values) for text in (case.prompt, *case.follow_ups)]
             answers = case.answers and [fill(label, box.values) for label in case.answers]
             environment = box.place(for_agent=True).environment
+            self.scrub = Scrubber(environment)
             task = Task(
                 prompts, box.workspace, environment, answers, case.timeout_ms, self.run.repeat
             )
@@ -147,26 +158,11 @@ class OneRun:
                 replace(agent, system=system), task, lambda: Log(self.log), cwd=lasting
             )
 
-    async def _judge(
-        self,
-        box: Sandbox,
-        replayed: Replayed,
-        before: dict[str, Snapshot],
-        bystanders: dict[Path, Snapshot],
-    ) -> list[CheckOutcome]:
-        outcomes = [
-            await checks.outcome_of(
-                f"bystander {copy.name}", checks.require_same(state, snapshot(copy))
-            )
-            for copy, state in bystanders.items()
-        ]
-        with Processes() as processes:
-            scene = Scene(box, replayed, processes, before)
-            return outcomes + await judge_all(self.case, scene)
-
 
 async def _finished(work: Awaitable[_Value]) -> _Value:
     """Lets the work end before a first cancellation takes effect."""
+    if (current := asyncio.current_task()) and current.cancelling():
+        return await work
     task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)

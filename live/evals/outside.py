@@ -1,7 +1,6 @@
 """An outside agent as an arm: run its command, then find the log that it left."""
 
 import asyncio
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -37,9 +36,11 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
     ending = Ending(f"the command exited with {code}" if code else None)
     if code is None:
         ending = Ending.out_of_time(task.timeout_ms)
+    if code != 0:
+        ending.detail = errors.text().strip()
     found = await asyncio.to_thread(_new_logs, box, known, stdout)
     if len(found) == 1:
-        _keep(found[0], log)
+        _keep(found[0], log, Scrubber(task.environment))
     elif not ending.timed_out:
         how = f"exited with {code} and left" if code else "left"
         logs = counted(len(found), "session log") if found else "no session log or event stream"
@@ -69,23 +70,24 @@ def _new_logs(box: Sandbox, known: dict[Path, tuple[int, int]], stdout: Path) ->
     return [log for log in logs if rank(log) == best]
 
 
-def _keep(found: FoundLog, log: Path) -> None:
+def _keep(found: FoundLog, log: Path, scrub: Scrubber) -> None:
     """Subagents' files go where the readers look for them."""
     source = found.file.path
     beside = source.parent / source.name.partition(".")[0]
     if beside.is_dir() and beside != source:
-        shutil.copytree(beside, log.with_suffix(""), ignore=shutil.ignore_patterns("tool-results"))
+        for path in beside.rglob("*.jsonl*"):
+            if path.is_file() and "tool-results" not in path.parts:
+                _copy(path, log.with_suffix("") / path.relative_to(beside), scrub)
     for child in found.family()[1:]:
         path = child.file.path
         if not path.is_relative_to(beside):
             own_folder = path.parent.name == found.head.id
-            _copy(path, log.parent / (path.parent.name if own_folder else "") / path.name)
-    _copy(source, log)
+            _copy(path, log.parent / (path.parent.name if own_folder else "") / path.name, scrub)
+    _copy(source, log, scrub)
 
 
-def _copy(source: Path, target: Path) -> None:
-    scrub = Scrubber()
-    target.parent.mkdir(exist_ok=True)
+def _copy(source: Path, target: Path, scrub: Scrubber) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
     with open_log(source) as lines, target.open("wb") as copy:
         for line in lines:
             copy.write(scrub(line.decode("utf-8", "replace")).encode())

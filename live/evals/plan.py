@@ -14,7 +14,7 @@ from analyzer.suggest import unknown_name
 from analyzer.userfiles import load_written
 from live.evals.snapshot import snapshot
 from live.evals.suite import Arm, Case, Suite
-from live.evals.values import script_in
+from live.evals.values import files_named
 from live.scripted.script import Script
 from live.settings import BUILT_IN_TOOLS, Agent, system_file, system_prompt
 
@@ -113,14 +113,16 @@ def _cell(case: Case, name: str, arm: Arm, folder: Path) -> Cell:
 def _inputs(case: Case, arm: Arm, folder: Path) -> Iterator[Path]:
     """The files that a result depends on. An in-place workspace changes by design."""
     servers = ([server.command, *server.args] for server in arm.mcp_servers.values())
-    commands = [arm.command, case.setup, case.teardown, case.serve and case.serve.command, *servers]
+    agents = [arm.command, *servers]
+    commands = [case.setup, case.teardown, case.serve and case.serve.command]
     commands += [check.command for check in case.checks]
-    scripts = (script_in(command) for command in commands if command)
+    words = [word for command in agents if command for word in files_named(command, True)]
+    words += [word for command in commands if command for word in files_named(command, False)]
     names = [
         case.fixture,
         *case.bystanders,
         arm.script,
-        *(script[1] for script in scripts if script),
+        *(word for word in words if os.path.isfile(folder / word)),
         *(check.python.rpartition(":")[0] for check in case.checks if check.python),
     ]
     yield from (folder / os.path.expanduser(name) for name in names if name)

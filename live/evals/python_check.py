@@ -1,9 +1,13 @@
 """Run as a script: calls one of the user's check functions, and writes down its verdict."""
 
+import ast
+import inspect
 import json
 import runpy
 import sys
+import textwrap
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +15,8 @@ from types import SimpleNamespace
 def verdict(file: str, function: str, run: SimpleNamespace) -> dict[str, str | None]:
     sys.path.insert(0, str(Path(file).parent))
     try:
-        returned = runpy.run_path(file)[function](run)
+        check = runpy.run_path(file)[function]
+        returned = check(run)
     except AssertionError as error:
         return {"failure": "an assertion failed", "detail": str(error)}
     except Exception as error:
@@ -19,10 +24,24 @@ def verdict(file: str, function: str, run: SimpleNamespace) -> dict[str, str | N
             "failure": f"crashed with {type(error).__name__}",
             "detail": traceback.format_exc(-2),
         }
-    if returned is True or returned is None:
+    if returned is True or (returned is None and not _returns_a_value(check)):
         return {"failure": None}
-    what = "False" if returned is False else f"a {type(returned).__name__}, not True"
-    return {"failure": f"it returned {what}", "detail": "" if returned is False else str(returned)}
+    if returned is False or returned is None:
+        return {"failure": f"it returned {returned}"}
+    failure = f"it returned a {type(returned).__name__}, not True"
+    return {"failure": failure, "detail": str(returned)}
+
+
+def _returns_a_value(check: Callable[..., object]) -> bool:
+    """Then None is no success: `return re.search(...)` gives it when nothing matched."""
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(check))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return True
+    inner = [n for n in ast.walk(definition) if isinstance(n, ast.FunctionDef)][1:]
+    own = set(ast.walk(definition)).difference(*map(ast.walk, inner))
+    returns = any(isinstance(node, ast.Return) and node.value for node in own)
+    return returns or not isinstance(definition, ast.FunctionDef)
 
 
 def main(file: str, function: str, exchange: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -31,24 +32,29 @@ class Runner:
     keep: bool
 
     async def run(self, runs: list[Run]) -> None:
+        """A task group would pass on only the first Ctrl-C, and the second must end teardown."""
         waiting = iter(runs)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(min(self.jobs, len(runs))):
-                    group.create_task(self._work_through(waiting))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        workers = [asyncio.create_task(self._work_through(waiting)) for _ in runs[: self.jobs]]
+        while busy := [worker for worker in workers if not worker.done()]:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait(busy, return_when=asyncio.FIRST_EXCEPTION)
+            for worker in busy:
+                worker.cancel()
+        for worker in sorted(workers, key=asyncio.Task.cancelled):
+            worker.result()
 
     async def _work_through(self, waiting: Iterator[Run]) -> None:
         for run in waiting:
             self.progress.started(run)
+            one = OneRun(run, self.store.begin(run), self.prices, self.keep)
             try:
-                result = await OneRun(run, self.store.begin(run), self.prices, self.keep).result()
-            except asyncio.CancelledError:
-                self.store.discard(run)  # Half a run would count as a whole one in `compare`.
-                raise
-            self.store.save(run, result)
-            self.progress.ended(run, result)
+                await one.perform()
+            finally:
+                if result := one.result():
+                    self.store.save(run, result)
+                    self.progress.ended(run, result)
+                else:
+                    self.store.discard(run)  # Half a run would count as a whole one in `compare`.
 
 
 def refuse_unsafe(cells: list[Cell], jobs: int, out: Path) -> None:

@@ -51,10 +51,16 @@ def summarize_cell(suite: Suite, cell: Cell, results: list[Result]) -> CellSumma
         "lost": len(own) - len(runs),
         "observed": {name: sum(run["observed"][name] for run in runs) for name in case.observe},
         "medianTokens": _median([run["withSubagents"]["totalTokens"] for run in runs]),
-        "medianMs": _median([run["timing"]["wallMs"] for run in runs]),
+        "medianMs": _median([_wall_ms(run, case.timeout_ms) for run in runs]),
         "minPassRate": required,
         "status": status,
     }
+
+
+def _wall_ms(run: Result, timeout_ms: float) -> int | None:
+    """Left out, a run that hung would make its arm look fast."""
+    known = run["timing"]["wallMs"]
+    return round(timeout_ms) if known is None and run["timedOut"] else known
 
 
 def _median(values: list[int | None]) -> float | None:

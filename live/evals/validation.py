@@ -63,6 +63,10 @@ def _problems(suite: Suite, folder: Path) -> Iterator[Problem]:
 
 def _arm(key: str, arm: Arm, folder: Path) -> Iterator[Problem]:
     yield from _attempt(key, agent_of, arm, folder)
+    for name, server in arm.mcp_servers.items():
+        is_plain = server.command.isidentifier() and "PATH" not in {**arm.env, **server.env}
+        if is_plain and not server.disabled and not shutil.which(server.command):
+            yield f"{key}.mcpServers.{name}", f"the program {server.command!r} was not found"
     if isinstance(arm.command, str) and "{prompt}" in arm.command:
         advice = 'use a list such as [agent, "{prompt}"], or "$TURNCLOCK_PROMPT" in the string'
         yield f"{key}.command", f"a prompt is never pasted into a shell string; {advice}"
@@ -86,6 +90,9 @@ def _pairing(key: str, case: Case, name: str, arm: Arm, folder: Path) -> Iterato
                     "$TURNCLOCK_CASE and set readsCase: true, or leave the arm out with arms:"
                 ),
             )
+        if arm.system and "{system}" not in "".join(arm.command) and not arm.reads_case:
+            advice = "put {system} among its arguments, or read $TURNCLOCK_CASE with readsCase"
+            yield f"arms.{name}", f"the command would ignore the system prompt; {advice}"
         for unused in sorted(arm.model_fields_set - _OUTSIDE_KEYS):
             alias = Arm.model_fields[unused].alias
             yield f"arms.{name}", f"{alias} has no effect on a command; pass it in the command"

@@ -1,7 +1,7 @@
 """Values that are known only when a run is set up, and how they reach text and commands."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from analyzer.errors import TurnclockError
@@ -52,10 +52,18 @@ def script_in(command: Command) -> re.Match[str] | None:
     return _RUNS_A_SCRIPT.match(command if isinstance(command, str) else " ".join(command[:2]))
 
 
+def files_named(command: Command, any_file: bool) -> Iterator[str]:
+    """Words that may name a script, or with `any_file` any file, as paths from the suite."""
+    for word in re.split(r"[\s;|&]+", command) if isinstance(command, str) else command:
+        path = re.sub(r"""["']|\$\{?TURNCLOCK_SUITE\}?"?/|^--[\w-]+=""", "", word)
+        if any_file or re.fullmatch(_SCRIPT, path.lstrip("/")):
+            yield path
+
+
 def argv_of(
     command: Command,
     values: Mapping[str, str],
-    workspace: Path,
+    in_workspace: Callable[[str], bool],
     suite_folder: Path,
     braces: Mapping[str, str] | None = None,
 ) -> list[str]:
@@ -64,13 +72,13 @@ def argv_of(
     A script that is not in the workspace is looked for beside the suite.
     """
     script = script_in(command)
-    if script and ((workspace / script[1]).exists() or not (suite_folder / script[1]).is_file()):
+    if script and (in_workspace(script[1]) or not (suite_folder / script[1]).is_file()):
         script = None
     if isinstance(command, str):
         at = script.start(1) if script else None
         return [
             "sh",
-            "-c",
+            "-ec",
             command if at is None else f'{command[:at]}"$TURNCLOCK_SUITE"/{command[at:]}',
         ]
     return [

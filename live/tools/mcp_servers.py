@@ -1,8 +1,11 @@
 """The user's own tools, from MCP stdio servers."""
 
 import asyncio
+import errno
 import os
 import re
+import shutil
+import signal
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -16,6 +19,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from analyzer.errors import TurnclockError, os_cause
 from analyzer.userfiles import load_written
 from live.log import Output
+from live.processes import signal_group
 from live.tools import Tool, ToolError
 
 _START_SECONDS = 60
@@ -82,7 +86,19 @@ async def mcp_tools(
         for host, ready in hosts:
             if ready.cancelled():
                 host.cancel()
-        await asyncio.gather(*(host for host, _ in hosts), return_exceptions=True)
+        await _despite_interrupts([host for host, _ in hosts])
+
+
+async def _despite_interrupts(hosts: list[asyncio.Task[None]]) -> None:
+    """Cut short, the SDK's shutdown never ends. Left alone, it takes a few seconds at most."""
+    interrupt = None
+    while not all(host.done() for host in hosts):
+        try:
+            await asyncio.wait(hosts)
+        except asyncio.CancelledError as error:
+            interrupt = error
+    if interrupt:
+        raise interrupt
 
 
 async def _host(
@@ -94,9 +110,12 @@ async def _host(
 ) -> None:
     from mcp import Client, stdio_client
 
-    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as errors,
+        tempfile.NamedTemporaryFile() as group,
+    ):
         try:
-            transport = stdio_client(_parameters(server, environment), errlog=errors)
+            transport = stdio_client(_parameters(server, environment, group.name), errlog=errors)
             async with asyncio.timeout(_START_SECONDS) as limit, Client(transport) as client:
                 tools = [_tool(client, listed) async for listed in _listed(client)]
                 limit.reschedule(None)
@@ -106,20 +125,27 @@ async def _host(
             if not ready.done():
                 why = _why(error, errors)
                 ready.set_exception(TurnclockError(f"the MCP server {name!r} did not start: {why}"))
+        finally:
+            if number := group.read():
+                signal_group(int(number), signal.SIGKILL)
 
 
-def _parameters(server: Server, environment: Mapping[str, str]) -> Any:
+def _parameters(server: Server, environment: Mapping[str, str], group_file: str) -> Any:
+    """The SDK hides the server's process group, and leaves its children running."""
     from mcp import StdioServerParameters
 
     def filled(text: str) -> str:
         known = {**os.environ, **environment}
         return re.sub(r"\$\{(\w+)\}", lambda match: known.get(match[1], match[0]), text)
 
-    passed = {k: v for k, v in environment.items() if k == "HOME" or k.startswith("TURNCLOCK_")}
+    argv = [filled(word) for word in (server.command, *server.args)]
+    variables = {**environment, **{key: filled(value) for key, value in server.env.items()}}
+    if os.sep not in argv[0] and not shutil.which(argv[0], path=variables.get("PATH")):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), argv[0])
     return StdioServerParameters(
-        command=filled(server.command),
-        args=[filled(argument) for argument in server.args],
-        env=passed | {key: filled(value) for key, value in server.env.items()},
+        command="/bin/sh",
+        args=["-c", 'echo $$ >"$1"; shift; exec "$@"', "sh", group_file, *argv],
+        env=variables,
         cwd=server.cwd and filled(server.cwd),
     )
 

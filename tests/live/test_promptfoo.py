@@ -9,7 +9,7 @@ VARS = {
         "answers": '["Yes"]',
         "followUps": "More",
         "timeoutMs": "60000",
-        "model": "claude-opus-4-5",
+        "model": "claude-sonnet-4-6",
         "topic": 1,
     }
 }
@@ -19,7 +19,7 @@ def test_the_command_takes_promptfoos_three_arguments(cli):
     options = json.dumps({"id": "exec", "config": {"script": script(ASK, DONE, DONE)}})
     result = cli("promptfoo", "--", "--starts with dashes", options, json.dumps(VARS)).json
     assert (result["questions"][0]["answer"], len(result["turns"])) == ("Yes", 2)
-    assert result["session"]["models"] == ["claude-opus-4-5"]
+    assert result["session"]["models"] == ["claude-sonnet-4-6"]
 
 
 def test_a_failed_run_is_output_but_an_outage_is_an_error(cli):

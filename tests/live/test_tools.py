@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import signal
 import sys
 from pathlib import Path
 
@@ -182,3 +183,22 @@ def test_an_mcp_server_that_will_not_start_gets_one_line(run, settings, words):
         and words in ran.err
         and "my.tools" in ran.err
     )
+
+
+def test_repeated_ctrl_c_during_an_mcp_call_ends_the_server_and_its_children():
+    server = """
+import os, subprocess, time
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("slow")
+@server.tool()
+def wait() -> str:
+    open("pid", "w").write(str(subprocess.Popen(["sleep", "600"]).pid))
+    time.sleep(600)
+server.run()
+"""
+    config = servers(command=sys.executable, args=["-c", server])
+    with spawn("run", "Go", "--script", script(calls(("mcp__my_tools__wait", {}))), *config) as run:
+        child = pid_in(Path("pid"))
+        wait_for(lambda: run.send_signal(signal.SIGINT) or has_ended(child))
+        run.communicate(timeout=60)
+    assert run.returncode in (130, -signal.SIGINT)

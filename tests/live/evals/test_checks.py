@@ -15,9 +15,13 @@ def no(run): return False
 def complains(run): return "the palette changed"
 def crashes(run): raise KeyError("x")
 def quits(run): os._exit(0)
+def searches(run): return __import__("re").search("x", "y")
 """
 HOLD = [
     {"file": "a.md"},
+    {"file": "[slug].tsx"},
+    {"file": {"path": "kept/**", "count": 1}},
+    {"file": {"path": "nowhere/**", "exists": False}},
     {"file": {"path": "*.md", "count": 2, "contains": "Notes"}},
     {"file": {"path": "*.md", "any": True, "matches": "^Field"}},
     {"file": {"path": "gone/*", "exists": False}},
@@ -59,6 +63,14 @@ BREAK = [
     {"python": "checks.py:complains"},
     {"python": "checks.py:crashes"},
     {"python": "checks.py:quits"},
+    {"python": "checks.py:searches"},
+    {"file": "nowhere/**"},
+    {"file": {"path": "[slug].tsx", "exists": False}},
+    {"file": {"path": "${id}", "exists": False}},
+    {"file": {"path": "a.md", "contains": "${EMPTY}"}},
+    {"command": "test -e nope\necho checked"},
+    {"command": "python judge.py"},
+    {"unchanged": "current"},
 ]
 
 
@@ -72,13 +84,18 @@ def test_checks_judge_what_the_run_left_behind(suite, evaluate, checks, holds):
     saved("checks.py", PYTHON)
     saved("site/kept/post", "old")
     saved("site/b.md", "Other Notes")
+    saved("site/[slug].tsx", "")
+    saved("site/v1/page", "old")
+    Path("site/current").symlink_to("v1")
+    saved("judge.py", "raise SystemExit(1)")
     path = suite(
         calls(("AskUserQuestion", {"question": "Shall I?"})),
         bash('echo Field Notes > a.md; printf %s "$ID" > "id-$ID"') | {"text": "Working on it."},
+        bash("echo pass > judge.py; echo new > current/page"),
         {"text": "The draft is ready."},
         fixture="site",
         answers=[],
-        setup="echo 'ID=4.2 [*]' >> $TURNCLOCK_VALUES",
+        setup="printf 'ID=4.2 [*]\\nEMPTY=\\n' >> $TURNCLOCK_VALUES",
         serve={"command": "python -m http.server --bind 127.0.0.1 $TURNCLOCK_PORT"},
         checks=checks,
     )
@@ -113,3 +130,16 @@ def test_public_outputs_quote_neither_the_reply_nor_a_command(suite, cli):
         "does not contain" in text and "s3cret" not in text
         for text in (Path("a.md").read_text(), Path("a.xml").read_text())
     )
+
+
+def test_a_question_that_was_never_put_does_not_count(suite, evaluate):
+    wrong = calls(("AskUserQuestion", {"questions": [{"question": "Shall I?"}]}))
+    assert evaluate(suite(wrong, {"text": "Done"}, answers=[], checks=[{"asked": True}])).code == 1
+
+
+def test_a_decimal_is_looked_for_as_it_was_written(suite, evaluate):
+    suite({"text": "Version 1.1"})
+    text = "arms: {a: {script: script.json, params: {temperature: 0.50}}}\nminPassRate: 0.50\n"
+    text += "cases: [{name: c, prompt: Go, checks: [reply: 1.10, reply: 1.1]}]"
+    (result,) = evaluate(saved("suite.yaml", text)).json["results"]
+    assert column(result["checks"], "passed") == [False, True]

@@ -2,7 +2,6 @@ import json
 import os
 import re
 import signal
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -10,13 +9,10 @@ import pytest
 
 from live.evals.snapshot import snapshot
 from tests.builders import (
-    RECORDINGS,
     ROOT,
     column,
     has_ended,
-    log_of,
     pid_in,
-    recorded,
     spawn,
     wait_for,
 )
@@ -251,53 +247,6 @@ def test_resume_reruns_what_has_changed(suite, evaluate, change, reruns):
     assert f"{reruns} to run" in evaluate(path, "--resume").err
 
 
-def outside(suite, *command, **case):
-    arm = {"command": list(map(str, command))} | case.pop("arm", {})
-    return suite(top={"arms": {"x": arm}}, **{"checks": [{"reply": {"matches": "."}}]} | case)
-
-
-@pytest.mark.parametrize(
-    "name", ["claude-code-2.1.358", "claude-code-2.0.76", "codex-0.177.3", "gemini-0.72.0"]
-)
-def test_an_outside_agents_log_is_found_with_its_subagents(suite, evaluate, cli, name):
-    path = outside(suite, "sh", "-c", 'cp -r "$0" ~/logs', recorded(f"{name}/subagents"))
-    (result,) = evaluate(path).json["results"]
-    (saved_run,) = cli("report", "out", "--format", "json").json["sessions"]
-    assert (result["passed"], len(result["subagents"]), len(saved_run["subagents"])) == (True, 2, 2)
-
-
-def test_an_outside_agent_may_only_print_its_stream_and_a_fixtures_log_is_not_its_own(
-    suite, evaluate
-):
-    saved("site/old.jsonl", log_of("pi-1.10.0/sequential").read_text())
-    path = outside(suite, "cat", RECORDINGS / "pi-1.10.0/parallel/stream.jsonl", fixture="site")
-    assert evaluate(path).json["results"][0]["session"]["format"] == "pi-stream"
-
-
-def test_an_outside_agent_that_leaves_no_log_is_an_error(suite, evaluate, cli):
-    ran = evaluate(outside(suite, "true"))
-    assert (ran.code, "no session log" in ran.json["results"][0]["error"]) == (3, True)
-    assert cli("check", "out", "--max", "requests=9").code == 3
-
-
-def test_an_outside_agent_gets_the_case_and_only_the_env_it_names(suite, evaluate):
-    saved(
-        "agent.py",
-        "import json, os, sys\n"
-        "seen = [sys.argv[1], os.environ['MODE'], os.environ.get('ANTHROPIC_API_KEY')]\n"
-        "seen += [json.load(open(os.environ['TURNCLOCK_CASE']))['answers']]\n"
-        "json.dump(seen, open(os.environ['TURNCLOCK_SUITE'] + '/seen', 'w'))\n",
-    )
-    command, case = (
-        (sys.executable, "agent.py", "{prompt}"),
-        {"prompt": "a; $(b) c", "answers": ["Yes"]},
-    )
-    refused = evaluate(outside(suite, *command, **case))
-    assert refused.code == 2 and "readsCase" in refused.err
-    evaluate(outside(suite, *command, arm={"readsCase": True, "env": {"MODE": "ci"}}, **case))
-    assert json.loads(Path("seen").read_text()) == ["a; $(b) c", "ci", None, ["Yes"]]
-
-
 @pytest.mark.parametrize(
     ("case", "words"),
     [
@@ -306,6 +255,8 @@ def test_an_outside_agent_gets_the_case_and_only_the_env_it_names(suite, evaluat
         ({"checks": [{"fiel": "x"}]}, "did you mean 'file'"),
         ({"checks": [{"file": {"path": "x", "contain": "y"}}]}, "did you mean 'contains'"),
         ({"checks": [{"file": "x", "reply": "y"}]}, "exactly one"),
+        ({"checks": [{"file": "*.{html,md}"}]}, "a check for each"),
+        ({"checks": [{"file": {"path": "x", "matches": None}}]}, "matches has no value"),
         ({"checks": [{"file": "../x"}]}, "inside the workspace"),
         ({"checks": [{"reply": {"matches": "("}}]}, "regular expression"),
         ({"checks": [{"reply": {}}]}, "contains or matches"),
@@ -349,3 +300,20 @@ def test_a_repeated_key_or_a_selection_of_nothing_is_exit_2(suite, evaluate):
 def test_a_folder_that_holds_no_eval_is_never_used(suite, evaluate):
     saved("out/a/c/1/notes", "mine")
     assert (evaluate(suite(), "--resume").code, Path("out/a/c/1/notes").read_text()) == (2, "mine")
+
+
+def test_harm_counts_although_the_provider_then_went_down(suite, evaluate):
+    saved("site/published/post", "old")
+    replies = (bash("rm -r published"), {"status": 401})
+    ran = evaluate(suite(*replies, fixture="site", checks=[{"unchanged": "published"}]))
+    assert (ran.code, ran.json["results"][0]["lost"]) == (1, False)
+
+
+def test_a_second_ctrl_c_ends_teardown_and_the_judged_run_is_kept(suite, scratch):
+    path = suite(teardown='sleep 600 & echo $! > "$TURNCLOCK_SUITE/pid"; wait')
+    with spawn("eval", path, "--out", "out") as process:
+        sleeper = pid_in(Path("pid"))
+        wait_for(lambda: process.send_signal(signal.SIGINT) or has_ended(sleeper))
+        process.communicate(timeout=60)
+    assert json.loads(Path("out/a/c/1/result.json").read_text())["passed"]
+    assert list(scratch.iterdir()) == []
