@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from analyzer.errors import TurnclockError
 from analyzer.prices import Prices
-from analyzer.sources.files import read_text
+from analyzer.sources.files import invisible_fault, read_text
 
 if TYPE_CHECKING:
     from analyzer.gates import Budget
@@ -43,11 +43,15 @@ def _read(path: Path) -> Config | None:
 
     from analyzer.config_file import parse_settings
 
+    text = read_text(path)
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = 'limits and per-tool names need quotes, as in "tool-time:bash" = "15s"'
-        raise TurnclockError(f"{path}: {error}; {hint}") from error
+        hint = (
+            invisible_fault(text)
+            or '; limits and per-tool names need quotes, as in "tool-time:bash" = "15s"'
+        )
+        raise TurnclockError(f"{path}: {error}{hint}") from error
     tools = table.get("tool")
     if isinstance(tools, dict) and "turnclock" in tools:
         return Config(*parse_settings(tools["turnclock"], path))

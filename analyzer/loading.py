@@ -145,3 +145,6 @@ def _add_eval_run(report: SessionReport, log: Path) -> None:
 def forget_length(report: SessionReport) -> None:
     """For a run that went on past its log's last record, such as one that hung."""
     report["timing"]["wallMs"] = report["timing"]["activeMs"] = None
+    figures = ["wallMs", "activeMs", "modelMs", "toolWallMs"]
+    message = "the run went on for longer than its log shows"
+    report["blindSpots"].append({"code": "cut-short", "figures": figures, "message": message})

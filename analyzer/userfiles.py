@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from analyzer.errors import TurnclockError
-from analyzer.sources.files import read_text
+from analyzer.sources.files import invisible_fault, read_text
 from analyzer.suggest import unknown_name
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -32,6 +32,12 @@ class _Decimal(float):
 
     def __str__(self) -> str:
         return self.written
+
+
+JsonObject = Annotated[
+    dict[str, Any], AfterValidator(lambda value: json.loads(json.dumps(value, default=str)))
+]
+"""Passed on as it is, so its numbers must be plain ones."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -67,13 +73,14 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _decimal)
 def load_written(model: type[_Model], path: Path) -> _Model:
     """A YAML or JSON file."""
     text = read_text(path)
+    hint = invisible_fault(text)
     try:
         data = json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, _Loader)
     except json.JSONDecodeError as error:
-        raise TurnclockError(f"{path}: line {error.lineno}: {error.msg}") from error
+        raise TurnclockError(f"{path}: line {error.lineno}: {error.msg}{hint}") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise TurnclockError(f"{path}: line {line}: {error.problem}") from error
+        raise TurnclockError(f"{path}: line {line}: {error.problem}{hint}") from error
     except (yaml.YAMLError, RecursionError) as error:
         raise TurnclockError(f"{path}: is not YAML text, or is nested too deeply") from error
     return validated(model, data, path)

@@ -76,12 +76,12 @@ class _SavedReports:
                 f"has a schemaVersion other than {SCHEMA_VERSION}; upgrade turnclock"
             )
         if "sessions" in record:
-            report = msgspec.convert(record, Report)
+            report = msgspec.convert(record, Report, strict=False)
             self.side.sessions += report["sessions"]
             self.side.skipped += report["skipped"]
         else:
             for session in record.get("results") or [record]:
-                self.side.sessions.append(msgspec.convert(session, SessionReport))
+                self.side.sessions.append(msgspec.convert(session, SessionReport, strict=False))
 
 
 def _saved(path: str) -> Side | None:

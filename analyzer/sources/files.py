@@ -63,6 +63,12 @@ def read_text(path: Path) -> str:
         raise TurnclockError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
 
 
+def invisible_fault(text: str) -> str:
+    """To follow a syntax error. Text pasted from a web page often has this one."""
+    line = text.partition("\xa0")[0].count("\n") + 1
+    return f"; line {line} has a no-break space, so retype it" if "\xa0" in text else ""
+
+
 def starts_like_json(path: Path) -> bool:
     with open_log(path) as file:
         return file.peek(64)[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))

@@ -6,7 +6,7 @@ import stat
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -47,6 +47,9 @@ class Walker:
     def __init__(self, cleanup: ExitStack) -> None:
         self._cleanup = cleanup
         self._visited: set[object] = set()
+        with suppress(OSError):  # The shell has just made it, as in `report . > out.jsonl`.
+            if stat.S_ISREG((output := os.fstat(1)).st_mode) and not output.st_size:
+                self._visited.add((output.st_dev, output.st_ino))
 
     def named(self, paths: Iterable[str | os.PathLike[str]]) -> Iterator[Found]:
         for given in paths:

@@ -80,7 +80,8 @@ def matching(pattern: str, box: Sandbox) -> list[Path]:
     """A path that exists as written, such as `pages/[slug].tsx`, is no pattern."""
     if unset := re.search(r"(?<!\$)\$\{(\w+)\}", fill(pattern.replace("$${", ""), box.values)):
         raise Failed(f"{unset[0]} has no value")
-    if os.path.lexists(literal := box.workspace / _filled(pattern, box.values)):
+    literal = box.workspace / _filled(pattern, box.values)
+    if not {"*", "?"} & set(pattern) and os.path.lexists(literal):
         return [literal]
     filled = fill(pattern, box.values, glob.escape)
     # Left alone, `drafts/**` would match `drafts/` itself, even where there is none.

@@ -1,10 +1,10 @@
 """The suite file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from analyzer.userfiles import Written
+from analyzer.userfiles import JsonObject, Written
 from live import settings
 from live.evals.check_specs import Check, CommandSpec, Text
 from live.tools.ask import Label
@@ -28,7 +28,7 @@ class AgentKeys(Written):
     system: str | None = None
     base_url: str | None = None
     script: str | None = None
-    params: dict[str, Any] = Field(default_factory=dict)
+    params: JsonObject = Field(default_factory=dict)
     tools: list[Literal["bash", "read", "write", "edit"]] | None = None
     mcp_servers: dict[str, Server] = Field(default_factory=dict)
     env: dict[str, str] = Field(default_factory=dict)

@@ -1,18 +1,18 @@
 """The script file."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
-from analyzer.userfiles import Written
+from analyzer.userfiles import JsonObject, Written
 
 Fault = Literal["cut", "stall", "error-event", "no-stop", "disconnect"]
 
 
 class Call(Written):
     name: str
-    input: dict[str, Any] = Field(default_factory=dict)
+    input: JsonObject = Field(default_factory=dict)
 
 
 class Counts(Written):

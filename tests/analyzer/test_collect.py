@@ -163,3 +163,9 @@ def test_logs_joined_into_one_file_are_the_sessions_they_were(agent, stream):
 def test_an_appended_log_of_another_format_is_a_warning(first, second, stream):
     sessions = joined(*(file_of(f"{agent}/parallel", stream) for agent in (first, second)))
     assert any("another format" in warning["message"] for warning in sessions[0]["warnings"])
+
+
+@pytest.mark.parametrize("streams", [(False, True), (True, False)])
+def test_a_claude_log_joined_with_a_claude_stream_is_a_warning(streams):
+    names = ("claude-code-2.1.358/parallel", "claude-code-2.1.358/sequential")
+    assert "a file of its own" in joined(*map(file_of, names, streams))[0]["warnings"][0]["message"]

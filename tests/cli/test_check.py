@@ -6,7 +6,7 @@ import pytest
 from junitparser import Error, Failure, JUnitXml
 
 from analyzer.metrics.catalog import METRICS
-from tests.builders import BAKERY, RECORDINGS, pi, recorded, session_of, write
+from tests.builders import BAKERY, RECORDINGS, pi, recorded, session_of, spawn, write
 
 RETRIES, EMPTY, ERRORS = (
     recorded(f"pi-1.10.0/{name}") for name in ("retry_status", "empty_stop", "tool_error")
@@ -222,3 +222,17 @@ def test_an_export_keeps_the_doubts_and_the_cost_of_its_log(cli):
     before, after = session_of(log), session_of("spans.jsonl")
     assert (after["pricing"], after["usage"]) == (before["pricing"], before["usage"])
     assert cli("check", "spans.jsonl", "--max", "requests=9").code == 3
+
+
+def test_a_no_break_space_in_the_settings_is_named(cli):
+    Path("turnclock.toml").write_text("[max]\nrequests =\xa05", "utf-8")
+    assert "line 2 has a no-break space" in cli("check", BAKERY).err
+
+
+def test_output_redirected_into_the_checked_folder_is_not_an_empty_log():
+    pi.run("logs/a.jsonl")
+    with (
+        open("logs/out.jsonl", "w") as out,
+        spawn("check", "logs", "--max", "requests=9", stdout=out) as ran,
+    ):
+        assert ran.wait() == 0

@@ -3,10 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from analyzer.errors import UnreadableLog
-from analyzer.readers.base import Head, Keep, Record, hidden_retries, loose_json, text_field
+from analyzer.readers.base import (
+    Head,
+    Keep,
+    Record,
+    decoder,
+    hidden_retries,
+    loose_json,
+    text_field,
+)
 from analyzer.readers.claude.records import ApiUsage, Entry
 from analyzer.readers.claude.thread import ClaudeThread
 from analyzer.session import BlindSpot, Session
@@ -28,7 +34,7 @@ _UNMARKED = (
 
 
 class LogReader:
-    decode = msgspec.json.Decoder(Entry).decode
+    decode = decoder(Entry).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.path, self.head = path, head
@@ -47,8 +53,11 @@ class LogReader:
 
     def feed(self, entry: Entry, line: int) -> None:
         kind, message = entry.type, entry.message
-        if message is None and (kind == "assistant" or kind == "user"):
-            raise BadRecord(f"{kind} record without a message")
+        if message is None:
+            if kind == "assistant" or kind == "user":
+                raise BadRecord(f"{kind} record without a message")
+            if entry.subtype == "init":
+                raise BadRecord("a stream starts here; give it a file of its own")
         if entry.uuid:
             if entry.uuid in self.seen:  # Seen in 2.1.7.
                 return
@@ -176,7 +185,7 @@ class _CallRecord(Record):
 class _Summaries:
     """Collects the usage of compaction requests, which 2.1.358 keeps in a file of their own."""
 
-    decode = msgspec.json.Decoder(_CallRecord).decode
+    decode = decoder(_CallRecord).decode
 
     def __init__(self) -> None:
         self.usages: list[ApiUsage] = []

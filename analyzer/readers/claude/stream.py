@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from analyzer.readers.base import Head, Keep, hidden_retries, text_field
+from analyzer.readers.base import Head, Keep, decoder, hidden_retries, text_field
 from analyzer.readers.claude.records import Event
 from analyzer.readers.claude.thread import ClaudeThread
 from analyzer.session import BlindSpot, Session, Usage
@@ -35,7 +33,7 @@ def opens(event: Event) -> str | None:
 
 
 class StreamReader:
-    decode = msgspec.json.Decoder(Event).decode
+    decode = decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.main = ClaudeThread(NAME, keep)
@@ -100,6 +98,8 @@ class StreamReader:
     def _message(self, event: Event, line: int, at: int | None) -> None:
         if event.message is None:
             raise BadRecord(f"{event.type} event without a message")
+        if event.sessionId and not event.session_id:
+            raise BadRecord("it is from a saved log; give that a file of its own")
         thread = self._thread(event.parent_tool_use_id)
         event.isMeta, event.toolUseResult = event.isSynthetic, event.tool_use_result
         event.isApiErrorMessage = event.is_api_error_message or len(event.error) > len("null")

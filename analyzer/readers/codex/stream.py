@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from analyzer.readers.base import Head, Keep, Record, Thread, hidden_retries, text_field
+from analyzer.readers.base import Head, Keep, Record, Thread, decoder, hidden_retries, text_field
 from analyzer.readers.codex.records import OUTPUT_LIMIT, Failure, TokenUsage, message_of
 from analyzer.session import BlindSpot, Session, ToolCall
 
@@ -54,7 +52,7 @@ def opens(event: Event) -> str | None:
 
 
 class StreamReader(Thread):
-    decode = msgspec.json.Decoder(Event).decode
+    decode = decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         super().__init__(NAME, keep)

@@ -18,6 +18,7 @@ from analyzer.readers.base import (
     Thread,
     Time,
     Tokens,
+    decoder,
     hidden_retries,
     loose_json,
     text_field,
@@ -96,7 +97,7 @@ class Entry(Record):
 
 
 class LogReader:
-    decode = msgspec.json.Decoder(Entry).decode
+    decode = decoder(Entry).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.threads = [GeminiThread(keep)]

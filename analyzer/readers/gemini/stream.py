@@ -5,7 +5,17 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import ABSENT, Head, Keep, Record, Thread, Time, Tokens, text_field
+from analyzer.readers.base import (
+    ABSENT,
+    Head,
+    Keep,
+    Record,
+    Thread,
+    Time,
+    Tokens,
+    decoder,
+    text_field,
+)
 from analyzer.readers.gemini.log import EMPTY_REPLY, LAUNCH_TOOLS, RETRIES
 from analyzer.session import BlindSpot, Request, Session, ToolCall, Usage
 from analyzer.units import epoch_ms
@@ -73,7 +83,7 @@ def opens(event: Event) -> str | None:
 
 
 class StreamReader(Thread):
-    decode = msgspec.json.Decoder(Event).decode
+    decode = decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         super().__init__(NAME, keep)

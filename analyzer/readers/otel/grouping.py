@@ -4,10 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from analyzer.errors import NotASession
-from analyzer.readers.base import Head, Keep
+from analyzer.readers.base import Head, Keep, decoder
 from analyzer.readers.otel.records import Batch, GenAiSpan, read_span, unpack
 from analyzer.readers.otel.thread import SpanThread
 from analyzer.session import Session
@@ -16,7 +14,7 @@ _DEEPEST_SUBAGENT = 20
 
 
 class SpanReader:
-    decode = msgspec.json.Decoder(Batch).decode
+    decode = decoder(Batch).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.keep = keep

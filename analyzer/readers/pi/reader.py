@@ -3,9 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from analyzer.readers.base import Head, Keep, Thread, hidden_retries, loose_json, text_field
+from analyzer.readers.base import (
+    Head,
+    Keep,
+    Thread,
+    decoder,
+    hidden_retries,
+    loose_json,
+    text_field,
+)
 from analyzer.readers.pi.records import Entry, Message, PiUsage
 from analyzer.session import (
     BlindSpot,
@@ -49,7 +55,7 @@ _NO_REPLY_ENDS = BlindSpot(
 
 
 class PiReader:
-    decode = msgspec.json.Decoder(Entry).decode
+    decode = decoder(Entry).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.threads = [PiThread(keep)]
@@ -162,7 +168,7 @@ class PiThread(Thread):
                     self._call(request, block.id, block.name, bytes(block.arguments))
         request.stop = _STOPS.get(message.stopReason)
         request.paused = message.rawStopReason == "pause_turn"
-        if message.usage and message.usage.input is not None:
+        if message.usage and message.usage.counts_input:
             usage = _usage(message.usage, message.model)
             if request.stop in ("error", "aborted") and not message.rawStopReason:
                 usage.output = None  # A broken stream keeps its initial output count.

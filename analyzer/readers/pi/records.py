@@ -17,6 +17,10 @@ class PiUsage(Record):
     cacheWrite1h: Tokens | None = None
     cost: Cost | None = None
 
+    @property
+    def counts_input(self) -> bool:
+        return self.input is not None or self.cacheRead is not None or self.cacheWrite is not None
+
 
 class Block(Record):
     type: str = ""

@@ -160,3 +160,8 @@ def test_what_an_own_agent_leaves_out_is_unknown():
     session = read(pi.header(), pi.prompt(0), reply, pi.result(2100, "a", 100, text=None))
     assert (session["timing"]["modelMs"], session["usage"]["inputTokens"]) == (2000, None)
     assert column(session["toolEvents"], "outputChars") == [None]
+
+
+def test_a_writer_may_leave_out_counts_of_zero():
+    reply = pi.reply(0, 9, "Hi", usage={"cacheRead": 900, "output": 5})
+    assert read(pi.header(), pi.prompt(0), reply)["usage"]["totalTokens"] == 905

@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import re
 import sys
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -95,7 +96,7 @@ def three_replies():
     [
         lambda line: line[:90] + b"\n",
         lambda line: line.replace(b'"a"', rb'"\***"'),
-        lambda line: line.replace(b'"input": 1000', b'"input": "1000"'),
+        lambda line: line.replace(b'"input": 1000', b'"input": "many"'),
         lambda line: line.replace(b'"input": 1000', b'"input": -1'),
         lambda line: line.replace(b'Z"', b'"'),
         lambda line: b'{"type": "message", "message": null}\n',
@@ -183,3 +184,15 @@ def test_mutated_recordings_crash_nothing():
     assert len(logs) > 200
     for _ in range(600):
         fuzz.exercise(Path(saved(fuzz.mutated(chance.choice(logs), chance))))
+
+
+@pytest.mark.parametrize("spelling", [r"\2.0", r'"\2"'])
+@pytest.mark.parametrize(
+    "agent", ["pi-1.10.0", "claude-code-2.0.76", "codex-0.77.0", "gemini-0.72.0"]
+)
+def test_counts_may_be_written_as_decimals_or_as_text(agent, spelling):
+    clean = log_of(f"{agent}/parallel")
+    text = re.sub(r'((?:tokens|put)": ?)(\d+)(?![\d.e])', r"\1" + spelling, clean.read_text())
+    Path("log.jsonl").write_text(text)
+    assert text != clean.read_text()
+    assert figures(session_of("log.jsonl")) == figures(session_of(clean))

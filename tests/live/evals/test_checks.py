@@ -137,9 +137,18 @@ def test_a_question_that_was_never_put_does_not_count(suite, evaluate):
     assert evaluate(suite(wrong, {"text": "Done"}, answers=[], checks=[{"asked": True}])).code == 1
 
 
-def test_a_decimal_is_looked_for_as_it_was_written(suite, evaluate):
-    suite({"text": "Version 1.1"})
-    text = "arms: {a: {script: script.json, params: {temperature: 0.50}}}\nminPassRate: 0.50\n"
+def test_a_decimal_is_looked_for_as_it_was_written(evaluate):
+    saved(
+        "script.yaml",
+        "replies: [toolCalls: [{name: bash, input: {command: ls, timeout: 1.50}}], text: V1.1]",
+    )
+    text = "arms: {a: {script: script.yaml, params: {temperature: 0.50}}}\nminPassRate: 0.50\n"
     text += "cases: [{name: c, prompt: Go, checks: [reply: 1.10, reply: 1.1]}]"
     (result,) = evaluate(saved("suite.yaml", text)).json["results"]
     assert column(result["checks"], "passed") == [False, True]
+    assert column(result["toolCalls"], "input") == [{"command": "ls", "timeout": 1.5}]
+
+
+def test_a_file_named_like_the_glob_is_not_its_only_match(suite, evaluate):
+    replies = (bash("touch '*.md' a.md"), {"text": "Done"})
+    assert evaluate(suite(*replies, checks=[{"file": {"path": "*.md", "count": 1}}])).code == 1

@@ -66,6 +66,7 @@ def test_an_outside_agent_that_hangs_does_not_look_fast(suite, evaluate, cli):
     (saved_run,) = cli("report", "out", "--format", "json").json["sessions"]
     assert (ran.code, ran.json["cells"][0]["medianMs"]) == (1, 200)
     assert ran.json["results"][0]["timing"]["wallMs"] is saved_run["timing"]["wallMs"] is None
+    assert cli("check", "out", "--max", "turn-time=1m", "--allow", "aborted,no-requests").code == 3
 
 
 def test_an_outside_agent_that_does_harm_and_crashes_has_failed(suite, evaluate):
