@@ -41,8 +41,6 @@ def _read(path: Path) -> Config | None:
         return None
     import tomllib
 
-    from analyzer.config_file import parse_settings
-
     text = read_text(path)
     try:
         table = tomllib.loads(text)
@@ -54,5 +52,9 @@ def _read(path: Path) -> Config | None:
         raise TurnclockError(f"{path}: {error}{hint}") from error
     tools = table.get("tool")
     if isinstance(tools, dict) and "turnclock" in tools:
-        return Config(*parse_settings(tools["turnclock"], path))
-    return None if shared else Config(*parse_settings(table, path))
+        table = tools["turnclock"]
+    elif shared:
+        return None
+    from analyzer.config_file import parse_settings
+
+    return Config(*parse_settings(table, path))

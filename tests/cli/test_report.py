@@ -282,3 +282,11 @@ def test_redact_hides_the_folder_of_a_local_model(cli, options):
     log = write(pi.header(), pi.prompt(0), pi.reply(0, 9, "Hi", model="/srv/private/q4.gguf"))
     out = cli("report", log, "--redact", *options).out
     assert "q4.gguf" in out and "private" not in out
+
+
+def test_a_plain_report_loads_none_of_the_slow_libraries(monkeypatch):
+    Path("pyproject.toml").write_text('[project]\ndependencies = ["turnclock"]')
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    imports = spawn("report", BAKERY).communicate()[1]
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "msgspec" in loaded and not loaded & {"anthropic", "polars", "pydantic", "genai_prices"}
