@@ -10,7 +10,7 @@ from analyzer.readers import agent_of
 from analyzer.schema import PHASES, Report, SessionReport, threads
 from analyzer.units import UNKNOWN, amount, counted, dollars, duration
 from analyzer.views.document import Block, Cell, Document, Dots, Facts, Note, Notes, Table
-from analyzer.views.parts import SCRIPTED, bar, cell, dots, percent, skipped_notes
+from analyzer.views.parts import SCRIPTED, bar, cell, dots, marked, percent, skipped_notes
 
 _TOP = 5
 
@@ -64,10 +64,15 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     def count(key: str, noun: str) -> str:
         number: Any = totals.get(key)
         text = f"{UNKNOWN} {noun}s" if number is None else counted(number, noun)
-        return f"at least {text}" if key in blind and number is not None else text
+        if key not in blind or number is None:
+            return text
+        return f"at least {text}" if number else f"no logged {noun}s"
 
-    yield "Model", f"{duration(totals['modelMs'])} over {count('requests', 'request')}"
-    yield "Tools", f"{duration(totals['toolWallMs'])} wall time over {count('toolCalls', 'call')}"
+    bounds = [session["bounds"] for session in report["sessions"]]
+    model = marked(totals["modelMs"], _roughest({b["modelPrecision"] for b in bounds}))
+    tools = marked(totals["toolWallMs"], _roughest({b["toolWallPrecision"] for b in bounds}))
+    yield "Model", f"{model} over {count('requests', 'request')}"
+    yield "Tools", f"{tools} wall time over {count('toolCalls', 'call')}"
     yield (
         "Failures",
         f"{count('failedRequests', 'failed request')}, {count('emptyStops', 'empty stop')}",
@@ -80,6 +85,10 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     if models := totals["unpricedModels"]:
         cost += f"; no price for {', '.join(models)}"
     yield "Cost", cost
+
+
+def _roughest(precisions: set[str]) -> str:
+    return next((rough for rough in ("upperBound", "inferred") if rough in precisions), "measured")
 
 
 def _models(groups: Groups) -> Table:

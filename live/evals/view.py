@@ -80,7 +80,7 @@ def _table(cells: list[CellSummary]) -> Table:
         return Cell("", None) if count is None else Cell(f"{count}/{runs}", count / (runs or 1))
 
     return Table(
-        "",
+        "Results",
         ["Case", "Arm", "Correct outcome", *errors, *observed, "Median tokens", "Median time"],
         [
             [

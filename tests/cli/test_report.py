@@ -290,3 +290,8 @@ def test_a_plain_report_loads_none_of_the_slow_libraries(monkeypatch):
     imports = spawn("report", BAKERY).communicate()[1]
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "msgspec" in loaded and not loaded & {"anthropic", "polars", "pydantic", "genai_prices"}
+
+
+def test_a_total_with_an_upper_bound_in_it_is_marked_as_one(cli):
+    both = (recorded("pi-1.10.0/parallel"), recorded("claude-code-2.0.76/parallel"))
+    assert "Tools ≤" in cli("report", *both).words
