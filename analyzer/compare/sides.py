@@ -76,12 +76,12 @@ class _SavedReports:
                 f"has a schemaVersion other than {SCHEMA_VERSION}; upgrade turnclock"
             )
         if "sessions" in record:
-            report = msgspec.convert(record, Report, strict=False)
+            report = msgspec.convert(record, Report)
             self.side.sessions += report["sessions"]
             self.side.skipped += report["skipped"]
         else:
             for session in record.get("results") or [record]:
-                self.side.sessions.append(msgspec.convert(session, SessionReport, strict=False))
+                self.side.sessions.append(msgspec.convert(session, SessionReport))
 
 
 def _saved(path: str) -> Side | None:

@@ -86,11 +86,6 @@ class Format:
     """A record `type` that every such log has, and no other agent's."""
 
 
-def decoder(shape: type[Record]) -> msgspec.json.Decoder[Any]:
-    """Lax, since a log that went through another tool may have 1200.0 or "1200" for 1200."""
-    return msgspec.json.Decoder(shape, strict=False)
-
-
 class Thread:
     """Builds one `Session` in log order."""
 

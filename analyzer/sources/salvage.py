@@ -9,7 +9,14 @@ import orjson
 
 from analyzer.errors import UnreadableLog
 
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+
+def _number(text: str) -> float:
+    """A tool that holds every number as a float saves 1200 as 1200.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_DECODER = json.JSONDecoder(parse_float=_number, parse_constant=lambda _: None)
 _FILLER = re.compile(r"[\s\x00\x1a\ufeff]*")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff,\[\]]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from analyzer.errors import UnreadableLog
 from analyzer.readers.base import (
     Head,
     Keep,
     Record,
-    decoder,
     hidden_retries,
     loose_json,
     text_field,
@@ -34,7 +35,7 @@ _UNMARKED = (
 
 
 class LogReader:
-    decode = decoder(Entry).decode
+    decode = msgspec.json.Decoder(Entry).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.path, self.head = path, head
@@ -185,7 +186,7 @@ class _CallRecord(Record):
 class _Summaries:
     """Collects the usage of compaction requests, which 2.1.358 keeps in a file of their own."""
 
-    decode = decoder(_CallRecord).decode
+    decode = msgspec.json.Decoder(_CallRecord).decode
 
     def __init__(self) -> None:
         self.usages: list[ApiUsage] = []

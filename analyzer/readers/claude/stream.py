@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from analyzer.readers.base import Head, Keep, decoder, hidden_retries, text_field
+import msgspec
+
+from analyzer.readers.base import Head, Keep, hidden_retries, text_field
 from analyzer.readers.claude.records import Event
 from analyzer.readers.claude.thread import ClaudeThread
 from analyzer.session import BlindSpot, Session, Usage
@@ -33,7 +35,7 @@ def opens(event: Event) -> str | None:
 
 
 class StreamReader:
-    decode = decoder(Event).decode
+    decode = msgspec.json.Decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.main = ClaudeThread(NAME, keep)

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from analyzer.readers.base import Head, Keep, decoder, text_field
+import msgspec
+
+from analyzer.readers.base import Head, Keep, text_field
 from analyzer.readers.codex.records import Line, Payload
 from analyzer.readers.codex.thread import CodexThread
 from analyzer.session import Session
@@ -31,7 +33,7 @@ _LONGEST_COPY_MS = 2000
 
 
 class RolloutReader:
-    decode = decoder(Line).decode
+    decode = msgspec.json.Decoder(Line).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.keep = keep

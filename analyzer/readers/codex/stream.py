@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from analyzer.readers.base import Head, Keep, Record, Thread, decoder, hidden_retries, text_field
+import msgspec
+
+from analyzer.readers.base import Head, Keep, Record, Thread, hidden_retries, text_field
 from analyzer.readers.codex.records import OUTPUT_LIMIT, Failure, TokenUsage, message_of
 from analyzer.session import BlindSpot, Session, ToolCall
 
@@ -52,7 +54,7 @@ def opens(event: Event) -> str | None:
 
 
 class StreamReader(Thread):
-    decode = decoder(Event).decode
+    decode = msgspec.json.Decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         super().__init__(NAME, keep)

@@ -18,7 +18,6 @@ from analyzer.readers.base import (
     Thread,
     Time,
     Tokens,
-    decoder,
     hidden_retries,
     loose_json,
     text_field,
@@ -97,7 +96,7 @@ class Entry(Record):
 
 
 class LogReader:
-    decode = decoder(Entry).decode
+    decode = msgspec.json.Decoder(Entry).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.threads = [GeminiThread(keep)]

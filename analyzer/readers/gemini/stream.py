@@ -13,7 +13,6 @@ from analyzer.readers.base import (
     Thread,
     Time,
     Tokens,
-    decoder,
     text_field,
 )
 from analyzer.readers.gemini.log import EMPTY_REPLY, LAUNCH_TOOLS, RETRIES
@@ -83,7 +82,7 @@ def opens(event: Event) -> str | None:
 
 
 class StreamReader(Thread):
-    decode = decoder(Event).decode
+    decode = msgspec.json.Decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         super().__init__(NAME, keep)

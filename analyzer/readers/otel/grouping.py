@@ -4,8 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from analyzer.errors import NotASession
-from analyzer.readers.base import Head, Keep, decoder
+from analyzer.readers.base import Head, Keep
 from analyzer.readers.otel.records import Batch, GenAiSpan, read_span, unpack
 from analyzer.readers.otel.thread import SpanThread
 from analyzer.session import Session
@@ -14,7 +16,7 @@ _DEEPEST_SUBAGENT = 20
 
 
 class SpanReader:
-    decode = decoder(Batch).decode
+    decode = msgspec.json.Decoder(Batch).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.keep = keep

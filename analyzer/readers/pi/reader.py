@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from analyzer.readers.base import (
     Head,
     Keep,
     Thread,
-    decoder,
     hidden_retries,
     loose_json,
     text_field,
@@ -55,7 +56,7 @@ _NO_REPLY_ENDS = BlindSpot(
 
 
 class PiReader:
-    decode = decoder(Entry).decode
+    decode = msgspec.json.Decoder(Entry).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
         self.threads = [PiThread(keep)]

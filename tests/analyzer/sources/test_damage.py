@@ -96,15 +96,27 @@ def three_replies():
     [
         lambda line: line[:90] + b"\n",
         lambda line: line.replace(b'"a"', rb'"\***"'),
-        lambda line: line.replace(b'"input": 1000', b'"input": "many"'),
+        lambda line: line.replace(b'"input": 1000', b'"input": "1000"'),
         lambda line: line.replace(b'"input": 1000', b'"input": -1'),
         lambda line: line.replace(b'Z"', b'"'),
         lambda line: b'{"type": "message", "message": null}\n',
         lambda line: b"[" * 100_000 + b"\n",
         lambda line: b"42\n",
+        lambda line: re.sub(rb'"2026[^"]*"', b"12345", line),
         lambda line: line[:90],
     ],
-    ids=["torn", "escape", "type", "range", "zone", "null", "nesting", "number", "torn and glued"],
+    ids=[
+        "torn",
+        "escape",
+        "type",
+        "range",
+        "zone",
+        "null",
+        "nesting",
+        "number",
+        "time",
+        "torn and glued",
+    ],
 )
 def test_a_bad_record_costs_that_record_alone(spoil):
     lines = three_replies()
@@ -186,13 +198,12 @@ def test_mutated_recordings_crash_nothing():
         fuzz.exercise(Path(saved(fuzz.mutated(chance.choice(logs), chance))))
 
 
-@pytest.mark.parametrize("spelling", [r"\2.0", r'"\2"'])
 @pytest.mark.parametrize(
     "agent", ["pi-1.10.0", "claude-code-2.0.76", "codex-0.77.0", "gemini-0.72.0"]
 )
-def test_counts_may_be_written_as_decimals_or_as_text(agent, spelling):
+def test_counts_may_be_written_as_decimals(agent):
     clean = log_of(f"{agent}/parallel")
-    text = re.sub(r'((?:tokens|put)": ?)(\d+)(?![\d.e])', r"\1" + spelling, clean.read_text())
+    text = re.sub(r'((?:tokens|put)": ?)(\d+)(?![\d.e])', r"\1\2.0", clean.read_text())
     Path("log.jsonl").write_text(text)
     assert text != clean.read_text()
     assert figures(session_of("log.jsonl")) == figures(session_of(clean))
