@@ -6,14 +6,7 @@ from typing import Any
 import msgspec
 
 from analyzer.errors import UnreadableLog
-from analyzer.readers.base import (
-    Head,
-    Keep,
-    Record,
-    hidden_retries,
-    loose_json,
-    text_field,
-)
+from analyzer.readers.base import Head, Keep, Record, hidden_retries, loose_json, text_field
 from analyzer.readers.claude.records import ApiUsage, Entry
 from analyzer.readers.claude.thread import ClaudeThread
 from analyzer.session import BlindSpot, Session

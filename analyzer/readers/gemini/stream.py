@@ -5,16 +5,7 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import (
-    ABSENT,
-    Head,
-    Keep,
-    Record,
-    Thread,
-    Time,
-    Tokens,
-    text_field,
-)
+from analyzer.readers.base import ABSENT, Head, Keep, Record, Thread, Time, Tokens, text_field
 from analyzer.readers.gemini.log import EMPTY_REPLY, LAUNCH_TOOLS, RETRIES
 from analyzer.session import BlindSpot, Request, Session, ToolCall, Usage
 from analyzer.units import epoch_ms

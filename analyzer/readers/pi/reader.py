@@ -5,14 +5,7 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import (
-    Head,
-    Keep,
-    Thread,
-    hidden_retries,
-    loose_json,
-    text_field,
-)
+from analyzer.readers.base import Head, Keep, Thread, hidden_retries, loose_json, text_field
 from analyzer.readers.pi.records import Entry, Message, PiUsage
 from analyzer.session import (
     BlindSpot,

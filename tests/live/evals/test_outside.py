@@ -4,13 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import (
-    RECORDINGS,
-    log_of,
-    pi,
-    recorded,
-    write,
-)
+from tests.builders import RECORDINGS, log_of, pi, recorded, write
 from tests.live.helpers import saved
 
 

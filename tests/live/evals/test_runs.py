@@ -8,14 +8,7 @@ import jsonschema
 import pytest
 
 from live.evals.snapshot import snapshot
-from tests.builders import (
-    ROOT,
-    column,
-    has_ended,
-    pid_in,
-    spawn,
-    wait_for,
-)
+from tests.builders import ROOT, column, has_ended, pid_in, spawn, wait_for
 from tests.live.helpers import DONE, bash, saved, script
 
 
