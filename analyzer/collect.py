@@ -50,11 +50,10 @@ class _Entry:
 
     def reload(self, depth: Depth, prices: Prices) -> None:
         """If the file has gone since, what was read stands."""
-        for profile in load(self.family, depth, {self.index: self.taken}).profiles[self.index :][
-            :1
-        ]:
-            add_cost(profile.report, profile.bill, prices)
-            self.profile = profile
+        profiles = load(self.family, depth, {self.index: self.taken}).profiles
+        if self.index < len(profiles):
+            self.profile = profiles[self.index]
+            add_cost(self.profile.report, self.profile.bill, prices)
 
 
 def collect(paths: Paths, query: Query) -> Collected:

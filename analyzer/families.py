@@ -12,7 +12,7 @@ from analyzer.readers import identify
 from analyzer.readers.base import Format, Head
 from analyzer.schema import Skipped
 from analyzer.sources.files import starts_like_json
-from analyzer.sources.walk import Found, Walker
+from analyzer.sources.walk import Found, Walker, is_named_like_a_log
 
 _DEEPEST_SUBAGENT = 20
 
@@ -46,7 +46,9 @@ def find_families(
         try:
             logs.append(_identify(file, forced))
         except UnreadableLog as error:
-            if file.named or (file.is_named_like_a_log and not isinstance(error, NotASession)):
+            if file.named or (
+                is_named_like_a_log(file.path) and not isinstance(error, NotASession)
+            ):
                 skipped.append({"path": file.label, "reason": str(error)})
     for log in [log for log in logs if log.file.named and log.head.parent_id is None]:
         logs += _relatives(log, walker)
@@ -56,7 +58,7 @@ def find_families(
 def _identify(file: Found, forced: Format | None) -> Log:
     if file.problem:
         raise UnreadableLog(file.problem)
-    if file.named or file.is_named_like_a_log:
+    if file.named or is_named_like_a_log(file.path):
         return Log(file, *identify(file.path, forced))
     if not starts_like_json(file.path):
         raise NotASession("is not JSON")

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 from analyzer.errors import TurnclockError
 from analyzer.metrics.catalog import Figure, Item, tool_names
-from analyzer.metrics.summary import NO_REQUESTS
+from analyzer.metrics.summary import lost_lines
 from analyzer.schema import SCHEMA_VERSION, Report, SessionReport, Skipped, threads
 from analyzer.suggest import unknown_name
 from analyzer.units import Unit, counted, exact, parse
@@ -133,7 +133,7 @@ def skipped_files(skipped: list[Skipped]) -> Iterator[tuple[str, str]]:
 
 
 def unreadable_lines(report: SessionReport) -> Iterator[tuple[str, str]]:
-    lost = [w for thread in threads(report) for w in thread["warnings"] if w["code"] != NO_REQUESTS]
+    lost = [w for thread in threads(report) for w in lost_lines(thread)]
     if lost:
         message = f"{counted(len(lost), 'line')} could not be read, the first at {lost[0]['line']}"
         yield "unreadable-lines", message

@@ -2,12 +2,21 @@
 
 import re
 
+from analyzer.collect import Collected
 from analyzer.filters import project_of
 from analyzer.metrics.causes import cause
 from analyzer.schema import SessionReport, Skipped, threads
 
 REDACTED = "[redacted]"
 _PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$")
+
+
+def redact_collected(collected: Collected) -> None:
+    redact(collected.report["sessions"], collected.report["skipped"])
+    unpriced = collected.report["totals"]["unpricedModels"]
+    unpriced[:] = map(_model_name, unpriced)
+    for samples in collected.samples:
+        samples[:] = [(s[0] and _model_name(s[0]), *s[1:]) for s in samples]
 
 
 def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = "") -> None:
@@ -25,16 +34,16 @@ def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = 
         item["path"] = f"{prefix}skipped-{number}"
 
 
-def model_name(model: str) -> str:
+def _model_name(model: str) -> str:
     """A local server may name a model by the path of its file."""
     return re.split(r"[/\\]", model)[-1] if _PATH.search(model) else model
 
 
 def _remove_text(thread: SessionReport) -> None:
     for models in (thread["session"]["models"], thread["pricing"]["unpricedModels"]):
-        models[:] = map(model_name, models)
+        models[:] = map(_model_name, models)
     for request in thread.get("requests", ()):
-        request["model"] = request["model"] and model_name(request["model"])
+        request["model"] = request["model"] and _model_name(request["model"])
         request["errorMessage"] = request["errorMessage"] and cause(request["errorMessage"])
     for call in thread.get("toolEvents", ()):
         call["summary"] = None

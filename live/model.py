@@ -13,6 +13,7 @@ import anthropic
 import orjson
 
 from analyzer.errors import TurnclockError
+from analyzer.metrics.causes import is_transient
 from analyzer.readers.base import ANTHROPIC_STOPS, loose_json, text_field
 from analyzer.sources.salvage import clean_json
 from live.log import Block, Reply
@@ -23,7 +24,6 @@ _CONNECT_SECONDS = 10
 _LAST_PORT = 65535
 _DRAIN_SECONDS = 0.2  # Reading a reply to its end lets the connection be used again.
 _OUTPUT_EVENTS = ("content_block_delta", "content_block_stop")
-_RETRIED_STATUSES = (408, 409, 429)
 _FINAL_STREAM_ERRORS = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -138,7 +138,7 @@ class Model:
             if status == 200:  # An error event inside the stream.
                 status = _FINAL_STREAM_ERRORS.get(kind or "", 0)
             reply.error = f"{status or 'stream cut off by'} {kind or 'error'}: {detail}"
-            reply.retryable = not status or status >= 500 or status in _RETRIED_STATUSES
+            reply.retryable = not status or is_transient(status)
             reply.retry_after_ms = _retry_after_ms(error.response.headers)
         else:
             reply.error = f"the stream failed: {type(error).__name__}: {error}"[:300]

@@ -9,7 +9,7 @@ from analyzer.copies import drop_marked_copies
 from analyzer.errors import TurnclockError
 from analyzer.families import find_families
 from analyzer.loading import read_family
-from analyzer.metrics.causes import cause, status_of
+from analyzer.metrics.causes import cause, is_transient, status_of
 from analyzer.metrics.cost import add_cost, bill_of
 from analyzer.metrics.summary import summarize
 from analyzer.prices import Prices
@@ -108,7 +108,7 @@ class Replayed:
         if status is None or status in (400, 402):
             words = _OUTAGES if status is None else ("no credit",)
             return any(word in cause(error) for word in words)
-        return status >= 500 or status in (408, 409, 429)
+        return is_transient(status)
 
     @property
     def access_was_denied(self) -> bool:

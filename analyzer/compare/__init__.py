@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from analyzer.compare.explain import causes, find_outliers
-from analyzer.compare.rows import Gate, Noise, compare_figure, compare_passes
+from analyzer.compare.rows import MARK_LEVEL, Gate, Noise, compare_figure, compare_passes
 from analyzer.compare.shapes import CaseComparison, Comparison, GateVerdict, Row
 from analyzer.compare.sides import Side
 from analyzer.gates import Status, doubts_of, overall, skipped_files, unreadable_lines
@@ -25,7 +25,6 @@ _SHOWN = (
     "empty-stops",
 )
 _FALSE_ALARMS = 0.05
-_ONE_CASE = 0.025  # The level of a mark, so that a lone case fails only where it is marked.
 _MOST_SPOTS = 3
 COMPARE_REASONS = (
     "unknown",
@@ -54,7 +53,8 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     old_cases, new_cases = base.by_case(), new.by_case()
     shared = [name for name in old_cases if old_cases[name] and new_cases.get(name)]
     cases = [_case(name, old_cases[name], new_cases[name], figures, terms) for name in shared]
-    level = min(_ONE_CASE, _FALSE_ALARMS / max(1, len(cases)))
+    # No laxer than a mark, so that a lone case fails only where it is marked.
+    level = min(MARK_LEVEL, _FALSE_ALARMS / max(1, len(cases)))
     verdicts = [
         _judge(case, new_cases[case["case"]], gate, level, terms)
         for case in cases

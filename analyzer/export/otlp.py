@@ -10,7 +10,7 @@ import orjson
 
 from analyzer.filters import started_at
 from analyzer.metrics.causes import cause
-from analyzer.metrics.summary import NO_REQUESTS
+from analyzer.metrics.summary import lost_lines
 from analyzer.readers import agent_of
 from analyzer.schema import RequestRow, SessionReport, ToolEvent
 
@@ -111,7 +111,7 @@ class _Thread:
 
     def _session(self) -> dict[str, Any]:
         report, usage = self.report, self.report["usage"]
-        lost = [warning for warning in report["warnings"] if warning["code"] != NO_REQUESTS]
+        lost = lost_lines(report)
         attributes: dict[str, Any] = {
             "turnclock.span": "session",
             "turnclock.origin": report["session"]["origin"],

@@ -26,3 +26,8 @@ def cause(message: str | None) -> str:
 def status_of(message: str | None) -> int | None:
     status = _STATUS.search((message or "")[:1000])
     return int(status[1]) if status else None
+
+
+def is_transient(status: int) -> bool:
+    """Whether a request that got this HTTP status is worth sending again."""
+    return status >= 500 or status in (408, 409, 429)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Protocol
 
+from analyzer.metrics.intervals import known_sum
 from analyzer.metrics.summary import usages_of
 from analyzer.schema import SessionReport
 from analyzer.session import Session
@@ -79,8 +80,8 @@ def add_cost(report: SessionReport, bill: Bill, prices: PriceList) -> None:
     below = report["subagents"]
     unpriced.update(model for sub in below for model in sub["pricing"]["unpricedModels"])
     costs = [own, *(subagent["withSubagents"]["costUsd"] for subagent in below)]
-    known = [cost for cost in costs if cost is not None]
-    total = round(sum(known), 9) if known and not unpriced else None
+    known = known_sum(costs)
+    total = None if known is None or unpriced else round(known, 9)
     estimated = bool(bill.unpriced) or any(sub["pricing"]["estimated"] for sub in below)
     report["withSubagents"]["costUsd"] = total
     report["pricing"] = {

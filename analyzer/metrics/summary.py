@@ -91,6 +91,11 @@ def usages_of(session: Session) -> list[Usage]:
     return billed + [compaction.usage for compaction in session.compactions if compaction.usage]
 
 
+def lost_lines(thread: SessionReport) -> list[WarningRow]:
+    """The warnings that say part of the log could not be read."""
+    return [warning for warning in thread["warnings"] if warning["code"] != NO_REQUESTS]
+
+
 def _timing(session: Session, wall: WallTime, retried: int) -> Timing:
     requests, user_ms = session.requests, wall.buckets["userMs"]
     stops = [request.stop for request in requests]

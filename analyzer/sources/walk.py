@@ -28,13 +28,12 @@ class Found:
     size: int = 0
     problem: str | None = None
 
-    @property
-    def is_named_like_a_log(self) -> bool:
-        name = self.path.name.lower()
-        single_document = name.startswith("session-") and ".json" in name
-        return single_document or name.removesuffix(".gz").removesuffix(".zst").endswith(
-            (".jsonl", ".ndjson")
-        )
+
+def is_named_like_a_log(path: Path) -> bool:
+    name = path.name.lower()
+    single_document = name.startswith("session-") and ".json" in name
+    plain_name = name.removesuffix(".gz").removesuffix(".zst")
+    return single_document or plain_name.endswith((".jsonl", ".ndjson"))
 
 
 def label_of(path: Path) -> str:

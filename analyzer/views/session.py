@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from analyzer.metrics.causes import cause
-from analyzer.metrics.summary import NO_REQUESTS
+from analyzer.metrics.summary import NO_REQUESTS, lost_lines
 from analyzer.schema import SessionReport, Skipped, threads
 from analyzer.units import amount, counted, dollars, duration
 from analyzer.views import session_tables as tables
@@ -65,8 +65,7 @@ def _warnings(report: SessionReport) -> list[Note]:
     lost = [
         Note(("subagent " if index else "") + _lost(w["line"], w["message"]), "warn")
         for index, thread in enumerate(threads(report))
-        for w in thread["warnings"]
-        if w["code"] != NO_REQUESTS
+        for w in lost_lines(thread)
     ]
     if lost:
         notes += [

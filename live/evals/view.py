@@ -8,7 +8,6 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from analyzer.gates import Status
 from analyzer.metrics.causes import cause
 from analyzer.render.plain import plain
 from analyzer.render.text import grid
@@ -167,10 +166,7 @@ class EvalProgress:
     def ended(self, run: plan.Run, result: Result) -> None:
         self.running.remove(_name(run))
         self.results.append(result)
-        status: Status = (
-            "inconclusive" if result["lost"] else "pass" if result["passed"] else "fail"
-        )
-        verdict = {"pass": "correct", "fail": "wrong", "inconclusive": "error"}[status]
+        verdict = "error" if result["lost"] else "correct" if result["passed"] else "wrong"
         if self.keep or not sys.stderr.isatty():
             kept = f", kept in {result['workspace']}" if self.keep else ""
             took = duration(result["timing"]["wallMs"])

@@ -38,7 +38,7 @@ class Outputs:
 def refuse_to_overwrite_log(path: Path, exporting: bool = False) -> None:
     """An export may replace an earlier export. A file named like a log may be a damaged one."""
     from analyzer.readers import identify
-    from analyzer.sources.walk import Found
+    from analyzer.sources.walk import is_named_like_a_log
 
     try:
         if path.is_file() and not (identify(path)[1].is_export and exporting):
@@ -46,7 +46,7 @@ def refuse_to_overwrite_log(path: Path, exporting: bool = False) -> None:
     except (NotASession, EmptyLog):
         return
     except UnreadableLog as error:
-        if Found(path, "").is_named_like_a_log:
+        if is_named_like_a_log(path):
             raise TurnclockError(f"{path}: may be a log, so it is kept ({error})") from None
 
 

@@ -11,7 +11,7 @@ from analyzer.collect import Collected, Paths, Query, collect
 from analyzer.config import Config
 from analyzer.loading import Depth
 from analyzer.readers import format_named
-from analyzer.redact import model_name, redact
+from analyzer.redact import redact_collected
 from analyzer.schema import Report, threads
 from analyzer.workers import all_cores
 from turnclock.cli.streams import say
@@ -33,11 +33,7 @@ def read(paths: Paths, query: Query, redacted: bool) -> Collected:
     with progress_bar() as progress:
         collected = collect(paths, replace(query, progress=progress))
     if redacted:
-        redact(collected.report["sessions"], collected.report["skipped"])
-        unpriced = collected.report["totals"]["unpricedModels"]
-        unpriced[:] = map(model_name, unpriced)
-        for samples in collected.samples:
-            samples[:] = [(s[0] and model_name(s[0]), *s[1:]) for s in samples]
+        redact_collected(collected)
     return collected
 
 
