@@ -10,7 +10,16 @@ from analyzer.readers import agent_of
 from analyzer.schema import PHASES, Report, SessionReport, threads
 from analyzer.units import UNKNOWN, amount, counted, dollars, duration
 from analyzer.views.document import Block, Cell, Document, Dots, Facts, Note, Notes, Table
-from analyzer.views.parts import SCRIPTED, bar, cell, dots, marked, percent, skipped_notes
+from analyzer.views.parts import (
+    SCRIPTED,
+    bar,
+    cell,
+    dots,
+    marked,
+    percent,
+    skipped_notes,
+    tool_table,
+)
 
 _TOP = 5
 
@@ -29,11 +38,14 @@ def overview_view(
     if by is None:
         tools = grouped("tool")
         wordy = sorted(tools, key=lambda row: -(row["outputChars"] or 0))
-        blocks += [_tools("Slowest tools", tools[:_TOP]), _tools("Wordiest tools", wordy[:_TOP])]
+        blocks += [
+            tool_table("Slowest tools", tools[:_TOP]),
+            tool_table("Wordiest tools", wordy[:_TOP]),
+        ]
         blocks.append(Notes("Worst sessions", list(_worst(sessions))))
         blocks.append(Notes("Findings", _findings(sessions)))
     elif by == "tool":
-        blocks.append(_tools("By tool", grouped(by)))
+        blocks.append(tool_table("By tool", grouped(by)))
     elif by != "model":
         blocks.append(_groups(by, grouped(by)))
     blocks += [*_dots(sessions), _sessions(sessions)] if everything else []
@@ -103,24 +115,6 @@ def _models(groups: Groups) -> Table:
                 cell(row["outputTokensPerSecond"], "tokens"),
                 percent(row["failureRate"]),
                 percent(row["emptyStopRate"]),
-            ]
-            for row in groups
-        ],
-    )
-
-
-def _tools(title: str, groups: Groups) -> Table:
-    return Table(
-        title,
-        ["Tool", "Calls", "Total", "Longest", "Chars", "Errors"],
-        [
-            [
-                row["tool"],
-                cell(row["calls"]),
-                Cell(("≤" if row["upperBound"] else "") + duration(row["totalMs"]), row["totalMs"]),
-                cell(row["maxMs"], "ms"),
-                cell(row["outputChars"], "chars"),
-                cell(row["errors"]),
             ]
             for row in groups
         ],

@@ -6,7 +6,7 @@ from typing import Any
 
 from analyzer.schema import PHASES, Skipped
 from analyzer.units import Unit, counted, duration, short
-from analyzer.views.document import Bar, Cell, Dots, Note, Notes
+from analyzer.views.document import Bar, Cell, Dots, Note, Notes, Table
 
 MARKS = {"measured": "", "inferred": "≈", "upperBound": "≤", "unknown": ""}
 MARK_LEGEND = {"≈": "inferred or estimated", "≤": "upper bound", "–": "unknown"}
@@ -39,6 +39,24 @@ def bar(buckets: Mapping[str, Any], what: str) -> list[Bar]:
         if ms and ms / total >= 0.005
     ]
     return [Bar(f"{duration(total)} {what}", parts)] if parts else []
+
+
+def tool_table(title: str, tools: Iterable[Mapping[str, Any]]) -> Table:
+    return Table(
+        title,
+        ["Tool", "Calls", "Total", "Longest", "Chars", "Errors"],
+        [
+            [
+                row["tool"],
+                cell(row["calls"]),
+                Cell(("≤" if row["upperBound"] else "") + duration(row["totalMs"]), row["totalMs"]),
+                cell(row["maxMs"], "ms"),
+                cell(row["outputChars"], "chars"),
+                cell(row["errors"]),
+            ]
+            for row in tools
+        ],
+    )
 
 
 def first(notes: list[Note], most: int | None, noun: str) -> list[Note]:

@@ -3,7 +3,7 @@
 from analyzer.metrics.causes import cause
 from analyzer.schema import ContextSegment, RequestRow, SessionReport, ToolEvent, threads
 from analyzer.views.document import Table
-from analyzer.views.parts import cell, percent, span_cell
+from analyzer.views.parts import cell, percent, span_cell, tool_table
 
 NO_END, NO_RESULT = "no end logged", "no result"
 _STOPS = {"toolUse": "tool use", "length": "output limit", "stop": "stop", "aborted": "aborted"}
@@ -95,11 +95,8 @@ def calls(report: SessionReport) -> Table:
 
 
 def details(report: SessionReport) -> list[Table]:
-    tools = Table("Tools", ["Tool", "Calls", "Total", "Longest", "Chars", "Errors"], [])
-    for name, tool in report["timing"]["tools"].items():
-        times = cell(tool["totalMs"], "ms"), cell(tool["maxMs"], "ms")
-        chars = cell(tool["outputChars"], "chars")
-        tools.rows.append([name, cell(tool["calls"]), *times, chars, cell(tool["errors"])])
+    loose, totals = report["bounds"]["upperBoundTools"], report["timing"]["tools"].items()
+    tools = tool_table("Tools", ({"tool": n, "upperBound": n in loose, **t} for n, t in totals))
     filled = Table(
         "What filled the context (estimate)", ["Peak at line", "Source", "Tokens", "Share"], []
     )

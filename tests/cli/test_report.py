@@ -295,3 +295,8 @@ def test_a_plain_report_loads_none_of_the_slow_libraries(monkeypatch):
 def test_a_total_with_an_upper_bound_in_it_is_marked_as_one(cli):
     both = (recorded("pi-1.10.0/parallel"), recorded("claude-code-2.0.76/parallel"))
     assert "Tools ≤" in cli("report", *both).words
+
+
+def test_the_pages_tool_table_marks_an_upper_bound(cli):
+    page = cli("report", recorded("claude-code-2.0.76/parallel"), "--format", "html").out
+    assert "≤" in page.partition("<h2>Tools</h2>")[2].partition("</table>")[0]
