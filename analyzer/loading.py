@@ -138,7 +138,7 @@ def _add_eval_run(report: SessionReport, log: Path) -> None:
                 saved["evalRun"],
                 saved["session"]["origin"],
             )
-            if saved["timing"]["wallMs"] is None:
+            if saved["timing"]["wallMs"] is None and report["timing"]["wallMs"] is not None:
                 forget_length(report)
 
 

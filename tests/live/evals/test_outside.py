@@ -94,3 +94,10 @@ def test_resume_notices_a_change_in_any_file_that_the_command_names(suite, evalu
 def test_a_system_prompt_that_the_command_would_ignore_is_refused(suite, evaluate):
     ran = evaluate(outside(suite, "true", arm={"system": "Be brief, always."}))
     assert (ran.code, "ignore the system prompt" in ran.err) == (2, True)
+
+
+def test_a_stream_without_times_is_not_taken_for_a_run_that_hung(suite, evaluate, cli):
+    evaluate(outside(suite, "cat", RECORDINGS / "codex-0.177.3/parallel/stream.jsonl"))
+    (saved_run,) = cli("report", "out", "--format", "json").json["sessions"]
+    codes = {spot["code"] for spot in saved_run["blindSpots"]}
+    assert "no-times" in codes and "cut-short" not in codes
