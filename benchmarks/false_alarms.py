@@ -4,9 +4,9 @@ import random
 from typing import Any
 
 import turnclock
-from analyzer.compare import Terms, compare
-from analyzer.compare.rows import Gate
-from analyzer.compare.sides import Side
+from turnclock.analyzer.verdicts.compare import Terms, compare
+from turnclock.analyzer.verdicts.compare.rows import Gate
+from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.cli.options import SAMPLE, sample
 
 TRIALS = 1000

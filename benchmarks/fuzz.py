@@ -16,15 +16,15 @@ from typing import Any
 import msgspec
 
 import turnclock
-from analyzer.export.otlp import otlp_lines
-from analyzer.export.perfetto import trace
-from analyzer.gates import Budget, check
-from analyzer.metrics.catalog import METRICS
-from analyzer.render import Presentation, render
-from analyzer.render.waterfall import waterfall
-from analyzer.schema import Report, threads
-from analyzer.views.session import Show, session_view
 from benchmarks.truth import RECORDINGS
+from turnclock.analyzer.metrics.catalog import METRICS
+from turnclock.analyzer.model.report import Report, threads
+from turnclock.analyzer.output.export.otlp import otlp_lines
+from turnclock.analyzer.output.export.perfetto import trace
+from turnclock.analyzer.output.render import Presentation, render
+from turnclock.analyzer.output.render.waterfall import waterfall
+from turnclock.analyzer.output.views.session import Show, session_view
+from turnclock.analyzer.verdicts.budgets import Budget, check
 
 _ODD_VALUES: list[Any] = [
     *(None, True, 0, -1, 1.5, 10**11, 10**30, 1e308, "", " ", "x", "\ud800", "\0/.."),

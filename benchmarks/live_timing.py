@@ -9,8 +9,8 @@ from statistics import median
 
 import orjson
 
-from live.scripted.script import Script
-from live.scripted.server import serving
+from turnclock.live.servers.scripted.script import Script
+from turnclock.live.servers.scripted.server import serving
 
 REQUESTS = 60
 _TIMED = 'a=$EPOCHREALTIME; sleep {seconds:.3f}; echo "$a $EPOCHREALTIME"'

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import turnclock
-from analyzer.schema import RequestRow, SessionReport, ToolEvent, threads
+from turnclock.analyzer.model.report import RequestRow, SessionReport, ToolEvent, threads
 
 RECORDINGS = Path(__file__).parent.parent / "tests" / "recordings"
 Fact = dict[str, Any]

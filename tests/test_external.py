@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from live.scripted.script import Script
-from live.scripted.server import serving
 from tests.builders import ROOT, session_of, wait_for
 from tests.live.helpers import DONE, bash, saved, script
+from turnclock.live.servers.scripted.script import Script
+from turnclock.live.servers.scripted.server import serving
 
 pytestmark = pytest.mark.external
 

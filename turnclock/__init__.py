@@ -7,10 +7,10 @@ are internal.
 import os
 from typing import TYPE_CHECKING
 
-from analyzer.errors import TurnclockError
+from turnclock.analyzer.model.errors import TurnclockError
 
 if TYPE_CHECKING:
-    from analyzer.schema import Report
+    from turnclock.analyzer.model.report import Report
 
 __all__ = ["TurnclockError", "analyze"]
 
@@ -36,8 +36,8 @@ def analyze(
     Raises:
         TurnclockError: No session could be read. The message names the file and the cause.
     """
-    from analyzer.collect import Query, collect
-    from analyzer.loading import Depth
+    from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.pipeline.run import Query, collect
 
     depth = Depth(rows=not summary, include_copied=include_copied)
     return collect([path, *more], Query(depth)).report

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from analyzer.errors import TurnclockError
+from turnclock.analyzer.model.errors import TurnclockError
 
 __all__ = ["call_api"]
 
@@ -14,7 +14,7 @@ def call_api(prompt: str, options: dict[str, Any], context: dict[str, Any]) -> d
     """
     import orjson
 
-    from live.promptfoo_run import run_for_promptfoo
+    from turnclock.live.runs.promptfoo import run_for_promptfoo
 
     try:
         replayed = run_for_promptfoo(prompt, options, context)

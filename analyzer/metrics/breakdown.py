@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import cast
 
-from analyzer.metrics.intervals import Interval, intervals_of, length, subtract, union
-from analyzer.metrics.turns import Turn, turns_of
-from analyzer.schema import Breakdown
-from analyzer.session import Request, Session
+from turnclock.analyzer.metrics.intervals import Interval, intervals_of, length, subtract, union
+from turnclock.analyzer.metrics.turns import Turn, turns_of
+from turnclock.analyzer.model.report import Breakdown
+from turnclock.analyzer.model.session import Request, Session
 
 _START_UP_MS = 1000
 """A shorter pause before the first prompt, or after the last turn, is the agent's own doing."""

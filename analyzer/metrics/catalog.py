@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from analyzer.errors import TurnclockError
-from analyzer.metrics.intervals import known_max, known_sum
-from analyzer.schema import SessionReport, threads
-from analyzer.suggest import unknown_name
-from analyzer.units import Unit
+from turnclock.analyzer.metrics.intervals import known_max, known_sum
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.wording.suggest import unknown_name
+from turnclock.analyzer.wording.units import Unit
 
 Read = Callable[[SessionReport, str | None], float | None]
 

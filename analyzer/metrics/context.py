@@ -7,8 +7,8 @@ prompts that came in between. So the parts are estimates, and their sum is measu
 
 from dataclasses import dataclass, field
 
-from analyzer.schema import ContextSegment
-from analyzer.session import Prompt, Request, Session, ToolCall
+from turnclock.analyzer.model.report import ContextSegment
+from turnclock.analyzer.model.session import Prompt, Request, Session, ToolCall
 
 _START, _USER, _MODEL, _OTHER = range(4)
 Source = int | str

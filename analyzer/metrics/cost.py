@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Protocol
 
-from analyzer.metrics.intervals import known_sum
-from analyzer.metrics.summary import usages_of
-from analyzer.schema import SessionReport
-from analyzer.session import Session
+from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.summary import usages_of
+from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.session import Session
 
 Tokens = tuple[int, int, int, int, int]
 """Uncached input, output, cache reads, cache writes, and the writes kept for an hour."""

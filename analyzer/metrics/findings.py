@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from analyzer.metrics.causes import cause
-from analyzer.metrics.context import Segment
-from analyzer.metrics.intervals import known_sum
-from analyzer.metrics.turns import backoff
-from analyzer.schema import Finding
-from analyzer.session import Request, Session, ToolCall
-from analyzer.units import amount, counted, duration
+from turnclock.analyzer.metrics.context import Segment
+from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.turns import backoff
+from turnclock.analyzer.model.report import Finding
+from turnclock.analyzer.model.session import Request, Session, ToolCall
+from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.wording.units import amount, counted, duration
 
 LARGE_RESULT_CHARS = 20_000
 _BLOAT_TOKENS = 5_000

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from analyzer.metrics.turns import Turn
-from analyzer.session import BlindSpot, Session
-from analyzer.units import counted
+from turnclock.analyzer.metrics.turns import Turn
+from turnclock.analyzer.model.session import BlindSpot, Session
+from turnclock.analyzer.wording.units import counted
 
 _TOKENS = ("totalTokens", "costUsd")
 _FAMILY_FIGURES = (

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
 from typing import TypeVar
 
-from analyzer.session import Span
+from turnclock.analyzer.model.session import Span
 
 Interval = tuple[int, int]
 _Number = TypeVar("_Number", int, float)

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import polars as pl
 
-from analyzer.filters import project_of
-from analyzer.loading import Sample
-from analyzer.readers import agent_of
-from analyzer.schema import SessionReport, threads
+from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.pipeline.filters import project_of
+from turnclock.analyzer.pipeline.reduce import Sample
+from turnclock.analyzer.readers import agent_of
 
 Grouping = Literal["day", "agent", "model", "project", "tool"]
 Groups = list[dict[str, Any]]

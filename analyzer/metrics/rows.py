@@ -1,11 +1,18 @@
 """The per-request, per-call and per-turn lists of a report."""
 
-from analyzer.metrics.breakdown import WallTime
-from analyzer.metrics.intervals import known_sum
-from analyzer.metrics.tools import tool_wall
-from analyzer.metrics.turns import Turn, backoff, reply_gaps
-from analyzer.schema import RequestRow, SessionReport, Timed, ToolEvent, TurnRow, Wait
-from analyzer.session import Request, Session, Span, ToolCall
+from turnclock.analyzer.metrics.breakdown import WallTime
+from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.tools import tool_wall
+from turnclock.analyzer.metrics.turns import Turn, backoff, reply_gaps
+from turnclock.analyzer.model.report import (
+    RequestRow,
+    SessionReport,
+    Timed,
+    ToolEvent,
+    TurnRow,
+    Wait,
+)
+from turnclock.analyzer.model.session import Request, Session, Span, ToolCall
 
 
 def add_rows(

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from analyzer.metrics import context
-from analyzer.metrics.breakdown import WallTime, wall_time
-from analyzer.metrics.findings import LARGE_RESULT_CHARS, Evidence, findings
-from analyzer.metrics.gaps import blind_spots, missing_subagents
-from analyzer.metrics.intervals import known_max, known_sum
-from analyzer.metrics.rows import add_rows, model_time, timed
-from analyzer.metrics.tools import per_tool, sure_tool_wall, tool_wall
-from analyzer.metrics.turns import retries_of, turns_of
-from analyzer.schema import (
+from turnclock.analyzer.metrics import context
+from turnclock.analyzer.metrics.breakdown import WallTime, wall_time
+from turnclock.analyzer.metrics.findings import LARGE_RESULT_CHARS, Evidence, findings
+from turnclock.analyzer.metrics.gaps import blind_spots, missing_subagents
+from turnclock.analyzer.metrics.intervals import known_max, known_sum
+from turnclock.analyzer.metrics.rows import add_rows, model_time, timed
+from turnclock.analyzer.metrics.tools import per_tool, sure_tool_wall, tool_wall
+from turnclock.analyzer.metrics.turns import retries_of, turns_of
+from turnclock.analyzer.model.report import (
     SCHEMA_VERSION,
     Bounds,
     SessionReport,
@@ -20,8 +20,8 @@ from analyzer.schema import (
     WarningRow,
     WithSubagents,
 )
-from analyzer.session import Precision, Request, Session, Span, Usage
-from analyzer.units import iso_time
+from turnclock.analyzer.model.session import Precision, Request, Session, Span, Usage
+from turnclock.analyzer.wording.units import iso_time
 
 NO_REQUESTS = "no-requests"
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from analyzer.metrics.intervals import intervals_of, known_max, known_sum, length, union
-from analyzer.schema import ToolTotals
-from analyzer.session import ToolCall
+from turnclock.analyzer.metrics.intervals import intervals_of, known_max, known_sum, length, union
+from turnclock.analyzer.model.report import ToolTotals
+from turnclock.analyzer.model.session import ToolCall
 
 
 def tool_wall(calls: Sequence[ToolCall]) -> int | None:

@@ -1,8 +1,8 @@
 """The report on a set of sessions."""
 
-from analyzer.metrics.intervals import known_sum
-from analyzer.metrics.summary import combine
-from analyzer.schema import SCHEMA_VERSION, Report, SessionReport, Skipped
+from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.summary import combine
+from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport, Skipped
 
 
 def report_of(sessions: list[SessionReport], skipped: list[Skipped]) -> Report:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from analyzer.session import Ending, Prompt, Request, Session, ToolCall
+from turnclock.analyzer.model.session import Ending, Prompt, Request, Session, ToolCall
 
 _ENDINGS: dict[str | None, Ending] = {
     "stop": "completed",

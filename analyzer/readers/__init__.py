@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from analyzer.errors import EmptyLog, NotASession, TurnclockError
-from analyzer.readers.base import Format, Head
-from analyzer.readers.claude import CLAUDE_LOG, CLAUDE_STREAM, may_be_left_empty
-from analyzer.readers.codex import CODEX_LOG, CODEX_STREAM
-from analyzer.readers.gemini import GEMINI_LOG, GEMINI_STREAM
-from analyzer.readers.otel import OTEL
-from analyzer.readers.pi import PI
-from analyzer.sources.files import open_log
-from analyzer.sources.records import opening_records
-from analyzer.suggest import unknown_name
+from turnclock.analyzer.model.errors import EmptyLog, NotASession, TurnclockError
+from turnclock.analyzer.readers.base import Format, Head
+from turnclock.analyzer.readers.claude import CLAUDE_LOG, CLAUDE_STREAM, may_be_left_empty
+from turnclock.analyzer.readers.codex import CODEX_LOG, CODEX_STREAM
+from turnclock.analyzer.readers.gemini import GEMINI_LOG, GEMINI_STREAM
+from turnclock.analyzer.readers.otel import OTEL
+from turnclock.analyzer.readers.pi import PI
+from turnclock.analyzer.sources.files import open_log
+from turnclock.analyzer.sources.records import opening_records
+from turnclock.analyzer.wording.suggest import unknown_name
 
 FORMATS = {
     known.name: known

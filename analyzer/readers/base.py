@@ -9,7 +9,7 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 
-from analyzer.session import (
+from turnclock.analyzer.model.session import (
     BlindSpot,
     Compaction,
     Prompt,
@@ -19,7 +19,7 @@ from analyzer.session import (
     StopReason,
     ToolCall,
 )
-from analyzer.sources.records import Consumer
+from turnclock.analyzer.sources.records import Consumer
 
 # Bounds keep a corrupt number from becoming a figure, and every sum within 64 bits.
 Time = Annotated[datetime, msgspec.Meta(tz=True)]

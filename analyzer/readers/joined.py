@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from analyzer.readers.base import Head, Keep, Reader
-from analyzer.session import Session
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.readers.base import Head, Keep, Reader
 
 
 class Joined:

@@ -9,7 +9,7 @@ from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import IO, cast
 
-from analyzer.errors import TurnclockError, UnreadableLog, os_cause
+from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog, os_cause
 
 MAX_LINE_BYTES = 128 * 2**20
 MAX_EXPANSION = 200

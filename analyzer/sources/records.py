@@ -9,10 +9,10 @@ from typing import Any, Protocol
 
 import msgspec
 
-from analyzer.errors import EmptyLog, UnreadableLog
-from analyzer.session import Damage
-from analyzer.sources.files import MAX_LINE_BYTES
-from analyzer.sources.salvage import salvage, split_document
+from turnclock.analyzer.model.errors import EmptyLog, UnreadableLog
+from turnclock.analyzer.model.session import Damage
+from turnclock.analyzer.sources.files import MAX_LINE_BYTES
+from turnclock.analyzer.sources.salvage import salvage, split_document
 
 MAX_LISTED_DAMAGE = 1000
 MAX_JUNK_LINES = 100_000

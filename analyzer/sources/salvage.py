@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from analyzer.errors import UnreadableLog
+from turnclock.analyzer.model.errors import UnreadableLog
 
 
 def _number(text: str) -> float:

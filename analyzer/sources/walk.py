@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from analyzer.errors import TurnclockError, os_cause
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
 
 STDIN = "-"
 # Agents keep tool output in the last three, and that output may quote a log.

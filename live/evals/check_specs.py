@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from analyzer.errors import TurnclockError
-from analyzer.gates import Budget, allowed_reasons
-from analyzer.userfiles import Written
-from live.evals.values import Command
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.settings.userfiles import Written
+from turnclock.analyzer.verdicts.budgets import Budget, allowed_reasons
+from turnclock.live.evals.values import Command
 
 
 def _regex(text: str) -> str:

@@ -18,19 +18,26 @@ from urllib.parse import quote
 
 import orjson
 
-from analyzer import gates
-from analyzer.errors import TurnclockError
-from analyzer.metrics.totals import report_of
-from analyzer.metrics.turns import turns_of
-from analyzer.units import counted
-from analyzer.views.outcomes import with_doubts
-from live.evals import python_check
-from live.evals.check_specs import AskedSpec, Check, Content, FileSpec, HttpSpec, budgets_of
-from live.evals.isolation import Sandbox
-from live.evals.snapshot import Snapshot, changes, snapshot
-from live.evals.values import Command, fill
-from live.processes import Capture, Processes
-from live.result import CheckOutcome, Replayed
+from turnclock.analyzer.metrics.totals import report_of
+from turnclock.analyzer.metrics.turns import turns_of
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.output.views.outcomes import with_doubts
+from turnclock.analyzer.verdicts import budgets as gates
+from turnclock.analyzer.wording.units import counted
+from turnclock.live.evals import python_check
+from turnclock.live.evals.check_specs import (
+    AskedSpec,
+    Check,
+    Content,
+    FileSpec,
+    HttpSpec,
+    budgets_of,
+)
+from turnclock.live.evals.isolation import Sandbox
+from turnclock.live.evals.snapshot import Snapshot, changes, snapshot
+from turnclock.live.evals.values import Command, fill
+from turnclock.live.runs.result import CheckOutcome, Replayed
+from turnclock.live.system.processes import Capture, Processes
 
 COMMAND_SECONDS = 600
 _HTTP_SECONDS = 30

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from live.evals.plan import Cell
-from live.evals.values import Command, argv_of, fill
-from live.processes import Place
-from live.secrets import without_keys
+from turnclock.live.evals.plan import Cell
+from turnclock.live.evals.values import Command, argv_of, fill
+from turnclock.live.system.processes import Place
+from turnclock.live.system.secrets import without_keys
 
 WORKSPACE = "workspace"
 # These would lead a tool or an agent back to the user's own files.

@@ -6,13 +6,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from live.evals.checks import Failed, Scene, judge, outcome_of, require_same, state_of
-from live.evals.isolation import Sandbox
-from live.evals.snapshot import Snapshot, snapshot
-from live.evals.suite import Case, Serve
-from live.evals.values import script_in
-from live.processes import Capture, Processes
-from live.result import CheckOutcome, Replayed
+from turnclock.live.evals.checks import Failed, Scene, judge, outcome_of, require_same, state_of
+from turnclock.live.evals.isolation import Sandbox
+from turnclock.live.evals.snapshot import Snapshot, snapshot
+from turnclock.live.evals.suite import Case, Serve
+from turnclock.live.evals.values import script_in
+from turnclock.live.runs.result import CheckOutcome, Replayed
+from turnclock.live.system.processes import Capture, Processes
 
 _POLL_SECONDS = 0.05
 _OUTPUT_CHARS = 600

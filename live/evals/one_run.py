@@ -10,26 +10,26 @@ from typing import TypeVar
 import msgspec
 import orjson
 
-from analyzer.errors import TurnclockError
-from analyzer.loading import forget_length
-from analyzer.prices import Prices
-from analyzer.schema import EvalRun
-from analyzer.sources.salvage import clean_json
-from live.evals import checks
-from live.evals.checks import Failed
-from live.evals.isolation import Sandbox, sandbox
-from live.evals.judging import find_harm, judge_all, note_before
-from live.evals.outside import run_outside
-from live.evals.plan import Run
-from live.evals.suite import Observation
-from live.evals.values import fill, read_values
-from live.log import Log
-from live.processes import Processes
-from live.result import CheckOutcome, Ending, Replayed, Result, replay
-from live.run import run_agent
-from live.scripted.server import serving
-from live.secrets import Scrubber
-from live.settings import Task
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.report import EvalRun
+from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.pipeline.reduce import forget_length
+from turnclock.analyzer.sources.salvage import clean_json
+from turnclock.live.agent.log import Log
+from turnclock.live.agent.run import run_agent
+from turnclock.live.agent.settings import Task
+from turnclock.live.evals import checks
+from turnclock.live.evals.checks import Failed
+from turnclock.live.evals.isolation import Sandbox, sandbox
+from turnclock.live.evals.judging import find_harm, judge_all, note_before
+from turnclock.live.evals.outside import run_outside
+from turnclock.live.evals.plan import Run
+from turnclock.live.evals.suite import Observation
+from turnclock.live.evals.values import fill, read_values
+from turnclock.live.runs.result import CheckOutcome, Ending, Replayed, Result, replay
+from turnclock.live.servers.scripted.server import serving
+from turnclock.live.system.processes import Processes
+from turnclock.live.system.secrets import Scrubber
 
 _Value = TypeVar("_Value")
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import orjson
 
-from analyzer.families import Log as FoundLog
-from analyzer.families import find_families
-from analyzer.readers import is_stream
-from analyzer.sources.files import open_log, starts_like_json
-from analyzer.sources.walk import Walker
-from analyzer.units import counted
-from live.evals.checks import Failed
-from live.evals.isolation import Sandbox
-from live.processes import Capture, Place, Processes
-from live.result import Ending
-from live.secrets import Scrubber
-from live.settings import Task
+from turnclock.analyzer.pipeline.group import Log as FoundLog
+from turnclock.analyzer.pipeline.group import find_families
+from turnclock.analyzer.readers import is_stream
+from turnclock.analyzer.sources.files import open_log, starts_like_json
+from turnclock.analyzer.sources.walk import Walker
+from turnclock.analyzer.wording.units import counted
+from turnclock.live.agent.settings import Task
+from turnclock.live.evals.checks import Failed
+from turnclock.live.evals.isolation import Sandbox
+from turnclock.live.runs.result import Ending
+from turnclock.live.system.processes import Capture, Place, Processes
+from turnclock.live.system.secrets import Scrubber
 
 _STDERR_CHARS = 600
 

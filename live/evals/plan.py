@@ -9,14 +9,14 @@ from pathlib import Path
 
 import orjson
 
-from analyzer.errors import TurnclockError
-from analyzer.suggest import unknown_name
-from analyzer.userfiles import load_written
-from live.evals.snapshot import snapshot
-from live.evals.suite import Arm, Case, Suite
-from live.evals.values import files_named
-from live.scripted.script import Script
-from live.settings import BUILT_IN_TOOLS, Agent, system_file, system_prompt
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.settings.userfiles import load_written
+from turnclock.analyzer.wording.suggest import unknown_name
+from turnclock.live.agent.settings import BUILT_IN_TOOLS, Agent, system_file, system_prompt
+from turnclock.live.evals.snapshot import snapshot
+from turnclock.live.evals.suite import Arm, Case, Suite
+from turnclock.live.evals.values import files_named
+from turnclock.live.servers.scripted.script import Script
 
 
 @dataclass(slots=True, frozen=True)

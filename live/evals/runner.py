@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from analyzer.errors import TurnclockError
-from analyzer.prices import Prices
-from live.evals.one_run import OneRun
-from live.evals.plan import Cell, Run
-from live.evals.store import Store
-from live.model import Model
-from live.result import Result
-from live.settings import Agent
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.live.agent.anthropic_client import Model
+from turnclock.live.agent.settings import Agent
+from turnclock.live.evals.one_run import OneRun
+from turnclock.live.evals.plan import Cell, Run
+from turnclock.live.evals.store import Store
+from turnclock.live.runs.result import Result
 
 
 class Progress(Protocol):

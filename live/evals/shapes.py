@@ -2,9 +2,9 @@
 
 from typing import TypedDict
 
-from analyzer.compare.shapes import Comparison
-from analyzer.gates import Status
-from live.result import Result
+from turnclock.analyzer.verdicts.budgets import Status
+from turnclock.analyzer.verdicts.compare.shapes import Comparison
+from turnclock.live.runs.result import Result
 
 
 class CellSummary(TypedDict):

@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 import orjson
 
-from analyzer.atomic import write_atomically
-from analyzer.errors import TurnclockError, os_cause
-from analyzer.loading import EVAL_LOG, EVAL_RESULT
-from analyzer.render.data import indented
-from live.evals.plan import Run
-from live.result import Result
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.output.atomic import write_atomically
+from turnclock.analyzer.output.render.data import indented
+from turnclock.analyzer.pipeline.reduce import EVAL_LOG, EVAL_RESULT
+from turnclock.live.evals.plan import Run
+from turnclock.live.runs.result import Result
 
 _MARKER = ".turnclock-eval"
 

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from analyzer.userfiles import JsonObject, Written
-from live import settings
-from live.evals.check_specs import Check, CommandSpec, Text
-from live.tools.ask import Label
-from live.tools.mcp_servers import Server
+from turnclock.analyzer.settings.userfiles import JsonObject, Written
+from turnclock.live.agent import settings
+from turnclock.live.agent.tools.ask import Label
+from turnclock.live.agent.tools.mcp_servers import Server
+from turnclock.live.evals.check_specs import Check, CommandSpec, Text
 
 
 def _folder_name(name: str) -> str:

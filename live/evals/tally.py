@@ -2,15 +2,15 @@
 
 from statistics import median
 
-from analyzer.compare import Terms, compare
-from analyzer.compare.shapes import Comparison
-from analyzer.compare.sides import Side
-from analyzer.gates import Status, overall
-from analyzer.schema import SCHEMA_VERSION
-from live.evals.plan import Cell
-from live.evals.shapes import CellSummary, EvalResult
-from live.evals.suite import Suite
-from live.result import Result
+from turnclock.analyzer.model.report import SCHEMA_VERSION
+from turnclock.analyzer.verdicts.budgets import Status, overall
+from turnclock.analyzer.verdicts.compare import Terms, compare
+from turnclock.analyzer.verdicts.compare.shapes import Comparison
+from turnclock.analyzer.verdicts.compare.sides import Side
+from turnclock.live.evals.plan import Cell
+from turnclock.live.evals.shapes import CellSummary, EvalResult
+from turnclock.live.evals.suite import Suite
+from turnclock.live.runs.result import Result
 
 
 def tally(

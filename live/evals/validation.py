@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from analyzer.errors import TurnclockError
-from analyzer.sources.files import read_text
-from analyzer.suggest import unknown_name
-from analyzer.userfiles import load_written
-from live.evals.isolation import WORKSPACE
-from live.evals.plan import agent_of
-from live.evals.suite import Arm, Case, Suite
-from live.evals.values import RUN_VALUES, fill, script_in
-from live.settings import system_prompt
-from live.tools.mcp_servers import require_mcp
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.settings.userfiles import load_written
+from turnclock.analyzer.sources.files import read_text
+from turnclock.analyzer.wording.suggest import unknown_name
+from turnclock.live.agent.settings import system_prompt
+from turnclock.live.agent.tools.mcp_servers import require_mcp
+from turnclock.live.evals.isolation import WORKSPACE
+from turnclock.live.evals.plan import agent_of
+from turnclock.live.evals.suite import Arm, Case, Suite
+from turnclock.live.evals.values import RUN_VALUES, fill, script_in
 
 Problem = tuple[str, str]
 """A key, and what is wrong there."""

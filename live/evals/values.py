@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from analyzer.errors import TurnclockError
-from analyzer.sources.files import read_text
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.sources.files import read_text
 
 Command = str | list[str]
 RUN_VALUES = ("TURNCLOCK_PORT", "TURNCLOCK_WORKSPACE", "TURNCLOCK_SUITE", "TURNCLOCK_BASE_URL")

@@ -8,20 +8,20 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from analyzer.metrics.causes import cause
-from analyzer.render.plain import plain
-from analyzer.render.text import grid
-from analyzer.units import counted, duration
-from analyzer.views.check import TITLES
-from analyzer.views.comparison import case_blocks, legend
-from analyzer.views.document import Block, Cell, Document, Note, Notes, Table
-from analyzer.views.outcomes import Outcome
-from analyzer.views.parts import SCRIPTED, cell, dots, first
-from live.evals import plan
-from live.evals.shapes import CellSummary, EvalResult
-from live.evals.suite import Suite
-from live.evals.tally import summarize_cell
-from live.result import Result
+from turnclock.analyzer.output.render.plain import plain
+from turnclock.analyzer.output.render.text import grid
+from turnclock.analyzer.output.views.check import TITLES
+from turnclock.analyzer.output.views.comparison import case_blocks, legend
+from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
+from turnclock.analyzer.output.views.outcomes import Outcome
+from turnclock.analyzer.output.views.parts import SCRIPTED, cell, dots, first
+from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.wording.units import counted, duration
+from turnclock.live.evals import plan
+from turnclock.live.evals.shapes import CellSummary, EvalResult
+from turnclock.live.evals.suite import Suite
+from turnclock.live.evals.tally import summarize_cell
+from turnclock.live.runs.result import Result
 
 
 def eval_view(result: EvalResult, everything: bool) -> Document:

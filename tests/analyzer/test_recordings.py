@@ -3,11 +3,11 @@
 import pytest
 
 import turnclock
-from analyzer.metrics.catalog import Figure
-from analyzer.schema import threads
 from benchmarks import accuracy
 from benchmarks.truth import Replay, recordings
 from tests.builders import RECORDINGS, ROOT, column
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.model.report import threads
 
 SLACK_MS, PER_SPAN_MS = 450, 100
 STREAMS = [path for path in recordings() if (path / "stream.jsonl").exists()]

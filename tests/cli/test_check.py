@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 from junitparser import Error, Failure, JUnitXml
 
-from analyzer.metrics.catalog import METRICS
 from tests.builders import BAKERY, RECORDINGS, pi, recorded, session_of, spawn, write
+from turnclock.analyzer.metrics.catalog import METRICS
 
 RETRIES, EMPTY, ERRORS = (
     recorded(f"pi-1.10.0/{name}") for name in ("retry_status", "empty_stop", "tool_error")

@@ -7,9 +7,9 @@ import pytest
 from junitparser import JUnitXml
 from scipy import stats
 
-from analyzer.stats import p_greater
 from benchmarks.false_alarms import failure_rate
 from tests.builders import BAKERY, ROOT, column, pi, write
+from turnclock.analyzer.verdicts.stats import p_greater
 
 
 def side(name, tokens, **options):

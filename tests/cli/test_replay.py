@@ -2,8 +2,8 @@ import re
 import signal
 from pathlib import Path
 
-from analyzer.follow import Follower
 from tests.builders import BAKERY, figures, log_of, recorded, session_of, spawn
+from turnclock.analyzer.pipeline.follow import Follower
 
 
 def test_the_waterfall_has_a_row_per_request_and_call(cli):

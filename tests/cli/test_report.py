@@ -11,9 +11,6 @@ import jsonschema
 import pytest
 
 import turnclock
-from analyzer.render import data
-from analyzer.render.text import text
-from analyzer.views.session import Show, session_view
 from tests.builders import (
     BAKERY,
     RECORDINGS,
@@ -26,6 +23,9 @@ from tests.builders import (
     spawn,
     write,
 )
+from turnclock.analyzer.output.render import data
+from turnclock.analyzer.output.render.text import text
+from turnclock.analyzer.output.views.session import Show, session_view
 
 DAY_MS = 86_400_000
 

@@ -2,9 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from live import loop
-from live.scripted.script import Script
-from live.scripted.server import serving
+from turnclock.live.agent import loop
+from turnclock.live.servers.scripted.script import Script
+from turnclock.live.servers.scripted.server import serving
 
 
 @pytest.fixture(autouse=True)

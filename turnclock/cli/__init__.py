@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from analyzer.errors import TurnclockError, os_cause
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.cli import check, compare, evaluate, export, promptfoo, replay, report, run, schema
 from turnclock.cli.streams import say
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from analyzer.errors import TurnclockError
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
 
 NAME = "check"
@@ -34,12 +34,12 @@ def command(
     Exits 1 on a breach, and 3 where the log cannot settle it.
     Run it without a budget to list the names.
     """
-    from analyzer.config import load_config
-    from analyzer.gates import EXIT_CODES, Budget, allowed_reasons, check
-    from analyzer.loading import Depth
-    from analyzer.metrics.catalog import METRICS
-    from analyzer.render import Presentation
-    from analyzer.views.check import check_outcomes, check_view
+    from turnclock.analyzer.metrics.catalog import METRICS
+    from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.check import check_outcomes, check_view
+    from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.settings.config import load_config
+    from turnclock.analyzer.verdicts.budgets import EXIT_CODES, Budget, allowed_reasons, check
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import query_for, read
 

@@ -37,15 +37,15 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """Medians of two sets of runs, side by side."""
-    from analyzer import redact as redaction
-    from analyzer.compare import COMPARE_REASONS, Terms, compare
-    from analyzer.compare.rows import Gate, parse_noise
-    from analyzer.compare.sides import load_side
-    from analyzer.config import load_config
-    from analyzer.gates import EXIT_CODES, allowed_reasons
-    from analyzer.loading import Depth
-    from analyzer.render import Presentation
-    from analyzer.views.comparison import comparison_outcomes, comparison_view
+    from turnclock.analyzer.output import redact as redaction
+    from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
+    from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.settings.config import load_config
+    from turnclock.analyzer.verdicts.budgets import EXIT_CODES, allowed_reasons
+    from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
+    from turnclock.analyzer.verdicts.compare.rows import Gate, parse_noise
+    from turnclock.analyzer.verdicts.compare.sides import load_side
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import progress_bar, query_for
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from analyzer.errors import TurnclockError
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
 from turnclock.cli.streams import say
 
@@ -43,12 +43,12 @@ def command(
 
     Runs are isolated from each other, but the bash tool is no sandbox.
     """
-    from analyzer.config import load_config
-    from analyzer.gates import EXIT_CODES
-    from analyzer.render import Presentation
-    from live.evals.plan import interleave, select
-    from live.evals.validation import load_suite
+    from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.settings.config import load_config
+    from turnclock.analyzer.verdicts.budgets import EXIT_CODES
     from turnclock.cli.outputs import Outputs
+    from turnclock.live.evals.plan import interleave, select
+    from turnclock.live.evals.validation import load_suite
 
     outputs, prices = Outputs(output, files, verdicts=True), load_config(config).prices
     if resume and out is None:
@@ -58,11 +58,13 @@ def command(
     runs = list(interleave(cells, repeat or suite.repeat))
     out = out or Path(".turnclock", "evals", time.strftime("%Y-%m-%dT%H-%M-%S"))
 
-    from live.evals import runner  # The SDK takes seconds to import, so a bad suite fails first.
-    from live.evals.store import Store
-    from live.evals.tally import tally
-    from live.evals.view import EvalProgress, eval_outcomes, eval_view
-    from live.interrupts import until_interrupted
+    from turnclock.live.evals import (
+        runner,  # The SDK takes seconds to import, so a bad suite fails first.
+    )
+    from turnclock.live.evals.store import Store
+    from turnclock.live.evals.tally import tally
+    from turnclock.live.evals.view import EvalProgress, eval_outcomes, eval_view
+    from turnclock.live.system.interrupts import until_interrupted
 
     runner.refuse_unsafe(cells, jobs, out)
     if not resume:

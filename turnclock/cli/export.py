@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from analyzer.errors import TurnclockError, os_cause
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.cli import options
 from turnclock.cli.streams import emit, say
 
@@ -26,10 +26,10 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """Hand the data to other tools."""
-    from analyzer.atomic import check_writable, write_atomically
-    from analyzer.config import load_config
-    from analyzer.export import otlp, perfetto
-    from analyzer.loading import Depth
+    from turnclock.analyzer.output.atomic import check_writable, write_atomically
+    from turnclock.analyzer.output.export import otlp, perfetto
+    from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import refuse_to_overwrite_log
     from turnclock.cli.reading import query_for, read, warn
 
@@ -44,7 +44,7 @@ def command(
     warn(report)
     sessions = report["sessions"]
     if as_tables:
-        from analyzer.export import tables
+        from turnclock.analyzer.output.export import tables
 
         encode = tables.csv if to == "csv" else tables.parquet
         for name, table in tables.tables(sessions).items():
@@ -62,7 +62,7 @@ def command(
 
 
 def _make_folder(out: Path) -> None:
-    from analyzer.atomic import check_writable
+    from turnclock.analyzer.output.atomic import check_writable
 
     if str(out) == "-":
         raise TurnclockError("tables go into a folder; name one with --out")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from analyzer.render import OutputFormat
+from turnclock.analyzer.output.render import OutputFormat
 
 SAMPLE = "bakery.jsonl"
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from analyzer.atomic import check_writable, write_atomically
-from analyzer.errors import EmptyLog, NotASession, TurnclockError, UnreadableLog
-from analyzer.render import EXTENSIONS, OutputFormat, Presentation, render
+from turnclock.analyzer.model.errors import EmptyLog, NotASession, TurnclockError, UnreadableLog
+from turnclock.analyzer.output.atomic import check_writable, write_atomically
+from turnclock.analyzer.output.render import EXTENSIONS, OutputFormat, Presentation, render
 from turnclock.cli.streams import emit
 
 
@@ -37,8 +37,8 @@ class Outputs:
 
 def refuse_to_overwrite_log(path: Path, exporting: bool = False) -> None:
     """An export may replace an earlier export. A file named like a log may be a damaged one."""
-    from analyzer.readers import identify
-    from analyzer.sources.walk import is_named_like_a_log
+    from turnclock.analyzer.readers import identify
+    from turnclock.analyzer.sources.walk import is_named_like_a_log
 
     try:
         if path.is_file() and not (identify(path)[1].is_export and exporting):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from analyzer.errors import TurnclockError
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli.streams import emit, say
 
 NAME = "promptfoo"
@@ -24,14 +24,14 @@ def command(
     Write it as "exec: turnclock promptfoo --". It prints the result as JSON, and
     exits 0 even if the run failed, so that assertions can look at it.
     """
-    from analyzer.render.data import lines
+    from turnclock.analyzer.output.render.data import lines
 
     options, test = _object(provider, "OPTIONS_JSON"), _object(context, "CONTEXT_JSON")
     flags = {"model": model, "baseUrl": base_url, "script": script and str(script.resolve())}
     config = options.get("config") or {}
     options["config"] = {**config, **{key: value for key, value in flags.items() if value}}
 
-    from live.promptfoo_run import run_for_promptfoo
+    from turnclock.live.runs.promptfoo import run_for_promptfoo
 
     replayed = run_for_promptfoo(prompt, options, test)
     emit(lines([replayed.result]))
@@ -41,7 +41,7 @@ def command(
 
 
 def _object(text: str, name: str) -> dict[str, Any]:
-    from analyzer.readers.base import loose_json
+    from turnclock.analyzer.readers.base import loose_json
 
     value = loose_json(text)
     if not isinstance(value, dict) or not isinstance(value.get("config") or {}, dict):

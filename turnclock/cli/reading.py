@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from analyzer.collect import Collected, Paths, Query, collect
-from analyzer.config import Config
-from analyzer.loading import Depth
-from analyzer.readers import format_named
-from analyzer.redact import redact_collected
-from analyzer.schema import Report, threads
-from analyzer.workers import all_cores
+from turnclock.analyzer.model.report import Report, threads
+from turnclock.analyzer.output.redact import redact_collected
+from turnclock.analyzer.pipeline.reduce import Depth
+from turnclock.analyzer.pipeline.run import Collected, Paths, Query, collect
+from turnclock.analyzer.pipeline.workers import all_cores
+from turnclock.analyzer.readers import format_named
+from turnclock.analyzer.settings.config import Config
 from turnclock.cli.streams import say
 
 _QUIET_SECONDS = 0.7

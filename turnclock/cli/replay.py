@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from analyzer.errors import TurnclockError, UnreadableLog
+from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
 from turnclock.cli import options
 from turnclock.cli.streams import emit, say
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from analyzer.follow import Follower
-    from analyzer.schema import SessionReport
+    from turnclock.analyzer.model.report import SessionReport
+    from turnclock.analyzer.pipeline.follow import Follower
 
 NAME = "replay"
 _POLL_SECONDS = 0.2
@@ -35,13 +35,13 @@ def command(
     """The session as a waterfall: a row per request and call."""
     from rich.text import Text
 
-    from analyzer.config import Config
-    from analyzer.follow import Follower
-    from analyzer.loading import Depth
-    from analyzer.render.plain import plain
-    from analyzer.render.waterfall import totals, waterfall
-    from analyzer.sources.files import is_compressed
-    from analyzer.views.session import about
+    from turnclock.analyzer.output.render.plain import plain
+    from turnclock.analyzer.output.render.waterfall import totals, waterfall
+    from turnclock.analyzer.output.views.session import about
+    from turnclock.analyzer.pipeline.follow import Follower
+    from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.settings.config import Config
+    from turnclock.analyzer.sources.files import is_compressed
     from turnclock.cli.reading import query_for, read, warn
 
     query = query_for(Config(), Depth(include_copied=include_copied), forced, None)
@@ -64,20 +64,20 @@ def command(
 
 
 def _width() -> int:
-    from analyzer.render.text import screen_width
+    from turnclock.analyzer.output.render.text import screen_width
 
     return screen_width(sys.stdout.isatty())
 
 
 def _show(lines: list["Text"]) -> bool:
-    from analyzer.render.text import printed
+    from turnclock.analyzer.output.render.text import printed
 
     return emit([printed(list(lines), _width(), sys.stdout.isatty()).encode()])
 
 
 def _follow(follower: "Follower", redacted: bool) -> None:
-    from analyzer.redact import redact
-    from analyzer.render.waterfall import heading, totals
+    from turnclock.analyzer.output.redact import redact
+    from turnclock.analyzer.output.render.waterfall import heading, totals
 
     shown: dict[object, str] = {}
     warned: set[int | None] = {None}
@@ -106,8 +106,8 @@ def _follow(follower: "Follower", redacted: bool) -> None:
 
 def _news(report: "SessionReport", shown: dict[object, str]) -> list["Text"]:
     """Rows that have ended. One that later records change is shown again, marked."""
-    from analyzer.render.waterfall import FOLLOW_CELL_MS, in_order, row
-    from analyzer.views.spans import STILL_OPEN, spans_of
+    from turnclock.analyzer.output.render.waterfall import FOLLOW_CELL_MS, in_order, row
+    from turnclock.analyzer.output.views.spans import STILL_OPEN, spans_of
 
     news = []
     seen: Counter[tuple[int, str]] = Counter()

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from analyzer.errors import TurnclockError
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
 from turnclock.cli.streams import say
 
 if TYPE_CHECKING:
-    from analyzer.collect import Collected
-    from analyzer.metrics.overview import Grouping, Groups
-    from analyzer.render import Presentation
-    from analyzer.views.document import Document
+    from turnclock.analyzer.metrics.overview import Grouping, Groups
+    from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.document import Document
+    from turnclock.analyzer.pipeline.run import Collected
 
 NAME = "report"
 _WHEN = "A date, or a span back from now such as 7d."
@@ -63,9 +63,9 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """One session in detail, or an overview of many."""
-    from analyzer.config import load_config
-    from analyzer.filters import Filters, agent_named, point_in_time
-    from analyzer.loading import Depth
+    from turnclock.analyzer.pipeline.filters import Filters, agent_named, point_in_time
+    from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import query_for, read, warn
 
@@ -98,7 +98,7 @@ def command(
 
 
 def _usual_folders() -> list[str]:
-    from analyzer.sources.homes import usual_folders
+    from turnclock.analyzer.sources.homes import usual_folders
 
     folders = usual_folders(Path.home(), os.environ)
     found = [str(folder) for folder in folders if folder.is_dir()]
@@ -114,23 +114,23 @@ def _usual_folders() -> list[str]:
 def _presentation(
     collected: "Collected", by: "Grouping | None", requests: bool, turns: bool
 ) -> "Presentation":
-    from analyzer.render import Presentation
+    from turnclock.analyzer.output.render import Presentation
 
     report = collected.report
 
     def grouped(key: "Grouping") -> "Groups":
-        from analyzer.metrics.overview import group
+        from turnclock.analyzer.metrics.overview import group
 
         return group(key, report["sessions"], collected.samples)
 
     def document(everything: bool) -> "Document":
         if len(report["sessions"]) == 1 and not by:
-            from analyzer.views.session import Show, session_view
+            from turnclock.analyzer.output.views.session import Show, session_view
 
             return session_view(
                 report["sessions"][0], Show(requests, turns, everything), report["skipped"]
             )
-        from analyzer.views.overview import overview_view
+        from turnclock.analyzer.output.views.overview import overview_view
 
         return overview_view(report, grouped, by, everything)
 

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from analyzer.errors import TurnclockError
-from live import settings
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
 from turnclock.cli.streams import emit, say
+from turnclock.live.agent import settings
 
 if TYPE_CHECKING:
-    from live.result import Replayed
-    from live.single import SingleRun
     from turnclock.cli.outputs import Outputs
+    from turnclock.live.runs.result import Replayed
+    from turnclock.live.runs.single import SingleRun
 
 NAME = "run"
 _SAMPLE_SCRIPT = "bakery.yaml"
@@ -89,11 +89,11 @@ def command(
     The bash tool is no sandbox: the model's commands run as you.
     Use --shell to wrap them, for instance in bwrap or docker.
     """
-    from analyzer.config import load_config
-    from analyzer.userfiles import load_written
-    from live.scripted.script import Script
-    from live.tools.mcp_servers import load_servers
+    from turnclock.analyzer.settings.config import load_config
+    from turnclock.analyzer.settings.userfiles import load_written
     from turnclock.cli.outputs import Outputs
+    from turnclock.live.agent.tools.mcp_servers import load_servers
+    from turnclock.live.servers.scripted.script import Script
 
     outputs, prices = Outputs(output, files, verdicts=False), load_config(config).prices
     if interactive and not sys.stdin.isatty():
@@ -119,8 +119,10 @@ def command(
     ]
     timeout_ms = _positive(timeout, "--timeout")
 
-    from live.single import SingleRun  # The SDK takes seconds to import, so bad usage fails first.
-    from live.view import RunView
+    from turnclock.live.runs.progress import RunView
+    from turnclock.live.runs.single import (
+        SingleRun,  # The SDK takes seconds to import, so bad usage fails first.
+    )
 
     view = RunView(say)
     run = SingleRun(agent, prompts, answer or None, timeout_ms, workspace, listeners=[view])
@@ -137,8 +139,8 @@ def command(
 
 
 def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs") -> int:
-    from analyzer.render import Presentation
-    from analyzer.views.session import Show, session_view
+    from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.session import Show, session_view
 
     result = replayed.result
     if result["success"]:
@@ -158,7 +160,7 @@ def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs") -> int
 
 def _positive(text: str, option: str) -> float:
     """A time without a unit is in seconds."""
-    from analyzer.units import parse
+    from turnclock.analyzer.wording.units import parse
 
     is_time, is_bare = option.endswith("timeout"), text.replace(".", "", 1).isdigit()
     try:
@@ -171,7 +173,7 @@ def _positive(text: str, option: str) -> float:
 
 
 def _parameter(text: str) -> tuple[str, Any]:
-    from analyzer.readers.base import loose_json
+    from turnclock.analyzer.readers.base import loose_json
 
     key, equals, value = text.partition("=")
     parsed = loose_json(value)

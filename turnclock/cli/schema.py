@@ -14,7 +14,7 @@ def command(
     kind: Annotated[Kind, typer.Argument(help="Which output or input file.")] = "report",
 ) -> None:
     """Print a JSON Schema."""
-    from analyzer.render.data import indented
+    from turnclock.analyzer.output.render.data import indented
 
     dialect = "https://json-schema.org/draft/2020-12/schema"
     emit(indented({"$schema": dialect, **_schema(kind)}))
@@ -23,13 +23,13 @@ def command(
 def _schema(kind: Kind) -> dict[str, Any]:
     import msgspec
 
-    from analyzer.compare.shapes import Comparison
-    from analyzer.gates import CheckResult
-    from analyzer.schema import Report, SessionReport
-    from live.evals.shapes import EvalResult
-    from live.evals.suite import Suite
-    from live.result import Result
-    from live.scripted.script import Script
+    from turnclock.analyzer.model.report import Report, SessionReport
+    from turnclock.analyzer.verdicts.budgets import CheckResult
+    from turnclock.analyzer.verdicts.compare.shapes import Comparison
+    from turnclock.live.evals.shapes import EvalResult
+    from turnclock.live.evals.suite import Suite
+    from turnclock.live.runs.result import Result
+    from turnclock.live.servers.scripted.script import Script
 
     if kind in ("suite", "script"):
         return (Suite if kind == "suite" else Script).model_json_schema()

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from analyzer.render.plain import plain
+from turnclock.analyzer.output.render.plain import plain
 
 
 def emit(chunks: Iterable[bytes], stream: TextIO | None = None) -> bool:

@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from analyzer.errors import NotASession
-from analyzer.readers.base import Format, Head, text_field
-from analyzer.readers.claude import log, stream
-from analyzer.readers.joined import Joined
+from turnclock.analyzer.model.errors import NotASession
+from turnclock.analyzer.readers.base import Format, Head, text_field
+from turnclock.analyzer.readers.claude import log, stream
+from turnclock.analyzer.readers.joined import Joined
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

@@ -1,8 +1,8 @@
 """Claude Code's tool calls. A call, its start marker and its result can come in any order."""
 
-from analyzer.readers.base import Thread, loose_json, text_field
-from analyzer.readers.claude.records import Block, Entry
-from analyzer.session import Question, Request, Span, ToolCall
+from turnclock.analyzer.model.session import Question, Request, Span, ToolCall
+from turnclock.analyzer.readers.base import Thread, loose_json, text_field
+from turnclock.analyzer.readers.claude.records import Block, Entry
 
 _LAUNCH_TOOLS = ("Agent", "Task")
 _REJECTIONS = ("The user doesn't want to proceed", "The user doesn't want to take this action")

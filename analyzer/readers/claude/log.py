@@ -5,14 +5,21 @@ from typing import Any
 
 import msgspec
 
-from analyzer.errors import UnreadableLog
-from analyzer.readers.base import Head, Keep, Record, hidden_retries, loose_json, text_field
-from analyzer.readers.claude.records import ApiUsage, Entry
-from analyzer.readers.claude.thread import ClaudeThread
-from analyzer.session import BlindSpot, Session
-from analyzer.sources.files import open_log
-from analyzer.sources.records import BadRecord, Intake
-from analyzer.units import epoch_ms
+from turnclock.analyzer.model.errors import UnreadableLog
+from turnclock.analyzer.model.session import BlindSpot, Session
+from turnclock.analyzer.readers.base import (
+    Head,
+    Keep,
+    Record,
+    hidden_retries,
+    loose_json,
+    text_field,
+)
+from turnclock.analyzer.readers.claude.records import ApiUsage, Entry
+from turnclock.analyzer.readers.claude.thread import ClaudeThread
+from turnclock.analyzer.sources.files import open_log
+from turnclock.analyzer.sources.records import BadRecord, Intake
+from turnclock.analyzer.wording.units import epoch_ms
 
 NAME = "claude-code"
 _KINDS = ("user", "assistant", "system", "api-request", "call-started", "cost-state", None)

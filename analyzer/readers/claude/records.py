@@ -2,8 +2,8 @@
 
 from msgspec import Raw
 
-from analyzer.readers.base import ABSENT, Dollars, Millis, Record, Time, Tokens
-from analyzer.session import Usage
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.base import ABSENT, Dollars, Millis, Record, Time, Tokens
 
 
 class CacheWrites(Record):

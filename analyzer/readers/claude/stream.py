@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import Head, Keep, hidden_retries, text_field
-from analyzer.readers.claude.records import Event
-from analyzer.readers.claude.thread import ClaudeThread
-from analyzer.session import BlindSpot, Session, Usage
-from analyzer.sources.records import BadRecord
-from analyzer.units import epoch_ms
+from turnclock.analyzer.model.session import BlindSpot, Session, Usage
+from turnclock.analyzer.readers.base import Head, Keep, hidden_retries, text_field
+from turnclock.analyzer.readers.claude.records import Event
+from turnclock.analyzer.readers.claude.thread import ClaudeThread
+from turnclock.analyzer.sources.records import BadRecord
+from turnclock.analyzer.wording.units import epoch_ms
 
 NAME = "claude-code-stream"
 _RETRIES = hidden_retries("the stream shows only some retried requests")

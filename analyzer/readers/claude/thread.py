@@ -1,9 +1,9 @@
 """One Claude Code thread: which records make a request, and when it began and ended."""
 
-from analyzer.readers.base import ANTHROPIC_STOPS, Keep, Thread
-from analyzer.readers.claude.calls import Calls
-from analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
-from analyzer.session import Precision, Request, Session, StopReason
+from turnclock.analyzer.model.session import Precision, Request, Session, StopReason
+from turnclock.analyzer.readers.base import ANTHROPIC_STOPS, Keep, Thread
+from turnclock.analyzer.readers.claude.calls import Calls
+from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
 
 _NOTES: dict[str, StopReason] = {
     "[Your previous response had no visible output": "stop",

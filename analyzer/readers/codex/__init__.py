@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from analyzer.readers.base import Format, Head, text_field
-from analyzer.readers.codex import rollout, stream, thread
-from analyzer.readers.joined import Joined
+from turnclock.analyzer.readers.base import Format, Head, text_field
+from turnclock.analyzer.readers.codex import rollout, stream, thread
+from turnclock.analyzer.readers.joined import Joined
 
 _DAY_SECONDS = 86_400
 

@@ -2,9 +2,9 @@
 
 import re
 
-from analyzer.readers.base import Thread, loose_json, text_field
-from analyzer.readers.codex.records import Duration, Payload, text_of
-from analyzer.session import Question, Request, ToolCall
+from turnclock.analyzer.model.session import Question, Request, ToolCall
+from turnclock.analyzer.readers.base import Thread, loose_json, text_field
+from turnclock.analyzer.readers.codex.records import Duration, Payload, text_of
 
 _UNTIMED_START_MS = 150  # Codex's own durations miss about this much of a command's start.
 _SHORTEST_APPROVAL_MS = 1000

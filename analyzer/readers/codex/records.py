@@ -2,8 +2,8 @@
 
 from msgspec import Raw
 
-from analyzer.readers.base import ABSENT, EpochMs, Millis, Record, Time, Tokens
-from analyzer.session import Usage
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.base import ABSENT, EpochMs, Millis, Record, Time, Tokens
 
 OUTPUT_LIMIT = "max_output_tokens"  # Codex reports this stop as an error that names it.
 

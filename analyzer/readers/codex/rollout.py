@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import Head, Keep, text_field
-from analyzer.readers.codex.records import Line, Payload
-from analyzer.readers.codex.thread import CodexThread
-from analyzer.session import Session
-from analyzer.sources.records import BadRecord
-from analyzer.units import epoch_ms
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.readers.base import Head, Keep, text_field
+from turnclock.analyzer.readers.codex.records import Line, Payload
+from turnclock.analyzer.readers.codex.thread import CodexThread
+from turnclock.analyzer.sources.records import BadRecord
+from turnclock.analyzer.wording.units import epoch_ms
 
 ENVELOPES = (
     "session_meta",

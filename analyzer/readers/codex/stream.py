@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import Head, Keep, Record, Thread, hidden_retries, text_field
-from analyzer.readers.codex.records import OUTPUT_LIMIT, Failure, TokenUsage, message_of
-from analyzer.session import BlindSpot, Session, ToolCall
+from turnclock.analyzer.model.session import BlindSpot, Session, ToolCall
+from turnclock.analyzer.readers.base import Head, Keep, Record, Thread, hidden_retries, text_field
+from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, Failure, TokenUsage, message_of
 
 NAME = "codex-stream"
 EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")

@@ -2,9 +2,17 @@
 
 import re
 
-from analyzer.readers.base import Keep, Thread, hidden_retries
-from analyzer.readers.codex.calls import Calls
-from analyzer.readers.codex.records import (
+from turnclock.analyzer.model.session import (
+    BlindSpot,
+    Precision,
+    Prompt,
+    Request,
+    Session,
+    StopReason,
+)
+from turnclock.analyzer.readers.base import Keep, Thread, hidden_retries
+from turnclock.analyzer.readers.codex.calls import Calls
+from turnclock.analyzer.readers.codex.records import (
     OUTPUT_LIMIT,
     Payload,
     TokenInfo,
@@ -12,7 +20,6 @@ from analyzer.readers.codex.records import (
     message_of,
     text_of,
 )
-from analyzer.session import BlindSpot, Precision, Prompt, Request, Session, StopReason
 
 NAME = "codex"
 _NO_COUNT_ON_OPENING = (0, 135)  # Before this, an unchanged count says that a request opened.

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from analyzer.readers.base import Format, Head, text_field
-from analyzer.readers.gemini import log, stream
-from analyzer.readers.joined import Joined
+from turnclock.analyzer.readers.base import Format, Head, text_field
+from turnclock.analyzer.readers.gemini import log, stream
+from turnclock.analyzer.readers.joined import Joined
 
 
 def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:

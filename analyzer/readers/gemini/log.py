@@ -10,7 +10,16 @@ from typing import Any
 import msgspec
 from msgspec import Raw, field
 
-from analyzer.readers.base import (
+from turnclock.analyzer.model.session import (
+    BlindSpot,
+    Question,
+    Request,
+    Session,
+    StopReason,
+    ToolCall,
+    Usage,
+)
+from turnclock.analyzer.readers.base import (
     ABSENT,
     Head,
     Keep,
@@ -22,9 +31,8 @@ from analyzer.readers.base import (
     loose_json,
     text_field,
 )
-from analyzer.session import BlindSpot, Question, Request, Session, StopReason, ToolCall, Usage
-from analyzer.sources.records import invalid_record
-from analyzer.units import epoch_ms
+from turnclock.analyzer.sources.records import invalid_record
+from turnclock.analyzer.wording.units import epoch_ms
 
 NAME = "gemini"
 EMPTY_REPLY = "The model returned"

@@ -5,10 +5,19 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import ABSENT, Head, Keep, Record, Thread, Time, Tokens, text_field
-from analyzer.readers.gemini.log import EMPTY_REPLY, LAUNCH_TOOLS, RETRIES
-from analyzer.session import BlindSpot, Request, Session, ToolCall, Usage
-from analyzer.units import epoch_ms
+from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Usage
+from turnclock.analyzer.readers.base import (
+    ABSENT,
+    Head,
+    Keep,
+    Record,
+    Thread,
+    Time,
+    Tokens,
+    text_field,
+)
+from turnclock.analyzer.readers.gemini.log import EMPTY_REPLY, LAUNCH_TOOLS, RETRIES
+from turnclock.analyzer.wording.units import epoch_ms
 
 NAME = "gemini-stream"
 _BLIND_SPOTS = (

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from analyzer.readers.base import Format, Head
-from analyzer.readers.otel.grouping import SpanReader
-from analyzer.readers.otel.thread import NAME
+from turnclock.analyzer.readers.base import Format, Head
+from turnclock.analyzer.readers.otel.grouping import SpanReader
+from turnclock.analyzer.readers.otel.thread import NAME
 
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from analyzer.errors import NotASession
-from analyzer.readers.base import Head, Keep
-from analyzer.readers.otel.records import Batch, GenAiSpan, read_span, unpack
-from analyzer.readers.otel.thread import SpanThread
-from analyzer.session import Session
+from turnclock.analyzer.model.errors import NotASession
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.readers.base import Head, Keep
+from turnclock.analyzer.readers.otel.records import Batch, GenAiSpan, read_span, unpack
+from turnclock.analyzer.readers.otel.thread import SpanThread
 
 _DEEPEST_SUBAGENT = 20
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from analyzer.readers.base import Record
-from analyzer.sources.records import BadRecord
+from turnclock.analyzer.readers.base import Record
+from turnclock.analyzer.sources.records import BadRecord
 
 Role = Literal["request", "call", "agent", "extra", "other"]
 

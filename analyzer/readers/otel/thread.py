@@ -7,16 +7,7 @@ from typing import TypeVar, get_args
 
 import msgspec
 
-from analyzer.readers.base import (
-    ANTHROPIC_STOPS,
-    Keep,
-    Thread,
-    hidden_retries,
-    loose_json,
-    text_field,
-)
-from analyzer.readers.otel.records import GenAiSpan
-from analyzer.session import (
+from turnclock.analyzer.model.session import (
     BlindSpot,
     CallKind,
     Damage,
@@ -29,6 +20,15 @@ from analyzer.session import (
     StopReason,
     Usage,
 )
+from turnclock.analyzer.readers.base import (
+    ANTHROPIC_STOPS,
+    Keep,
+    Thread,
+    hidden_retries,
+    loose_json,
+    text_field,
+)
+from turnclock.analyzer.readers.otel.records import GenAiSpan
 
 NAME = "otel"
 _Choice = TypeVar("_Choice")

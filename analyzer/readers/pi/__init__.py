@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from analyzer.errors import NotASession
-from analyzer.readers.base import Format, Head, text_field
-from analyzer.readers.pi.reader import PiReader
+from turnclock.analyzer.model.errors import NotASession
+from turnclock.analyzer.readers.base import Format, Head, text_field
+from turnclock.analyzer.readers.pi.reader import PiReader
 
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:

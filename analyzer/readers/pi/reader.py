@@ -5,9 +5,7 @@ from typing import Any
 
 import msgspec
 
-from analyzer.readers.base import Head, Keep, Thread, hidden_retries, loose_json, text_field
-from analyzer.readers.pi.records import Entry, Message, PiUsage
-from analyzer.session import (
+from turnclock.analyzer.model.session import (
     BlindSpot,
     Ending,
     Question,
@@ -17,8 +15,17 @@ from analyzer.session import (
     ToolCall,
     Usage,
 )
-from analyzer.sources.records import BadRecord
-from analyzer.units import epoch_ms
+from turnclock.analyzer.readers.base import (
+    Head,
+    Keep,
+    Thread,
+    hidden_retries,
+    loose_json,
+    text_field,
+)
+from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
+from turnclock.analyzer.sources.records import BadRecord
+from turnclock.analyzer.wording.units import epoch_ms
 
 _STOPS: dict[str | None, StopReason] = {
     "stop": "stop",

@@ -2,7 +2,7 @@
 
 from msgspec import Raw
 
-from analyzer.readers.base import ABSENT, Dollars, EpochMs, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.base import ABSENT, Dollars, EpochMs, Millis, Record, Time, Tokens
 
 
 class Cost(Record):

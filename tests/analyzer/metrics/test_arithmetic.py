@@ -3,11 +3,11 @@ from itertools import combinations
 
 import pytest
 
-from analyzer.errors import TurnclockError
-from analyzer.metrics.intervals import lanes, length, subtract, union
-from analyzer.metrics.summary import summarize
-from analyzer.session import Compaction, Prompt, Request, Session, ToolCall
-from analyzer.units import amount, duration, exact, parse
+from turnclock.analyzer.metrics.intervals import lanes, length, subtract, union
+from turnclock.analyzer.metrics.summary import summarize
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.session import Compaction, Prompt, Request, Session, ToolCall
+from turnclock.analyzer.wording.units import amount, duration, exact, parse
 
 
 def intervals(chance, most=8):

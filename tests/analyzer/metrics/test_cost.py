@@ -4,8 +4,8 @@ import pytest
 from genai_prices import Usage, calc_price
 
 import turnclock
-from analyzer.units import moment
 from tests.builders import T0, pi, read, write
+from turnclock.analyzer.wording.units import moment
 
 
 @pytest.mark.parametrize(

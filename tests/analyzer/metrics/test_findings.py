@@ -1,8 +1,8 @@
 import pytest
 
 import turnclock
-from analyzer.schema import threads
 from tests.builders import BAKERY, RECORDINGS, column, pi, read, session_of, stamp
+from turnclock.analyzer.model.report import threads
 
 
 def found(*records):

@@ -11,9 +11,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import turnclock
-from live.scripted.script import Script
-from live.scripted.server import serving
 from tests.builders import T0, column, read, session_of, write
+from turnclock.live.servers.scripted.script import Script
+from turnclock.live.servers.scripted.server import serving
 
 USAGE = {"input": 10, "output": 7, "cacheRead": 900, "cacheWrite": 90}
 

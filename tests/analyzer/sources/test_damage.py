@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import turnclock
-from analyzer.sources import files, records
 from benchmarks import fuzz
 from tests.builders import RECORDINGS, column, figures, log_of, pi, session_of, write
+from turnclock.analyzer.sources import files, records
 
 if sys.version_info >= (3, 14):
     from compression import zstd

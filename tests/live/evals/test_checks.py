@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from live.evals.check_specs import KINDS
-from live.evals.checks import JUDGES
 from tests.builders import column
 from tests.live.helpers import bash, calls, saved
+from turnclock.live.evals.check_specs import KINDS
+from turnclock.live.evals.checks import JUDGES
 
 PYTHON = """
 import os

@@ -7,9 +7,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from live.evals.snapshot import snapshot
 from tests.builders import ROOT, column, has_ended, pid_in, spawn, wait_for
 from tests.live.helpers import DONE, bash, saved, script
+from turnclock.live.evals.snapshot import snapshot
 
 
 def test_the_example_prints_its_table_and_feeds_the_other_commands(cli, scratch, monkeypatch):

@@ -1,0 +1,139 @@
+"""Two sets of runs, side by side."""
+
+from collections.abc import Iterator
+
+from turnclock.analyzer.output.views.check import TITLES
+from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
+from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, with_doubts
+from turnclock.analyzer.output.views.parts import SCRIPTED, dots
+from turnclock.analyzer.verdicts.compare.shapes import (
+    CaseComparison,
+    Comparison,
+    Mark,
+    Row,
+    SideSummary,
+)
+from turnclock.analyzer.wording.units import UNKNOWN, counted, short
+
+_MARKS: dict[Mark, str] = {
+    "better": "🟢",
+    "worse": "🔴",
+    "same": "⚪",
+    "noise": "⚪ noise",
+    "tooFewRuns": "⚪ too few runs",
+    "withheld": "⚪ withheld",
+    "unknown": "",
+}
+_LEGEND = "🟢 better · 🔴 worse · ⚪ no change. Figures are medians; rates are means per run."
+_REMARKS: dict[Mark, str] = {
+    "noise": "noise: the runs overlap too much for the rank test to tell the sides apart.",
+    "tooFewRuns": "too few runs: this cannot be told from noise. It takes 4 runs a side.",
+    "withheld": "withheld: the pass rate fell (failing early is cheap), or the new logs hide more.",
+}
+_CAUSES = {"phase": "By phase", "toolTime": "By tool time", "toolOutput": "By tool output"}
+_PLOTTED = ("wall-time", "tokens")
+
+
+def comparison_outcomes(result: Comparison) -> list[Outcome]:
+    outcomes = [
+        Outcome(
+            v["case"] or "runs",
+            v["metric"],
+            v["status"],
+            with_doubts(f"{v['case']}: {v['message']}" if v["case"] else v["message"], v["doubts"]),
+        )
+        for v in result["verdicts"]
+    ]
+    return outcomes + doubt_outcomes("runs", result["doubts"] if result["gated"] else ())
+
+
+def comparison_view(result: Comparison) -> Document:
+    title = f"Comparison {TITLES[result['status']]}" if result["gated"] else "Comparison"
+    subtitle = f"base: {_side(result['base'])} · new: {_side(result['new'])}"
+    gate = Notes("", [outcome.note() for outcome in comparison_outcomes(result)])
+    blocks = [gate, *case_blocks(result, "base", "new"), legend([result])]
+    return Document(title, subtitle, blocks, wraps=False)
+
+
+def case_blocks(result: Comparison, base: str, new: str) -> list[Block]:
+    blocks: list[Block] = []
+    for case in result["cases"]:
+        runs = f"{base}: {counted(case['baseRuns'], 'run')}, {new}: {case['newRuns']}"
+        title = f"{case['case']} ({runs})" if case["case"] else runs
+        columns = ["Metric", base, new, "Diff", "Change", ""]
+        blocks.append(Table(title, columns, [_row(row) for row in case["rows"]]))
+        blocks.append(Notes("", list(_explanations(case, {"base": base, "new": new}))))
+        for row in case["rows"]:
+            if row["metric"] in _PLOTTED and row["unit"] != "share":
+                series = ((base, row["baseValues"]), (new, row["newValues"]))
+                blocks += dots(row["label"], row["unit"], series)
+    if not result["gated"]:
+        blocks.append(Notes("", [Note(doubt["message"], "warn") for doubt in result["doubts"]]))
+    return blocks
+
+
+def legend(results: list[Comparison]) -> Notes:
+    rows = [row for result in results for case in result["cases"] for row in case["rows"]]
+    lines = [
+        _LEGEND,
+        *(text for mark, text in _REMARKS.items() if any(r["mark"] == mark for r in rows)),
+    ]
+    if any(row["underBlindSpot"] and row["diff"] is not None for row in rows):
+        lines.append("*: these logs leave some of it out, so each figure is a minimum.")
+    if any(row["runsWithout"] and row["diff"] is not None for row in rows):
+        lines.append("†: only some of the runs show this figure.")
+    return Notes("", [Note(line, "dim") for line in lines if rows])
+
+
+def _side(side: SideSummary) -> str:
+    lost = f", {side['lostRuns']} lost to the provider" if side["lostRuns"] else ""
+    scripted = f", {SCRIPTED}" if side["scripted"] else ""
+    return f"{side['name']} ({counted(side['runs'], 'run')}{lost}{scripted})"
+
+
+def _value(row: Row, value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    if row["unit"] == "share":
+        return f"{value:.0%}"
+    return f"{value:.2f}/run" if row["isRate"] else short(value, row["unit"])
+
+
+def _row(row: Row) -> list[str | Cell]:
+    diff, change = row["diff"], row["change"]
+    sides = [_value(row, row["base"]), _value(row, row["new"])]
+    if row["unit"] == "share":
+        sides = [f"{sum(v):.0f}/{len(v)}" for v in (row["baseValues"], row["newValues"])]
+    signed = UNKNOWN if diff is None else ("+" if diff > 0 else "-") + _value(row, abs(diff))
+    flags = "*" * row["underBlindSpot"] + "†" * bool(row["runsWithout"])
+    return [
+        row["label"] + ("" if diff is None else flags),
+        Cell(sides[0], row["base"]),
+        Cell(sides[1], row["new"]),
+        Cell("0" if diff == 0 else signed, diff),
+        Cell(UNKNOWN if change is None else f"{change:+.1%}" if change else "0%", change),
+        _MARKS[row["mark"]],
+    ]
+
+
+def _explanations(case: CaseComparison, names: dict[str, str]) -> Iterator[Note]:
+    for kind, label in _CAUSES.items():
+        parts = [
+            f"{c['name']} {'+' if c['diff'] > 0 else '-'}{short(abs(c['diff']), c['unit'])}"
+            for c in case["causes"]
+            if c["kind"] == kind
+        ]
+        if parts:
+            yield Note(", ".join(parts) + (" chars" if kind == "toolOutput" else ""), label=label)
+    for odd in case["outliers"]:
+        size, with_it, without = (
+            short(value, odd["unit"])
+            for value in (odd["value"], odd["medianWith"], odd["medianWithout"])
+        )
+        what = f"{size} tokens" if odd["unit"] == "tokens" else size
+        medians = f"median {with_it} with outliers, {without} without"
+        yield Note(
+            f"{odd['path']}, {what}: {odd['cause']}; {medians}",
+            "warn",
+            f"Outlier in {names[odd['side']]}",
+        )

@@ -1,0 +1,237 @@
+"""Many sessions at once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from turnclock.analyzer.metrics.overview import Grouping, Groups
+from turnclock.analyzer.model.report import PHASES, Report, SessionReport, threads
+from turnclock.analyzer.output.views.document import (
+    Block,
+    Cell,
+    Document,
+    Dots,
+    Facts,
+    Note,
+    Notes,
+    Table,
+)
+from turnclock.analyzer.output.views.parts import (
+    SCRIPTED,
+    bar,
+    cell,
+    dots,
+    marked,
+    percent,
+    skipped_notes,
+    tool_table,
+)
+from turnclock.analyzer.readers import agent_of
+from turnclock.analyzer.verdicts.budgets import unreadable_lines
+from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration
+
+_TOP = 5
+
+
+def overview_view(
+    report: Report, grouped: Callable[[Grouping], Groups], by: Grouping | None, everything: bool
+) -> Document:
+    sessions = report["sessions"]
+    active: dict[str, int] = dict.fromkeys(PHASES, 0)
+    for session in sessions:
+        for key, ms in session["breakdown"].items():
+            active[key] += ms if isinstance(ms, int) and key != "userMs" else 0
+    blocks: list[Block] = [*bar(active, "active time"), Facts(list(_facts(report)))]
+    if by in (None, "model"):
+        blocks.append(_models(grouped("model")))
+    if by is None:
+        tools = grouped("tool")
+        wordy = sorted(tools, key=lambda row: -(row["outputChars"] or 0))
+        blocks += [
+            tool_table("Slowest tools", tools[:_TOP]),
+            tool_table("Wordiest tools", wordy[:_TOP]),
+        ]
+        blocks.append(Notes("Worst sessions", list(_worst(sessions))))
+        blocks.append(Notes("Findings", _findings(sessions)))
+    elif by == "tool":
+        blocks.append(tool_table("By tool", grouped(by)))
+    elif by != "model":
+        blocks.append(_groups(by, grouped(by)))
+    blocks += [*_dots(sessions), _sessions(sessions)] if everything else []
+    blocks.append(Notes("What these figures leave out", list(_caveats(report))))
+    blocks.append(skipped_notes(report["skipped"], None if everything else _TOP))
+    return Document(counted(len(sessions), "session"), _about(sessions), blocks)
+
+
+def _about(sessions: list[SessionReport]) -> str:
+    identities = [session["session"] for session in sessions]
+    agents = sorted({agent_of(identity["format"]) for identity in identities})
+    days = sorted(began[:10] for identity in identities if (began := identity["startedAt"]))
+    origins = {identity["origin"] for identity in identities}
+    parts = (
+        ", ".join(agents),
+        " to ".join(dict.fromkeys(days[:1] + days[-1:])),
+        "scripted" in origins and f"includes a {SCRIPTED}",
+        "synthetic" in origins and "includes synthetic data",
+    )
+    return " · ".join(part for part in parts if part)
+
+
+def _facts(report: Report) -> Iterator[tuple[str, str]]:
+    totals = report["totals"]
+    spots = (s for session in report["sessions"] for t in threads(session) for s in t["blindSpots"])
+    blind = {figure for spot in spots for figure in spot["figures"]}
+
+    def count(key: str, noun: str) -> str:
+        number: Any = totals.get(key)
+        text = f"{UNKNOWN} {noun}s" if number is None else counted(number, noun)
+        if key not in blind or number is None:
+            return text
+        return f"at least {text}" if number else f"no logged {noun}s"
+
+    bounds = [session["bounds"] for session in report["sessions"]]
+    model = marked(totals["modelMs"], _roughest({b["modelPrecision"] for b in bounds}))
+    tools = marked(totals["toolWallMs"], _roughest({b["toolWallPrecision"] for b in bounds}))
+    yield "Model", f"{model} over {count('requests', 'request')}"
+    yield "Tools", f"{tools} wall time over {count('toolCalls', 'call')}"
+    yield (
+        "Failures",
+        f"{count('failedRequests', 'failed request')}, {count('emptyStops', 'empty stop')}",
+    )
+    tokens = ("at least " if "totalTokens" in blind else "") + amount(totals["totalTokens"])
+    yield "Tokens", f"{tokens}, peak context {amount(totals['peakContextTokens'])}"
+    cost = dollars(totals["costUsd"]) + (" (estimate)" if totals["costEstimated"] else "")
+    if without := totals["sessionsWithoutCost"]:
+        cost += f", leaving out {counted(without, 'session')}"
+    if models := totals["unpricedModels"]:
+        cost += f"; no price for {', '.join(models)}"
+    yield "Cost", cost
+
+
+def _roughest(precisions: set[str]) -> str:
+    return next((rough for rough in ("upperBound", "inferred") if rough in precisions), "measured")
+
+
+def _models(groups: Groups) -> Table:
+    return Table(
+        "Requests by model",
+        ["Model", "Requests", "p50", "p95", "Max", "Tok/s", "Failed", "Empty"],
+        [
+            [
+                row["model"] or "(unnamed)",
+                cell(row["requests"]),
+                *(cell(row[key], "ms") for key in ("p50Ms", "p95Ms", "maxMs")),
+                cell(row["outputTokensPerSecond"], "tokens"),
+                percent(row["failureRate"]),
+                percent(row["emptyStopRate"]),
+            ]
+            for row in groups
+        ],
+    )
+
+
+def _groups(by: str, groups: Groups) -> Table:
+    return Table(
+        f"By {by}",
+        [by.capitalize(), "Sessions", "Active", "Model", "Tools", "Failed", "Tokens", "Cost"],
+        [
+            [
+                row[by] or "(unknown)",
+                cell(row["sessions"]),
+                *(cell(row[key], "ms") for key in ("activeMs", "modelMs", "toolWallMs")),
+                cell(row["failedRequests"]),
+                cell(row["totalTokens"], "tokens"),
+                Cell(
+                    ("≥" if row["sessionsWithoutCost"] and row["costUsd"] else "")
+                    + dollars(row["costUsd"]),
+                    row["costUsd"],
+                ),
+            ]
+            for row in groups
+        ],
+    )
+
+
+def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
+    rankings: tuple[tuple[str, str, Callable[[Any], str]], ...] = (
+        ("timing", "activeMs", lambda ms: f"{duration(ms)} active"),
+        ("withSubagents", "peakContextTokens", lambda size: f"{amount(size)} context"),
+        ("withSubagents", "failedRequests", lambda number: f"{number} failed"),
+        ("withSubagents", "emptyStops", lambda number: f"{number} empty"),
+    )
+    for section, key, caption in rankings:
+        entries: list[Any] = sessions
+        ranked = sorted(entries, key=lambda session: -(session[section][key] or 0))
+        for session in ranked[: 3 if key == "activeMs" else 1]:
+            if value := session[section][key]:
+                yield Note(session["session"]["path"], label=caption(value))
+
+
+def _findings(sessions: list[SessionReport]) -> list[Note]:
+    """The worst of each kind, by ms and then by tokens."""
+    kinds: dict[str, list[tuple[int, int, str, str, str]]] = defaultdict(list)
+    for thread in (thread for session in sessions for thread in threads(session)):
+        for found in thread["findings"]:
+            where = f"{thread['session']['path']}:{found['line']}"
+            stake = (found["ms"] or 0, found["tokens"] or 0)
+            kinds[found["code"]].append((*stake, found["message"], where, found["remedy"]))
+    ranked = sorted(kinds.values(), key=len, reverse=True)[:_TOP]
+    return [
+        Note(
+            f"{max(found)[2]}, in {max(found)[3]}",
+            label=f"worst of {len(found)}",
+            advice=max(found)[4],
+        )
+        for found in ranked
+    ]
+
+
+def _caveats(report: Report) -> Iterator[Note]:
+    sessions = report["sessions"]
+    counts = {
+        "could be read only in part, so the figures are partial": sum(
+            any(unreadable_lines(session)) for session in sessions
+        ),
+        "had no request that was recognised": sum(s["timing"]["requests"] == 0 for s in sessions),
+        "had no times": sum(session["timing"]["wallMs"] is None for session in sessions),
+        "had copied history, which counts once": sum(bool(s["copiedRequests"]) for s in sessions),
+        "came from agents that do not log every retry": sum(
+            any(spot["code"] == "hidden-retries" for spot in s["blindSpots"]) for s in sessions
+        ),
+    }
+    return (Note(f"{counted(n, 'session')} {what}", "dim") for what, n in counts.items() if n)
+
+
+def _dots(sessions: list[SessionReport]) -> list[Dots]:
+    def by_agent(section: str, key: str) -> list[tuple[str, list[float]]]:
+        series: dict[str, list[float]] = defaultdict(list)
+        session: Any
+        for session in sessions:
+            if (value := session[section][key]) is not None:
+                series[agent_of(session["session"]["format"])].append(value)
+        return sorted(series.items())
+
+    return [
+        *dots("Active time", "ms", by_agent("timing", "activeMs")),
+        *dots("Peak context", "tokens", by_agent("withSubagents", "peakContextTokens")),
+    ]
+
+
+def _sessions(sessions: list[SessionReport]) -> Table:
+    return Table(
+        "Sessions",
+        ["Started", "Active", "Requests", "Failed", "Peak", "Tokens", "Cost", "Path"],
+        [
+            [
+                (session["session"]["startedAt"] or UNKNOWN)[:16].replace("T", " "),
+                cell(session["timing"]["activeMs"], "ms"),
+                cell(session["withSubagents"]["requests"]),
+                cell(session["withSubagents"]["failedRequests"]),
+                cell(session["withSubagents"]["peakContextTokens"], "tokens"),
+                cell(session["withSubagents"]["totalTokens"], "tokens"),
+                cell(session["withSubagents"]["costUsd"], "usd"),
+                session["session"]["path"],
+            ]
+            for session in sessions
+        ],
+    )

@@ -1,0 +1,235 @@
+"""One session, on one screen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from turnclock.analyzer.metrics.summary import NO_REQUESTS, lost_lines
+from turnclock.analyzer.model.report import SessionReport, Skipped, threads
+from turnclock.analyzer.output.views import session_tables as tables
+from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
+from turnclock.analyzer.output.views.parts import SCRIPTED, bar, first, marked, skipped_notes
+from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.wording.units import amount, counted, dollars, duration
+
+_SPARKS = "▁▂▃▄▅▆▇█"
+_SPARK_WIDTH = 32
+_TOP = 3
+_ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
+
+
+@dataclass(slots=True, frozen=True)
+class Show:
+    requests: bool = False
+    turns: bool = False
+    everything: bool = False
+
+
+def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] = ()) -> Document:
+    most = None if show.everything else _TOP
+    blocks: list[Block] = [Notes("", first(_warnings(report), most, "warning"))]
+    if report["timing"]["requests"] != 0:
+        blocks += [*bar(report["breakdown"], "wall time"), Facts(list(_facts(report, show)))]
+        blocks += [Timeline(report)] if "requests" in report else []
+        blocks += [
+            Notes("Hidden failures", first(list(_failures(report)), most and 5, "failure")),
+            Notes("Findings", first(_findings(report), most, "finding")),
+            Notes("Questions", first(_questions(report), most, "question"), private=True),
+            Notes("What this log cannot show", _blind_spots(report)),
+        ]
+    blocks.append(skipped_notes(skipped, most))
+    if "requests" in report:
+        blocks += tables.details(report) if show.everything else []
+        blocks += [tables.turns(report)] if show.turns or show.everything else []
+        blocks += [tables.requests(report)] if show.requests or show.everything else []
+        blocks += [tables.calls(report)] if show.everything else []
+    path = report["session"]["path"]
+    return Document("standard input" if path == "-" else PurePath(path).name, about(report), blocks)
+
+
+def about(report: SessionReport) -> str:
+    identity = report["session"]
+    version, began = identity["agentVersion"] or "", identity["startedAt"]
+    parts = (
+        version if version.startswith("turnclock") else f"{identity['format']} {version}".strip(),
+        ", ".join(name for name in identity["models"][:_TOP] if name != identity["origin"]),
+        began and f"{began[:10]} {began[11:16]} UTC",
+        SCRIPTED if identity["origin"] == "scripted" else identity["origin"],
+        _ENDINGS.get(identity["ending"] or ""),
+    )
+    return " · ".join(filter(None, parts))
+
+
+def _warnings(report: SessionReport) -> list[Note]:
+    notes = [Note(w["message"], "warn") for w in report["warnings"] if w["code"] == NO_REQUESTS]
+    lost = [
+        Note(("subagent " if index else "") + _lost(w["line"], w["message"]), "warn")
+        for index, thread in enumerate(threads(report))
+        for w in lost_lines(thread)
+    ]
+    if lost:
+        notes += [
+            Note("The figures are partial: some of the log could not be read.", "warn"),
+            *lost,
+        ]
+    if copied := report["copiedRequests"]:
+        left_out = f"Left out {counted(copied, 'request')} copied from another session"
+        notes.append(Note(f"{left_out} (see --include-copied).", "dim"))
+    return notes
+
+
+def _lost(line: int | None, message: str) -> str:
+    return message if line is None else f"line {line} was skipped: {message}"
+
+
+def _at_least(report: SessionReport, figure: str, family: bool = False) -> str:
+    spots = (
+        s for thread in (threads(report) if family else [report]) for s in thread["blindSpots"]
+    )
+    own = (spot for spot in spots if family or spot["code"] != "missing-subagents")
+    return "at least " if any(figure in spot["figures"] for spot in own) else ""
+
+
+def _facts(report: SessionReport, show: Show) -> Iterator[tuple[str, str]]:
+    timing, bounds = report["timing"], report["bounds"]
+    yield "Model", _model(report)
+    if calls := sum(tool["calls"] for tool in timing["tools"].values()):
+        errors = sum(tool["errors"] for tool in timing["tools"].values())
+        wall = marked(timing["toolWallMs"], bounds["toolWallPrecision"])
+        many = _at_least(report, "toolCalls") + counted(calls, "call")
+        yield "Tools", f"{wall} wall time over {many}" + (f", {errors} failed" if errors else "")
+    if speed := _speed(report):
+        yield "Speed", speed
+    yield "Context", _context(report, sparkline=not show.everything)
+    if report["contextSources"] and (timing["requests"] or 0) > 1:
+        yield "Filled by", _filled_by(report)
+    yield "Tokens", _tokens(report)
+    if report["subagents"]:
+        below = threads(report)[1:]
+        requests = sum(thread["timing"]["requests"] or 0 for thread in below)
+        peak = max(thread["timing"]["peakContextTokens"] or 0 for thread in below) or None
+        yield "Subagents", f"{len(below)}, with {counted(requests, 'request')}, peak {amount(peak)}"
+    yield from _top_tools(report)
+
+
+def _model(report: SessionReport) -> str:
+    timing = report["timing"]
+    number = timing["requests"]
+    many = "an unknown number of requests"
+    if number is not None:
+        many = _at_least(report, "requests") + counted(number, "request")
+    extras = (
+        (timing["failedRequests"], "failedRequests", "failed"),
+        (timing["abortedRequests"], "abortedRequests", "aborted"),
+        (timing["emptyStops"], "emptyStops", "empty"),
+    )
+    listed = "".join(f", {_at_least(report, key)}{n} {word}" for n, key, word in extras if n)
+    return f"{marked(timing['modelMs'], report['bounds']['modelPrecision'])} over {many}{listed}"
+
+
+def _speed(report: SessionReport) -> str:
+    first_token, rate = (
+        report["speed"]["medianFirstTokenMs"],
+        report["speed"]["outputTokensPerSecond"],
+    )
+    if first_token is None:
+        return ""
+    then = "" if rate is None else f", then {rate:,.0f} output tokens/s"
+    return f"first token after {duration(first_token)} (median){then}"
+
+
+def _context(report: SessionReport, sparkline: bool) -> str:
+    peak = report["timing"]["peakContextTokens"]
+    sizes = [r["contextTokens"] for r in report.get("requests", ()) if r["contextTokens"]]
+    if peak is None:
+        return "–"
+    text = f"{_at_least(report, 'peakContextTokens')}{amount(peak)} tokens"
+    if len(sizes) > 1:
+        step = -(-len(sizes) // _SPARK_WIDTH)
+        tops = (max(sizes[start : start + step]) for start in range(0, len(sizes), step))
+        sparks = "".join(_SPARKS[(top * len(_SPARKS) - 1) // peak] for top in tops)
+        text = f"{amount(sizes[0])} → {text}" + (f"  {sparks}" if sparkline else "")
+    compactions = len(report["compactions"])
+    return text + (f" · {counted(compactions, 'compaction')}" if compactions else "")
+
+
+def _filled_by(report: SessionReport) -> str:
+    peak = max(report["contextSources"], key=lambda segment: segment["contextTokens"])
+    return ", ".join(f"{name} ≈{amount(size)}" for name, size in tables.sources(peak)[:_TOP])
+
+
+def _tokens(report: SessionReport) -> str:
+    family, usage, pricing = report["withSubagents"], report["usage"], report["pricing"]
+    if family["totalTokens"] is None:
+        return "–"
+    text = _at_least(report, "totalTokens", family=True) + amount(family["totalTokens"])
+    if report["subagents"]:
+        text += " with subagents"
+    elif usage["cacheReadTokens"] and usage["totalTokens"]:
+        text += f", {usage['cacheReadTokens'] / usage['totalTokens']:.0%} read from cache"
+    if family["costUsd"] is not None:
+        estimate = " (estimate)" if pricing["estimated"] else ""
+        return f"{text} · {dollars(family['costUsd'])}{estimate}"
+    return f"{text} · no price for {', '.join(pricing['unpricedModels'])}"
+
+
+def _top_tools(report: SessionReport) -> Iterator[tuple[str, str]]:
+    tools, loose = report["timing"]["tools"], report["bounds"]["upperBoundTools"]
+    inferred = {e["toolName"] for e in report.get("toolEvents", ()) if e["precision"] == "inferred"}
+    slowest = [
+        f"{name} {'≤' if name in loose else '≈' if name in inferred else ''}"
+        f"{duration(tool['totalMs'])}" + (f" ({tool['calls']}×)" if tool["calls"] > 1 else "")
+        for name, tool in list(tools.items())[:_TOP]
+        if tool["totalMs"]
+    ]
+    if slowest:
+        yield "Slowest", ", ".join(slowest)
+    sizes = sorted(((tool["outputChars"] or 0, name) for name, tool in tools.items()), reverse=True)
+    if largest := [f"{name} {amount(size)}" for size, name in sizes[:_TOP] if size]:
+        yield "Largest", ", ".join(largest) + " chars"
+
+
+def _located(text: str, thread: int, line: int, advice: str = "") -> Note:
+    whose = f"subagent {thread}: " if thread else ""
+    return Note(whose + text, "plain" if advice else "bad", f"line {line}", advice, (thread, line))
+
+
+def _failures(report: SessionReport) -> Iterator[Note]:
+    for index, thread in enumerate(threads(report)):
+        rows = thread.get("requests", [])
+        for number, row in enumerate(rows, 1):
+            name = "a request" if thread["timing"]["requests"] is None else f"request {number}"
+            ends_turn = number == len(rows) or rows[number]["turn"] != row["turn"]
+            if row["stopReason"] == "error":
+                took = marked(row["durationMs"], row["precision"])
+                after = "" if row["durationMs"] is None else f" after {took}"
+                then = "was retried" if row["retried"] else "was not retried"
+                text = f"{name} {cause(row['errorMessage'])}{after} and {then}"
+            elif row["emptyStop"] and ends_turn:
+                text = f"turn {row['turn']} ended with nothing shown"
+            elif row["emptyStop"]:
+                text = f"{name} came back empty and the agent asked again"
+            else:
+                continue
+            yield _located(text, index, row["line"])
+
+
+def _findings(report: SessionReport) -> list[Note]:
+    return [
+        _located(finding["message"], index, finding["line"], finding["remedy"])
+        for index, thread in enumerate(threads(report))
+        for finding in thread["findings"]
+    ]
+
+
+def _questions(report: SessionReport) -> list[Note]:
+    return [
+        Note(
+            f"{q['question'][:200]} → {'(no answer)' if q['answer'] is None else q['answer'][:200]}"
+        )
+        for q in report["questions"]
+    ]
+
+
+def _blind_spots(report: SessionReport) -> list[Note]:
+    return [Note(spot["message"], "dim") for spot in report["blindSpots"]]

@@ -1,0 +1,1 @@
+"""From paths to a report. `run.collect` shows the steps in order."""

@@ -1,0 +1,62 @@
+"""Copied history: work that a fork or a resume took from another log counts once."""
+
+from collections.abc import Callable, Collection
+from zlib import crc32
+
+from turnclock.analyzer.model.session import Request, Session
+
+
+def fingerprint(request: Request) -> int | None:
+    """Its id, time and context size. Scripted runs reuse ids, and a fake clock reuses times."""
+    if request.key is None or request.end is None:
+        return None
+    return request.end << 32 | crc32(request.key.encode(), (request.context or 0) & 0xFFFFFFFF)
+
+
+def fingerprints(session: Session) -> list[int]:
+    prints = [fingerprint(request) for thread in session.family() for request in thread.requests]
+    return [known for known in prints if known is not None]
+
+
+def drop_marked_copies(session: Session) -> None:
+    _drop(session, lambda request: request.copied)
+
+
+def drop_copies_of(session: Session, taken: Collection[int]) -> None:
+    _drop(session, lambda request: fingerprint(request) in taken)
+
+
+def _drop(session: Session, is_copy: Callable[[Request], bool]) -> None:
+    for subagent in session.subagents:
+        _drop(subagent, is_copy)
+    session.subagents = [s for s in session.subagents if s.requests or not s.copied_requests]
+    copies = [request for request in session.requests if is_copy(request)]
+    if copies or any(prompt.copied for prompt in session.prompts):
+        _keep_own(session, copies)
+
+
+def _keep_own(session: Session, copies: list[Request]) -> None:
+    """Copies open a log, so everything up to the last of them goes, unless it is plainly own."""
+    copied, copied_calls = set(copies), {call for request in copies for call in request.calls}
+    session.requests = [request for request in session.requests if request not in copied]
+    first_own = {request.prompt: request for request in reversed(session.requests)}
+    last = copies[-1].prompt if copies else None
+    border = session.prompts.index(last) if last else -1
+    session.prompts = [
+        prompt
+        for index, prompt in enumerate(session.prompts)
+        if prompt in first_own or (index > border and not prompt.copied)
+    ]
+    if last in first_own and last:  # Forked in mid-turn.
+        last.at = first_own[last].start
+    kept = set(session.prompts)
+    session.calls = [c for c in session.calls if c not in copied_calls and c.prompt in kept]
+    calls = set(session.calls)
+    session.questions = [question for question in session.questions if question.call in calls]
+    began = min((p.at for p in session.prompts if p.at is not None), default=None)
+    session.compactions = [
+        c for c in session.compactions if c.prompt in kept and (c.end or 0) >= (began or 0)
+    ]
+    session.first_at, session.last_at = began, began and session.last_at
+    session.copied_requests += len(copies)
+    session.family_cost = None  # A fork's logged cost carries over from its parent.

@@ -1,0 +1,87 @@
+"""Prices per model: the user's own, else those bundled with genai-prices. Nothing is fetched."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from turnclock.analyzer.metrics.cost import Tokens
+from turnclock.analyzer.wording.units import moment
+
+
+@dataclass(slots=True, frozen=True)
+class Rates:
+    """Dollars per million tokens, in the order of `Tokens`."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+
+Tiers = tuple[tuple[int, Rates], ...]
+"""Rates for a context above each size, smallest first."""
+
+
+class Prices:
+    def __init__(self, own: Mapping[str, Rates] | None = None) -> None:
+        self.own = own or {}
+
+    def cost(self, model: str, at: int | None, uses: list[Tokens], summed: bool) -> float | None:
+        tiers = ((0, self.own[model]),) if model in self.own else _bundled(model, at)
+        if tiers is None:
+            return None
+        (_, base), *higher = tiers
+        total = 0.0
+        for uncached, output, read, written, for_an_hour in uses:
+            rates = base
+            for above, dearer in () if summed else higher:
+                if uncached + read + written > above:
+                    rates = dearer
+            total += (
+                uncached * rates.input
+                + output * rates.output
+                + read * rates.cache_read
+                + (written - for_an_hour) * rates.cache_write
+                + for_an_hour * rates.cache_write_1h
+            )
+        return total / 1e6
+
+
+@cache
+def _model_info(model: str) -> Any:
+    from genai_prices import Usage, calc_price
+
+    for name in dict.fromkeys((model, model.rpartition("/")[2])):
+        try:
+            return calc_price(Usage(input_tokens=1), name).model
+        except LookupError:
+            continue
+    return None
+
+
+@cache
+def _bundled(model: str, at: int | None) -> Tiers | None:
+    """Reads the rates out once: `calc_price` on every request would outlast reading the logs."""
+    from datetime import UTC, datetime
+
+    info = _model_info(model)
+    price = info and info.get_prices(datetime.now(UTC) if at is None else moment(at))
+    if not price or price.input_mtok is None:
+        return None
+    write = price.input_mtok if price.cache_write_mtok is None else price.cache_write_mtok
+    columns = (
+        price.input_mtok,
+        price.output_mtok or 0,
+        price.input_mtok if price.cache_read_mtok is None else price.cache_read_mtok,
+        write,
+        write if price.cache_write_1h_mtok is None else price.cache_write_1h_mtok,
+    )
+    starts = sorted({0, *(t.start for column in columns for t in getattr(column, "tiers", ()))})
+    return tuple((start, Rates(*(_rate(c, start) for c in columns))) for start in starts)
+
+
+def _rate(column: Any, above: int) -> float:
+    reached = [tier.price for tier in getattr(column, "tiers", ()) if tier.start <= above]
+    return float(reached[-1] if reached else getattr(column, "base", column))

@@ -1,0 +1,60 @@
+"""Settings from `turnclock.toml`, or from `[tool.turnclock]` in `pyproject.toml`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.sources.files import invisible_fault, read_text
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.verdicts.budgets import Budget
+
+
+@dataclass(slots=True, frozen=True)
+class Config:
+    budgets: list["Budget"] = field(default_factory=list)
+    allow: frozenset[str] = frozenset()
+    prices: Prices = field(default_factory=Prices)
+
+
+def load_config(given: Path | None) -> Config:
+    """The file given, else the nearest one from the working folder up to the repository's root."""
+    if given:
+        return _read(given) or Config()
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        paths = (folder / "turnclock.toml", folder / "pyproject.toml")
+        found = [config for path in paths if path.is_file() and (config := _read(path))]
+        if len(found) > 1:
+            raise TurnclockError(f"{paths[0]} and {paths[1].name} both have settings; keep one")
+        if found:
+            return found[0]
+        if (folder / ".git").exists():
+            break
+    return Config()
+
+
+def _read(path: Path) -> Config | None:
+    shared = path.name == "pyproject.toml"
+    if shared and path.is_file() and b"turnclock" not in path.read_bytes():
+        return None
+    import tomllib
+
+    text = read_text(path)
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = (
+            invisible_fault(text)
+            or '; limits and per-tool names need quotes, as in "tool-time:bash" = "15s"'
+        )
+        raise TurnclockError(f"{path}: {error}{hint}") from error
+    tools = table.get("tool")
+    if isinstance(tools, dict) and "turnclock" in tools:
+        table = tools["turnclock"]
+    elif shared:
+        return None
+    from turnclock.analyzer.settings.config_file import parse_settings
+
+    return Config(*parse_settings(table, path))

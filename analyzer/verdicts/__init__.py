@@ -1,0 +1,1 @@
+"""Budgets, comparisons, and the statistics behind them."""

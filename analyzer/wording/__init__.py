@@ -1,0 +1,1 @@
+"""Quantities, failures and misspelt names in words, and quantities as people type them."""

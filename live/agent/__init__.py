@@ -1,0 +1,1 @@
+"""turnclock's own agent: its loop, its model client, its tools and its log."""

@@ -1,0 +1,194 @@
+"""The user's own tools, from MCP stdio servers."""
+
+import asyncio
+import errno
+import os
+import re
+import shutil
+import signal
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.settings.userfiles import load_written
+from turnclock.live.agent.log import Output
+from turnclock.live.agent.tools import Tool, ToolError
+from turnclock.live.system.processes import signal_group
+
+_START_SECONDS = 60
+_CALL_SECONDS = 600
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class Server(BaseModel):
+    """Keys that other clients add are ignored."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    command: str
+    args: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    cwd: str | None = None
+    disabled: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_stdio(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "url" in data and "command" not in data:
+            raise ValueError("only stdio servers are supported, and this one has a url")
+        return data
+
+
+class _ServerFile(BaseModel):
+    mcpServers: dict[str, Server]
+
+
+def load_servers(path: Path) -> dict[str, Server]:
+    return load_written(_ServerFile, path).mcpServers
+
+
+def require_mcp() -> None:
+    if find_spec("mcp") is None:
+        raise TurnclockError('MCP servers need the mcp extra: pip install ".[mcp]" in the checkout')
+
+
+@asynccontextmanager
+async def mcp_tools(
+    servers: Mapping[str, Server], environment: Mapping[str, str]
+) -> AsyncIterator[list[Tool]]:
+    """Each server lives in a task of its own, which keeps its exception groups out of ours."""
+    tools: dict[str, Tool] = {}
+    done, hosts = asyncio.Event(), []
+    try:
+        for name, server in servers.items():
+            if server.disabled:
+                continue
+            require_mcp()
+            ready: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()
+            hosts.append(
+                (asyncio.create_task(_host(name, server, environment, ready, done)), ready)
+            )
+            for tool in await ready:
+                # The API takes only letters, digits, _ and -, and no name twice.
+                base = re.sub(r"[^a-zA-Z0-9_-]", "_", f"mcp__{name}__{tool.name}")[:120]
+                unique = f"{base}_{len(tools)}" if base in tools else base
+                tools[unique] = Tool(unique, tool.description, tool.schema, tool.run)
+        yield list(tools.values())
+    finally:
+        done.set()
+        for host, ready in hosts:
+            if ready.cancelled():
+                host.cancel()
+        await _despite_interrupts([host for host, _ in hosts])
+
+
+async def _despite_interrupts(hosts: list[asyncio.Task[None]]) -> None:
+    """Cut short, the SDK's shutdown never ends. Left alone, it takes a few seconds at most."""
+    interrupt = None
+    while not all(host.done() for host in hosts):
+        try:
+            await asyncio.wait(hosts)
+        except asyncio.CancelledError as error:
+            interrupt = error
+    if interrupt:
+        raise interrupt
+
+
+async def _host(
+    name: str,
+    server: Server,
+    environment: Mapping[str, str],
+    ready: asyncio.Future[list[Tool]],
+    done: asyncio.Event,
+) -> None:
+    from mcp import Client, stdio_client
+
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as errors,
+        tempfile.NamedTemporaryFile() as group,
+    ):
+        try:
+            transport = stdio_client(_parameters(server, environment, group.name), errlog=errors)
+            async with asyncio.timeout(_START_SECONDS) as limit, Client(transport) as client:
+                tools = [_tool(client, listed) async for listed in _listed(client)]
+                limit.reschedule(None)
+                ready.set_result(tools)
+                await done.wait()
+        except Exception as error:
+            if not ready.done():
+                why = _why(error, errors)
+                ready.set_exception(TurnclockError(f"the MCP server {name!r} did not start: {why}"))
+        finally:
+            if number := group.read():
+                signal_group(int(number), signal.SIGKILL)
+
+
+def _parameters(server: Server, environment: Mapping[str, str], group_file: str) -> Any:
+    """The SDK hides the server's process group, and leaves its children running."""
+    from mcp import StdioServerParameters
+
+    def filled(text: str) -> str:
+        known = {**os.environ, **environment}
+        return re.sub(r"\$\{(\w+)\}", lambda match: known.get(match[1], match[0]), text)
+
+    argv = [filled(word) for word in (server.command, *server.args)]
+    variables = {**environment, **{key: filled(value) for key, value in server.env.items()}}
+    if os.sep not in argv[0] and not shutil.which(argv[0], path=variables.get("PATH")):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), argv[0])
+    return StdioServerParameters(
+        command="/bin/sh",
+        args=["-c", 'echo $$ >"$1"; shift; exec "$@"', "sh", group_file, *argv],
+        env=variables,
+        cwd=server.cwd and filled(server.cwd),
+    )
+
+
+async def _listed(client: Any) -> AsyncIterator[Any]:
+    cursor = None
+    while True:
+        page = await client.list_tools(cursor=cursor)
+        for tool in page.tools:
+            yield tool
+        if not (cursor := page.next_cursor):
+            return
+
+
+def _why(error: BaseException, errors: IO[str]) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, TimeoutError):
+        return f"no answer in {_START_SECONDS}s"
+    if isinstance(error, OSError):
+        return f"{error.filename or 'its command'}: {os_cause(error)}"
+    errors.seek(0)
+    last_words = errors.read().strip().rpartition("\n")[2]
+    return last_words[:300] or str(error)
+
+
+def _tool(client: Any, listed: Any) -> Tool:
+    async def run(arguments: Any) -> Output:
+        try:
+            result = await client.call_tool(
+                listed.name, arguments, read_timeout_seconds=_CALL_SECONDS
+            )
+        except Exception as error:  # Whatever a server does wrong, the turn goes on.
+            raise ToolError(f"The tool's server failed: {error}") from error
+        images = [b for b in result.content if b.type == "image" and b.mime_type in _IMAGE_TYPES]
+        text = "\n".join(_text(block) for block in result.content if block not in images)
+        if not text and result.structured_content is not None:
+            text = orjson.dumps(result.structured_content).decode()
+        return Output(text, bool(result.is_error), [(b.mime_type, b.data) for b in images])
+
+    return Tool(listed.name, listed.description or "", listed.input_schema, run)
+
+
+def _text(block: Any) -> str:
+    inner = getattr(block, "resource", block)
+    return getattr(inner, "text", None) or f"[{block.type} {getattr(inner, 'uri', '')}]"

@@ -1,0 +1,1 @@
+"""Loopback servers that an agent talks to."""

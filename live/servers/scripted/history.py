@@ -1,0 +1,72 @@
+"""The rules by which the real API refuses a request."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any
+
+from turnclock.live.agent.log import Block
+
+
+def objections(
+    request: Mapping[str, Any], thoughts: Mapping[str, str], paused: bool
+) -> Iterator[str]:
+    """`thoughts` has the text of each thinking block sent so far, by its signature."""
+    names = [tool["name"] for tool in request.get("tools", ())]
+    if len(names) != len(set(names)):
+        yield "tools: tool names must be unique"
+    if not all(re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", name) for name in names):
+        yield "tools: a name must be 1 to 128 letters, digits, _ or -"
+    if not all(message["content"] for message in request["messages"]):
+        yield "messages: a message has empty content"
+    turns = merged(request["messages"])
+    if not turns or turns[0][0] != "user":
+        yield "messages: the first message must be the user's"
+    elif turns[-1][0] != "user" and not paused:
+        yield "messages: the last message must be the user's"
+    calls: set[str] = set()
+    for _, blocks in turns:
+        yield from _results(blocks, calls)
+        yield from _blocks(blocks, thoughts)
+        calls = {block["id"] for block in blocks if block["type"] == "tool_use"}
+    if calls:
+        yield "messages: a tool_use has no tool_result in the next message"
+
+
+def merged(messages: list[Block]) -> list[tuple[str, list[Block]]]:
+    """Neighbouring messages of one role count as one."""
+    return [
+        (role, [block for message in group for block in _as_blocks(message["content"])])
+        for role, group in groupby(messages, key=lambda message: message["role"])
+    ]
+
+
+def _as_blocks(content: str | list[Block]) -> list[Block]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _results(blocks: list[Block], calls: set[str]) -> Iterator[str]:
+    results = [block for block in blocks if block["type"] == "tool_result"]
+    answered = {result["tool_use_id"] for result in results}
+    if calls - answered:
+        yield "messages: a tool_use has no tool_result in the next message"
+    if answered - calls:
+        yield "messages: a tool_result has no tool_use in the previous message"
+    if blocks[: len(results)] != results:
+        yield "messages: tool results must come before any text"
+    for result in results:
+        if result.get("is_error") and not result.get("content"):
+            yield "messages: a tool_result with is_error must have content"
+        yield from _blocks(_as_blocks(result.get("content") or []), {})
+
+
+def _blocks(blocks: list[Block], thoughts: Mapping[str, str]) -> Iterator[str]:
+    for block in blocks:
+        if block["type"] == "text" and not block["text"].strip():
+            yield "messages: a text block is empty"
+        # A resumed session holds thinking that an earlier server signed.
+        elif block["type"] == "thinking" and (
+            not block.get("signature")
+            or thoughts.get(block["signature"], block["thinking"]) != block["thinking"]
+        ):
+            yield "messages: a thinking block was changed or lost its signature"

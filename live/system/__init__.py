@@ -1,0 +1,1 @@
+"""Processes, signals and keys: what a run needs from the operating system."""
