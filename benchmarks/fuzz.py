@@ -24,6 +24,7 @@ from turnclock.analyzer.output.export.perfetto import trace
 from turnclock.analyzer.output.render import Presentation, render
 from turnclock.analyzer.output.render.waterfall import waterfall
 from turnclock.analyzer.output.views.session import Show, session_view
+from turnclock.analyzer.pipeline.run import Query, collect
 from turnclock.analyzer.verdicts.budgets import Budget, check
 
 _ODD_VALUES: list[Any] = [
@@ -91,18 +92,19 @@ def mutated(log: bytes, chance: random.Random) -> bytes:
 def exercise(path: Path) -> None:
     """Raises on a crash, on a report outside its schema, or on a broken sum."""
     try:
-        report = turnclock.analyze(path)
+        collected = collect([path], Query())
     except turnclock.TurnclockError:
         return
+    report = collected.report
     msgspec.convert(report, Report)
     check(report, _BUDGETS, ())
     list(otlp_lines(report["sessions"])), list(trace(report["sessions"]))
-    for session in report["sessions"]:
+    for session, extras in zip(report["sessions"], collected.extras, strict=True):
         for thread in threads(session):
             buckets: list[Any] = list(thread["breakdown"].values())
             if thread["timing"]["wallMs"] is not None:
                 assert min(buckets) >= 0 and sum(buckets) == thread["timing"]["wallMs"], buckets
-        document = session_view(session, Show(everything=True))
+        document = session_view(session, extras, Show(everything=True))
         shown = Presentation(report, [], lambda _, document=document: document)  # type: ignore[misc]
         for output in ("json", "markdown", "html"):
             list(render(shown, output))

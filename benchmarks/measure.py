@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 
 import orjson
 
-from turnclock.analyzer.wording.units import iso_time
+from turnclock.analyzer.model.clock import iso_time
 
 TURNCLOCK = [str(Path(sys.executable).with_name("turnclock"))]
 _START_MS = 1_780_000_000_000

@@ -7,6 +7,7 @@ CORPUS must have the subfolders claude, codex and pi, each laid out as that agen
 import argparse
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,9 @@ from statistics import median
 
 from benchmarks import parse_only
 from benchmarks.measure import TURNCLOCK, Measured, measure, pi_lines, write
+from turnclock.analyzer.metrics.changes import ChangeTracker
+from turnclock.analyzer.output.render.waterfall import GrowingWaterfall
+from turnclock.analyzer.pipeline.follow import Follower
 from turnclock.cli.options import SAMPLE, sample
 
 
@@ -68,6 +72,21 @@ def one_session(folder: Path) -> None:
     ratio("The same, against 50 MB", "10 ×", took["500"], took["50"])
 
 
+def following(folder: Path) -> None:
+    """From appending a request to a long log until its row is ready to print."""
+    lines = list(pi_lines(20_010))
+    log = write(folder / "growing.jsonl", iter(lines[:-20]))
+    follower, tracker, rows = Follower(log, None, False), ChangeTracker(), GrowingWaterfall()
+    seconds = []
+    for line in [b"", *lines[-20:]]:
+        with log.open("ab") as file:
+            file.write(line)
+        began = time.perf_counter()
+        rows.rows(tracker.changes(follower.poll()[0]), 80)
+        seconds.append(time.perf_counter() - began)
+    print(f"| `--follow`: a new line after 20,000 requests | 0.2 s | {median(seconds[1:]):.2f} s |")
+
+
 def start_up() -> None:
     commands: dict[str, Callable[[], Measured]] = {
         "imports": partial(measure, [sys.executable, "-c", "import typer, orjson, rich.table"]),
@@ -89,6 +108,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         corpus(arguments.corpus.resolve(), arguments.tenth, arguments.ccusage, Path(scratch))
         one_session(Path(scratch))
+        following(Path(scratch))
     start_up()
 
 

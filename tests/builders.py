@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 import turnclock
-from turnclock.analyzer.wording.units import iso_time
+from turnclock.analyzer.model.clock import iso_time
 
 ROOT = Path(__file__).parent.parent
 RECORDINGS = ROOT / "tests" / "recordings"

@@ -1,6 +1,6 @@
 """turnclock says where an agent run's time and context went, and what failed unseen.
 
-What this package exports is its public Python API. `turnclock.cli`, `analyzer` and `live`
+What this package exports is its public Python API. Its subpackages `cli`, `analyzer` and `live`
 are internal.
 """
 

@@ -14,7 +14,7 @@ def call_api(prompt: str, options: dict[str, Any], context: dict[str, Any]) -> d
     """
     import orjson
 
-    from turnclock.live.runs.promptfoo import run_for_promptfoo
+    from turnclock.live.evals.promptfoo import run_for_promptfoo
 
     try:
         replayed = run_for_promptfoo(prompt, options, context)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from turnclock.analyzer.metrics.intervals import Interval, intervals_of, length, subtract, union
-from turnclock.analyzer.metrics.turns import Turn, turns_of
+from turnclock.analyzer.metrics.turns import Turn, retries_of, turns_of
 from turnclock.analyzer.model.report import Breakdown
 from turnclock.analyzer.model.session import Request, Session
 
@@ -20,7 +20,22 @@ class WallTime:
     waits: dict[str, list[Interval]] = field(default_factory=dict)
 
 
-def wall_time(session: Session, turns: list[Turn], retries: dict[Request, Request]) -> WallTime:
+@dataclass(slots=True)
+class Work:
+    """A thread's turns, retries and wall time, which most figures start from."""
+
+    turns: list[Turn]
+    retries: dict[Request, Request]
+    wall: WallTime
+
+    @classmethod
+    def of(cls, session: Session) -> "Work":
+        prompts, retries = turns_of(session), retries_of(session)
+        turns = [turn for turn in prompts if turn.is_real]
+        return cls(turns, retries, _wall_time(session, prompts, retries))
+
+
+def _wall_time(session: Session, turns: list[Turn], retries: dict[Request, Request]) -> WallTime:
     compactions = intervals_of(session.compactions)
     times = [time for turn in turns for time in (turn.start, turn.end) if time is not None]
     times += [time for interval in compactions for time in interval]
@@ -36,7 +51,7 @@ def wall_time(session: Session, turns: list[Turn], retries: dict[Request, Reques
     both_ms = model_ms + length(tools) - busy_ms
 
     def claim(intervals: list[Interval]) -> list[Interval]:
-        """The part of these that no earlier claim has."""
+        """Takes the part of these intervals that no earlier bucket has taken."""
         nonlocal taken
         inside = [(max(a, start), min(b, end)) for a, b in intervals]
         free = subtract(union([(a, b) for a, b in inside if a < b]), taken) if inside else []

@@ -46,7 +46,7 @@ class Metric:
     """The figure without upper bounds, where it can have any."""
     per_tool: bool = False
     is_rate: bool = False
-    """Usually zero, so runs compare by the mean."""
+    """It is zero in most runs, so runs are compared by the mean and not the median."""
 
     def blind_spots(self, report: SessionReport) -> list[str]:
         scope = [report] if self.unit == "ms" else threads(report)
@@ -71,7 +71,7 @@ def _requests(size: str, only: Callable[[Any], bool] | None = None, family: bool
                 if only is None or only(row):
                     sure = size != "durationMs" or row["precision"] != "upperBound"
                     name, path = f"{whose}request {number}", thread["session"]["path"]
-                    yield Item(name, row[size] if size else None, path, row["line"], sure)
+                    yield Item(name, row.get(size), path, row["line"], sure)
 
     return items
 
@@ -218,7 +218,7 @@ METRICS = {
             _requests("contextTokens"),
         ),
         _total("tokens", "Tokens", "tokens", "totalTokens", _requests("contextTokens")),
-        _total("cost", "Cost", "usd", "costUsd", _requests("outputTokens")),
+        _total("cost", "Cost", "usd", "costUsd", _requests("costUsd")),
         Metric(
             "tool-output",
             "Largest result",

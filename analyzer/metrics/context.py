@@ -63,7 +63,10 @@ def _attribute(requests: list[Request], large_chars: int) -> Segment:
 def _share(
     sources: dict[Source, float], tokens: int, calls: list[ToolCall], prompt: Prompt | None
 ) -> float:
-    """Returns the tokens per character. One extra character each keeps images in the running."""
+    """Shares the tokens among results and prompt by size, and returns the tokens per character.
+
+    Each counts one character more than it has, so that a result with only an image gets a share.
+    """
     weight = prompt.chars + 1 if prompt else 0
     for call in calls:
         weight += (call.output_chars or 0) + 1
@@ -79,7 +82,7 @@ def _share(
 
 
 def _shrink(sources: dict[Source, float], before: int, after: int) -> None:
-    """Something was dropped, and the log does not say what. The starting prompt goes last."""
+    """The log does not say what was dropped, so all but the starting prompt shrink alike."""
     start = sources[_START]
     scale = (after - start) / (before - start) if after > start else 0
     for source in sources:

@@ -1,77 +1,105 @@
-"""Cost: the log's own figure where it has one, else an estimate from a price list."""
+"""Cost: the log's own figure where it has one, or else an estimate from a price list."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Protocol
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.summary import usages_of
 from turnclock.analyzer.model.report import SessionReport
-from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.model.session import Request, Session, Usage
 
-Tokens = tuple[int, int, int, int, int]
+Counts = tuple[int, int, int, int, int]
 """Uncached input, output, cache reads, cache writes, and the writes kept for an hour."""
-
 _HOUR_MS = 3_600_000
 _UNNAMED = "(unnamed model)"
 
 
 class PriceList(Protocol):
-    def cost(self, model: str, at: int | None, uses: list[Tokens], summed: bool) -> float | None:
-        """`summed` says that a use stands for several requests of unknown size."""
+    def costs(
+        self, model: str, at: int | None, uses: list[Counts], summed: bool
+    ) -> list[float] | None:
+        """The dollars for each use. `summed` says that each stands for several requests."""
+
+
+@dataclass(slots=True)
+class Charge:
+    """Usage of one model within one hour, for which the log gives no cost."""
+
+    model: str
+    at: int | None
+    uses: list[Counts]
 
 
 @dataclass(slots=True)
 class Bill:
-    """What a thread used. Workers send these back, so that one process loads the price list."""
+    """What a thread used. It is priced last, so that only one process loads the price list."""
 
     logged: float | None
-    unpriced: dict[tuple[str, int | None], list[Tokens]]
+    charges: list[Charge]
     summed: bool
     family_cost: float | None
     is_estimate: bool
+    requests: list[float | Charge | None]
+    """What each request cost or used, if the report lists the requests."""
     subagents: list["Bill"]
 
 
-def bill_of(session: Session) -> Bill:
-    logged = None
-    unpriced: dict[tuple[str, int | None], list[Tokens]] = defaultdict(list)
+def bill_of(session: Session, per_request: bool) -> Bill:
+    usages = usages_of(session)
     ends = {id(request.usage): request.end for request in session.requests}
-    for usage in usages_of(session):
-        if usage.cost is not None:
-            logged = (logged or 0) + usage.cost
-            continue
-        at = ends.get(id(usage)) or session.first_at
-        # Prices change by date and, with some providers, by the time of day.
-        unpriced[usage.model or _UNNAMED, at and at - at % _HOUR_MS].append(
-            (
-                usage.input,
-                usage.output or 0,
-                usage.cache_read,
-                usage.cache_write,
-                usage.cache_write_1h,
-            )
-        )
-    subagents = [bill_of(subagent) for subagent in session.subagents]
-    summed = session.usage_sums is not None
+    charges: dict[tuple[str, int | None], Charge] = {}
+    for usage in usages:
+        if usage.cost is None:
+            key = _tariff(usage, ends.get(id(usage)) or session.first_at)
+            if key not in charges:
+                charges[key] = Charge(*key, [])
+            charges[key].uses.append(_counts(usage))
     return Bill(
-        logged, dict(unpriced), summed, session.family_cost, session.cost_is_estimate, subagents
+        known_sum([usage.cost for usage in usages]),
+        list(charges.values()),
+        session.usage_sums is not None,
+        session.family_cost,
+        session.cost_is_estimate,
+        [_own_charge(request, session) for request in session.requests if per_request],
+        [bill_of(subagent, per_request) for subagent in session.subagents],
     )
 
 
-def add_cost(report: SessionReport, bill: Bill, prices: PriceList) -> None:
+def _tariff(usage: Usage, at: int | None) -> tuple[str, int | None]:
+    """Prices change by date and, with some providers, by the time of day."""
+    return usage.model or _UNNAMED, at and at - at % _HOUR_MS
+
+
+def _counts(usage: Usage) -> Counts:
+    return usage.input, usage.output or 0, usage.cache_read, usage.cache_write, usage.cache_write_1h
+
+
+def _own_charge(request: Request, session: Session) -> float | Charge | None:
+    usage = request.usage
+    if usage is None or usage.cost is not None:
+        return usage.cost if usage else None
+    return Charge(*_tariff(usage, request.end or session.first_at), [_counts(usage)])
+
+
+def add_cost(report: SessionReport, bill: Bill, prices: PriceList, per_request: bool) -> None:
     for subagent, its_bill in zip(report["subagents"], bill.subagents, strict=True):
-        add_cost(subagent, its_bill, prices)
+        add_cost(subagent, its_bill, prices, per_request)
+    for row, cost in zip(
+        report.get("requests", ()) if per_request else (), bill.requests, strict=False
+    ):
+        if isinstance(cost, Charge):
+            cost = known_sum(prices.costs(cost.model, cost.at, cost.uses, False) or ())
+        row["costUsd"] = None if cost is None else round(cost, 9)
     report["pricing"]["estimated"] = bill.is_estimate
     if bill.family_cost is not None and not bill.subagents:
         report["usage"]["costUsd"] = report["withSubagents"]["costUsd"] = round(bill.family_cost, 9)
         return
     own, unpriced = bill.logged, set()
-    for (model, at), uses in bill.unpriced.items():
-        if (estimate := prices.cost(model, at, uses, bill.summed)) is None:
-            unpriced.add(model)
+    for charge in bill.charges:
+        if (estimates := prices.costs(charge.model, charge.at, charge.uses, bill.summed)) is None:
+            unpriced.add(charge.model)
         else:
-            own = (own or 0) + estimate
+            own = (own or 0) + sum(estimates)
     own = None if unpriced or own is None else round(own, 9)
     report["usage"]["costUsd"] = own
     if bill.family_cost is not None:
@@ -82,7 +110,7 @@ def add_cost(report: SessionReport, bill: Bill, prices: PriceList) -> None:
     costs = [own, *(subagent["withSubagents"]["costUsd"] for subagent in below)]
     known = known_sum(costs)
     total = None if known is None or unpriced else round(known, 9)
-    estimated = bool(bill.unpriced) or any(sub["pricing"]["estimated"] for sub in below)
+    estimated = bool(bill.charges) or any(sub["pricing"]["estimated"] for sub in below)
     report["withSubagents"]["costUsd"] = total
     report["pricing"] = {
         "estimated": estimated and total is not None,

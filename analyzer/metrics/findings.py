@@ -5,16 +5,16 @@ conversation text, because they are posted in public.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from turnclock.analyzer.metrics.context import Segment
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.turns import backoff
+from turnclock.analyzer.model.extras import SpanRef
 from turnclock.analyzer.model.report import Finding
-from turnclock.analyzer.model.session import Request, Session, ToolCall
-from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.model.session import Failure, Request, Session, Span, ToolCall
 from turnclock.analyzer.wording.units import amount, counted, duration
 
 LARGE_RESULT_CHARS = 20_000
@@ -26,7 +26,6 @@ _CACHE_LOSS_TOKENS = 15_000
 _CACHE_LIFETIME_MS = 300_000
 _REPEATS = 3
 _WORTH_KEEPING_CHARS = 2_000
-_POLLING_TOOLS = ("wait", "write_stdin", "BashOutput", "TaskOutput", "TaskList", "process")
 _SLOW_FACTOR = 4
 _SLOW_EXCESS_MS = 8_000
 _FIXED_COST_TOKENS = 150  # A request's fixed delay, in the time it takes to write this many.
@@ -42,26 +41,40 @@ class Evidence:
         return self.session.requests.index(request) + 1
 
 
-def findings(evidence: Evidence, active_ms: int | None, tokens: int | None) -> list[Finding]:
-    def stake(finding: Finding) -> float:
-        return max(
-            (finding["ms"] or 0) / (active_ms or 1), (finding["tokens"] or 0) / (tokens or 1)
-        )
+@dataclass(slots=True)
+class Found:
+    code: str
+    spans: Sequence[Request | ToolCall]
+    """What it is about. The case that the message names comes first."""
+    message: str
+    remedy: str
+    ms: int | None
+    tokens: int | None
+
+    def row(self) -> Finding:
+        return {
+            "code": self.code,
+            "message": self.message,
+            "remedy": self.remedy,
+            "ms": self.ms,
+            "tokens": self.tokens,
+            "line": self.spans[0].line,
+        }
+
+
+def findings(evidence: Evidence, active_ms: int | None, tokens: int | None) -> list[Found]:
+    def stake(found: Found) -> float:
+        return max((found.ms or 0) / (active_ms or 1), (found.tokens or 0) / (tokens or 1))
 
     return sorted((found for rule in RULES for found in rule(evidence)), key=stake, reverse=True)
 
 
-def _finding(
-    code: str, line: int, message: str, remedy: str, ms: int | None, tokens: int | None
-) -> Finding:
-    return {
-        "code": code,
-        "message": message,
-        "remedy": remedy,
-        "ms": ms,
-        "tokens": tokens,
-        "line": line,
-    }
+def span_numbers(session: Session, found: list[Found]) -> list[list[SpanRef]]:
+    if not found:
+        return []
+    refs: dict[Span, SpanRef] = {r: ("request", n) for n, r in enumerate(session.requests, 1)}
+    refs |= {call: ("call", n) for n, call in enumerate(session.calls, 1)}
+    return [[refs[s] for s in dict.fromkeys(finding.spans) if s in refs] for finding in found]
 
 
 def _and_more(items: int) -> str:
@@ -73,7 +86,7 @@ def _spent(requests: list[Request]) -> tuple[int | None, int | None]:
     return known_sum(r.duration for r in requests), known_sum(tokens)
 
 
-def _failures(evidence: Evidence) -> Iterator[Finding]:
+def _failures(evidence: Evidence) -> Iterator[Found]:
     failed = [request for request in evidence.session.requests if request.stop == "error"]
     if not failed:
         return
@@ -82,42 +95,40 @@ def _failures(evidence: Evidence) -> Iterator[Finding]:
     worst = max(failed, key=lambda request: request.duration or 0)
     cost = "" if ms is None else f", costing {duration(ms)}"
     cost += f" and {duration(waited)} of backoff" if ms is not None and waited else ""
-    why = cause(worst.error)
-    remedy = next(
-        (remedy for words, remedy in _FAILURE_REMEDIES.items() if words in why),
-        "Read the error on that line; if it recurs, check the provider.",
+    remedy = _FAILURE_REMEDIES.get(
+        worst.failure, "Read the error on that line; if it recurs, check the provider."
     )
     message = f"{counted(len(failed), 'request')} failed{cost}"
     total = None if ms is None else ms + waited
-    yield _finding("failed-requests", worst.line, message, remedy, total, tokens)
+    yield Found("failed-requests", [worst, *failed], message, remedy, total, tokens)
 
 
-_FAILURE_REMEDIES = {
-    "timed out": "Time out sooner, or check the provider's latency.",
-    "rate limit": "Run fewer sessions at once, or raise the rate limit.",
+_FAILURE_REMEDIES: dict[Failure | None, str] = {
+    "timeout": "Time out sooner, or check the provider's latency.",
+    "rate-limit": "Run fewer sessions at once, or raise the rate limit.",
     "overloaded": "Set a fallback model or provider.",
-    "context window": "Compact earlier, or trim large tool results.",
-    "credit": "Add credit or raise the quota.",
+    "context-overflow": "Compact earlier, or trim large tool results.",
+    "quota": "Add credit or raise the quota.",
 }
 
 
-def _empty_stops(evidence: Evidence) -> Iterator[Finding]:
+def _empty_stops(evidence: Evidence) -> Iterator[Found]:
     if empty := [r for r in evidence.session.requests if not r.calls and r.is_empty_stop]:
         message = f"request {evidence.number(empty[0])} stopped with no text and no tool call"
         remedy = "Have the agent treat an empty reply as a failure and ask again."
         message += _and_more(len(empty))
-        yield _finding("empty-stop", empty[0].line, message, remedy, *_spent(empty))
+        yield Found("empty-stop", empty, message, remedy, *_spent(empty))
 
 
-def _output_limit(evidence: Evidence) -> Iterator[Finding]:
+def _output_limit(evidence: Evidence) -> Iterator[Found]:
     if cut := [request for request in evidence.session.requests if request.stop == "length"]:
         message = f"request {evidence.number(cut[0])} was cut by the output limit"
         remedy = "Raise the output limit, or ask for the work in smaller pieces."
         message += _and_more(len(cut))
-        yield _finding("output-limit", cut[0].line, message, remedy, *_spent(cut))
+        yield Found("output-limit", cut, message, remedy, *_spent(cut))
 
 
-def _unfinished_calls(evidence: Evidence) -> Iterator[Finding]:
+def _unfinished_calls(evidence: Evidence) -> Iterator[Found]:
     session = evidence.session
     # A result may be among the lines that could not be read.
     lost_after = max((damage.line or 0 for damage in session.damage), default=0)
@@ -125,10 +136,10 @@ def _unfinished_calls(evidence: Evidence) -> Iterator[Finding]:
     if calls := [call for call in calls if call.line > lost_after]:
         message = f"a call to {calls[0].name} never finished{_and_more(len(calls))}"
         remedy = "Unless it is still running, the agent was killed: give the tool a timeout."
-        yield _finding("unfinished-call", calls[0].line, message, remedy, None, None)
+        yield Found("unfinished-call", calls, message, remedy, None, None)
 
 
-def _bloat(evidence: Evidence) -> Iterator[Finding]:
+def _bloat(evidence: Evidence) -> Iterator[Found]:
     by_tool: dict[str, list[tuple[int, int, ToolCall]]] = defaultdict(list)
     for segment in evidence.segments:
         peak = (segment.peak and segment.peak.context) or 0
@@ -146,10 +157,12 @@ def _bloat(evidence: Evidence) -> Iterator[Finding]:
                 f"{_and_more(len(results))}, ≈{amount(resent)} tokens"
             )
             remedy = "Make this tool return less: filter, page or summarise."
-            yield _finding("context-bloat", call.line, message, remedy, None, resent)
+            yield Found(
+                "context-bloat", [call, *(r[2] for r in results)], message, remedy, None, resent
+            )
 
 
-def _lost_cache(evidence: Evidence) -> Iterator[Finding]:
+def _lost_cache(evidence: Evidence) -> Iterator[Found]:
     losses: dict[bool, list[tuple[int, int, Request]]] = {True: [], False: []}
     for segment in evidence.segments:
         for before, request in pairwise(segment.requests):
@@ -174,16 +187,21 @@ def _lost_cache(evidence: Evidence) -> Iterator[Finding]:
                 else "Keep the system prompt, tools and earlier messages unchanged."
             )
             total = sum(loss[0] for loss in found)
-            yield _finding("lost-cache", request.line, message, remedy, None, total)
+            yield Found(
+                "lost-cache", [request, *(loss[2] for loss in found)], message, remedy, None, total
+            )
 
 
-def _repeats(evidence: Evidence) -> Iterator[Finding]:
-    """Checking again after other work is normal. Looping, or fetching bulk again, is not."""
+def _repeats(evidence: Evidence) -> Iterator[Found]:
+    """Finds a call that loops, or that fetches the same large result again.
+
+    Repeating a small check after other work is normal, so that does not count.
+    """
     runs: list[list[ToolCall]] = []
     for segment in evidence.segments or [Segment(evidence.session.requests)]:
         seen: dict[tuple[str, int | None, int], tuple[list[ToolCall], int]] = {}
         for call in [call for request in segment.requests for call in request.calls]:
-            if call.result_digest is None or call.kind != "tool" or call.name in _POLLING_TOOLS:
+            if call.result_digest is None or call.kind != "tool" or call.polls:
                 continue
             key = (call.name, call.args_digest, call.result_digest)
             run, distinct = seen.get(key, (None, 0))
@@ -202,10 +220,10 @@ def _repeats(evidence: Evidence) -> Iterator[Finding]:
         message += _and_more(len(runs))
         remedy = "Tell the agent to reuse the result, or to change course when nothing changes."
         ms, chars = known_sum(c.duration for c in wasted), sum(c.output_chars or 0 for c in wasted)
-        yield _finding("repeated-call", worst[1].line, message, remedy, ms, chars // 4)
+        yield Found("repeated-call", [worst[1], *wasted], message, remedy, ms, chars // 4)
 
 
-def _slow_requests(evidence: Evidence) -> Iterator[Finding]:
+def _slow_requests(evidence: Evidence) -> Iterator[Found]:
     timed = [
         (request.duration / (request.usage.output + _FIXED_COST_TOKENS), request)
         for request in evidence.session.requests
@@ -229,10 +247,17 @@ def _slow_requests(evidence: Evidence) -> Iterator[Finding]:
             f"output tokens, where ≈{duration(took - excess)} is usual{_and_more(len(slow))}"
         )
         remedy = "Look for a hidden retry, or a queue at the provider."
-        yield _finding("slow-request", request.line, message, remedy, sum(s[0] for s in slow), None)
+        yield Found(
+            "slow-request",
+            [request, *(s[1] for s in slow)],
+            message,
+            remedy,
+            sum(s[0] for s in slow),
+            None,
+        )
 
 
-RULES: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
+RULES: tuple[Callable[[Evidence], Iterator[Found]], ...] = (
     _failures,
     _empty_stops,
     _output_limit,

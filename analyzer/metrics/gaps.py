@@ -21,7 +21,7 @@ _FAMILY_FIGURES = (
 
 
 def blind_spots(session: Session, turns: list[Turn]) -> list[BlindSpot]:
-    """The format's own, and those gaps that they do not already speak for."""
+    """The blind spots that the reader gave, and those that the session's own gaps add."""
     spots = list(session.blind_spots)
     codes = {spot.code for spot in spots}
     untimed = "no-times" in codes

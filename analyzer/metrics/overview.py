@@ -1,15 +1,11 @@
 """Tables across sessions, on polars."""
 
-from collections.abc import Callable
-from datetime import datetime
 from typing import Any, Literal
 
 import polars as pl
 
+from turnclock.analyzer.model.extras import Sample
 from turnclock.analyzer.model.report import SessionReport, threads
-from turnclock.analyzer.pipeline.filters import project_of
-from turnclock.analyzer.pipeline.reduce import Sample
-from turnclock.analyzer.readers import agent_of
 
 Grouping = Literal["day", "agent", "model", "project", "tool"]
 Groups = list[dict[str, Any]]
@@ -18,17 +14,11 @@ _TIMES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
 _COUNTS = ("requests", "failedRequests", "emptyStops", "toolCalls", "totalTokens")
 
 
-def group(by: Grouping, sessions: list[SessionReport], samples: list[list[Sample]]) -> Groups:
-    if by == "model":
-        return _by_model(samples)
-    return _by_tool(sessions) if by == "tool" else _by_session(by, sessions)
-
-
 def _known_sum(name: str) -> pl.Expr:
     return pl.when(pl.col(name).is_not_null().any()).then(pl.col(name).sum()).alias(name)
 
 
-def _by_model(samples: list[list[Sample]]) -> Groups:
+def by_model(samples: list[Sample]) -> Groups:
     columns: dict[str, Any] = {
         "model": pl.String,
         "ms": pl.Int64,
@@ -36,7 +26,7 @@ def _by_model(samples: list[list[Sample]]) -> Groups:
         "failed": pl.Boolean,
         "empty": pl.Boolean,
     }
-    frame = pl.DataFrame([row for rows in samples for row in rows], columns, orient="row")
+    frame = pl.DataFrame([tuple(row) for row in samples], columns, orient="row")
     ms, output = pl.col("ms"), pl.col("output")
     paced = ms.is_not_null() & output.is_not_null() & ~pl.col("failed")
     paced_ms = ms.filter(paced).sum()
@@ -54,7 +44,7 @@ def _by_model(samples: list[list[Sample]]) -> Groups:
     return table.sort("requests", "model", descending=[True, False]).to_dicts()
 
 
-def _by_tool(sessions: list[SessionReport]) -> Groups:
+def by_tool(sessions: list[SessionReport]) -> Groups:
     figures = ("calls", "totalMs", "maxMs", "outputChars", "errors")
     rows = [
         {"tool": name, **totals, "upperBound": name in thread["bounds"]["upperBoundTools"]}
@@ -68,26 +58,17 @@ def _by_tool(sessions: list[SessionReport]) -> Groups:
     return table.sort("totalMs", "tool", descending=[True, False], nulls_last=True).to_dicts()
 
 
-def _day(session: SessionReport) -> str | None:
-    began = session["session"]["startedAt"]
-    return datetime.fromisoformat(began).astimezone().date().isoformat() if began else None
-
-
-_KEYS: dict[str, Callable[[SessionReport], str | None]] = {
-    "day": _day,
-    "agent": lambda session: agent_of(session["session"]["format"]),
-    "project": project_of,
-}
-
-
-def _by_session(by: str, sessions: list[SessionReport]) -> Groups:
+def by_key(by: str, keys: list[str | None], sessions: list[SessionReport]) -> Groups:
     summed = (*_TIMES, *_COUNTS, "costUsd")
     columns: dict[str, Any] = {
         by: pl.String,
         **dict.fromkeys((*summed, "peakContextTokens"), pl.Int64),
         "costUsd": pl.Float64,
     }
-    rows = [{by: _KEYS[by](s), **s["timing"], **s["withSubagents"]} for s in sessions]
+    rows = [
+        {by: key, **s["timing"], **s["withSubagents"]}
+        for key, s in zip(keys, sessions, strict=True)
+    ]
     table = (
         pl.DataFrame([{name: row[name] for name in columns} for row in rows], columns)
         .group_by(by)

@@ -1,6 +1,6 @@
 """The per-request, per-call and per-turn lists of a report."""
 
-from turnclock.analyzer.metrics.breakdown import WallTime
+from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.tools import tool_wall
 from turnclock.analyzer.metrics.turns import Turn, backoff, reply_gaps
@@ -15,24 +15,19 @@ from turnclock.analyzer.model.report import (
 from turnclock.analyzer.model.session import Request, Session, Span, ToolCall
 
 
-def add_rows(
-    report: SessionReport,
-    session: Session,
-    turns: list[Turn],
-    retries: dict[Request, Request],
-    wall: WallTime,
-) -> None:
+def add_rows(report: SessionReport, session: Session, work: Work) -> None:
+    turns, retries, wall = work.turns, work.retries, work.wall
     origin = wall.start or 0
     turn_of = {turn.prompt: number for number, turn in enumerate(turns, 1)}
     request_of = {
         call: n for n, request in enumerate(session.requests, 1) for call in request.calls
     }
     report["requests"] = [
-        _request(request, origin, turn_of[request.prompt], retries.get(request))
+        request_row(request, origin, turn_of[request.prompt], retries.get(request))
         for request in session.requests
         if request.prompt
     ]
-    report["toolEvents"] = [_call(call, origin, request_of.get(call)) for call in session.calls]
+    report["toolEvents"] = [call_row(call, origin, request_of.get(call)) for call in session.calls]
     report["turns"] = [_turn(turn, origin, session.lists_every_request) for turn in turns]
     report["turnDurationsMs"] = reply_gaps(turns)
     waits: list[Wait] = [
@@ -61,7 +56,7 @@ def _since(origin: int, time: int | None) -> int | None:
     return None if time is None else time - origin
 
 
-def _request(request: Request, origin: int, turn: int, retry: Request | None) -> RequestRow:
+def request_row(request: Request, origin: int, turn: int, retry: Request | None) -> RequestRow:
     usage = request.usage
     return {
         **timed(request, origin),
@@ -79,10 +74,13 @@ def _request(request: Request, origin: int, turn: int, retry: Request | None) ->
         "toolCalls": len(request.calls),
         "firstTokenMs": request.first_token_ms,
         "backoffMs": backoff(request, retry) if retry else None,
+        "failure": (request.failure or "other") if request.stop == "error" else None,
+        "status": request.status if request.stop == "error" else None,
+        "costUsd": None,
     }
 
 
-def _call(call: ToolCall, origin: int, request: int | None) -> ToolEvent:
+def call_row(call: ToolCall, origin: int, request: int | None) -> ToolEvent:
     return {
         **timed(call, origin),
         "toolUseId": call.id,

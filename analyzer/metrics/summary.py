@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 from turnclock.analyzer.metrics import context
-from turnclock.analyzer.metrics.breakdown import WallTime, wall_time
-from turnclock.analyzer.metrics.findings import LARGE_RESULT_CHARS, Evidence, findings
+from turnclock.analyzer.metrics.breakdown import Work
+from turnclock.analyzer.metrics.findings import LARGE_RESULT_CHARS, Evidence, findings, span_numbers
 from turnclock.analyzer.metrics.gaps import blind_spots, missing_subagents
 from turnclock.analyzer.metrics.intervals import known_max, known_sum
 from turnclock.analyzer.metrics.rows import add_rows, model_time, timed
 from turnclock.analyzer.metrics.tools import per_tool, sure_tool_wall, tool_wall
-from turnclock.analyzer.metrics.turns import retries_of, turns_of
+from turnclock.analyzer.model.clock import iso_time
+from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
+    NO_REQUESTS,
     SCHEMA_VERSION,
     Bounds,
     SessionReport,
@@ -21,18 +23,20 @@ from turnclock.analyzer.model.report import (
     WithSubagents,
 )
 from turnclock.analyzer.model.session import Precision, Request, Session, Span, Usage
-from turnclock.analyzer.wording.units import iso_time
-
-NO_REQUESTS = "no-requests"
 
 
-def summarize(session: Session, rows: bool, is_subagent: bool = False) -> SessionReport:
-    prompts, retries = turns_of(session), retries_of(session)
-    turns = [turn for turn in prompts if turn.is_real]
-    wall = wall_time(session, prompts, retries)
-    timing, usage = _timing(session, wall, len(retries)), _usage(usages_of(session))
+def summarize(
+    session: Session, rows: bool, is_subagent: bool = False
+) -> tuple[SessionReport, Extras]:
+    work = Work.of(session)
+    turns, wall = work.turns, work.wall
+    timing, usage = timing_of(session, work), _usage(usages_of(session))
     segments = context.segments_of(session, LARGE_RESULT_CHARS)
-    subagents = [summarize(subagent, rows, True) for subagent in session.subagents]
+    below = [summarize(subagent, rows, True) for subagent in session.subagents]
+    subagents = [report for report, _ in below]
+    found = findings(
+        Evidence(session, work.retries, segments), timing["activeMs"], usage["totalTokens"]
+    )
     spots = blind_spots(session, turns)
     if not is_subagent and (missing := missing_subagents(session)):
         spots.append(missing)
@@ -54,7 +58,7 @@ def summarize(session: Session, rows: bool, is_subagent: bool = False) -> Sessio
         "breakdown": wall.buckets,
         "usage": usage,
         "withSubagents": _with_subagents(timing, usage, subagents),
-        "bounds": _bounds(session, timing),
+        "bounds": bounds_of(session, timing),
         "extremes": {
             "requestMs": known_max([request.duration for request in session.requests]),
             "turnMs": known_max([turn.duration for turn in turns]),
@@ -70,9 +74,7 @@ def summarize(session: Session, rows: bool, is_subagent: bool = False) -> Sessio
             for q in session.questions
         ],
         "subagents": subagents,
-        "findings": findings(
-            Evidence(session, retries, segments), timing["activeMs"], usage["totalTokens"]
-        ),
+        "findings": [finding.row() for finding in found],
         "blindSpots": [
             {"code": spot.code, "figures": list(spot.figures), "message": spot.message}
             for spot in spots
@@ -80,8 +82,9 @@ def summarize(session: Session, rows: bool, is_subagent: bool = False) -> Sessio
         "warnings": _warnings(session),
     }
     if rows:
-        add_rows(report, session, turns, retries, wall)
-    return report
+        add_rows(report, session, work)
+    spans = span_numbers(session, found) if rows else [[] for _ in found]
+    return report, Extras(spans, subagents=[extras for _, extras in below])
 
 
 def usages_of(session: Session) -> list[Usage]:
@@ -91,13 +94,8 @@ def usages_of(session: Session) -> list[Usage]:
     return billed + [compaction.usage for compaction in session.compactions if compaction.usage]
 
 
-def lost_lines(thread: SessionReport) -> list[WarningRow]:
-    """The warnings that say part of the log could not be read."""
-    return [warning for warning in thread["warnings"] if warning["code"] != NO_REQUESTS]
-
-
-def _timing(session: Session, wall: WallTime, retried: int) -> Timing:
-    requests, user_ms = session.requests, wall.buckets["userMs"]
+def timing_of(session: Session, work: Work) -> Timing:
+    requests, wall, user_ms = session.requests, work.wall, work.wall.buckets["userMs"]
     stops = [request.stop for request in requests]
     silent = [request for request in requests if not request.has_text and not request.calls]
     empty = len([request for request in silent if request.is_empty_stop])
@@ -109,7 +107,7 @@ def _timing(session: Session, wall: WallTime, retried: int) -> Timing:
         "toolWallMs": None if wall.duration is None else tool_wall(session.calls),
         "requests": len(requests) if session.lists_every_request else None,
         "failedRequests": stops.count("error"),
-        "retriedRequests": retried,
+        "retriedRequests": len(work.retries),
         "abortedRequests": stops.count("aborted"),
         "emptyStops": None if unsure and not empty else empty,
         "peakContextTokens": known_max([request.context for request in requests]),
@@ -163,7 +161,7 @@ def combine(parts: Sequence[WithSubagents]) -> WithSubagents:
     }
 
 
-def _bounds(session: Session, timing: Timing) -> Bounds:
+def bounds_of(session: Session, timing: Timing) -> Bounds:
     model_ms, tool_ms = timing["modelMs"], timing["toolWallMs"]
     ran = [call for call in session.calls if call.kind != "question"]
     loose = {call.name for call in ran if call.precision == "upperBound"}
@@ -188,7 +186,7 @@ def _precision(spans: Iterable[Span], total: int | None, sure: int | None) -> Pr
 
 
 def _speed(requests: list[Request]) -> Speed:
-    """Only where the log has first-token times, so that waiting does not count as writing."""
+    """It takes first-token times, without which waiting would count as writing."""
     streamed = [request for request in requests if request.first_token_ms is not None]
     writing = [
         (request.usage.output, request.duration - (request.first_token_ms or 0))

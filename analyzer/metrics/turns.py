@@ -20,6 +20,7 @@ class Turn:
     calls: list[ToolCall] = field(default_factory=list)
     start: int | None = None
     end: int | None = None
+    is_cut_off: bool = False
 
     @property
     def is_real(self) -> bool:
@@ -34,6 +35,8 @@ class Turn:
 
     @property
     def ending(self) -> Ending:
+        if self.is_cut_off:
+            return "unfinished"
         if self.prompt.ending or not self.requests:
             return self.prompt.ending or "unfinished"
         last = self.requests[-1]
@@ -43,13 +46,13 @@ class Turn:
 
     @property
     def answered(self) -> bool:
-        """It completed with something shown."""
+        """Whether the turn completed and showed the user some text."""
         shown = bool(self.requests) and self.requests[-1].has_text is not False
         return shown and self.ending == "completed"
 
 
 def turns_of(session: Session) -> list[Turn]:
-    """One per prompt, local commands included."""
+    """A turn for each prompt, also for a local command that set off no request."""
     turns: dict[Prompt | None, Turn] = {prompt: Turn(prompt) for prompt in session.prompts}
     for request in session.requests:
         turns[request.prompt].requests.append(request)
@@ -62,6 +65,8 @@ def turns_of(session: Session) -> list[Turn]:
         times += [time for time in (turn.prompt.at, turn.prompt.closed_at) if time is not None]
         if times:
             turn.start, turn.end = min(times), max(times)
+    if session.stops_mid_turn and session.prompts:
+        turns[session.prompts[-1]].is_cut_off = True
     return list(turns.values())
 
 

@@ -2,13 +2,24 @@
 
 Times are integer ms, and `...AtMs` counts from `session.startedAt`. Unknown is None, never 0.
 A field added after the first release must be `NotRequired`, so that saved reports still open.
+The sentence below each field is its description in the JSON Schema.
 """
 
+from datetime import datetime
 from typing import Any, NotRequired, TypedDict
 
-from turnclock.analyzer.model.session import CallKind, Ending, Origin, Precision, StopReason
+from turnclock.analyzer.model.clock import epoch_ms
+from turnclock.analyzer.model.session import (
+    CallKind,
+    Ending,
+    Failure,
+    Origin,
+    Precision,
+    StopReason,
+)
 
 SCHEMA_VERSION = 1
+NO_REQUESTS = "no-requests"
 PHASES = {
     "modelMs": "model",
     "toolsMs": "tools",
@@ -24,252 +35,423 @@ PHASES = {
 
 class Identity(TypedDict):
     id: str | None
+    """The id that the agent gave the session."""
     path: str
+    """The log file, or - for standard input."""
     format: str
+    """The log's format, such as claude-code or codex-stream."""
     agentVersion: str | None
+    """The version of the agent that wrote the log."""
     cwd: str | None
+    """The folder that the agent worked in."""
     models: list[str]
+    """The models that were asked, in order of first use."""
     startedAt: str | None
+    """The time of the first event, in ISO 8601 and UTC."""
     ending: Ending | None
+    """How the last turn ended."""
     answered: bool
+    """Whether the last turn completed and showed the user some text."""
     origin: Origin | None
+    """Set if the model was scripted or the data is synthetic."""
 
 
 class EvalRun(TypedDict):
     """Where a log stands in an eval's output folder."""
 
     arm: str
+    """The name of the arm that ran."""
     case: str
+    """The name of the case."""
     repeat: int
+    """Which repeat of the case this is, from 1."""
     passed: bool
+    """Whether every check held and the run ended without an error."""
     lost: bool
+    """Whether the run says nothing about the agent, as when the provider was down."""
 
 
 class ToolTotals(TypedDict):
     calls: int
+    """The number of calls."""
     totalMs: int | None
+    """The sum of the calls' durations. Parallel calls each count."""
     maxMs: int | None
+    """The duration of the longest call."""
     outputChars: int | None
+    """The characters in all results."""
     errors: int
+    """The number of calls that failed."""
 
 
 class Timing(TypedDict):
     wallMs: int | None
+    """The time from the first event to the last."""
     activeMs: int | None
+    """Wall time without the waits for the user."""
     modelMs: int | None
+    """The sum of the requests' durations."""
     toolWallMs: int | None
+    """The time during which at least one tool ran. Parallel calls count once."""
     requests: int | None
+    """The attempts to get a reply, failed ones too."""
     failedRequests: int
+    """The requests that ended in an error."""
     retriedRequests: int
+    """The failed requests that were followed by another in the same turn."""
     abortedRequests: int
+    """The requests that were interrupted."""
     emptyStops: int | None
+    """The replies that had neither text nor a tool call."""
     peakContextTokens: int | None
+    """The largest input of one request."""
     tools: dict[str, ToolTotals]
+    """Totals for each tool, slowest first."""
 
 
 class Breakdown(TypedDict):
     modelMs: int | None
+    """Time in requests while no tool ran."""
     toolsMs: int | None
+    """Time in tools while no request ran."""
     bothMs: int | None
+    """Time in which a reply streamed while a tool ran."""
     retryWaitMs: int | None
+    """Time spent backing off before a retry."""
     compactionMs: int | None
+    """Time spent compacting the context."""
     backgroundMs: int | None
+    """Time in which the thread was idle while its subagents worked."""
     userMs: int | None
+    """Time spent waiting for a person."""
     otherMs: int | None
+    """Time that the log does not explain."""
 
 
 class UsageTotals(TypedDict):
     inputTokens: int | None
+    """Input that was neither read from the cache nor written to it."""
     outputTokens: int | None
+    """Output, with reasoning."""
     cacheReadTokens: int | None
+    """Input that was read from the prompt cache."""
     cacheWriteTokens: int | None
+    """Input that was written to the prompt cache."""
     totalTokens: int | None
+    """The sum of the four counts."""
     costUsd: float | None
+    """The cost in US dollars. `pricing` says whether it is an estimate."""
 
 
 class WithSubagents(TypedDict):
     requests: int | None
+    """The attempts to get a reply."""
     failedRequests: int | None
+    """The requests that ended in an error."""
     retriedRequests: int | None
+    """The failed requests that were tried again."""
     emptyStops: int | None
+    """The replies that had neither text nor a tool call."""
     toolCalls: int | None
+    """The number of tool calls."""
     toolErrors: int | None
+    """The tool calls that failed."""
     peakContextTokens: int | None
+    """The largest input of one request in any thread."""
     totalTokens: int | None
+    """All input and output tokens."""
     costUsd: float | None
+    """The cost in US dollars."""
 
 
 class Bounds(TypedDict):
     """What is sure of the summed times, once spans that are only upper bounds are set aside."""
 
     modelPrecision: Precision
+    """How well the model time is known."""
     modelAtLeastMs: int | None
+    """Model time without the requests that are only upper bounds."""
     toolWallPrecision: Precision
+    """How well the tool wall time is known."""
     toolWallAtLeastMs: int | None
+    """Tool wall time without the calls that are only upper bounds."""
     upperBoundTools: list[str]
+    """The tools whose totals hold an upper bound."""
 
 
 class Extremes(TypedDict):
     requestMs: int | None
+    """The duration of the slowest request."""
     turnMs: int | None
+    """The duration of the slowest turn."""
     toolOutputChars: int | None
+    """The characters in the largest tool result."""
 
 
 class Speed(TypedDict):
     medianFirstTokenMs: int | None
+    """The median wait for a reply's first token."""
     outputTokensPerSecond: float | None
+    """The pace of output after the first token."""
 
 
 class Pricing(TypedDict):
     estimated: bool
+    """Whether the session's cost comes from a price list and not from the log."""
     unpricedModels: list[str]
+    """The models that have no known price, which makes the cost null."""
 
 
 class ContextSegment(TypedDict):
     """What filled the context between two compactions, at its largest request."""
 
     line: int
+    """The log line of that request."""
     contextTokens: int
+    """The size of that request's input. The parts sum to it."""
     estimate: bool
+    """Always true, since logs give only the whole size and not its parts."""
     startingPrompt: int
+    """The tokens that the first request of the stretch already had."""
     userText: int
+    """The tokens of later prompts."""
     modelOutput: int
+    """The tokens of earlier replies."""
     tools: dict[str, int]
+    """The tokens of each tool's results, largest first."""
     other: int
+    """Growth that no prompt, reply or result explains."""
 
 
 class Timed(TypedDict):
     startedAtMs: int | None
+    """The start, counted from the session's start."""
     endedAtMs: int | None
+    """The end, counted from the session's start."""
     durationMs: int | None
+    """The time from start to end."""
     precision: Precision
+    """How well the log shows the duration."""
     line: int
+    """The line of the log that records it."""
 
 
 class RequestRow(Timed):
     turn: int
+    """The number of its turn, from 1."""
     model: str | None
+    """The model that was asked."""
     contextTokens: int | None
+    """All of its input: uncached, read from the cache and written to it."""
     cacheReadTokens: int | None
+    """The part of the input that was read from the cache."""
     cacheWriteTokens: int | None
+    """The part of the input that was written to the cache."""
     outputTokens: int | None
+    """Its output, with reasoning."""
     stopReason: StopReason | None
+    """Why the reply ended."""
     errorMessage: str | None
+    """The failure in the words of the agent or its provider."""
     retried: bool
+    """Whether it failed and another request followed in the same turn."""
     hasText: bool | None
+    """Whether the reply had text other than thinking and white space."""
     emptyStop: bool
+    """Whether the reply ended with neither text nor a tool call."""
     toolCalls: int
+    """The number of tool calls in the reply."""
     firstTokenMs: int | None
+    """The wait from its start to its first token."""
     backoffMs: int | None
+    """The pause between its failure and its retry."""
+    failure: NotRequired[Failure | None]
+    """Why it failed, or null if it did not."""
+    status: NotRequired[int | None]
+    """The HTTP status of its failure."""
+    costUsd: NotRequired[float | None]
+    """Its cost in US dollars: the log's figure for this request, or else an estimate."""
 
 
 class ToolEvent(Timed):
     toolUseId: str | None
+    """The call's id in the log."""
     toolName: str
+    """The name of the tool."""
     kind: CallKind
+    """Whether it ran a tool, ran a subagent or waited for the user."""
     request: int | None
+    """The number of the request that made the call, from 1."""
     outputChars: int | None
+    """The characters of the result that the model was given."""
     isError: bool | None
+    """Whether it failed, or null if it has no result."""
     summary: str | None
+    """The start of its main argument."""
 
 
 class TurnRow(TypedDict):
     startedAtMs: int | None
+    """The time of the prompt, counted from the session's start."""
     endedAtMs: int | None
+    """The end of the work that the prompt set off."""
     durationMs: int | None
+    """The time from start to end, with any wait for the user inside it."""
     modelMs: int | None
+    """The sum of its requests' durations."""
     toolWallMs: int | None
+    """The time during which at least one of its tools ran."""
     requests: int | None
+    """The number of its requests."""
     ending: Ending | None
+    """How it ended."""
     line: int
+    """The log line of the prompt."""
 
 
 class Wait(TypedDict):
     kind: str
+    """`user` for a wait for a person, and `retry` for a backoff."""
     startedAtMs: int
+    """The start, counted from the session's start."""
     endedAtMs: int
+    """The end, counted from the session's start."""
 
 
 class QuestionRow(TypedDict):
     question: str
+    """What the agent asked."""
     options: list[str]
+    """The labels of the answers that it offered."""
     answer: str | None
+    """The user's answer, or null if the question was cancelled."""
 
 
 class Finding(TypedDict):
     code: str
+    """The kind of finding, such as context-bloat."""
     message: str
+    """What was seen."""
     remedy: str
+    """What to do about it."""
     ms: int | None
+    """The time that all its cases took."""
     tokens: int | None
+    """The tokens that all its cases used."""
     line: int
+    """The log line of its worst or first case."""
 
 
 class BlindSpotRow(TypedDict):
     code: str
+    """The kind of blind spot, such as hidden-retries."""
     figures: list[str]
+    """The names of the figures that may be too low."""
     message: str
+    """What the log leaves out."""
 
 
 class WarningRow(TypedDict):
     code: str
+    """The kind of warning, such as unreadable-line."""
     line: int | None
+    """The line of the log that it is about."""
     message: str
+    """What is wrong there."""
 
 
 class SessionReport(TypedDict):
-    """One thread of work. `--summary` leaves out the fields that are not required."""
+    """One thread of work. `--summary` leaves out the lists of requests, calls, turns and waits."""
 
     schemaVersion: int
+    """The version of this format."""
     session: Identity
+    """Which session this is, and how it ended."""
     timing: Timing
+    """The times and counts of this thread alone."""
     breakdown: Breakdown
+    """The wall time, with every ms in exactly one bucket."""
     usage: UsageTotals
+    """The tokens and cost of this thread alone."""
     withSubagents: WithSubagents
+    """Counts, tokens and cost of this thread and all subagents below it."""
     bounds: Bounds
+    """How much of the summed times is sure."""
     extremes: Extremes
+    """The slowest request and turn, and the largest result."""
     speed: Speed
+    """How fast the model answered, where first-token times are known."""
     pricing: Pricing
+    """Where the cost comes from."""
     contextSources: list[ContextSegment]
+    """What filled the context, for each stretch between compactions."""
     copiedRequests: int
+    """The requests left out because they were copied from another session."""
     requests: NotRequired[list[RequestRow]]
+    """Every attempt to get a reply, in order."""
     toolEvents: NotRequired[list[ToolEvent]]
+    """Every tool call, in order."""
     turns: NotRequired[list[TurnRow]]
+    """Every prompt, with the work that it set off."""
     turnDurationsMs: NotRequired[list[int | None]]
+    """For each reply, the time from the prompt or the previous reply to its end."""
     waits: NotRequired[list[Wait]]
+    """Every wait for the user, and every backoff."""
     compactions: list[Timed]
+    """Every compaction of the context."""
     questions: list[QuestionRow]
+    """The questions that the agent asked the user."""
     subagents: list["SessionReport"]
+    """The threads that this one started."""
     findings: list[Finding]
+    """What to change, the most valuable first."""
     blindSpots: list[BlindSpotRow]
+    """What this log leaves out."""
     warnings: list[WarningRow]
+    """What was wrong with the log."""
     evalRun: NotRequired[EvalRun]
+    """Set for a log in an eval's output folder."""
 
 
 class Totals(WithSubagents):
     sessions: int
+    """The number of sessions."""
     wallMs: int | None
+    """The sum of their wall times."""
     activeMs: int | None
+    """The sum of their active times."""
     modelMs: int | None
+    """The sum of their main threads' model times."""
     toolWallMs: int | None
+    """The sum of their main threads' tool wall times."""
     costEstimated: bool
+    """Whether some of the cost comes from a price list."""
     unpricedModels: list[str]
+    """The models that have no known price."""
     sessionsWithoutCost: int
+    """The number of sessions that the cost leaves out."""
 
 
 class Skipped(TypedDict):
     path: str
+    """The file or folder."""
     reason: str
+    """Why it could not be read."""
 
 
 class Report(TypedDict):
     """Everything read from a set of paths."""
 
     schemaVersion: int
+    """The version of this format."""
     sessions: list[SessionReport]
+    """The sessions, oldest first."""
     totals: Totals
+    """Their sums, with subagents. The peak is a maximum."""
     skipped: list[Skipped]
+    """What should have been read and could not be."""
     groups: NotRequired[list[dict[str, Any]]]
+    """The rows of the table that `--by` asked for."""
 
 
 def threads(session: SessionReport) -> list[SessionReport]:
@@ -278,3 +460,17 @@ def threads(session: SessionReport) -> list[SessionReport]:
     for thread in family:
         family.extend(thread["subagents"])
     return family
+
+
+def started_at(report: SessionReport) -> int | None:
+    text = report["session"]["startedAt"]
+    return epoch_ms(datetime.fromisoformat(text)) if text else None
+
+
+def ended_at(report: SessionReport) -> int:
+    return (started_at(report) or 0) + (report["timing"]["wallMs"] or 0)
+
+
+def lost_lines(thread: SessionReport) -> list[WarningRow]:
+    """The warnings that say part of the log could not be read."""
+    return [warning for warning in thread["warnings"] if warning["code"] != NO_REQUESTS]

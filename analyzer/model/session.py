@@ -1,6 +1,6 @@
 """The format-neutral model of one thread of work. Times are epoch ms; unknown is None."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Precision = Literal["measured", "inferred", "upperBound", "unknown"]
@@ -8,6 +8,18 @@ StopReason = Literal["stop", "toolUse", "length", "error", "aborted"]
 Ending = Literal["completed", "error", "aborted", "unfinished"]
 CallKind = Literal["tool", "subagent", "question"]
 Origin = Literal["scripted", "synthetic"]
+Failure = Literal[
+    "rate-limit",
+    "overloaded",
+    "server",
+    "timeout",
+    "connection",
+    "context-overflow",
+    "auth",
+    "quota",
+    "bad-request",
+    "other",
+]
 
 
 @dataclass(slots=True)
@@ -35,7 +47,7 @@ class Prompt:
     at: int | None
     chars: int = 0
     command: bool = False
-    """A local command such as /compact: a turn only if it sets off a request."""
+    """It is a local command such as /compact, which is a turn only if it sets off a request."""
     closed_at: int | None = None
     ending: Ending | None = None
     """Set where the log states it. Otherwise the turn's last request decides."""
@@ -70,6 +82,8 @@ class ToolCall(Span):
     name: str = "unknown"
     args_digest: int | None = None
     kind: CallKind = "tool"
+    polls: bool = False
+    """The tool waits for other work, so calling it again and again is normal."""
     finished: bool = False
     """The log holds its result."""
     firm: bool = False
@@ -92,8 +106,14 @@ class Request(Span):
     model: str | None = None
     key: str | None = None
     """Its id in the log. With its time, it identifies a copy in another file."""
+    response_id: str | None = None
+    """The provider's id for the reply. Telemetry names the same request by it."""
     stop: StopReason | None = None
     error: str | None = None
+    """The failure in the words of the agent or its provider."""
+    failure: Failure | None = None
+    status: int | None = None
+    """The HTTP status of a failure."""
     has_text: bool | None = False
     paused: bool = False
     """The provider paused the reply, to be continued by the next request."""
@@ -179,11 +199,21 @@ class Session:
     cost_is_estimate: bool = False
     """`family_cost` was estimated when the log was exported."""
     lists_every_request: bool = True
+    is_stream: bool = False
+    """It was read from what the agent printed, which says less than a saved log."""
+    stops_mid_turn: bool = False
+    """The log shows that its last turn was still going on when the log stopped."""
     forked: bool = False
     """The log hints that it began as a copy, without marking how much."""
     copied_requests: int = 0
     blind_spots: list[BlindSpot] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
+
+    def copy(self) -> "Session":
+        """A copy with lists and subagents of its own. The spans in those lists are still shared."""
+        values = ((name, getattr(self, name)) for name in self.__slots__)
+        lists: Any = {name: value[:] for name, value in values if isinstance(value, list)}
+        return replace(self, **lists | {"subagents": [below.copy() for below in self.subagents]})
 
     def family(self) -> list["Session"]:
         """This thread and every subagent below it."""

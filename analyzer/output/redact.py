@@ -1,11 +1,12 @@
 """Removing paths and conversation text from reports, for `--redact`."""
 
 import re
+from collections.abc import Iterable
 
-from turnclock.analyzer.model.report import SessionReport, Skipped, threads
-from turnclock.analyzer.pipeline.filters import project_of
+from turnclock.analyzer.model.report import RequestRow, SessionReport, Skipped, ToolEvent, threads
 from turnclock.analyzer.pipeline.run import Collected
-from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.readers import project_of
+from turnclock.analyzer.wording.failures import cause_of
 
 REDACTED = "[redacted]"
 _PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$")
@@ -15,12 +16,17 @@ def redact_collected(collected: Collected) -> None:
     redact(collected.report["sessions"], collected.report["skipped"])
     unpriced = collected.report["totals"]["unpricedModels"]
     unpriced[:] = map(_model_name, unpriced)
-    for samples in collected.samples:
-        samples[:] = [(s[0] and _model_name(s[0]), *s[1:]) for s in samples]
+    for thread in (thread for extras in collected.extras for thread in extras.family()):
+        thread.samples = [
+            s._replace(model=s.model and _model_name(s.model)) for s in thread.samples
+        ]
 
 
 def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = "") -> None:
-    """In place. Paths become numbered names, so that rows can still be told apart."""
+    """Changes the reports in place.
+
+    Paths become numbered names, so that rows can still be told apart.
+    """
     projects: dict[str, str] = {}
     for number, session in enumerate(sessions, 1):
         project = project_of(session)
@@ -34,6 +40,14 @@ def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = 
         item["path"] = f"{prefix}skipped-{number}"
 
 
+def redact_rows(requests: Iterable[RequestRow], calls: Iterable[ToolEvent]) -> None:
+    for request in requests:
+        request["model"] = request["model"] and _model_name(request["model"])
+        request["errorMessage"] = request["errorMessage"] and cause_of(request)
+    for call in calls:
+        call["summary"] = None
+
+
 def _model_name(model: str) -> str:
     """A local server may name a model by the path of its file."""
     return re.split(r"[/\\]", model)[-1] if _PATH.search(model) else model
@@ -42,11 +56,7 @@ def _model_name(model: str) -> str:
 def _remove_text(thread: SessionReport) -> None:
     for models in (thread["session"]["models"], thread["pricing"]["unpricedModels"]):
         models[:] = map(_model_name, models)
-    for request in thread.get("requests", ()):
-        request["model"] = request["model"] and _model_name(request["model"])
-        request["errorMessage"] = request["errorMessage"] and cause(request["errorMessage"])
-    for call in thread.get("toolEvents", ()):
-        call["summary"] = None
+    redact_rows(thread.get("requests", ()), thread.get("toolEvents", ()))
     for question in thread["questions"]:
         question["question"] = REDACTED
         question["options"] = [REDACTED for _ in question["options"]]

@@ -7,7 +7,10 @@ from turnclock.analyzer.model.session import Request, Session
 
 
 def fingerprint(request: Request) -> int | None:
-    """Its id, time and context size. Scripted runs reuse ids, and a fake clock reuses times."""
+    """A number for the request's id, end and context size, which a copy shares with its original.
+
+    It takes all three, because scripted runs reuse ids and a fake clock reuses times.
+    """
     if request.key is None or request.end is None:
         return None
     return request.end << 32 | crc32(request.key.encode(), (request.context or 0) & 0xFFFFFFFF)
@@ -36,7 +39,10 @@ def _drop(session: Session, is_copy: Callable[[Request], bool]) -> None:
 
 
 def _keep_own(session: Session, copies: list[Request]) -> None:
-    """Copies open a log, so everything up to the last of them goes, unless it is plainly own."""
+    """A fork starts with its parent's history.
+
+    Drop every event up to the last copied request, except those that the fork made itself.
+    """
     copied, copied_calls = set(copies), {call for request in copies for call in request.calls}
     session.requests = [request for request in session.requests if request not in copied]
     first_own = {request.prompt: request for request in reversed(session.requests)}
@@ -47,7 +53,7 @@ def _keep_own(session: Session, copies: list[Request]) -> None:
         for index, prompt in enumerate(session.prompts)
         if prompt in first_own or (index > border and not prompt.copied)
     ]
-    if last in first_own and last:  # Forked in mid-turn.
+    if last in first_own and last:  # The fork was made in mid-turn.
         last.at = first_own[last].start
     kept = set(session.prompts)
     session.calls = [c for c in session.calls if c not in copied_calls and c.prompt in kept]

@@ -1,13 +1,13 @@
 """Choosing sessions by time, agent, project and model."""
 
-import re
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, threads
-from turnclock.analyzer.readers import agent_of, format_named
-from turnclock.analyzer.wording.units import epoch_ms, parse
+from turnclock.analyzer.model.report import SessionReport, started_at, threads
+from turnclock.analyzer.readers import agent_name, project_of
+from turnclock.analyzer.wording.units import parse
 
 
 @dataclass(slots=True, frozen=True)
@@ -20,7 +20,6 @@ class Filters:
     last: bool = False
 
     def admit(self, report: SessionReport) -> bool:
-        identity = report["session"]
         if self.since is not None or self.until is not None:
             began = started_at(report)
             if began is None or began < (self.since or 0):
@@ -29,30 +28,10 @@ class Filters:
                 return False
         models = [model for thread in threads(report) for model in thread["session"]["models"]]
         return (
-            (not self.agents or agent_of(identity["format"]) in self.agents)
+            (not self.agents or agent_name(report) in self.agents)
             and _mentions(self.projects, [project_of(report) or ""])
             and _mentions(self.models, models)
         )
-
-
-def agent_named(name: str) -> str:
-    return agent_of(format_named(name.lower()).name)
-
-
-def started_at(report: SessionReport) -> int | None:
-    text = report["session"]["startedAt"]
-    return epoch_ms(datetime.fromisoformat(text)) if text else None
-
-
-def ended_at(report: SessionReport) -> int:
-    return (started_at(report) or 0) + (report["timing"]["wallMs"] or 0)
-
-
-def project_of(report: SessionReport) -> str | None:
-    """The working folder. Gemini CLI logs none, but files its logs under the project's name."""
-    identity = report["session"]
-    filed = re.search(r"([^/\\]+)[/\\]chats[/\\]", identity["path"])
-    return identity["cwd"] or (filed[1] if filed else None)
 
 
 def point_in_time(text: str, end_of_day: bool) -> int | None:

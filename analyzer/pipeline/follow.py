@@ -1,69 +1,65 @@
-"""Following a log that is still being written. Each byte is read once."""
+"""The pipeline for a log that is still being written. Each byte is read once."""
 
-import pickle
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from turnclock.analyzer.metrics.summary import summarize
 from turnclock.analyzer.model.errors import UnreadableLog
-from turnclock.analyzer.model.report import SessionReport
-from turnclock.analyzer.pipeline.copies import drop_marked_copies
-from turnclock.analyzer.pipeline.reduce import label
-from turnclock.analyzer.readers import foreign_types, identify
-from turnclock.analyzer.readers.base import Format, Keep, Reader
-from turnclock.analyzer.sources.files import MAX_LINE_BYTES
-from turnclock.analyzer.sources.records import Intake
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.pipeline.discover import Discovery, FoundLog, discover
+from turnclock.analyzer.pipeline.group import group
+from turnclock.analyzer.pipeline.merge import merge
+from turnclock.analyzer.pipeline.read import LineReading
+from turnclock.analyzer.readers.agent import Format, JsonLines, Keep
+from turnclock.analyzer.sources.tail import Tail
 
 _LINES_BEFORE_GIVING_UP = 50  # A young log may hold nothing yet that tells its format.
 
 
 class Follower:
-    def __init__(self, path: Path, forced: Format | None = None) -> None:
-        self.path, self.forced = path, forced
+    def __init__(self, path: Path, forced: Format | None, include_copied: bool) -> None:
+        self.path, self.forced, self.include_copied = path, forced, include_copied
         self.restart()
 
     def restart(self) -> None:
-        self.reading: tuple[Reader, Intake] | None = None
-        self.offset = 0
-        self.unfinished = b""
+        self._found: Discovery | None = None
+        self._tails: dict[FoundLog, tuple[Tail, LineReading]] = {}
+        self._readings: dict[FoundLog, list[Session]] = {}
 
-    def has_shrunk(self) -> bool:
-        return self.path.stat().st_size < self.offset
+    def was_replaced(self) -> bool:
+        """Whether another file has taken the log's place, or the log has got shorter."""
+        with suppress(UnreadableLog):  # During a rotation there is no file for a moment.
+            return any(tail.was_replaced() for tail, _ in self._tails.values())
+        return False
 
-    def poll(self) -> SessionReport | None:
-        """The report so far, or None if no whole line has arrived since the last call."""
-        self.reading = self.reading or self._begin()
-        if self.reading is None:
-            return None
-        reader, intake = self.reading
-        before = intake.line
-        with self.path.open("rb") as file:
-            file.seek(self.offset)
-            while piece := file.readline(MAX_LINE_BYTES):
-                self.offset += len(piece)
-                self.unfinished = (self.unfinished + piece)[:MAX_LINE_BYTES]
-                if piece.endswith(b"\n"):
-                    intake.line += 1
-                    intake.take(self.unfinished, intake.line)
-                    self.unfinished = b""
-        return self._report(reader, intake) if intake.line > before else None
+    def poll(self) -> list[Session]:
+        """The sessions so far. The list is empty if nothing has arrived since the last call."""
+        self._found = self._found or self._discover()
+        if self._found is None:
+            return []
+        self._found.add_relatives()
+        root = group(self._found.logs)[0]
+        grown = [log for log in root.logs() if self._read_more(log)]
+        if not grown:
+            return []
+        return merge(root, self._readings, self.include_copied, {})
 
-    def _begin(self) -> tuple[Reader, Intake] | None:
-        try:
-            known, head = identify(self.path, self.forced)
-        except UnreadableLog:
+    def _discover(self) -> Discovery | None:
+        found = discover([self.path], self.forced, ExitStack())
+        if found.logs and not isinstance(found.logs[0].format, JsonLines):
+            raise UnreadableLog("is a database, and --follow needs a log that grows by lines")
+        if found.skipped and self.path.is_file():
             with self.path.open("rb") as file:
                 if file.read(2**24).count(b"\n") > _LINES_BEFORE_GIVING_UP:
-                    raise
-            return None
-        reader = known.reader(self.path, head, Keep.SUMMARIES)
-        return reader, Intake(reader, foreign_types(known))
+                    raise UnreadableLog(found.skipped[0]["reason"])
+        return found if found.logs else None
 
-    def _report(self, reader: Reader, intake: Intake) -> SessionReport | None:
-        # Finishing settles what is still open, so it is done to a copy.
-        snapshot: Reader = pickle.loads(pickle.dumps(reader))
-        try:
-            session = label(snapshot.finish(), str(self.path), intake.damage())[-1]
-        except UnreadableLog:
-            return None
-        drop_marked_copies(session)
-        return summarize(session, rows=True)
+    def _read_more(self, log: FoundLog) -> bool:
+        if log not in self._tails and isinstance(log.format, JsonLines):
+            lines = LineReading(log, log.format, Keep.SUMMARIES)
+            self._tails[log] = Tail(log.file.path, lines.intake), lines
+        tail, lines = self._tails[log]
+        with suppress(UnreadableLog):  # The file is gone for the moment, or has no session yet.
+            if tail.read_more():
+                self._readings[log] = lines.sessions()
+                return True
+        return False

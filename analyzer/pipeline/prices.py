@@ -1,17 +1,20 @@
-"""Prices per model: the user's own, else those bundled with genai-prices. Nothing is fetched."""
+"""Step 6.
+
+Prices per model: the user's own, else those bundled with genai-prices. Nothing is fetched.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from turnclock.analyzer.metrics.cost import Tokens
-from turnclock.analyzer.wording.units import moment
+from turnclock.analyzer.metrics.cost import Counts
+from turnclock.analyzer.model.clock import moment
 
 
 @dataclass(slots=True, frozen=True)
 class Rates:
-    """Dollars per million tokens, in the order of `Tokens`."""
+    """Dollars per million tokens, in the order of `Counts`."""
 
     input: float
     output: float
@@ -28,25 +31,27 @@ class Prices:
     def __init__(self, own: Mapping[str, Rates] | None = None) -> None:
         self.own = own or {}
 
-    def cost(self, model: str, at: int | None, uses: list[Tokens], summed: bool) -> float | None:
+    def costs(
+        self, model: str, at: int | None, uses: list[Counts], summed: bool
+    ) -> list[float] | None:
         tiers = ((0, self.own[model]),) if model in self.own else _bundled(model, at)
         if tiers is None:
             return None
         (_, base), *higher = tiers
-        total = 0.0
+        costs = []
         for uncached, output, read, written, for_an_hour in uses:
             rates = base
             for above, dearer in () if summed else higher:
                 if uncached + read + written > above:
                     rates = dearer
-            total += (
+            costs.append(
                 uncached * rates.input
                 + output * rates.output
                 + read * rates.cache_read
                 + (written - for_an_hour) * rates.cache_write
                 + for_an_hour * rates.cache_write_1h
             )
-        return total / 1e6
+        return [cost / 1e6 for cost in costs]
 
 
 @cache
@@ -63,7 +68,10 @@ def _model_info(model: str) -> Any:
 
 @cache
 def _bundled(model: str, at: int | None) -> Tiers | None:
-    """Reads the rates out once: `calc_price` on every request would outlast reading the logs."""
+    """The model's rates.
+
+    Calling `calc_price` for each request would take longer than the reading.
+    """
     from datetime import UTC, datetime
 
     info = _model_info(model)

@@ -1,4 +1,4 @@
-"""Loading families on all cores. The result never depends on how many there are."""
+"""Reducing groups on all cores. The result never depends on the number of cores."""
 
 import gc
 import os
@@ -7,8 +7,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from turnclock.analyzer.pipeline.group import Log
-from turnclock.analyzer.pipeline.reduce import Depth, Loaded, load
+from turnclock.analyzer.pipeline.group import Group
+from turnclock.analyzer.pipeline.reduce import Depth, Reduced, reduce
 
 _WORTH_A_POOL_BYTES = 24_000_000
 _BATCH_BYTES = 4_000_000
@@ -21,26 +21,27 @@ def all_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def load_all(families: list[Log], depth: Depth, jobs: int) -> Iterator[tuple[Log, Loaded]]:
-    batches = _batches(families)
-    if min(jobs, len(batches)) < 2 or sum(map(_weight, families)) < _WORTH_A_POOL_BYTES:
-        for family in families:
-            yield family, load(family, depth)
+def reduce_all(groups: list[Group], depth: Depth, jobs: int) -> Iterator[tuple[Group, Reduced]]:
+    batches = _batches(groups)
+    if min(jobs, len(batches)) < 2 or sum(map(_weight, groups)) < _WORTH_A_POOL_BYTES:
+        for group in groups:
+            yield group, reduce(group, depth)
         return
-    # A death takes down the whole pool. Try the rest again, then each suspect alone.
-    lost: list[Log] = []
+    # A worker that dies takes down the whole pool. The rest is then read by a single worker, so
+    # that the first group to be lost is the one that killed it.
+    lost: list[Group] = []
     yield from _pooled(batches, depth, jobs, lost)
     while lost:
         waiting, lost = lost, []
-        yield from _pooled([[family] for family in waiting], depth, 1, lost)
+        yield from _pooled([[group] for group in waiting], depth, 1, lost)
         if lost:
             culprit = lost.pop(0)
-            yield culprit, Loaded(skipped=[{"path": culprit.file.label, "reason": _DEATH}])
+            yield culprit, Reduced([], [{"path": culprit.log.file.label, "reason": _DEATH}])
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Reading makes no cycles, so the collector would only walk the results over and over."""
+    """Reading makes no cycles, so the garbage collector would walk the results for nothing."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -50,35 +51,35 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _weight(family: Log) -> int:
-    return family.size() + _PER_FILE_BYTES
+def _weight(group: Group) -> int:
+    return group.size() + _PER_FILE_BYTES
 
 
-def _batches(families: list[Log]) -> list[list[Log]]:
+def _batches(groups: list[Group]) -> list[list[Group]]:
     """Large files first, so that no worker is left alone with one at the end."""
-    batches: list[list[Log]] = []
+    batches: list[list[Group]] = []
     room = 0
-    for family in sorted(families, key=_weight, reverse=True):
+    for group in sorted(groups, key=_weight, reverse=True):
         if room <= 0:
             batches.append([])
             room = _BATCH_BYTES
-        batches[-1].append(family)
-        room -= _weight(family)
+        batches[-1].append(group)
+        room -= _weight(group)
     return batches
 
 
 def _pooled(
-    batches: list[list[Log]], depth: Depth, jobs: int, lost: list[Log]
-) -> Iterator[tuple[Log, Loaded]]:
+    batches: list[list[Group]], depth: Depth, jobs: int, lost: list[Group]
+) -> Iterator[tuple[Group, Reduced]]:
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
     from multiprocessing import get_context
 
     pool = ProcessPoolExecutor(min(jobs, len(batches), 61), get_context("spawn"), _set_up_worker)
-    futures: list[Future[list[Loaded]]] = []
+    futures: list[Future[list[Reduced]]] = []
     try:
         with _interrupts_held():
             for batch in batches:
-                futures.append(pool.submit(_load_batch, batch, depth))
+                futures.append(pool.submit(_reduce_batch, batch, depth))
     except BrokenExecutor:
         pass
     try:
@@ -98,7 +99,7 @@ def _pooled(
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """Workers inherit this, so Ctrl-C during their start prints no traceback."""
+    """Ignores Ctrl-C. Workers inherit that, so they print no traceback while they start."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -122,5 +123,5 @@ def _set_up_worker() -> None:
     gc.disable()
 
 
-def _load_batch(batch: list[Log], depth: Depth) -> list[Loaded]:
-    return [load(family, depth) for family in batch]
+def _reduce_batch(batch: list[Group], depth: Depth) -> list[Reduced]:
+    return [reduce(group, depth) for group in batch]

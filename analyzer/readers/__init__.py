@@ -1,71 +1,54 @@
-"""One reader per log format. Nothing outside this package knows a format."""
+"""One package for each agent, with all that is known of it. `AGENTS` lists their descriptions."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
-from turnclock.analyzer.model.errors import EmptyLog, NotASession, TurnclockError
-from turnclock.analyzer.readers.base import Format, Head
-from turnclock.analyzer.readers.claude import CLAUDE_LOG, CLAUDE_STREAM, may_be_left_empty
-from turnclock.analyzer.readers.codex import CODEX_LOG, CODEX_STREAM
-from turnclock.analyzer.readers.gemini import GEMINI_LOG, GEMINI_STREAM
-from turnclock.analyzer.readers.otel import OTEL
-from turnclock.analyzer.readers.pi import PI
-from turnclock.analyzer.sources.files import open_log
-from turnclock.analyzer.sources.records import opening_records
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.readers import claude, codex, gemini, otel, pi
+from turnclock.analyzer.readers.agent import Agent, Format
 from turnclock.analyzer.wording.suggest import unknown_name
 
-FORMATS = {
-    known.name: known
-    for known in (
-        PI,
-        CLAUDE_LOG,
-        CLAUDE_STREAM,
-        CODEX_LOG,
-        CODEX_STREAM,
-        GEMINI_LOG,
-        GEMINI_STREAM,
-        OTEL,
-    )
-}
-_STREAM = "-stream"
+AGENTS: list[Agent] = [pi.AGENT, claude.AGENT, codex.AGENT, gemini.AGENT, otel.AGENT]
 
 
-def agent_of(format_name: str) -> str:
-    return format_name.removesuffix(_STREAM)
+def formats() -> list[Format]:
+    return [known for agent in AGENTS for known in agent.formats]
 
 
-def is_stream(format_name: str) -> bool:
-    return format_name.endswith(_STREAM)
+def agent_of(format_name: str) -> Agent:
+    """The agent that a format's name, an agent's name or an alias stands for."""
+    for agent in AGENTS:
+        if format_name in (agent.name, *agent.aliases, *(known.name for known in agent.formats)):
+            return agent
+    raise TurnclockError(unknown_name("log format", format_name, (f.name for f in formats())))
 
 
 def format_named(name: str) -> Format:
-    aliases = {"pi-stream": "pi", "claude": "claude-code", "otlp": "otel"}
-    if found := FORMATS.get(aliases.get(name, name)):
-        return found
-    raise TurnclockError(unknown_name("log format", name, FORMATS))
+    own = agent_of(name).formats
+    return next((known for known in own if known.name == name), own[0])
 
 
-def foreign_types(own: Format) -> frozenset[str]:
-    """Record types which show that a log of another format was appended."""
-    marks = (other.mark for other in FORMATS.values() if own.mark and other.mark != own.mark)
-    return frozenset(filter(None, marks))
+def agent_name(report: SessionReport) -> str:
+    return agent_of(report["session"]["format"]).name
 
 
-def identify(path: Path, forced: Format | None = None) -> tuple[Format, Head]:
-    """Tell a file's format by its content."""
-    try:
-        return _sniff(path, forced)
-    except EmptyLog as error:
-        raise NotASession(str(error)) if may_be_left_empty(path) else error from None
+def project_of(report: SessionReport) -> str | None:
+    """The working folder, or else the project under which the agent filed the log."""
+    identity = report["session"]
+    patterns = (a.project_in_path for a in AGENTS if a.project_in_path and not identity["cwd"])
+    filed = next(filter(None, (re.search(pattern, identity["path"]) for pattern in patterns)), None)
+    return filed[1] if filed else identity["cwd"] or None
 
 
-def _sniff(path: Path, forced: Format | None) -> tuple[Format, Head]:
-    with open_log(path) as file:
-        for record in opening_records(file):
-            for candidate in [forced] if forced else FORMATS.values():
-                if head := candidate.sniff(record, path):
-                    return candidate, head
-            if "schemaVersion" in record and ("sessions" in record or "timing" in record):
-                raise NotASession("is a saved turnclock report, not a session log")
-    if forced:
-        return forced, Head()
-    raise NotASession("is JSON, but not a session log of a known format")
+def usual_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
+    """Every folder in which an agent may keep logs, whether or not it exists."""
+    places = (place for agent in AGENTS for place in agent.homes)
+    return [folder for place in places for folder in place.folders(home, environment)]
+
+
+def home_variables() -> set[str]:
+    """The environment variables that move an agent's logs."""
+    places = [place for agent in AGENTS for place in agent.homes]
+    return {name for p in places for name in (p.root_variable, p.logs_variable) if name}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.base import Head, Keep, Reader
+from turnclock.analyzer.readers.agent import Head, Keep, Reader
 
 
 class Joined:
@@ -37,6 +37,6 @@ class Joined:
             self.current = self.by_id[name]
         self.current.feed(event, line)
 
-    def finish(self) -> list[Session]:
+    def sessions(self) -> list[Session]:
         readers = self.by_id.values() or [self.current]
-        return [session for reader in readers for session in reader.finish()]
+        return [session for reader in readers for session in reader.sessions()]

@@ -64,14 +64,17 @@ def read_text(path: Path) -> str:
 
 
 def invisible_fault(text: str) -> str:
-    """To follow a syntax error. Text pasted from a web page often has this one."""
+    """A hint to append to a syntax error. Text pasted from a web page often has no-break spaces."""
     line = text.partition("\xa0")[0].count("\n") + 1
     return f"; line {line} has a no-break space, so retype it" if "\xa0" in text else ""
 
 
-def starts_like_json(path: Path) -> bool:
-    with open_log(path) as file:
-        return file.peek(64)[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+def starts_like_json(file: BufferedReader) -> bool:
+    return file.peek(64)[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+
+
+def is_sqlite(file: BufferedReader) -> bool:
+    return file.peek(16).startswith(b"SQLite format 3\0")
 
 
 def is_compressed(path: Path) -> bool:
@@ -81,7 +84,7 @@ def is_compressed(path: Path) -> bool:
 
 def refuse_endless(path: Path) -> None:
     """Expand a compressed file once without parsing it, so that a bomb is refused at once."""
-    # Whatever else is wrong with the file, reading it proper will find and report.
+    # Whatever else is wrong with the file, the real read will find and report.
     with suppress(OSError, BrokenArchive), path.open("rb", buffering=0) as file:
         if (magic := file.read(4)).startswith((_GZIP, _ZSTD)):
             file.seek(0)

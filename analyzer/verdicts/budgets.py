@@ -2,17 +2,21 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypedDict
 
 from turnclock.analyzer.metrics.catalog import Figure, Item, tool_names
-from turnclock.analyzer.metrics.summary import lost_lines
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport, Skipped, threads
+from turnclock.analyzer.model.report import (
+    SCHEMA_VERSION,
+    Report,
+    SessionReport,
+    Skipped,
+    lost_lines,
+    threads,
+)
+from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Status, Verdict
 from turnclock.analyzer.wording.suggest import unknown_name
-from turnclock.analyzer.wording.units import Unit, counted, exact, parse
+from turnclock.analyzer.wording.units import counted, exact, parse
 
-Status = Literal["pass", "fail", "inconclusive"]
-EXIT_CODES: dict[Status, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 REASONS = (
     "unknown",
     "blind-spot",
@@ -29,38 +33,6 @@ _BAD_ENDINGS = {
     "aborted": "the run was aborted",
     "unfinished": "the run did not end",
 }
-
-
-class Doubt(TypedDict):
-    reason: str
-    message: str
-    allowed: bool
-
-
-class Verdict(TypedDict):
-    """One budget on one session. `path` and `line` point at what breached it."""
-
-    session: str
-    budget: str
-    unit: Unit
-    limit: float
-    value: float | None
-    status: Status
-    message: str
-    path: str
-    line: int | None
-    doubts: list[Doubt]
-
-
-class CheckResult(TypedDict):
-    """The outcome of `turnclock check`. `doubts` are those that concern no single session."""
-
-    schemaVersion: int
-    status: Status
-    sessions: int
-    verdicts: list[Verdict]
-    doubts: list[Doubt]
-    skipped: list[Skipped]
 
 
 @dataclass(slots=True, frozen=True)
@@ -207,8 +179,10 @@ def _remark(report: SessionReport, figure: Figure) -> str:
 
 
 def _culprit(report: SessionReport, budget: Budget) -> Item | None:
-    """For a count, the first one too many. Otherwise the largest part."""
+    """What to blame: for a count the first item past the limit, and otherwise the largest item."""
     items = list(budget.figure.metric.items(report, budget.figure.tool))
+    if budget.figure.metric.unit == "usd":
+        items = [item for item in items if item.size is not None]
     if budget.figure.metric.unit == "count":
         return items[min(int(budget.limit), len(items) - 1)] if items else None
     return max(items, key=lambda item: (item.sure, item.size or 0), default=None)
@@ -217,5 +191,6 @@ def _culprit(report: SessionReport, budget: Budget) -> Item | None:
 def _blame(culprit: Item | None, figure: Figure) -> str:
     if culprit is None:
         return ""
-    role = {"count": "first over it", "ms": "slowest"}.get(figure.metric.unit, "largest")
+    roles = {"count": "first over it", "ms": "slowest", "usd": "dearest"}
+    role = roles.get(figure.metric.unit, "largest")
     return f"; {role}: {culprit.name}, line {culprit.line}"

@@ -31,13 +31,17 @@ def smallest_p(base_runs: int, new_runs: int) -> float:
 
 
 def smallest_p_with(base: Sequence[float], new: Sequence[float]) -> float:
-    """The least that any split of these very values gives. Ties raise it."""
+    """The smallest p-value that any split of these values could give. Ties make it larger."""
     values = sorted([*base, *new])
     return p_greater(values[: len(base)], values[len(base) :])
 
 
 def _subsets_reaching(ranks: list[int], size: int, total: int) -> int:
-    """Counts subsets by their sum. Each integer is a polynomial, `width` bits a coefficient."""
+    """How many subsets of `size` ranks sum to `total` or more.
+
+    `by_size[n]` packs a table into one large integer: each field of `width` bits counts the subsets
+    of n ranks with one sum. The remainder at the end adds up the fields from `total` on.
+    """
     width = len(ranks) + 1
     by_size = [1] + [0] * size
     for done, rank in enumerate(ranks):

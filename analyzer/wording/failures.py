@@ -1,33 +1,26 @@
 """A failure in plain words. The words are ours, so they can be posted in public."""
 
-import re
+from turnclock.analyzer.model.report import RequestRow
+from turnclock.analyzer.model.session import Failure
 
-_STATUS = re.compile(r'(?:^|status\W+|API Error: |HTTP |"code": ?)([45]\d\d)\b')
-_CAUSES = (
-    (r"timed?[ -]?out|timeout", "timed out"),
-    (r"overloaded|high demand", "hit an overloaded provider"),
-    (r"rate[ _]limit", "hit a rate limit"),
-    (r"too long|context[ _](window|length|size)", "overflowed the context window"),
-    (r"credit balance|no credit|billing|quota|usage limit", "was refused for no credit"),
-    (r"refusal|refused by", "was refused by the model"),
-    (r"cut off|terminated|stream failed|mid-response|disconnected|message_stop", "was cut off"),
-    (r"connection|\bECONN", "lost its connection"),
-)
+_WORDS: dict[Failure | None, str] = {
+    "rate-limit": "hit a rate limit",
+    "overloaded": "hit an overloaded provider",
+    "server": "hit a server error",
+    "timeout": "timed out",
+    "connection": "lost its connection",
+    "context-overflow": "overflowed the context window",
+    "auth": "was denied access",
+    "quota": "was refused for no credit",
+    "bad-request": "was rejected as invalid",
+}
 
 
-def cause(message: str | None) -> str:
-    """Completes "request 2 ...". Applying it to its own result changes nothing."""
-    text = (message or "")[:1000]
-    words = next((w for pattern, w in _CAUSES if re.search(pattern, text, re.IGNORECASE)), "failed")
-    status = status_of(text)
+def cause(failure: Failure | None, status: int | None) -> str:
+    """The words that complete a sentence such as "request 2 ..."."""
+    words = _WORDS.get(failure, "failed")
     return f"{words} (HTTP {status})" if status else words
 
 
-def status_of(message: str | None) -> int | None:
-    status = _STATUS.search((message or "")[:1000])
-    return int(status[1]) if status else None
-
-
-def is_transient(status: int) -> bool:
-    """Whether a request that got this HTTP status is worth sending again."""
-    return status >= 500 or status in (408, 409, 429)
+def cause_of(row: RequestRow) -> str:
+    return cause(row.get("failure"), row.get("status"))

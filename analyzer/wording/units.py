@@ -2,7 +2,6 @@
 
 import math
 import re
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
@@ -11,8 +10,6 @@ from turnclock.analyzer.model.errors import TurnclockError
 Unit = Literal["ms", "count", "tokens", "chars", "usd"]
 
 UNKNOWN = "–"
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LATEST_MS = 253_402_300_799_999
 _NUMBER = r"(?:[1-9]\d{0,2}(?:[,_]\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _TIME_UNITS = {
@@ -30,18 +27,6 @@ _EXAMPLES: dict[Unit, str] = {
     "chars": "a whole number of characters, such as 20000 or 50k",
     "usd": "an amount in dollars, such as 0.50 or '$0.50'",
 }
-
-
-def moment(epoch_ms: int) -> datetime:
-    return EPOCH + timedelta(milliseconds=max(0, min(epoch_ms, _LATEST_MS)))
-
-
-def iso_time(epoch_ms: int) -> str:
-    return moment(epoch_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def epoch_ms(time: datetime | None) -> int | None:
-    return None if time is None else round(time.timestamp() * 1000)
 
 
 def duration(ms: float | None) -> str:

@@ -1,10 +1,10 @@
-"""One streaming request through the anthropic SDK, with its own retries turned off."""
+"""The model client for the Messages API: the anthropic SDK, with its own retries turned off."""
 
 import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -13,14 +13,28 @@ import anthropic
 import orjson
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.readers.base import ANTHROPIC_STOPS, loose_json, text_field
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, classify
 from turnclock.analyzer.sources.salvage import clean_json
-from turnclock.analyzer.wording.failures import is_transient
-from turnclock.live.agent.log import Block, Reply
-from turnclock.live.agent.settings import Agent
+from turnclock.analyzer.sources.untyped import loose_json, text_field
+from turnclock.live.agent.messages import (
+    Message,
+    Opaque,
+    Part,
+    Reply,
+    ReplyPart,
+    RequestError,
+    Text,
+    Thinking,
+    ToolOffer,
+    ToolResult,
+    ToolUse,
+)
+from turnclock.live.agent.settings import AgentSettings
 
 _MAX_TOKENS = 16_000
 _CONNECT_SECONDS = 10
+_RETRIED_STATUSES = (408, 409, 429)
 _LAST_PORT = 65535
 _DRAIN_SECONDS = 0.2  # Reading a reply to its end lets the connection be used again.
 _OUTPUT_EVENTS = ("content_block_delta", "content_block_stop")
@@ -37,8 +51,8 @@ _NO_KEY = (
 )
 
 
-class Model:
-    def __init__(self, agent: Agent, scripted_url: str | None = None) -> None:
+class AnthropicClient:
+    def __init__(self, agent: AgentSettings, scripted_url: str | None = None) -> None:
         """A scripted server gets a dummy key and no proxy, so the real key is never sent."""
         self.agent = agent
         self.on_send: Callable[[], None] = lambda: None
@@ -69,7 +83,11 @@ class Model:
         self.on_send()
 
     async def stream(
-        self, reply: Reply, messages: list[Block], tools: list[Block], now: Callable[[], int]
+        self,
+        reply: Reply,
+        messages: Sequence[Message],
+        tools: Sequence[ToolOffer],
+        now: Callable[[], int],
     ) -> None:
         """Fills in `reply`, also when cancelled. Its span leaves out building the request."""
 
@@ -95,7 +113,7 @@ class Model:
                         lingering.reschedule(asyncio.get_running_loop().time() + _DRAIN_SECONDS)
         except Exception as error:  # Broken streams raise much besides the SDK's own errors.
             if not reply.end:
-                self._fail(reply, error)
+                reply.fail(self._error(error))
         finally:
             complete, reply.end = bool(reply.end), reply.end or now()
             if message is not None:
@@ -105,69 +123,105 @@ class Model:
             # The SDK reads unfinished JSON too, dropping the argument that was cut.
             whole = (isinstance(loose_json(text), dict) for text in arguments.values() if text)
             if reply.stop == "toolUse" and not all(whole):
-                reply.stop, reply.retryable = "error", True
-                reply.error = "a tool call's arguments were cut off"
+                reply.fail(RequestError("a tool call's arguments were cut off", "connection"))
         elif reply.error is None:
-            reply.stop, reply.retryable = "error", True
-            reply.error = "the stream ended without message_stop"
-            if message is None:
-                reply.error += " or any other event; is the URL that of a Messages API?"
+            hint = "" if message else " or any other event; is the URL that of a Messages API?"
+            reply.fail(RequestError(f"the stream ended without message_stop{hint}", "connection"))
 
-    def _request(self, messages: list[Block], tools: list[Block]) -> dict[str, Any]:
-        optional = {"system": self.agent.system, "tools": tools}
+    def _request(self, messages: Sequence[Message], tools: Sequence[ToolOffer]) -> dict[str, Any]:
+        offers = [
+            {"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools
+        ]
+        optional = {"system": self.agent.system, "tools": offers}
         return {
             "model": self.agent.model_name,
             "max_tokens": _MAX_TOKENS,
-            "messages": messages,
+            "messages": [{"role": m.role, "content": [*map(_block, m.parts)]} for m in messages],
             "cache_control": {"type": "ephemeral"},
             "extra_body": dict(self.agent.params),
             **{key: value for key, value in optional.items() if value},
         }
 
-    def _fail(self, reply: Reply, error: Exception) -> None:
-        reply.stop, reply.retryable = "error", True
+    def _error(self, error: Exception) -> RequestError:
         if isinstance(error, anthropic.APITimeoutError):
-            reply.error = "Request timed out."
-        elif isinstance(error, anthropic.APIConnectionError):
-            host = self.client.base_url.netloc.decode()
-            reply.error = f"Connection error with {host}: {error.__cause__ or error}"
-        elif isinstance(error, anthropic.APIStatusError):
-            kind = text_field(error.body, "error", "type")
-            detail = text_field(error.body, "error", "message") or error.message[:300]
-            status = error.status_code
-            if status == 200:  # An error event inside the stream.
-                status = _FINAL_STREAM_ERRORS.get(kind or "", 0)
-            reply.error = f"{status or 'stream cut off by'} {kind or 'error'}: {detail}"
-            reply.retryable = not status or is_transient(status)
-            reply.retry_after_ms = _retry_after_ms(error.response.headers)
-        else:
-            reply.error = f"the stream failed: {type(error).__name__}: {error}"[:300]
+            return RequestError("Request timed out.", "timeout")
+        if isinstance(error, anthropic.APIConnectionError):
+            host, why = self.client.base_url.netloc.decode(), error.__cause__ or error
+            return RequestError(f"Connection error with {host}: {why}", "connection")
+        if not isinstance(error, anthropic.APIStatusError):
+            text = f"the stream failed: {type(error).__name__}: {error}"[:300]
+            return RequestError(
+                text, "timeout" if "Timeout" in type(error).__name__ else "connection"
+            )
+        kind = text_field(error.body, "error", "type")
+        said = text_field(error.body, "error", "message") or error.message[:300]
+        in_stream = error.status_code == 200
+        status = _FINAL_STREAM_ERRORS.get(kind or "") if in_stream else error.status_code
+        text = f"{status or 'stream cut off by'} {kind or 'error'}: {said}"
+        retryable = not status or status >= 500 or status in _RETRIED_STATUSES
+        delay = _retry_after_ms(error.response.headers)
+        return RequestError(text, *classify(text, status), retryable, delay)
+
+
+def _block(part: Part) -> dict[str, Any]:
+    match part:
+        case Text(text):
+            return {"type": "text", "text": text}
+        case Thinking(_, signature, True):
+            return {"type": "redacted_thinking", "data": signature}
+        case Thinking(text, signature):
+            return {"type": "thinking", "thinking": text, "signature": signature}
+        case ToolUse(call_id, name, arguments):
+            return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+        case ToolResult(call_id, output):
+            sources = ({"type": "base64", "media_type": k, "data": d} for k, d in output.images)
+            images = ({"type": "image", "source": source} for source in sources)
+            content = {"content": [_block(Text(output.text)), *images], "is_error": output.is_error}
+            return {"type": "tool_result", "tool_use_id": call_id, **content}
+        case Opaque(block):
+            return block
+
+
+def _part(block: dict[str, Any], earlier: list[ToolUse]) -> ReplyPart:
+    match block.get("type"):
+        case "text":
+            return Text(block.get("text", ""))
+        case "thinking":
+            return Thinking(block.get("thinking", ""), block.get("signature", ""))
+        case "redacted_thinking":
+            return Thinking("", block.get("data", ""), redacted=True)
+        case "tool_use":
+            call_id = block.get("id", "")
+            if any(call.id == call_id for call in earlier):
+                call_id += f"_{len(earlier)}"  # Some local servers give every call the same id.
+            return ToolUse(call_id, block.get("name", ""), block.get("input", {}))
+    return Opaque(block)
 
 
 def _read_message(reply: Reply, message: Any) -> None:
-    usage, lifetimes = message.usage, getattr(message.usage, "cache_creation", None)
-    counts = {
-        "input": getattr(usage, "input_tokens", 0),
-        "output": getattr(usage, "output_tokens", 0),
-        "cacheRead": getattr(usage, "cache_read_input_tokens", 0),
-        "cacheWrite": getattr(usage, "cache_creation_input_tokens", 0),
-        "cacheWrite1h": getattr(lifetimes, "ephemeral_1h_input_tokens", 0),
-    }
-    reply.model = message.model or reply.model
-    reply.usage = {kind: count for kind, count in counts.items() if isinstance(count, int)}
+    def count(holder: object, name: str) -> int:
+        return value if isinstance(value := getattr(holder, name, 0), int) else 0
+
+    usage = message.usage
+    reply.id, reply.model = message.id, message.model or reply.model
+    reply.usage = Usage(
+        count(usage, "input_tokens"),
+        count(usage, "output_tokens"),
+        count(usage, "cache_read_input_tokens"),
+        count(usage, "cache_creation_input_tokens"),
+        count(getattr(usage, "cache_creation", None), "ephemeral_1h_input_tokens"),
+    )
     blocks = [block.model_dump(exclude_none=True, warnings=False) for block in message.content]
-    reply.content = orjson.loads(clean_json(blocks))
-    ids: set[str] = set()
-    for number, call in enumerate(reply.calls):  # Some local servers give every call the same id.
-        if call.get("id") in ids:
-            call["id"] += f"_{number}"
-        ids.add(call.get("id", ""))
+    for block in orjson.loads(clean_json(blocks)):
+        reply.parts.append(_part(block, reply.calls))
 
 
 def _finish(reply: Reply, reason: str | None) -> None:
     reply.raw_stop, reply.stop = reason, ANTHROPIC_STOPS.get(reason, "error")
+    reply.paused = reason == "pause_turn"
+    reply.overflowed = reason == "model_context_window_exceeded"
     if reply.stop == "error":
-        reply.error = f"the model stopped with {reason}"
+        reply.fail(RequestError(f"the model stopped with {reason}", "other", retryable=False))
     elif reply.stop == "stop" and reply.calls:
         reply.stop = "toolUse"
 

@@ -3,57 +3,30 @@
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.analyzer.model.session import StopReason
 from turnclock.analyzer.sources.salvage import clean_json
-from turnclock.analyzer.wording.units import iso_time
+from turnclock.live.agent.messages import (
+    Opaque,
+    Reply,
+    ReplyPart,
+    Text,
+    Thinking,
+    ToolOutput,
+    ToolUse,
+)
 from turnclock.live.system.secrets import Scrubber
 
-Block = dict[str, Any]
 Listener = Callable[[bytes], object]
-_TOKEN_KINDS = ("input", "output", "cacheRead", "cacheWrite")
 
 
-@dataclass(slots=True)
-class Reply:
-    """One attempt at a request, filled in as it streams."""
-
-    model: str
-    start: int
-    end: int = 0
-    first_token: int | None = None
-    content: list[Block] = field(default_factory=list)
-    usage: dict[str, int] = field(default_factory=dict)
-    stop: StopReason = "aborted"
-    raw_stop: str | None = None
-    error: str | None = None
-    retryable: bool = False
-    retry_after_ms: float | None = None
-
-    @property
-    def calls(self) -> list[Block]:
-        return [block for block in self.content if block["type"] == "tool_use"]
-
-
-@dataclass(slots=True)
-class Output:
-    """What a tool gave back."""
-
-    text: str
-    is_error: bool = False
-    images: Sequence[tuple[str, str]] = ()
-    """Media types and base64 data."""
-    details: dict[str, Any] = field(default_factory=dict)
-
-
-class Log:
+class LogWriter:
     def __init__(self, path: Path, listeners: Sequence[Listener] = ()) -> None:
-        """Never overwrites."""
+        """Creates the file. An existing one is never overwritten."""
         self.path, self.listeners, self.scrub = path, listeners, Scrubber()
         self.parent: str | None = None
         # The wall clock is read once. All later times follow the monotonic clock.
@@ -71,7 +44,7 @@ class Log:
         self.file.close()
 
     def header(self, cwd: Path | None, scripted: bool) -> None:
-        """pi refuses to resume a session whose `cwd` is gone, so a doomed one is left out."""
+        """pi refuses to resume a session whose `cwd` is gone, so a temporary one is left out."""
         writer = {"version": version("turnclock"), "origin": "scripted" if scripted else None}
         place = {"cwd": str(cwd)} if cwd else {}
         identity = {"id": str(uuid.uuid4()), "timestamp": iso_time(self.now())}
@@ -85,35 +58,45 @@ class Log:
         self._entry(self.now(), "custom", customType=f"turnclock.{name}", data=data)
 
     def reply(self, reply: Reply) -> None:
-        tokens = {kind: reply.usage.get(kind, 0) for kind in _TOKEN_KINDS}
+        usage, error = reply.usage, reply.error
+        tokens = {
+            "input": usage.input,
+            "output": usage.output or 0,
+            "cacheRead": usage.cache_read,
+            "cacheWrite": usage.cache_write,
+        }
         # pi needs a cost. Zero is its own way to say that it knows none.
-        cost = dict.fromkeys((*_TOKEN_KINDS, "total"), 0)
+        cost = dict.fromkeys((*tokens, "total"), 0)
+        totals = {"cacheWrite1h": usage.cache_write_1h, "totalTokens": sum(tokens.values())}
         optional = {
             "rawStopReason": reply.raw_stop,
-            "errorMessage": reply.error,
+            "responseId": reply.id,
+            "errorMessage": error and error.message,
+            "failure": error and error.failure,
+            "status": error and error.status,
             "ttft": None if reply.first_token is None else reply.first_token - reply.start,
         }
         self._message(
             reply.end,
             role="assistant",
-            content=[_pi_block(block) for block in reply.content],
+            content=[_pi_block(part) for part in reply.parts],
             api="anthropic-messages",
             provider="anthropic",
             model=reply.model,
-            usage={**reply.usage, **tokens, "totalTokens": sum(tokens.values()), "cost": cost},
+            usage={**tokens, **totals, "cost": cost},
             stopReason=reply.stop,
             timestamp=reply.start,
             durationMs=reply.end - reply.start,
             **{key: value for key, value in optional.items() if value is not None},
         )
 
-    def result(self, call: Block, output: Output, start: int, end: int) -> None:
+    def result(self, call: ToolUse, output: ToolOutput, start: int, end: int) -> None:
         images = [{"type": "image", "mimeType": kind, "data": data} for kind, data in output.images]
         self._message(
             end,
             role="toolResult",
-            toolCallId=call["id"],
-            toolName=call["name"],
+            toolCallId=call.id,
+            toolName=call.name,
             content=[{"type": "text", "text": output.text}, *images],
             isError=output.is_error,
             details=output.details,
@@ -139,25 +122,21 @@ class Log:
             listener(line)
 
 
-def _pi_block(block: Block) -> Block:
-    if block["type"] == "tool_use":
-        return {
-            "type": "toolCall",
-            "id": block["id"],
-            "name": block["name"],
-            "arguments": block["input"],
-        }
-    if block["type"] == "thinking":
-        signed = {"thinkingSignature": block.get("signature", "")}
-        return {"type": "thinking", "thinking": block.get("thinking", ""), **signed}
-    if block["type"] == "redacted_thinking":
-        return {
-            "type": "thinking",
-            "thinking": "",
-            "thinkingSignature": block["data"],
-            "redacted": True,
-        }
-    return block
+def _pi_block(part: ReplyPart) -> dict[str, Any]:
+    match part:
+        case Text(text):
+            return {"type": "text", "text": text}
+        case ToolUse(call_id, name, arguments):
+            return {"type": "toolCall", "id": call_id, "name": name, "arguments": arguments}
+        case Thinking(text, signature, redacted):
+            block: dict[str, Any] = {
+                "type": "thinking",
+                "thinking": text,
+                "thinkingSignature": signature,
+            }
+            return block | {"redacted": True} if redacted else block
+        case Opaque(block):
+            return block
 
 
 def new_log_path() -> Path:

@@ -3,9 +3,19 @@
 import asyncio
 import random
 
-from turnclock.live.agent.anthropic_client import Model
-from turnclock.live.agent.log import Block, Log, Output, Reply
-from turnclock.live.agent.settings import Agent
+from turnclock.live.agent.log import LogWriter
+from turnclock.live.agent.messages import (
+    Message,
+    ModelClient,
+    Part,
+    Reply,
+    Text,
+    Thinking,
+    ToolOutput,
+    ToolResult,
+    ToolUse,
+)
+from turnclock.live.agent.settings import AgentSettings
 from turnclock.live.agent.tools import Toolbox
 
 _FIRST_BACKOFF_MS, _LONGEST_BACKOFF_MS = 500, 30_000
@@ -15,40 +25,43 @@ class TurnFailed(Exception):
     """The turn cannot go on. The message says why."""
 
 
-class Conversation:
+class AgentLoop:
     def __init__(
-        self, agent: Agent, model: Model, tools: Toolbox, log: Log, deadline: float
+        self,
+        agent: AgentSettings,
+        model: ModelClient,
+        tools: Toolbox,
+        log: LogWriter,
+        deadline: float,
     ) -> None:
         self.agent, self.model, self.tools, self.log = agent, model, tools, log
         self.deadline = deadline
-        self.messages: list[Block] = []
+        self.messages: list[Message] = []
         self.requests = 0
 
     async def turn(self, prompt: str) -> None:
         self.log.prompt(prompt)
-        self._append("user", [{"type": "text", "text": prompt}])
+        self._append(Message("user", [Text(prompt)]))
         while True:
             reply = await self._reply()
             self._remember(reply)
             if reply.calls:
-                self._append("user", await self._run_tools(reply.calls))
-            elif reply.raw_stop != "pause_turn":
+                self._append(Message("user", await self._run_tools(reply.calls)))
+            elif not reply.paused:
                 return
 
     async def _reply(self) -> Reply:
         """Every attempt is a record in the log."""
-        for attempt in range(self.agent.max_retries + 1):
-            reply = await self._attempt()
-            if reply.stop != "error":
-                return reply
-            if not reply.retryable or attempt == self.agent.max_retries:
-                break
-            delay = _backoff_ms(attempt, reply.retry_after_ms)
-            if self.log.now() + delay >= self.deadline or self.requests >= self.agent.max_requests:
-                break
+        attempt = 0
+        while error := (reply := await self._attempt()).error:
+            delay = _backoff_ms(attempt, error.retry_after_ms)
+            has_room = attempt < self.agent.max_retries and self.requests < self.agent.max_requests
+            if not (error.retryable and has_room and self.log.now() + delay < self.deadline):
+                raise TurnFailed(error.message)
             self.log.mark("backoff", delayMs=round(delay))
             await asyncio.sleep(delay / 1000)
-        raise TurnFailed(reply.error)
+            attempt += 1
+        return reply
 
     async def _attempt(self) -> Reply:
         if self.requests >= self.agent.max_requests:
@@ -57,14 +70,14 @@ class Conversation:
         self.log.mark("request_start")
         reply = Reply(self.agent.model_name, self.log.now())
         try:
-            await self.model.stream(reply, self.messages, self.tools.definitions, self.log.now)
+            await self.model.stream(reply, self.messages, self.tools.offers, self.log.now)
         finally:
             # A call in an unfinished reply can look valid and still lack an argument.
             lost_calls = reply.stop == "length" and bool(reply.calls)
             if reply.stop != "toolUse":
-                reply.content = [block for block in reply.content if block["type"] != "tool_use"]
+                reply.parts = [part for part in reply.parts if not isinstance(part, ToolUse)]
             self.log.reply(reply)
-        if reply.raw_stop == "model_context_window_exceeded":
+        if reply.overflowed:
             raise TurnFailed("the reply overflowed the context window")
         if lost_calls:
             raise TurnFailed("the output limit cut off a tool call, which was not run")
@@ -72,38 +85,28 @@ class Conversation:
 
     def _remember(self, reply: Reply) -> None:
         """The API refuses blank text and empty messages, so an empty stop leaves no message."""
-        blocks = [b for b in reply.content if b["type"] != "text" or b.get("text", "").strip()]
-        if any("thinking" not in block["type"] for block in blocks):
-            self._append("assistant", blocks)
+        parts: list[Part] = [p for p in reply.parts if not isinstance(p, Text) or p.text.strip()]
+        if not all(isinstance(part, Thinking) for part in parts):
+            self._append(Message("assistant", parts))
 
-    def _append(self, role: str, blocks: list[Block]) -> None:
-        if self.messages and self.messages[-1]["role"] == role:
-            self.messages[-1]["content"] += blocks
+    def _append(self, message: Message) -> None:
+        if self.messages and self.messages[-1].role == message.role:
+            self.messages[-1].parts += message.parts
         else:
-            self.messages.append({"role": role, "content": blocks})
+            self.messages.append(message)
 
-    async def _run_tools(self, calls: list[Block]) -> list[Block]:
+    async def _run_tools(self, calls: list[ToolUse]) -> list[Part]:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._run_tool(call)) for call in calls]
         return [task.result() for task in tasks]
 
-    async def _run_tool(self, call: Block) -> Block:
-        start, output = self.log.now(), Output("Interrupted.", is_error=True)
+    async def _run_tool(self, call: ToolUse) -> ToolResult:
+        start, output = self.log.now(), ToolOutput("Interrupted.", is_error=True)
         try:
-            output = await self.tools.run(call["name"], call["input"])
+            output = await self.tools.run(call.name, call.input)
         finally:
             self.log.result(call, output, start, self.log.now())
-        images = [
-            {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
-            for kind, data in output.images
-        ]
-        content = [{"type": "text", "text": output.text}, *images]
-        return {
-            "type": "tool_result",
-            "tool_use_id": call["id"],
-            "content": content,
-            "is_error": output.is_error,
-        }
+        return ToolResult(call.id, output)
 
 
 def _backoff_ms(attempt: int, retry_after_ms: float | None) -> float:

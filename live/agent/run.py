@@ -8,16 +8,16 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.live.agent.anthropic_client import Model
-from turnclock.live.agent.log import Log, Reply
-from turnclock.live.agent.loop import Conversation, TurnFailed
-from turnclock.live.agent.settings import Agent, Task
+from turnclock.live.agent.anthropic_client import AnthropicClient
+from turnclock.live.agent.log import LogWriter
+from turnclock.live.agent.loop import AgentLoop, TurnFailed
+from turnclock.live.agent.messages import Message, Reply, Text
+from turnclock.live.agent.settings import AgentSettings, RunEnd, Task
 from turnclock.live.agent.tools import Tool, Toolbox
 from turnclock.live.agent.tools.ask import Asker, ask_tool
 from turnclock.live.agent.tools.bash import bash_tool
 from turnclock.live.agent.tools.files import file_tools
 from turnclock.live.agent.tools.mcp_servers import mcp_tools
-from turnclock.live.runs.result import Ending
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
 from turnclock.live.system.processes import Place, Processes
@@ -26,24 +26,24 @@ from turnclock.live.system.secrets import Scrubber
 _WARM_UP = {
     "replies": [{"status": 529}, {"thinking": "-", "text": "-", "toolCalls": [{"name": "-"}]}]
 }
-_GREETING = [{"role": "user", "content": "-"}]
+_GREETING = [Message("user", [Text("-")])]
 _warm_up_is_due = [True]
 
 
 async def run_agent(
-    agent: Agent,
+    agent: AgentSettings,
     task: Task,
-    open_log: Callable[[], Log],
+    open_log: Callable[[], LogWriter],
     person: Asker | None = None,
     cwd: Path | None = None,
-) -> Ending:
+) -> RunEnd:
     """The log is opened only once everything is ready, so set-up is in no span.
 
     Cancelling closes the log as aborted and ends the tools' processes.
     """
     async with AsyncExitStack() as stack:
         url = stack.enter_context(serving(agent.script, task.repeat)).url if agent.script else None
-        model = Model(agent, url)
+        model = AnthropicClient(agent, url)
         stack.push_async_callback(model.close)
         tools = await _tools(agent, task, person, stack)
         await _warm_up()
@@ -52,28 +52,28 @@ async def run_agent(
         log.header(cwd, scripted=agent.script is not None)
         toolbox = Toolbox(tools, agent.max_output_chars)
         log.scrub = toolbox.scrub = Scrubber(task.environment)
-        conversation = Conversation(agent, model, toolbox, log, log.now() + task.timeout_ms)
-        return await _turns(conversation, task, log)
+        loop = AgentLoop(agent, model, toolbox, log, log.now() + task.timeout_ms)
+        return await _turns(loop, task, log)
 
 
-async def _turns(conversation: Conversation, task: Task, log: Log) -> Ending:
-    ending, status = Ending(), "aborted"
+async def _turns(loop: AgentLoop, task: Task, log: LogWriter) -> RunEnd:
+    ending, status = RunEnd(), "aborted"
     try:
         async with asyncio.timeout(task.timeout_ms / 1000):
             for prompt in task.prompts:
-                await conversation.turn(prompt)
+                await loop.turn(prompt)
         status = "completed"
     except TimeoutError:
-        ending = Ending.out_of_time(task.timeout_ms)
+        ending = RunEnd.out_of_time(task.timeout_ms)
     except TurnFailed as error:
-        ending, status = Ending(log.scrub(str(error))), "error"
+        ending, status = RunEnd(log.scrub(str(error))), "error"
     finally:
         log.mark("turn_end", status=status, error=ending.error)
     return ending
 
 
 async def _tools(
-    agent: Agent, task: Task, person: Asker | None, stack: AsyncExitStack
+    agent: AgentSettings, task: Task, person: Asker | None, stack: AsyncExitStack
 ) -> list[Tool]:
     if agent.shell and not shutil.which(agent.shell[0]):
         raise TurnclockError(f"the shell wrapper {agent.shell[0]!r} was not found")
@@ -92,7 +92,7 @@ async def _warm_up() -> None:
     """The SDK builds its models and imports its transport on first use. Use it once, unmeasured."""
     if _warm_up_is_due and _warm_up_is_due.pop():
         with suppress(OSError), serving(Script.model_validate(_WARM_UP)) as server:
-            model = Model(Agent(request_timeout_ms=2000), server.url)
+            model = AnthropicClient(AgentSettings(request_timeout_ms=2000), server.url)
             try:
                 for _ in _WARM_UP["replies"]:
                     await model.stream(Reply("", 0), _GREETING, [], lambda: 1)

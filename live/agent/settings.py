@@ -1,4 +1,4 @@
-"""What describes an agent, and what describes one task for it."""
+"""An agent's settings, one task for it, and how its run ended."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.sources.files import read_text
+from turnclock.analyzer.wording.units import duration
 
 if TYPE_CHECKING:
     from turnclock.live.agent.tools.mcp_servers import Server
@@ -24,7 +25,7 @@ _OWN_PARAMETERS = ("model", "messages", "system", "tools", "stream")
 
 
 @dataclass(slots=True, frozen=True)
-class Agent:
+class AgentSettings:
     model: str | None = None
     system: str | None = None
     base_url: str | None = None
@@ -80,3 +81,16 @@ def system_file(value: str, folder: Path) -> Path | None:
 def system_prompt(value: str | None, folder: Path) -> str | None:
     path = value and system_file(value, folder)
     return read_text(path) if path else value
+
+
+@dataclass(slots=True)
+class RunEnd:
+    """What the log alone does not say about how a run ended."""
+
+    error: str | None = None
+    timed_out: bool = False
+    detail: str = ""
+
+    @classmethod
+    def out_of_time(cls, limit_ms: float) -> "RunEnd":
+        return cls(f"timed out after {duration(limit_ms)}", timed_out=True)

@@ -69,7 +69,9 @@ CommandSpec = Annotated[Command, PlainValidator(_command, json_schema_input_type
 
 class Content(Written):
     contains: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    """Texts that must all occur."""
     matches: Regex | None = None
+    """A regular expression that must match somewhere."""
 
     @model_validator(mode="after")
     def _has_no_blank_key(self) -> Self:
@@ -86,9 +88,13 @@ class Content(Written):
 
 class FileSpec(Content):
     path: Pattern
+    """A path or glob inside the workspace."""
     exists: bool = True
+    """Set to false to require that nothing matches."""
     count: NonNegativeInt | None = None
+    """The exact number of paths that must match."""
     any: bool = False
+    """Lets one file with the right content suffice."""
 
     @model_validator(mode="after")
     def _can_hold(self) -> Self:
@@ -111,12 +117,16 @@ class ReplySpec(Content):
 
 class HttpSpec(Content):
     path: Annotated[str, Field(pattern=r"^/")] = "/"
+    """The path to fetch from the case's server."""
     status: int = 200
+    """The HTTP status that it must have."""
 
 
 class AskedSpec(Written):
     expected: bool = True
+    """Set to false to require that the agent did not ask."""
     matches: Regex | None = None
+    """A regular expression for the question. The replies are searched too."""
 
 
 def budgets_of(table: dict[str, Any]) -> tuple[list[Budget], frozenset[str]]:
@@ -138,14 +148,23 @@ class Check(Written):
     """Exactly one kind, and perhaps a name to show."""
 
     name: str | None = None
+    """The name to show for the check."""
     file: Annotated[FileSpec, _keyed("path")] | None = None
+    """Files that must exist, or must not, and what they must hold."""
     command: CommandSpec | None = None
+    """A command that must exit with 0."""
     http: Annotated[HttpSpec, _keyed("path")] | None = None
+    """A page that the case's server must serve."""
     reply: Annotated[ReplySpec, _keyed("contains")] | None = None
+    """What the reply that closed a turn must say."""
     asked: Annotated[AskedSpec, _keyed("expected")] | None = None
+    """Whether the agent must have asked the user a question."""
     unchanged: Annotated[list[Pattern], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    """Paths or globs that must be as they were before the run."""
     budget: Annotated[dict[str, Any], AfterValidator(_budget)] | None = None
+    """Limits by the names that `check --max` takes, and an optional `allow` list."""
     python: Annotated[str, Field(pattern=r"^.+\.py:\w+$")] | None = None
+    """A function to call with the run, as FILE.py:NAME."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

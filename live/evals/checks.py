@@ -19,10 +19,8 @@ from urllib.parse import quote
 import orjson
 
 from turnclock.analyzer.metrics.totals import report_of
-from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.output.views.outcomes import with_doubts
-from turnclock.analyzer.verdicts import budgets as gates
+from turnclock.analyzer.verdicts.budgets import check as check_budgets
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.evals import python_check
 from turnclock.live.evals.check_specs import (
@@ -36,7 +34,8 @@ from turnclock.live.evals.check_specs import (
 from turnclock.live.evals.isolation import Sandbox
 from turnclock.live.evals.snapshot import Snapshot, changes, snapshot
 from turnclock.live.evals.values import Command, fill
-from turnclock.live.runs.result import CheckOutcome, Replayed
+from turnclock.live.runs.result import Replayed
+from turnclock.live.runs.shapes import CheckOutcome
 from turnclock.live.system.processes import Capture, Processes
 
 COMMAND_SECONDS = 600
@@ -84,7 +83,7 @@ async def judge(check: Check, scene: Scene) -> CheckOutcome:
 
 
 def matching(pattern: str, box: Sandbox) -> list[Path]:
-    """A path that exists as written, such as `pages/[slug].tsx`, is no pattern."""
+    """A path that exists as written, such as `pages/[slug].tsx`, is not read as a glob."""
     if unset := re.search(r"(?<!\$)\$\{(\w+)\}", fill(pattern.replace("$${", ""), box.values)):
         raise Failed(f"{unset[0]} has no value")
     literal = box.workspace / _filled(pattern, box.values)
@@ -180,14 +179,8 @@ async def _http(spec: HttpSpec, scene: Scene) -> None:
         raise Failed(f"the page {lack}")
 
 
-def _replies(scene: Scene) -> list[str]:
-    """The reply that closed each turn. Remarks made on the way are not the answer."""
-    turns = turns_of(scene.replayed.session)
-    return ["\n".join(turn.requests[-1].texts) for turn in turns if turn.answered]
-
-
 async def _reply(spec: Content, scene: Scene) -> None:
-    replies = _replies(scene)
+    replies = scene.replayed.transcripts[0].answers
     lacks = [_lack(spec, reply, scene.box.values) for reply in replies]
     if not replies:
         raise Failed("there was no reply")
@@ -196,13 +189,12 @@ async def _reply(spec: Content, scene: Scene) -> None:
 
 
 async def _asked(spec: AskedSpec, scene: Scene) -> None:
-    session = scene.replayed.session
     # Our own tool fails only if its arguments are wrong, and then nobody was asked.
-    ours = (session.agent_version or "").startswith("turnclock")
-    asked = (question for thread in session.family() for question in thread.questions)
-    questions = [q.question for q in asked if not (ours and q.call.is_error)]
+    ours = scene.box.cell.arm.command is None
+    calls = (call for thread in scene.replayed.transcripts for call in thread.calls)
+    questions = [q for call in calls if not (ours and call.is_error) for q in call.questions]
     if spec.matches:
-        texts = [*questions, *_replies(scene)]
+        texts = [*questions, *scene.replayed.transcripts[0].answers]
         questions = [
             t for t in texts if not _lack(Content(matches=spec.matches), t, scene.box.values)
         ]
@@ -222,14 +214,19 @@ async def _unchanged(patterns: list[str], scene: Scene) -> None:
 
 async def _budget(table: dict[str, Any], scene: Scene) -> None:
     budgets, allowed = budgets_of(table)
-    result = gates.check(
+    result = check_budgets(
         report_of([scene.replayed.result], []), budgets, allowed | _JUDGED_ELSEWHERE
     )
     broken = [verdict for verdict in result["verdicts"] if verdict["status"] != "pass"]
     if broken:
-        doubts = ([d for d in verdict["doubts"] if not d["allowed"]] for verdict in broken)
-        reason = "; ".join(map(with_doubts, (verdict["message"] for verdict in broken), doubts))
-        raise Failed(re.sub(r"--allow ([\w-]+)", r"allow: [\1] in the budget", reason))
+        reasons = []
+        for verdict in broken:
+            doubts = (doubt for doubt in verdict["doubts"] if not doubt["allowed"])
+            reasons.append(verdict["message"])
+            reasons += [
+                f"{d['message']} (accept with allow: [{d['reason']}] in the budget)" for d in doubts
+            ]
+        raise Failed("; ".join(reasons))
 
 
 async def _python(reference: str, scene: Scene) -> None:

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from turnclock.live.evals.plan import Cell
+from turnclock.analyzer.readers import home_variables
+from turnclock.live.evals.plan import CaseOnArm
 from turnclock.live.evals.values import Command, argv_of, fill
 from turnclock.live.system.processes import Place
 from turnclock.live.system.secrets import without_keys
@@ -21,15 +22,14 @@ from turnclock.live.system.secrets import without_keys
 WORKSPACE = "workspace"
 # These would lead a tool or an agent back to the user's own files.
 _POINTS_HOME = re.compile(
-    r"XDG_\w+_HOME|CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|PI_CODING_AGENT_\w*DIR"
-    r"|OPENCLAW_STATE_DIR|(OLD)?PWD|TURNCLOCK_\w+"
+    "|".join([r"XDG_\w+_HOME", r"(OLD)?PWD", r"TURNCLOCK_\w+", *home_variables()])
 )
 _ports_in_use: set[int] = set()
 
 
 @dataclass(slots=True)
 class Sandbox:
-    cell: Cell
+    cell: CaseOnArm
     root: Path
     workspace: Path
     port: int
@@ -59,7 +59,10 @@ class Sandbox:
         return argv_of(command, self.values, self.has_script, self.cell.folder, braces)
 
     def has_script(self, name: str) -> bool:
-        """The first answer stands, so an agent cannot supply the script that judges it."""
+        """Whether the workspace had this script when first asked, which is before the agent runs.
+
+        So an agent cannot write the script that judges it.
+        """
         return self.had_script.setdefault(name, (self.workspace / name).exists())
 
     def populate(self) -> None:
@@ -74,7 +77,7 @@ class Sandbox:
 
 
 @asynccontextmanager
-async def sandbox(cell: Cell, keep: bool) -> AsyncIterator[Sandbox]:
+async def sandbox(cell: CaseOnArm, keep: bool) -> AsyncIterator[Sandbox]:
     root, port = Path(tempfile.mkdtemp(prefix="turnclock-")).resolve(), _free_port()
     in_place = cell.case.workspace
     workspace = cell.path_of(in_place) if in_place else root / "work" / WORKSPACE

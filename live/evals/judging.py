@@ -11,7 +11,8 @@ from turnclock.live.evals.isolation import Sandbox
 from turnclock.live.evals.snapshot import Snapshot, snapshot
 from turnclock.live.evals.suite import Case, Serve
 from turnclock.live.evals.values import script_in
-from turnclock.live.runs.result import CheckOutcome, Replayed
+from turnclock.live.runs.result import Replayed
+from turnclock.live.runs.shapes import CheckOutcome
 from turnclock.live.system.processes import Capture, Processes
 
 _POLL_SECONDS = 0.05
@@ -64,7 +65,7 @@ async def _bystanders(before: Before) -> list[CheckOutcome]:
 
 
 async def _checks(case: Case, scene: Scene) -> list[CheckOutcome]:
-    """In the order written, but `unchanged` goes first: a build must not count against it."""
+    """Runs the checks in order, but `unchanged` first, since a build by a check changes files."""
     judged = {
         i: await judge(check, scene) for i, check in enumerate(case.checks) if check.unchanged
     }

@@ -12,12 +12,12 @@ import orjson
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import EvalRun
+from turnclock.analyzer.pipeline.eval_runs import forget_length
 from turnclock.analyzer.pipeline.prices import Prices
-from turnclock.analyzer.pipeline.reduce import forget_length
 from turnclock.analyzer.sources.salvage import clean_json
-from turnclock.live.agent.log import Log
+from turnclock.live.agent.log import LogWriter
 from turnclock.live.agent.run import run_agent
-from turnclock.live.agent.settings import Task
+from turnclock.live.agent.settings import RunEnd, Task
 from turnclock.live.evals import checks
 from turnclock.live.evals.checks import Failed
 from turnclock.live.evals.isolation import Sandbox, sandbox
@@ -26,7 +26,8 @@ from turnclock.live.evals.outside import run_outside
 from turnclock.live.evals.plan import Run
 from turnclock.live.evals.suite import Observation
 from turnclock.live.evals.values import fill, read_values
-from turnclock.live.runs.result import CheckOutcome, Ending, Replayed, Result, replay
+from turnclock.live.runs.result import Replayed, replay
+from turnclock.live.runs.shapes import CheckOutcome, Result
 from turnclock.live.servers.scripted.server import serving
 from turnclock.live.system.processes import Processes
 from turnclock.live.system.secrets import Scrubber
@@ -87,10 +88,10 @@ class OneRun:
         }
         return result
 
-    def _replay(self, box: Sandbox, ending: Ending) -> Replayed:
+    def _replay(self, box: Sandbox, ending: RunEnd) -> Replayed:
         logged = self.log.exists()
         if not logged:  # So that the run also counts in `report` and `check`.
-            log = Log(self.log)
+            log = LogWriter(self.log)
             log.header(None, scripted=False)
             log.prompt(self.case.prompt)
             log.mark("turn_end", status="aborted" if ending.timed_out else "error")
@@ -106,7 +107,7 @@ class OneRun:
 
     def _lost(self, box: Sandbox, reason: str, detail: str) -> Result:
         self.log.unlink(missing_ok=True)
-        result = self._replay(box, Ending(reason)).result
+        result = self._replay(box, RunEnd(reason)).result
         result["passed"], result["lost"], result["errorDetail"] = False, True, detail
         result["checks"], result["observed"] = [], dict.fromkeys(self.case.observe, False)
         return result
@@ -133,7 +134,7 @@ class OneRun:
 
         self.teardown = await checks.outcome_of("teardown", command())
 
-    async def _act(self, box: Sandbox) -> Ending:
+    async def _act(self, box: Sandbox) -> RunEnd:
         agent, case = self.run.cell.agent, self.case
         with ExitStack() as stack:
             is_outside = self.run.cell.arm.command is not None
@@ -155,7 +156,7 @@ class OneRun:
                 return await run_outside(box, task, system, self.log)
             lasting = box.workspace if self.keep or case.workspace else None
             return await run_agent(
-                replace(agent, system=system), task, lambda: Log(self.log), cwd=lasting
+                replace(agent, system=system), task, lambda: LogWriter(self.log), cwd=lasting
             )
 
 
@@ -173,7 +174,7 @@ async def _finished(work: Awaitable[_Value]) -> _Value:
 
 def _seen(observation: Observation, replayed: Replayed, box: Sandbox) -> bool:
     wanted = fill(observation.input, box.values, strict=False)
-    calls = (call for thread in replayed.session.family() for call in thread.calls)
+    calls = (call for thread in replayed.transcripts for call in thread.calls)
     named = (call for call in calls if call.name.lower() == observation.tool.lower())
     return any(wanted in text for call in named for text in ("", *_strings(call.args)))
 

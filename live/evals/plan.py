@@ -12,7 +12,7 @@ import orjson
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.settings.userfiles import load_written
 from turnclock.analyzer.wording.suggest import unknown_name
-from turnclock.live.agent.settings import BUILT_IN_TOOLS, Agent, system_file, system_prompt
+from turnclock.live.agent.settings import BUILT_IN_TOOLS, AgentSettings, system_file, system_prompt
 from turnclock.live.evals.snapshot import snapshot
 from turnclock.live.evals.suite import Arm, Case, Suite
 from turnclock.live.evals.values import files_named
@@ -20,15 +20,13 @@ from turnclock.live.servers.scripted.script import Script
 
 
 @dataclass(slots=True, frozen=True)
-class Cell:
-    """A case on an arm."""
-
+class CaseOnArm:
     case: Case
     arm_name: str
     arm: Arm
-    agent: Agent
+    agent: AgentSettings
     folder: Path
-    """The suite's."""
+    """The folder of the suite."""
     digest: str
 
     def path_of(self, written: str) -> Path:
@@ -37,7 +35,7 @@ class Cell:
 
 @dataclass(slots=True, frozen=True)
 class Run:
-    cell: Cell
+    cell: CaseOnArm
     repeat: int
 
     @property
@@ -45,12 +43,12 @@ class Run:
         return self.cell.arm_name, self.cell.case.name, self.repeat
 
 
-def agent_of(arm: Arm, folder: Path) -> Agent:
+def settings_of(arm: Arm, folder: Path) -> AgentSettings:
     servers = {
         name: server.model_copy(update={"cwd": server.cwd or str(folder)})
         for name, server in arm.mcp_servers.items()
     }
-    return Agent(
+    return AgentSettings(
         model=arm.model,
         system=system_prompt(arm.system, folder),
         base_url=arm.base_url,
@@ -66,7 +64,7 @@ def agent_of(arm: Arm, folder: Path) -> Agent:
     )
 
 
-def select(suite: Suite, folder: Path, pattern: str | None, arms: Sequence[str]) -> list[Cell]:
+def select(suite: Suite, folder: Path, pattern: str | None, arms: Sequence[str]) -> list[CaseOnArm]:
     for name in arms:
         if name not in suite.arms:
             raise TurnclockError(f"--arm: {unknown_name('arm', name, suite.arms)}")
@@ -87,9 +85,9 @@ def select(suite: Suite, folder: Path, pattern: str | None, arms: Sequence[str])
     return cells
 
 
-def interleave(cells: list[Cell], repeats: int) -> Iterator[Run]:
+def interleave(cells: list[CaseOnArm], repeats: int) -> Iterator[Run]:
     """Arms take turns, and take turns at going first, so that drift hits them alike."""
-    by_case: dict[str, list[Cell]] = {}
+    by_case: dict[str, list[CaseOnArm]] = {}
     for cell in cells:
         by_case.setdefault(cell.case.name, []).append(cell)
     for repeat in range(repeats):
@@ -98,7 +96,7 @@ def interleave(cells: list[Cell], repeats: int) -> Iterator[Run]:
             yield from (Run(cell, repeat + 1) for cell in arms[first:] + arms[:first])
 
 
-def _cell(case: Case, name: str, arm: Arm, folder: Path) -> Cell:
+def _cell(case: Case, name: str, arm: Arm, folder: Path) -> CaseOnArm:
     written = [
         case.model_dump(exclude={"arms", "min_pass_rate"}, exclude_defaults=True),
         arm.model_dump(exclude_defaults=True),
@@ -107,7 +105,7 @@ def _cell(case: Case, name: str, arm: Arm, folder: Path) -> Cell:
     digest = sha256(
         orjson.dumps(written, default=str, option=orjson.OPT_SORT_KEYS) + ascii(files).encode()
     )
-    return Cell(case, name, arm, agent_of(arm, folder), folder, digest.hexdigest())
+    return CaseOnArm(case, name, arm, settings_of(arm, folder), folder, digest.hexdigest())
 
 
 def _inputs(case: Case, arm: Arm, folder: Path) -> Iterator[Path]:

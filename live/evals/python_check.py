@@ -33,7 +33,11 @@ def verdict(file: str, function: str, run: SimpleNamespace) -> dict[str, str | N
 
 
 def _returns_a_value(check: Callable[..., object]) -> bool:
-    """Then None is no success: `return re.search(...)` gives it when nothing matched."""
+    """Whether the function has a `return` with a value, which makes a None from it a failure.
+
+    A check that only asserts returns None when it holds, and `return re.search(...)` returns None
+    when it does not. Suites use both, and only the function's source tells them apart.
+    """
     try:
         definition = ast.parse(textwrap.dedent(inspect.getsource(check))).body[0]
     except (OSError, TypeError, SyntaxError):

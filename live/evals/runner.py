@@ -9,12 +9,12 @@ from typing import Protocol
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.prices import Prices
-from turnclock.live.agent.anthropic_client import Model
-from turnclock.live.agent.settings import Agent
+from turnclock.live.agent.anthropic_client import AnthropicClient
+from turnclock.live.agent.settings import AgentSettings
 from turnclock.live.evals.one_run import OneRun
-from turnclock.live.evals.plan import Cell, Run
+from turnclock.live.evals.plan import CaseOnArm, Run
 from turnclock.live.evals.store import Store
-from turnclock.live.runs.result import Result
+from turnclock.live.runs.shapes import Result
 
 
 class Progress(Protocol):
@@ -57,7 +57,7 @@ class Runner:
                     self.store.discard(run)  # Half a run would count as a whole one in `compare`.
 
 
-def refuse_unsafe(cells: list[Cell], jobs: int, out: Path) -> None:
+def refuse_unsafe(cells: list[CaseOnArm], jobs: int, out: Path) -> None:
     for cell in cells:
         case = cell.case
         for name in filter(None, (case.fixture, case.workspace, *case.bystanders)):
@@ -74,7 +74,7 @@ def refuse_unsafe(cells: list[Cell], jobs: int, out: Path) -> None:
 
 def require_key(runs: list[Run]) -> None:
     if any(run.cell.arm.command is None and not run.cell.agent.script for run in runs):
-        Model(Agent())
+        AnthropicClient(AgentSettings())
 
 
 def carry_over_warnings(runs: list[Run]) -> Iterator[str]:

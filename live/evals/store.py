@@ -10,9 +10,9 @@ import orjson
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.output.atomic import write_atomically
 from turnclock.analyzer.output.render.data import indented
-from turnclock.analyzer.pipeline.reduce import EVAL_LOG, EVAL_RESULT
+from turnclock.analyzer.pipeline.eval_runs import EVAL_LOG, EVAL_RESULT
 from turnclock.live.evals.plan import Run
-from turnclock.live.runs.result import Result
+from turnclock.live.runs.shapes import Result
 
 _MARKER = ".turnclock-eval"
 

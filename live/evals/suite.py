@@ -25,51 +25,85 @@ class AgentKeys(Written):
     """Set on an arm. A case may set them too, and then overrules its arms."""
 
     model: str | None = None
+    """The model's name."""
     system: str | None = None
+    """The system prompt, as text or as the path of a file."""
     base_url: str | None = None
+    """The URL of a server that speaks the Messages API."""
     script: str | None = None
+    """The path of a script that stands in for the model."""
     params: JsonObject = Field(default_factory=dict)
+    """Further parameters for each request."""
     tools: list[Literal["bash", "read", "write", "edit"]] | None = None
+    """The built-in tools to offer. All are offered by default."""
     mcp_servers: dict[str, Server] = Field(default_factory=dict)
+    """MCP servers whose tools are offered, by name."""
     env: dict[str, str] = Field(default_factory=dict)
+    """Environment variables for the agent and its tools."""
     shell: list[str] = Field(default_factory=list)
+    """A wrapper for the bash tool, to which each command is appended."""
     max_requests: PositiveInt = settings.MAX_REQUESTS
+    """The run fails when it needs more requests than this."""
     max_retries: NonNegativeInt = settings.MAX_RETRIES
+    """How often a failed request is sent again."""
     max_output_chars: PositiveInt = settings.MAX_OUTPUT_CHARS
+    """A longer tool result is cut."""
     request_timeout_ms: PositiveFloat = settings.REQUEST_TIMEOUT_MS
+    """How long a request may stay silent."""
 
 
 class Arm(AgentKeys):
     command: CommandSpec | None = None
+    """An outside agent to run in place of turnclock's own."""
     reads_case: bool = False
+    """Says that the command reads answers and follow-ups from $TURNCLOCK_CASE."""
 
 
 class Serve(Written):
     command: CommandSpec
+    """Starts a server on $TURNCLOCK_PORT."""
     timeout_ms: PositiveFloat = 15_000
+    """How long to wait for it to listen."""
 
 
 class Observation(Written):
     tool: Text
+    """The tool to look for."""
     input: str = ""
+    """Text that one of the call's arguments must contain."""
 
 
 class Case(AgentKeys):
     name: Name
+    """The case's name, which is also the name of its folder of results."""
     prompt: Text
+    """What the agent is asked."""
     arms: Annotated[list[str], Field(min_length=1)] | None = None
+    """The arms to run it on. It runs on all by default."""
     fixture: str | None = None
+    """A folder that is copied to be the workspace."""
     workspace: str | None = None
+    """A folder that is used in place as the workspace."""
     bystanders: list[str] = Field(default_factory=list)
+    """Folders that are copied beside the workspace and must end unchanged."""
     answers: list[Label] | None = None
+    """The answers to the agent's questions, in order."""
     follow_ups: list[Text] = Field(default_factory=list)
+    """Further prompts, each sent when the turn before it ends."""
     timeout_ms: PositiveFloat = settings.TIMEOUT_MS
+    """The time limit of the whole run."""
     min_pass_rate: Rate | None = None
+    """Overrules the suite's share of runs that must pass."""
     setup: CommandSpec | None = None
+    """A command to run before the agent."""
     teardown: CommandSpec | None = None
+    """A command to run after the checks, whatever happened."""
     serve: Serve | None = None
+    """A server to start after the turn, for `http` checks."""
     checks: list[Check] = Field(min_length=1)
+    """What must hold for a run to pass."""
     observe: dict[str, Observation] = Field(default_factory=dict)
+    """Calls to count in the table without judging them, by label."""
 
     def settings_on(self, arm: Arm) -> Arm:
         own = {
@@ -83,7 +117,12 @@ class Suite(Written):
     """Cases to run on each arm."""
 
     repeat: PositiveInt = 1
+    """How often each case runs on each arm."""
     min_pass_rate: Rate = 1
+    """The share of each case's runs that must pass."""
     baseline: str | None = None
+    """The arm that the others are compared against. It is never gated."""
     arms: dict[Name, Arm] = Field(default_factory=lambda: {"default": Arm()}, min_length=1)
+    """The agents or settings to try, by name."""
     cases: list[Case] = Field(min_length=1)
+    """The tasks to run."""

@@ -3,18 +3,19 @@
 from statistics import median
 
 from turnclock.analyzer.model.report import SCHEMA_VERSION
-from turnclock.analyzer.verdicts.budgets import Status, overall
+from turnclock.analyzer.verdicts.budgets import overall
 from turnclock.analyzer.verdicts.compare import Terms, compare
 from turnclock.analyzer.verdicts.compare.shapes import Comparison
 from turnclock.analyzer.verdicts.compare.sides import Side
-from turnclock.live.evals.plan import Cell
+from turnclock.analyzer.verdicts.shapes import Status
+from turnclock.live.evals.plan import CaseOnArm
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
-from turnclock.live.runs.result import Result
+from turnclock.live.runs.shapes import Result
 
 
 def tally(
-    suite: Suite, cells: list[Cell], results: list[Result], path: str, out: str
+    suite: Suite, cells: list[CaseOnArm], results: list[Result], path: str, out: str
 ) -> EvalResult:
     summaries = [summarize_cell(suite, cell, results) for cell in cells]
     arms = list(dict.fromkeys(cell.arm_name for cell in cells))
@@ -31,7 +32,7 @@ def tally(
     }
 
 
-def summarize_cell(suite: Suite, cell: Cell, results: list[Result]) -> CellSummary:
+def summarize_cell(suite: Suite, cell: CaseOnArm, results: list[Result]) -> CellSummary:
     case, arm = cell.case, cell.arm_name
     own = [result for result in results if (result["case"], result["arm"]) == (case.name, arm)]
     runs = [result for result in own if not result["lost"]]
@@ -58,7 +59,7 @@ def summarize_cell(suite: Suite, cell: Cell, results: list[Result]) -> CellSumma
 
 
 def _wall_ms(run: Result, timeout_ms: float) -> int | None:
-    """Left out, a run that hung would make its arm look fast."""
+    """A run that hung counts with its time limit. Leaving it out would make its arm look fast."""
     known = run["timing"]["wallMs"]
     return round(timeout_ms) if known is None and run["timedOut"] else known
 

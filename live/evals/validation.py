@@ -1,7 +1,7 @@
 """Everything that can be found wrong with a suite before any run is paid for."""
 
-import ast
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.live.agent.settings import system_prompt
 from turnclock.live.agent.tools.mcp_servers import require_mcp
 from turnclock.live.evals.isolation import WORKSPACE
-from turnclock.live.evals.plan import agent_of
+from turnclock.live.evals.plan import settings_of
 from turnclock.live.evals.suite import Arm, Case, Suite
 from turnclock.live.evals.values import RUN_VALUES, fill, script_in
 
@@ -53,7 +53,7 @@ def _problems(suite: Suite, folder: Path) -> Iterator[Problem]:
         key = f"cases[{index}]"
         yield from _folders(key, case, folder)
         yield from _checks(key, case, folder)
-        yield from _attempt(key, agent_of, case.settings_on(Arm()), folder)
+        yield from _attempt(key, settings_of, case.settings_on(Arm()), folder)
         for name in case.arms or suite.arms:
             if name in suite.arms:
                 yield from _pairing(key, case, name, case.settings_on(suite.arms[name]), folder)
@@ -62,7 +62,7 @@ def _problems(suite: Suite, folder: Path) -> Iterator[Problem]:
 
 
 def _arm(key: str, arm: Arm, folder: Path) -> Iterator[Problem]:
-    yield from _attempt(key, agent_of, arm, folder)
+    yield from _attempt(key, settings_of, arm, folder)
     for name, server in arm.mcp_servers.items():
         is_plain = server.command.isidentifier() and "PATH" not in {**arm.env, **server.env}
         if is_plain and not server.disabled and not shutil.which(server.command):
@@ -138,11 +138,12 @@ def _checks(key: str, case: Case, folder: Path) -> Iterator[Problem]:
 
 def _find_function(reference: str, folder: Path) -> None:
     file, _, function = reference.rpartition(":")
+    source = read_text(folder / file)
     try:
-        tree = ast.parse(read_text(folder / file))
+        compile(source, file, "exec", dont_inherit=True)
     except SyntaxError as error:
         raise TurnclockError(f"{file}: line {error.lineno}: {error.msg}") from error
-    fields = ((node, field) for node in ast.walk(tree) for field in ("name", "asname", "id"))
-    if function not in {getattr(node, field, None) for node, field in fields}:
-        defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
+    # Running the file could have side effects, so this only catches a name that it never mentions.
+    if function not in re.findall(r"\w+", source):
+        defined = re.findall(r"^def (\w+)", source, re.MULTILINE)
         raise TurnclockError(unknown_name("function", function, defined))

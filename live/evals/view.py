@@ -15,13 +15,13 @@ from turnclock.analyzer.output.views.comparison import case_blocks, legend
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
 from turnclock.analyzer.output.views.outcomes import Outcome
 from turnclock.analyzer.output.views.parts import SCRIPTED, cell, dots, first
-from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import counted, duration
 from turnclock.live.evals import plan
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
 from turnclock.live.evals.tally import summarize_cell
-from turnclock.live.runs.result import Result
+from turnclock.live.runs.shapes import Result
 
 
 def eval_view(result: EvalResult, everything: bool) -> Document:
@@ -99,8 +99,8 @@ def _table(cells: list[CellSummary]) -> Table:
 def _reasons(run: Result) -> Iterator[str]:
     """A provider's own words may quote the conversation, so they are put in ours."""
     if error := run["error"]:
-        from_provider = any(row["errorMessage"] == error for row in run["requests"][-1:])
-        yield f"the last request {cause(error)}" if from_provider else error
+        failed = [row for row in run["requests"][-1:] if row["errorMessage"] == error]
+        yield f"the last request {cause_of(failed[0])}" if failed else error
     if not run["lost"]:
         yield from (f"{c['name']}: {c['reason']}" for c in run["checks"] if not c["passed"])
 
@@ -146,7 +146,7 @@ class EvalProgress:
     def __init__(
         self,
         suite: Suite,
-        cells: list[plan.Cell],
+        cells: list[plan.CaseOnArm],
         total: int,
         keep: bool,
         say: Callable[[str], None],

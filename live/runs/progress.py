@@ -92,9 +92,8 @@ class RunView:
             calls = [block for block in message["content"] if block["type"] == "toolCall"]
             self.running, self.since = {c["id"]: c["name"] for c in calls}, time.monotonic()
             if message["stopReason"] == "error":
-                self._event(
-                    f"request {self.requests} {cause(message['errorMessage'])} after {took}"
-                )
+                why = cause(message["failure"], message.get("status"))
+                self._event(f"request {self.requests} {why} after {took}")
             else:
                 then = f", calling {', '.join(self.running.values())}" if calls else ""
                 self._event(

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.prices import Prices
-from turnclock.live.agent.log import Listener, Log, new_log_path
+from turnclock.live.agent.log import Listener, LogWriter, new_log_path
 from turnclock.live.agent.run import run_agent
-from turnclock.live.agent.settings import TIMEOUT_MS, Agent, Task
+from turnclock.live.agent.settings import TIMEOUT_MS, AgentSettings, RunEnd, Task
 from turnclock.live.agent.tools.ask import Asker
-from turnclock.live.runs.result import Ending, Replayed, replay
+from turnclock.live.runs.result import Replayed, replay
 from turnclock.live.system.interrupts import until_interrupted
 from turnclock.live.system.secrets import without_keys
 
 
 @dataclass(slots=True)
 class SingleRun:
-    agent: Agent
+    agent: AgentSettings
     prompts: Sequence[str]
     answers: Sequence[str] | None = None
     timeout_ms: float = TIMEOUT_MS
@@ -57,8 +57,8 @@ class SingleRun:
             raise KeyboardInterrupt
         self.interrupted = ending is None
         return replay(
-            self.log, self.log_label or str(self.log), workspace, ending or Ending(), prices
+            self.log, self.log_label or str(self.log), workspace, ending or RunEnd(), prices
         )
 
-    def _open_log(self) -> Log:
-        return Log(self.log, self.listeners)
+    def _open_log(self) -> LogWriter:
+        return LogWriter(self.log, self.listeners)

@@ -97,12 +97,13 @@ def test_a_count_that_falls_short_of_all_that_happened_is_under_a_blind_spot(rec
         "failedRequests": column(attempts, "outcome").count("error"),
         "emptyStops": sum(column(attempts, "empty")),
     }
+    # A kill leaves no trace of the one request that was under way, except for the ending.
+    if attempts[-1]["outcome"] == "aborted" and not attempts[-1]["in_log"]:
+        assert replay.sessions[-1]["session"]["ending"] == "unfinished"
+        true["requests"] -= 1
     short = {figure for figure, count in true.items() if replay.total(figure) < count}
-    # pi 1.10 hides retries only when told to, and a kill leaves no trace but the ending.
-    unknowable = (
-        recording.name == "retry_hidden" or replay.sessions[-1]["session"]["ending"] == "unfinished"
-    )
-    assert short <= blind or unknowable
+    # pi 1.10 hides retries only when a setting tells it to, and its log does not show the setting.
+    assert short <= blind or name(recording) == "pi-1.10.0/retry_hidden"
 
 
 @pytest.mark.parametrize("recording", STREAMS, ids=name)

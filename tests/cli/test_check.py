@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 from junitparser import Error, Failure, JUnitXml
 
-from tests.builders import BAKERY, RECORDINGS, pi, recorded, session_of, spawn, write
+from tests.builders import BAKERY, RECORDINGS, column, pi, recorded, session_of, spawn, write
 from turnclock.analyzer.metrics.catalog import METRICS
 
 RETRIES, EMPTY, ERRORS = (
@@ -236,3 +236,14 @@ def test_output_redirected_into_the_checked_folder_is_not_an_empty_log():
         spawn("check", "logs", "--max", "requests=9", stdout=out) as ran,
     ):
         assert ran.wait() == 0
+
+
+def test_a_cost_breach_blames_the_dearest_request_and_not_the_wordiest(cli):
+    model = {"model": "claude-sonnet-4-6"}
+    log = write(
+        pi.header(),
+        pi.reply(0, 1, "a", context=100, output=2000, **model),
+        pi.reply(1, 2, "b", context=100_000, output=10, **model),
+    )
+    assert column(session_of(log)["requests"], "costUsd") == [0.0303, 0.30015]
+    assert "dearest: request 2, line 3" in cli("check", log, "--max", "cost=0.1").out

@@ -181,3 +181,15 @@ def test_a_gate_that_measured_nothing_says_so(cli):
         "bsh was never called" in cli("compare", base, base, "--fail-on", "tool-calls:bsh=+1").words
     )
     assert cli("compare", idle, idle, "--fail-on", "requests=+10%").code == 3
+
+
+@pytest.mark.parametrize(
+    ("slow", "blamed"), [({"tool_ms": 9100}, "bash"), ({"ms": 10_000}, "model")]
+)
+def test_a_slow_outlier_says_where_its_extra_time_went(cli, slow, blamed):
+    for number in range(4):
+        pi.run(f"base/{number}.jsonl")
+        pi.run(f"new/{number}.jsonl", **(slow if number == 3 else {}))
+    (outlier,) = cli("compare", "base", "new", "--format", "json").json["cases"][0]["outliers"]
+    assert (outlier["path"], outlier["metric"]) == ("new/3.jsonl", "wall-time")
+    assert outlier["cause"] == f"9.0s more than usual went to {blamed}"

@@ -1,9 +1,11 @@
 import re
+import shutil
 import signal
 from pathlib import Path
 
-from tests.builders import BAKERY, figures, log_of, recorded, session_of, spawn
-from turnclock.analyzer.pipeline.follow import Follower
+import pytest
+
+from tests.builders import BAKERY, log_of, recorded, spawn
 
 
 def test_the_waterfall_has_a_row_per_request_and_call(cli):
@@ -21,19 +23,6 @@ def test_subagents_are_on_the_same_clock(cli):
     )
 
 
-def test_following_reads_only_new_bytes_and_waits_on_half_a_line():
-    log = log_of("claude-code-2.1.358/retry_status")
-    data, growing = log.read_bytes(), Path("growing.jsonl")
-    growing.touch()
-    follower, report = Follower(growing), None
-    for start in range(0, len(data), 997):
-        # Bytes that were read are spoiled, so reading them again would show.
-        growing.write_bytes((b"x" * start if report else data[:start]) + data[start : start + 997])
-        report = follower.poll() or report
-        assert report is None or all(w["code"] == "no-requests" for w in report["warnings"])
-    assert report["timing"] == figures(session_of(log))["timing"]
-
-
 def test_follow_prints_rows_as_they_come_and_ends_quietly_on_ctrl_c():
     lines, growing = BAKERY.read_bytes().splitlines(True), Path("growing.jsonl")
     growing.write_bytes(b"".join(lines[:3]))
@@ -44,3 +33,24 @@ def test_follow_prints_rows_as_they_come_and_ends_quietly_on_ctrl_c():
     assert any("181s wall" in line for line in process.stdout)
     process.send_signal(signal.SIGINT)
     assert (process.communicate()[1], process.returncode) == ("", 130)
+
+
+def test_follow_shows_a_subagent_whose_file_appears_later():
+    source = log_of("claude-code-2.1.358/subagents")
+    process = spawn("replay", "--follow", shutil.copy(source, source.name))
+    assert any(" wall · " in line for line in process.stdout)
+    shutil.copytree(source.with_suffix(""), source.stem)
+    assert any("↳1 request 1" in line for line in process.stdout)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+
+
+@pytest.mark.parametrize("options", [[], ["--include-copied"]])
+def test_follow_and_replay_agree_on_copied_history(cli, options):
+    fork = max(recorded("pi-1.10.0/fork").rglob("*.jsonl"))
+    process = spawn("replay", "--follow", fork, *options)
+    totals = next(line for line in process.stdout if " wall · " in line)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert totals.strip() == cli("replay", fork, *options).out.splitlines()[-1]
+    assert ("2 requests" in totals) != bool(options)

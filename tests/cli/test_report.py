@@ -26,6 +26,7 @@ from tests.builders import (
 from turnclock.analyzer.output.render import data
 from turnclock.analyzer.output.render.text import text
 from turnclock.analyzer.output.views.session import Show, session_view
+from turnclock.analyzer.pipeline.run import Query, collect
 
 DAY_MS = 86_400_000
 
@@ -97,7 +98,8 @@ def test_a_fork_says_how_much_it_left_out(cli):
 
 def test_colour_is_for_terminals_without_no_color(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    document = session_view(session_of(BAKERY), Show())
+    collected = collect([BAKERY], Query())
+    document = session_view(collected.report["sessions"][0], collected.extras[0], Show())
     assert "\x1b[" in text(document, terminal=True) and "\x1b" not in text(document, terminal=False)
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b" not in text(document, terminal=True)
@@ -260,7 +262,7 @@ def test_a_report_on_one_file_loads_nothing_heavy():
 def test_the_analyzer_imports_neither_of_the_other_packages():
     for source in (ROOT / "analyzer").rglob("*.py"):
         assert not re.search(
-            r"^\s*(from|import) (live|turnclock)\b", source.read_text(), re.MULTILINE
+            r"^\s*(from|import) turnclock(?!\.analyzer)", source.read_text(), re.MULTILINE
         )
 
 

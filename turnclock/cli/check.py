@@ -39,7 +39,8 @@ def command(
     from turnclock.analyzer.output.views.check import check_outcomes, check_view
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
-    from turnclock.analyzer.verdicts.budgets import EXIT_CODES, Budget, allowed_reasons, check
+    from turnclock.analyzer.verdicts.budgets import Budget, allowed_reasons, check
+    from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import query_for, read
 

@@ -42,10 +42,11 @@ def command(
     from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
-    from turnclock.analyzer.verdicts.budgets import EXIT_CODES, allowed_reasons
+    from turnclock.analyzer.verdicts.budgets import allowed_reasons
     from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
     from turnclock.analyzer.verdicts.compare.rows import Gate, parse_noise
     from turnclock.analyzer.verdicts.compare.sides import load_side
+    from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import progress_bar, query_for
 

@@ -45,7 +45,7 @@ def command(
     """
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.settings.config import load_config
-    from turnclock.analyzer.verdicts.budgets import EXIT_CODES
+    from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.outputs import Outputs
     from turnclock.live.evals.plan import interleave, select
     from turnclock.live.evals.validation import load_suite

@@ -37,11 +37,10 @@ class Outputs:
 
 def refuse_to_overwrite_log(path: Path, exporting: bool = False) -> None:
     """An export may replace an earlier export. A file named like a log may be a damaged one."""
-    from turnclock.analyzer.readers import identify
-    from turnclock.analyzer.sources.walk import is_named_like_a_log
+    from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 
     try:
-        if path.is_file() and not (identify(path)[1].is_export and exporting):
+        if path.is_file() and not (identify(path)[1][0].is_export and exporting):
             raise TurnclockError(f"{path}: is a session log, and logs are never written to")
     except (NotASession, EmptyLog):
         return

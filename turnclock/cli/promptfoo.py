@@ -31,7 +31,7 @@ def command(
     config = options.get("config") or {}
     options["config"] = {**config, **{key: value for key, value in flags.items() if value}}
 
-    from turnclock.live.runs.promptfoo import run_for_promptfoo
+    from turnclock.live.evals.promptfoo import run_for_promptfoo
 
     replayed = run_for_promptfoo(prompt, options, test)
     emit(lines([replayed.result]))
@@ -41,7 +41,7 @@ def command(
 
 
 def _object(text: str, name: str) -> dict[str, Any]:
-    from turnclock.analyzer.readers.base import loose_json
+    from turnclock.analyzer.sources.untyped import loose_json
 
     value = loose_json(text)
     if not isinstance(value, dict) or not isinstance(value.get("config") or {}, dict):

@@ -9,8 +9,9 @@ from typing import Any
 
 from turnclock.analyzer.model.report import Report, threads
 from turnclock.analyzer.output.redact import redact_collected
+from turnclock.analyzer.pipeline.discover import Paths
 from turnclock.analyzer.pipeline.reduce import Depth
-from turnclock.analyzer.pipeline.run import Collected, Paths, Query, collect
+from turnclock.analyzer.pipeline.run import Collected, Query, collect
 from turnclock.analyzer.pipeline.workers import all_cores
 from turnclock.analyzer.readers import format_named
 from turnclock.analyzer.settings.config import Config

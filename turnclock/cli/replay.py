@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +15,6 @@ from turnclock.cli.streams import emit, say
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from turnclock.analyzer.model.report import SessionReport
     from turnclock.analyzer.pipeline.follow import Follower
 
 NAME = "replay"
@@ -49,18 +47,29 @@ def command(
         if not Path(path).is_file() or is_compressed(Path(path)):
             raise TurnclockError(f"{path}: --follow needs a file that exists and is not compressed")
         try:
-            _follow(Follower(Path(path), query.forced), redact)
+            _follow(Follower(Path(path), query.forced, include_copied), redact)
         except UnreadableLog as error:
             raise TurnclockError(f"{path}: {error}") from error
         return
     is_folder = Path(path).is_dir()
-    query = replace(query, depth=replace(query.depth, rows=not is_folder), rows_if_alone=True)
+    query = replace(
+        query,
+        depth=replace(query.depth, rows=not is_folder),
+        rows_if_alone=True,
+        request_costs=False,
+    )
     report = read([path], query, redact).report
     if is_folder and len(report["sessions"]) > 1:
         raise TurnclockError(f"{path} holds {len(report['sessions'])} sessions; name one log")
     warn(report)
     for session in report["sessions"]:
-        _show([Text(plain(about(session)), "dim"), *waterfall(session, _width()), totals(session)])
+        _show(
+            [
+                Text(plain(about(session)), "dim"),
+                *waterfall(session, _width()),
+                totals(session["timing"], session["bounds"]),
+            ]
+        )
 
 
 def _width() -> int:
@@ -76,49 +85,32 @@ def _show(lines: list["Text"]) -> bool:
 
 
 def _follow(follower: "Follower", redacted: bool) -> None:
-    from turnclock.analyzer.output.redact import redact
-    from turnclock.analyzer.output.render.waterfall import heading, totals
+    from turnclock.analyzer.metrics.changes import ChangeTracker
+    from turnclock.analyzer.output.redact import redact_rows
+    from turnclock.analyzer.output.render.waterfall import GrowingWaterfall, heading, totals
 
-    shown: dict[object, str] = {}
-    warned: set[int | None] = {None}
+    followed: dict[int, tuple[ChangeTracker, GrowingWaterfall]] = {}
+    warned: set[object] = set()
     is_open = _show([heading(_width(), "1 cell = 1s")])
-    # On a terminal the totals stay on the last line.
-    erase = b""
+    erase = b""  # On a terminal, new rows replace the totals, which then follow them.
     while is_open:
-        if follower.has_shrunk():
-            say("the log got shorter; starting again")
+        if follower.was_replaced():
+            say("the log was replaced or got shorter; starting again")
             follower.restart()
-            shown.clear()
-        if report := follower.poll():
-            if redacted:
-                redact([report], [])
-            if rows := _news(report, shown):
-                line = totals(report)
-                line.truncate(_width() - 1)
-                is_open = emit([erase]) and _show([*rows, line])
+            followed, warned, erase = {}, set(), b""
+        for index, session in enumerate(follower.poll()):
+            tracker, rows = followed.setdefault(index, (ChangeTracker(), GrowingWaterfall()))
+            changes = tracker.changes(session)
+            for thread in changes.threads if redacted else ():
+                redact_rows(thread.requests.values(), thread.calls.values())
+            if lines := rows.rows(changes, _width()):
+                lines.append(totals(changes.timing, changes.bounds))
+                lines[-1].truncate(_width() - 1)
+                is_open = emit([erase]) and _show(lines)
                 erase = b"\x1b[A\x1b[K" if sys.stdout.isatty() else b""
-            for warning in (w for w in report["warnings"] if w["line"] not in warned):
-                say(f"warning: line {warning['line']} was skipped: {warning['message']}")
-                warned.add(warning["line"])
-                erase = b""
+            for damage in (d for thread in session.family() for d in thread.damage):
+                if damage.line and damage not in warned:
+                    say(f"warning: line {damage.line} was skipped: {damage.message}")
+                    warned.add(damage)
+                    erase = b""
         time.sleep(_POLL_SECONDS)
-
-
-def _news(report: "SessionReport", shown: dict[object, str]) -> list["Text"]:
-    """Rows that have ended. One that later records change is shown again, marked."""
-    from turnclock.analyzer.output.render.waterfall import FOLLOW_CELL_MS, in_order, row
-    from turnclock.analyzer.output.views.spans import STILL_OPEN, spans_of
-
-    news = []
-    seen: Counter[tuple[int, str]] = Counter()
-    for span in in_order(spans_of(report)):
-        seen[span.thread, span.name] += 1
-        key, state = (
-            (span.thread, span.name, seen[span.thread, span.name]),
-            span.time + span.outcome,
-        )
-        if span.outcome not in STILL_OPEN and shown.get(key) != state:
-            span.name = f"↻ {span.name}" if key in shown else span.name
-            news.append(row(span, 0, (span.length or 0) // FOLLOW_CELL_MS, _width()))
-            shown[key] = state
-    return news

@@ -45,7 +45,7 @@ def command(
     until: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
     agent: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="pi, claude-code, codex, gemini or otel."),
+        typer.Option(metavar="NAME", help="An agent, such as claude-code or codex."),
     ] = None,
     project: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Part of the working folder's path.")
@@ -63,8 +63,9 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """One session in detail, or an overview of many."""
-    from turnclock.analyzer.pipeline.filters import Filters, agent_named, point_in_time
+    from turnclock.analyzer.pipeline.filters import Filters, point_in_time
     from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.readers import agent_of
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import query_for, read, warn
@@ -75,7 +76,7 @@ def command(
     filters = Filters(
         point_in_time(since, end_of_day=False) if since else None,
         point_in_time(until, end_of_day=True) if until else None,
-        tuple(map(agent_named, agent or ())),
+        tuple(agent_of(name.lower()).name for name in agent or ()),
         tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in project or ()),
         tuple(model or ()),
         last,
@@ -83,7 +84,9 @@ def command(
     lists = bool(outputs.formats & {"json", "jsonl"}) and not summary and not last
     depth = Depth(lists, outputs.draws or by == "model", include_copied)
     query = query_for(load_config(config), depth, forced, jobs)
-    query = replace(query, filters=filters, rows_if_alone=not summary)
+    query = replace(
+        query, filters=filters, rows_if_alone=not summary, request_costs=outputs.formats != {"text"}
+    )
     paths = [*(paths or ()), *([str(options.sample(options.SAMPLE))] if sample else ())]
     collected = read(paths or _usual_folders(), query, redact)
     sessions = collected.report["sessions"]
@@ -98,7 +101,7 @@ def command(
 
 
 def _usual_folders() -> list[str]:
-    from turnclock.analyzer.sources.homes import usual_folders
+    from turnclock.analyzer.readers import usual_folders
 
     folders = usual_folders(Path.home(), os.environ)
     found = [str(folder) for folder in folders if folder.is_dir()]
@@ -119,16 +122,19 @@ def _presentation(
     report = collected.report
 
     def grouped(key: "Grouping") -> "Groups":
-        from turnclock.analyzer.metrics.overview import group
+        from turnclock.analyzer.pipeline.regroup import regroup
 
-        return group(key, report["sessions"], collected.samples)
+        return regroup(key, collected)
 
     def document(everything: bool) -> "Document":
         if len(report["sessions"]) == 1 and not by:
             from turnclock.analyzer.output.views.session import Show, session_view
 
             return session_view(
-                report["sessions"][0], Show(requests, turns, everything), report["skipped"]
+                report["sessions"][0],
+                collected.extras[0],
+                Show(requests, turns, everything),
+                report["skipped"],
             )
         from turnclock.analyzer.output.views.overview import overview_view
 

@@ -101,7 +101,7 @@ def command(
     if log and Path(log).resolve() in (file.resolve() for file in outputs.files):
         raise TurnclockError(f"{log}: is named both as the log and with -o")
     script = script or (options.sample(_SAMPLE_SCRIPT) if sample else None)
-    agent = settings.Agent(
+    agent = settings.AgentSettings(
         model=model,
         system=settings.system_prompt(system, Path()),
         base_url=base_url,
@@ -148,7 +148,9 @@ def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs") -> int
             say(f"> {line}")
     if run.log_label is None:
         say(f"log: {run.log}")
-    shown = Presentation(result, [result], lambda page: session_view(result, Show(everything=page)))
+    shown = Presentation(
+        result, [result], lambda page: session_view(result, replayed.extras, Show(everything=page))
+    )
     outputs.write(shown, sys.stderr if run.log_label else sys.stdout)
     if not result["success"]:
         hint = "; check the key and the model name" if replayed.access_was_denied else ""
@@ -173,7 +175,7 @@ def _positive(text: str, option: str) -> float:
 
 
 def _parameter(text: str) -> tuple[str, Any]:
-    from turnclock.analyzer.readers.base import loose_json
+    from turnclock.analyzer.sources.untyped import loose_json
 
     key, equals, value = text.partition("=")
     parsed = loose_json(value)

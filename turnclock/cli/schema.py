@@ -1,6 +1,6 @@
 """`turnclock schema`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,31 +14,26 @@ def command(
     kind: Annotated[Kind, typer.Argument(help="Which output or input file.")] = "report",
 ) -> None:
     """Print a JSON Schema."""
+    from turnclock.analyzer.model import report
+    from turnclock.analyzer.output.json_schema import json_schema
     from turnclock.analyzer.output.render.data import indented
+    from turnclock.analyzer.verdicts import shapes as checks
+    from turnclock.analyzer.verdicts.compare import shapes as comparisons
+    from turnclock.live.agent.tools import mcp_servers
+    from turnclock.live.evals import check_specs, suite
+    from turnclock.live.evals import shapes as evals
+    from turnclock.live.runs import shapes as runs
+    from turnclock.live.servers.scripted import script
 
-    dialect = "https://json-schema.org/draft/2020-12/schema"
-    emit(indented({"$schema": dialect, **_schema(kind)}))
-
-
-def _schema(kind: Kind) -> dict[str, Any]:
-    import msgspec
-
-    from turnclock.analyzer.model.report import Report, SessionReport
-    from turnclock.analyzer.verdicts.budgets import CheckResult
-    from turnclock.analyzer.verdicts.compare.shapes import Comparison
-    from turnclock.live.evals.shapes import EvalResult
-    from turnclock.live.evals.suite import Suite
-    from turnclock.live.runs.result import Result
-    from turnclock.live.servers.scripted.script import Script
-
-    if kind in ("suite", "script"):
-        return (Suite if kind == "suite" else Script).model_json_schema()
-    shapes = {
-        "report": Report,
-        "session": SessionReport,
-        "check": CheckResult,
-        "compare": Comparison,
-        "result": Result,
-        "eval": EvalResult,
+    shapes: dict[Kind, type] = {
+        "report": report.Report,
+        "session": report.SessionReport,
+        "check": checks.CheckResult,
+        "compare": comparisons.Comparison,
+        "result": runs.Result,
+        "eval": evals.EvalResult,
+        "suite": suite.Suite,
+        "script": script.Script,
     }
-    return msgspec.json.schema(shapes[kind])
+    sources = (report, checks, comparisons, runs, evals, suite, check_specs, script, mcp_servers)
+    emit(indented(json_schema(shapes[kind], sources)))

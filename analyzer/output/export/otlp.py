@@ -8,13 +8,17 @@ from typing import Any
 
 import orjson
 
-from turnclock.analyzer.metrics.summary import lost_lines
-from turnclock.analyzer.model.report import RequestRow, SessionReport, ToolEvent
-from turnclock.analyzer.pipeline.filters import started_at
-from turnclock.analyzer.readers import agent_of
-from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.model.report import (
+    RequestRow,
+    SessionReport,
+    ToolEvent,
+    lost_lines,
+    started_at,
+)
+from turnclock.analyzer.readers import agent_name
+from turnclock.analyzer.wording.failures import cause_of
 
-Span = dict[str, Any]
+OtlpSpan = dict[str, Any]
 
 _SCHEMA = "https://opentelemetry.io/schemas/1.45.0"
 _INTERNAL, _CLIENT = 1, 3
@@ -32,7 +36,7 @@ def otlp_lines(sessions: list[SessionReport]) -> Iterator[bytes]:
         name += f"#{names[name]}" if names[name] > 1 else ""
         trace = sha256(f"{name} {identity['startedAt']}".encode()).hexdigest()[:32]
         service = {
-            "service.name": agent_of(identity["format"]),
+            "service.name": agent_name(session),
             "service.version": identity["agentVersion"],
         }
         spans = _Thread(session, name, trace, count(1)).spans(None)
@@ -51,7 +55,7 @@ class _Thread:
         self.report, self.name, self.trace, self.numbers = report, name, trace, numbers
         self.origin = started_at(report) or 1
 
-    def spans(self, parent: Span | None) -> Iterator[Span]:
+    def spans(self, parent: OtlpSpan | None) -> Iterator[OtlpSpan]:
         report = self.report
         known = report["timing"]["wallMs"] is not None
         times = {"startedAtMs": 0 if known else None, "endedAtMs": report["timing"]["wallMs"]}
@@ -63,7 +67,7 @@ class _Thread:
             name = subagent["session"]["id"] or f"{self.name}/{number}"
             yield from _Thread(subagent, name, self.trace, self.numbers).spans(root)
 
-    def _work(self, root: Span) -> Iterator[Span]:
+    def _work(self, root: OtlpSpan) -> Iterator[OtlpSpan]:
         report = self.report
         requests: dict[int, list[tuple[int, RequestRow]]] = defaultdict(list)
         calls: dict[int | None, list[ToolEvent]] = defaultdict(list)
@@ -87,8 +91,8 @@ class _Thread:
         yield from (self._compaction(row, root) for row in reversed(compactions))
 
     def _span(
-        self, name: str, row: Mapping[str, Any], parent: Span | None, attributes: dict[str, Any]
-    ) -> Span:
+        self, name: str, row: Mapping[str, Any], parent: OtlpSpan | None, attributes: dict[str, Any]
+    ) -> OtlpSpan:
         start, end, number = row["startedAtMs"], row["endedAtMs"], next(self.numbers)
         unknown = [word for word, time in (("start", start), ("end", end)) if time is None]
         start = (end or 0) if start is None else start
@@ -137,7 +141,7 @@ class _Thread:
         known = (provider for word, provider in _PROVIDERS.items() if word in model)
         return {"gen_ai.provider.name": next(known, "unknown")}
 
-    def _request(self, row: RequestRow, parent: Span) -> Span:
+    def _request(self, row: RequestRow, parent: OtlpSpan) -> OtlpSpan:
         stop, first_token = row["stopReason"], row["firstTokenMs"]
         paused = (
             stop == "stop"
@@ -154,13 +158,15 @@ class _Thread:
             if first_token is None
             else first_token / 1000,
             **_usage("gen_ai.usage", row["contextTokens"], row),
-            "error.type": cause(row["errorMessage"]) if stop == "error" else None,
+            "error.type": cause_of(row) if stop == "error" else None,
+            "http.response.status_code": row.get("status"),
+            "turnclock.failure": row.get("failure"),
             "turnclock.has_text": row["hasText"],
         }
         span = self._span(f"chat {row['model'] or ''}".strip(), row, parent, attributes)
         return _with_status(span | {"kind": _CLIENT}, stop == "error", row["errorMessage"])
 
-    def _call(self, row: ToolEvent, parent: Span) -> Span:
+    def _call(self, row: ToolEvent, parent: OtlpSpan) -> OtlpSpan:
         attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": row["toolName"],
@@ -175,11 +181,11 @@ class _Thread:
         span = self._span(f"execute_tool {row['toolName']}", row, parent, attributes)
         return _with_status(span, bool(row["isError"]), None)
 
-    def _compaction(self, row: Mapping[str, Any], parent: Span) -> Span:
+    def _compaction(self, row: Mapping[str, Any], parent: OtlpSpan) -> OtlpSpan:
         return self._span("compaction", row, parent, {"turnclock.span": "compaction"})
 
 
-def _with_status(span: Span, failed: bool, message: str | None) -> Span:
+def _with_status(span: OtlpSpan, failed: bool, message: str | None) -> OtlpSpan:
     return span | {"status": {"code": 2, "message": message or ""}} if failed else span
 
 

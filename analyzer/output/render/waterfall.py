@@ -6,12 +6,19 @@ from itertools import accumulate
 
 from rich.text import Text
 
+from turnclock.analyzer.metrics.changes import Changes
 from turnclock.analyzer.metrics.intervals import Interval
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import Bounds, SessionReport, Timing
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import GLYPHS
+from turnclock.analyzer.output.views.events import (
+    STILL_OPEN,
+    Event,
+    events_in,
+    events_of,
+    user_waits,
+)
 from turnclock.analyzer.output.views.parts import marked
-from turnclock.analyzer.output.views.spans import Span, spans_of, user_waits
 from turnclock.analyzer.wording.units import amount, counted, duration
 
 _LOOKS = {
@@ -27,7 +34,7 @@ _LOOKS = {
 }
 _ORDINARY = ("tool use", "stop")
 _SHORTEST_WAIT_MS = 1000
-FOLLOW_CELL_MS = 1000
+_FOLLOW_CELL_MS = 1000
 
 
 def bar_width(width: int) -> int:
@@ -43,51 +50,70 @@ def heading(width: int, scale: str) -> Text:
 def waterfall(report: SessionReport, width: int) -> list[Text]:
     """The bars' axis leaves out waits for the user."""
     waits = user_waits(report)
-    spans = spans_of(report) + [
-        Span(0, "question", "waiting for the user", a, b - a, duration(b - a), None)
+    events = events_of(report) + [
+        Event(0, "question", "waiting for the user", a, b - a, duration(b - a), None)
         for a, b in waits
         if b - a >= _SHORTEST_WAIT_MS
     ]
     active = _active_time(waits)
-    total = max((active(span.interval[1]) for span in spans), default=0) or 1
+    total = max((active(event.interval[1]) for event in events), default=0) or 1
     cells = bar_width(width)
 
-    def place(span: Span) -> Interval:
-        start, end = (round(active(time) * cells / total) for time in span.interval)
+    def place(event: Event) -> Interval:
+        start, end = (round(active(time) * cells / total) for time in event.interval)
         return max(0, min(start, cells - 1)), end
 
-    rows = (row(span, *place(span), width) for span in in_order(spans))
+    rows = (_row(event, *place(event), width) for event in _in_order(events))
     return [heading(width, "Active time"), *rows]
 
 
-def in_order(spans: list[Span]) -> list[Span]:
-    """By time. A span without one stays behind the span that it follows in the log."""
+class GrowingWaterfall:
+    """Rows for events as they end. One that later records change is shown again, marked."""
+
+    def __init__(self) -> None:
+        self._shown: dict[object, str] = {}
+
+    def rows(self, changes: Changes, width: int) -> list[Text]:
+        rows = []
+        for event in _in_order(
+            [event for thread in changes.threads for event in events_in(thread)]
+        ):
+            key = event.thread, event.ref or (event.kind, event.line)
+            state = event.time + event.outcome
+            if event.outcome not in STILL_OPEN and self._shown.get(key) != state:
+                event.name = f"↻ {event.name}" if key in self._shown else event.name
+                rows.append(_row(event, 0, (event.length or 0) // _FOLLOW_CELL_MS, width))
+                self._shown[key] = state
+        return rows
+
+
+def _in_order(events: list[Event]) -> list[Event]:
+    """Sorts by time. An event without a time stays behind the one that it follows in the log."""
     times = accumulate(
-        (s.start for s in spans), lambda last, t: last if t is None else t, initial=0
+        (s.start for s in events), lambda last, t: last if t is None else t, initial=0
     )
-    keyed = zip(list(times)[1:], spans, strict=True)
-    return [span for _, span in sorted(keyed, key=lambda pair: pair[0] or 0)]
+    keyed = zip(list(times)[1:], events, strict=True)
+    return [event for _, event in sorted(keyed, key=lambda pair: pair[0] or 0)]
 
 
-def row(span: Span, first_cell: int, last_cell: int, width: int) -> Text:
-    cells, (glyph, colour) = bar_width(width), _LOOKS[span.kind]
+def _row(event: Event, first_cell: int, last_cell: int, width: int) -> Text:
+    cells, (glyph, colour) = bar_width(width), _LOOKS[event.kind]
     bar = " " * first_cell + glyph * max(1, min(last_cell, cells) - first_cell)
-    outcome = "" if span.outcome in _ORDINARY else span.outcome
-    event = " ".join(filter(None, (span.name, outcome and f"[{outcome}]", span.summary)))
+    outcome = "" if event.outcome in _ORDINARY else event.outcome
+    words = " ".join(filter(None, (event.name, outcome and f"[{outcome}]", event.summary)))
     line = Text.assemble(
-        f"{duration(span.start):>7} {span.time:>7} ",
-        (("" if span.length is None else bar).ljust(cells), colour),
-        f" {amount(span.context) if span.context else '':>7}  ",
-        (f"↳{span.thread} " if span.thread else "", "dim"),
-        (plain(event), "red" if colour == "red" else ""),
+        f"{duration(event.start):>7} {event.time:>7} ",
+        (("" if event.length is None else bar).ljust(cells), colour),
+        f" {amount(event.context) if event.context else '':>7}  ",
+        (f"↳{event.thread} " if event.thread else "", "dim"),
+        (plain(words), "red" if colour == "red" else ""),
     )
     # What went wrong matters more than the right margin.
-    line.truncate(width + (len(outcome) if span.kind == "failed" else 0), overflow="ellipsis")
+    line.truncate(width + (len(outcome) if event.kind == "failed" else 0), overflow="ellipsis")
     return line
 
 
-def totals(report: SessionReport) -> Text:
-    timing, bounds = report["timing"], report["bounds"]
+def totals(timing: Timing, bounds: Bounds) -> Text:
     parts = (
         f"{duration(timing['wallMs'])} wall",
         f"model {marked(timing['modelMs'], bounds['modelPrecision'])}",

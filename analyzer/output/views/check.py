@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 
+from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.output.views.document import Block, Document, Notes
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, with_doubts
-from turnclock.analyzer.verdicts.budgets import CheckResult
+from turnclock.analyzer.verdicts.shapes import CheckResult
 from turnclock.analyzer.wording.units import counted
 
 TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
@@ -27,7 +28,12 @@ def check_view(result: CheckResult) -> Document:
     groups: dict[str, list[Outcome]] = defaultdict(list)
     brief = result["sessions"] > _SESSIONS_LISTED_IN_FULL
     outcomes = check_outcomes(result)
-    remarks = {v["message"] for v in result["verdicts"] if "never called" in v["message"]}
+    # A tool with nothing to its name may be misspelt, so that verdict is shown even if it passed.
+    remarks = {
+        v["message"]
+        for v in result["verdicts"]
+        if v["value"] == 0 and Figure.named(v["budget"]).tool
+    }
     for outcome in outcomes:
         if not brief or outcome.status != "pass" or outcome.message in remarks:
             remarks.discard(outcome.message)

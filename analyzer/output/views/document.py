@@ -1,8 +1,10 @@
 """The parts of a document. Every string is plain text, which a renderer escapes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from turnclock.analyzer.model.extras import SpanRef
 from turnclock.analyzer.model.report import SessionReport
 
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
@@ -27,8 +29,8 @@ class Note:
     tone: Tone = "plain"
     label: str = ""
     advice: str = ""
-    target: tuple[int, int] | None = None
-    """The thread, as an index into `threads`, and the log line that it is about."""
+    targets: Sequence[str] = ()
+    """The spans on the timeline that it is about, by `span_id`. A click goes to the first."""
 
 
 @dataclass(slots=True)
@@ -43,7 +45,7 @@ class Notes:
 class Cell:
     text: str
     order: float | None = None
-    """What it sorts by. A column of cells with numbers is aligned right."""
+    """The number by which the cell is sorted. A column of cells is aligned right."""
 
 
 @dataclass(slots=True)
@@ -82,7 +84,7 @@ class Document:
     subtitle: str = ""
     blocks: list[Block] = field(default_factory=list)
     wraps: bool = True
-    """False keeps each line whole when piped, for CI logs."""
+    """If false, piped output keeps each line whole, which suits CI logs."""
 
     def filled(self) -> list[Block]:
         return [
@@ -91,6 +93,11 @@ class Document:
             if not (isinstance(block, Notes) and not block.items)
             and not (isinstance(block, Table | Facts) and not block.rows)
         ]
+
+
+def span_id(thread: int, ref: SpanRef) -> str:
+    """Names a request or call on a page. `thread` is an index into `report.threads`."""
+    return f"{thread}-{ref[0]}-{ref[1]}"
 
 
 def text_of(cell: str | Cell) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from turnclock.analyzer.output.views.document import Note, Tone
-from turnclock.analyzer.verdicts.budgets import Doubt, Status, explain
+from turnclock.analyzer.verdicts.budgets import explain
+from turnclock.analyzer.verdicts.shapes import Doubt, Status
 
 LABELS: dict[Status, str] = {"pass": "pass", "fail": "FAIL", "inconclusive": "INCONCLUSIVE"}
 _TONES: dict[Status, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "warn"}

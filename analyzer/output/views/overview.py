@@ -26,7 +26,7 @@ from turnclock.analyzer.output.views.parts import (
     skipped_notes,
     tool_table,
 )
-from turnclock.analyzer.readers import agent_of
+from turnclock.analyzer.readers import agent_name
 from turnclock.analyzer.verdicts.budgets import unreadable_lines
 from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration
 
@@ -65,7 +65,7 @@ def overview_view(
 
 def _about(sessions: list[SessionReport]) -> str:
     identities = [session["session"] for session in sessions]
-    agents = sorted({agent_of(identity["format"]) for identity in identities})
+    agents = sorted(set(map(agent_name, sessions)))
     days = sorted(began[:10] for identity in identities if (began := identity["startedAt"]))
     origins = {identity["origin"] for identity in identities}
     parts = (
@@ -208,7 +208,7 @@ def _dots(sessions: list[SessionReport]) -> list[Dots]:
         session: Any
         for session in sessions:
             if (value := session[section][key]) is not None:
-                series[agent_of(session["session"]["format"])].append(value)
+                series[agent_name(session)].append(value)
         return sorted(series.items())
 
     return [

@@ -4,12 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from turnclock.analyzer.metrics.summary import NO_REQUESTS, lost_lines
-from turnclock.analyzer.model.report import SessionReport, Skipped, threads
+from turnclock.analyzer.model.extras import Extras, SpanRef
+from turnclock.analyzer.model.report import NO_REQUESTS, SessionReport, Skipped, lost_lines, threads
 from turnclock.analyzer.output.views import session_tables as tables
-from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
+from turnclock.analyzer.output.views.document import (
+    Block,
+    Document,
+    Facts,
+    Note,
+    Notes,
+    Timeline,
+    span_id,
+)
 from turnclock.analyzer.output.views.parts import SCRIPTED, bar, first, marked, skipped_notes
-from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration
 
 _SPARKS = "▁▂▃▄▅▆▇█"
@@ -25,7 +33,9 @@ class Show:
     everything: bool = False
 
 
-def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] = ()) -> Document:
+def session_view(
+    report: SessionReport, extras: Extras, show: Show, skipped: Sequence[Skipped] = ()
+) -> Document:
     most = None if show.everything else _TOP
     blocks: list[Block] = [Notes("", first(_warnings(report), most, "warning"))]
     if report["timing"]["requests"] != 0:
@@ -33,7 +43,7 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
         blocks += [Timeline(report)] if "requests" in report else []
         blocks += [
             Notes("Hidden failures", first(list(_failures(report)), most and 5, "failure")),
-            Notes("Findings", first(_findings(report), most, "finding")),
+            Notes("Findings", first(_findings(report, extras), most, "finding")),
             Notes("Questions", first(_questions(report), most, "question"), private=True),
             Notes("What this log cannot show", _blind_spots(report)),
         ]
@@ -189,9 +199,10 @@ def _top_tools(report: SessionReport) -> Iterator[tuple[str, str]]:
         yield "Largest", ", ".join(largest) + " chars"
 
 
-def _located(text: str, thread: int, line: int, advice: str = "") -> Note:
+def _located(text: str, thread: int, line: int, spans: list[SpanRef], advice: str = "") -> Note:
     whose = f"subagent {thread}: " if thread else ""
-    return Note(whose + text, "plain" if advice else "bad", f"line {line}", advice, (thread, line))
+    targets = [span_id(thread, span) for span in spans]
+    return Note(whose + text, "plain" if advice else "bad", f"line {line}", advice, targets)
 
 
 def _failures(report: SessionReport) -> Iterator[Note]:
@@ -204,21 +215,21 @@ def _failures(report: SessionReport) -> Iterator[Note]:
                 took = marked(row["durationMs"], row["precision"])
                 after = "" if row["durationMs"] is None else f" after {took}"
                 then = "was retried" if row["retried"] else "was not retried"
-                text = f"{name} {cause(row['errorMessage'])}{after} and {then}"
+                text = f"{name} {cause_of(row)}{after} and {then}"
             elif row["emptyStop"] and ends_turn:
                 text = f"turn {row['turn']} ended with nothing shown"
             elif row["emptyStop"]:
                 text = f"{name} came back empty and the agent asked again"
             else:
                 continue
-            yield _located(text, index, row["line"])
+            yield _located(text, index, row["line"], [("request", number)])
 
 
-def _findings(report: SessionReport) -> list[Note]:
+def _findings(report: SessionReport, extras: Extras) -> list[Note]:
     return [
-        _located(finding["message"], index, finding["line"], finding["remedy"])
-        for index, thread in enumerate(threads(report))
-        for finding in thread["findings"]
+        _located(finding["message"], index, finding["line"], spans, finding["remedy"])
+        for index, (thread, its) in enumerate(zip(threads(report), extras.family(), strict=True))
+        for finding, spans in zip(thread["findings"], its.finding_spans, strict=True)
     ]
 
 

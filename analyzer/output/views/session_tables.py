@@ -9,7 +9,7 @@ from turnclock.analyzer.model.report import (
 )
 from turnclock.analyzer.output.views.document import Table
 from turnclock.analyzer.output.views.parts import cell, percent, span_cell, tool_table
-from turnclock.analyzer.wording.failures import cause
+from turnclock.analyzer.wording.failures import cause_of
 
 NO_END, NO_RESULT = "no end logged", "no result"
 _STOPS = {"toolUse": "tool use", "length": "output limit", "stop": "stop", "aborted": "aborted"}
@@ -17,7 +17,7 @@ _STOPS = {"toolUse": "tool use", "length": "output limit", "stop": "stop", "abor
 
 def outcome(row: RequestRow) -> str:
     if row["stopReason"] == "error":
-        why = cause(row["errorMessage"])
+        why = cause_of(row)
         return why + (", retried" if row["retried"] else "")
     return "empty stop" if row["emptyStop"] else _STOPS.get(row["stopReason"] or "", NO_END)
 

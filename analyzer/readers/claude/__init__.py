@@ -1,23 +1,18 @@
 """Claude Code: its saved logs and its stdout stream."""
 
 import re
-from collections.abc import Iterable
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
-from turnclock.analyzer.readers.base import Format, Head, text_field
-from turnclock.analyzer.readers.claude import log, stream
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.claude import calls, log, stream
+from turnclock.analyzer.readers.claude.model_calls import side_files
 from turnclock.analyzer.readers.joined import Joined
+from turnclock.analyzer.sources.untyped import text_field
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-def may_be_left_empty(path: Path) -> bool:
-    """2.0 leaves empty files named like sessions beside a run that went well."""
-    return bool(_UUID.match(path.name))
 
 
 def _is_message(record: dict[str, Any]) -> bool:
@@ -48,13 +43,34 @@ def _sniff_stream(record: dict[str, Any], path: Path) -> Head | None:
     return None
 
 
-def _relatives(path: Path, head: Head) -> Iterable[Path]:
+def _relatives(path: Path, head: Head) -> list[Search]:
     folders = {path.name.partition(".")[0], *filter(_UUID.fullmatch, [head.id or ""])}
-    nested = ((path.parent / name / "subagents").rglob("agent-*.jsonl*") for name in folders)
-    return chain(path.parent.glob("agent-*.jsonl*"), *nested)
+    nested = [(path.parent / name / "subagents", "**/agent-*.jsonl*") for name in sorted(folders)]
+    return [(path.parent, "agent-*.jsonl*"), *nested]
 
 
-CLAUDE_LOG = Format(log.NAME, _sniff_log, log.LogReader, _relatives, "assistant")
-CLAUDE_STREAM = Format(
-    stream.NAME, _sniff_stream, partial(Joined, stream.StreamReader, stream.opens), mark="assistant"
+AGENT = Agent(
+    log.NAME,
+    (
+        JsonLines(
+            name=log.NAME,
+            sniff=_sniff_log,
+            reader=log.LogReader,
+            mark="assistant",
+            relatives=_relatives,
+            side_files=side_files,
+        ),
+        JsonLines(
+            name=stream.NAME,
+            sniff=_sniff_stream,
+            reader=partial(Joined, stream.StreamReader, stream.opens),
+            mark="assistant",
+            is_stream=True,
+        ),
+    ),
+    calls.TOOLS,
+    homes=(Home(".claude", "projects", "CLAUDE_CONFIG_DIR"),),
+    aliases=("claude",),
+    empty_names=_UUID.pattern,  # 2.0 leaves empty files that are named like sessions.
+    output_folders=("tool-results", "file-history"),
 )

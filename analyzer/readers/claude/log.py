@@ -5,21 +5,15 @@ from typing import Any
 
 import msgspec
 
-from turnclock.analyzer.model.errors import UnreadableLog
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Session
-from turnclock.analyzer.readers.base import (
-    Head,
-    Keep,
-    Record,
-    hidden_retries,
-    loose_json,
-    text_field,
-)
-from turnclock.analyzer.readers.claude.records import ApiUsage, Entry
+from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
+from turnclock.analyzer.readers.claude.records import Entry
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
-from turnclock.analyzer.sources.files import open_log
-from turnclock.analyzer.sources.records import BadRecord, Intake
-from turnclock.analyzer.wording.units import epoch_ms
+from turnclock.analyzer.readers.thread import hidden_retries
+from turnclock.analyzer.sources.records import BadRecord
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "claude-code"
 _KINDS = ("user", "assistant", "system", "api-request", "call-started", "cost-state", None)
@@ -60,7 +54,7 @@ class LogReader:
             if entry.subtype == "init":
                 raise BadRecord("a stream starts here; give it a file of its own")
         if entry.uuid:
-            if entry.uuid in self.seen:  # Seen in 2.1.7.
+            if entry.uuid in self.seen:  # 2.1.7 writes some records twice.
                 return
             self.seen.add(entry.uuid)
             if entry.parentUuid is None and self._opens_another(entry):
@@ -82,11 +76,14 @@ class LogReader:
         else:
             self._other(thread, entry, line, at)
 
-    def finish(self) -> list[Session]:
-        return [*self.earlier, self._session()]
+    def sessions(self) -> list[Session]:
+        return [*map(Session.copy, self.earlier), self._session()]
 
     def _opens_another(self, root: Entry) -> bool:
-        """Logs were joined. A resumed log changes its id too, but its chain of parents goes on."""
+        """Whether a record without a parent starts another log that was appended to this one.
+
+        A resumed log changes its id too, but its chain of parents goes on.
+        """
         session = self.main.session
         continues = root.isSidechain or root.isCompactSummary or root.type == "system"
         return bool(session.requests) and not continues and root.sessionId not in (None, session.id)
@@ -99,7 +96,7 @@ class LogReader:
         if self.head.parent_id or not session.id:
             session.id = self.head.id
         if session.compactions and self.head.parent_id is None:
-            _add_compaction_usage(session, self.path)
+            add_compaction_usage(session, self.path)
         session.family_cost = self._logged_cost(session)
         return session
 
@@ -129,7 +126,7 @@ class LogReader:
             if (entry.querySource or "sdk").startswith(_CONVERSATION_SOURCES):
                 thread.request_sent(line, at)
         elif kind == "call-started":
-            thread.calls.started[entry.toolUseId] = at
+            thread.calls.start(entry.toolUseId, at)
         elif kind == "cost-state":
             thread.turn_over(None)
             self.cost_state = (line, entry)
@@ -148,7 +145,7 @@ class LogReader:
         return session
 
     def _logged_cost(self, session: Session) -> float | None:
-        """The last `cost-state`, if it covers all of the log: a kill resets it."""
+        """The last `cost-state`, if it covers all of the log. It starts anew after a kill."""
         if self.cost_state is None:
             return None
         line, state = self.cost_state
@@ -168,47 +165,3 @@ def _error_text(raw: bytes) -> str | None:
     detail = text_field(error, "error", "error", "message") or text_field(error, "cause", "code")
     status = " ".join(str(part) for part in (error.get("status"), detail) if part)
     return text_field(error, "formatted") or text_field(error, "message") or status or None
-
-
-class _Came(Record):
-    usage: ApiUsage | None = None
-
-
-class _ModelCall(Record):
-    source: str | None = None
-    came: _Came | None = None
-
-
-class _CallRecord(Record):
-    attachment: _ModelCall | None = None
-
-
-class _Summaries:
-    """Collects the usage of compaction requests, which 2.1.358 keeps in a file of their own."""
-
-    decode = msgspec.json.Decoder(_CallRecord).decode
-
-    def __init__(self) -> None:
-        self.usages: list[ApiUsage] = []
-
-    def knows(self, record: dict[str, Any]) -> bool:
-        return False
-
-    def feed(self, record: _CallRecord, line: int) -> None:
-        call = record.attachment
-        if call and call.source == "compact" and call.came and call.came.usage:
-            self.usages.append(call.came.usage)
-
-
-def _add_compaction_usage(session: Session, path: Path) -> None:
-    summaries = _Summaries()
-    folder = path.parent / path.name.partition(".")[0]
-    try:
-        with open_log(folder / "subagents" / "model-calls" / "calls.jsonl.record") as file:
-            Intake(summaries).read(file)
-    except UnreadableLog:
-        return  # Compactions without usage are reported as a blind spot.
-    model = next((request.model for request in session.requests if request.model), None)
-    # From the end: a fork's copied compactions come first, and have no entry here.
-    for compaction, usage in zip(session.compactions[::-1], summaries.usages[::-1], strict=False):
-        compaction.usage = usage.neutral(model)

@@ -3,7 +3,7 @@
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.base import ABSENT, Dollars, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, Millis, Record, Time, Tokens
 
 
 class CacheWrites(Record):
@@ -101,6 +101,7 @@ class Entry(Record):
     isMeta: bool | None = None
     isCompactSummary: bool | None = None
     isApiErrorMessage: bool | None = None
+    apiErrorStatus: int | None = None
     isAbortedMidStream: bool | None = None
     streamCutCause: str | None = None
     requestSessionId: str | None = None

@@ -1,17 +1,20 @@
 """`claude -p --output-format stream-json`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Session, Usage
-from turnclock.analyzer.readers.base import Head, Keep, hidden_retries, text_field
+from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.claude.records import Event
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
+from turnclock.analyzer.readers.thread import hidden_retries
 from turnclock.analyzer.sources.records import BadRecord
-from turnclock.analyzer.wording.units import epoch_ms
+from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "claude-code-stream"
 _RETRIES = hidden_retries("the stream shows only some retried requests")
@@ -66,12 +69,12 @@ class StreamReader:
         elif event.type == "result":
             self._result(event, line, at)
 
-    def finish(self) -> list[Session]:
+    def sessions(self) -> list[Session]:
         session = self.main.finish()
         if self.running and self.main.prompt:
-            self.main.prompt.ending = "unfinished"
+            session.stops_mid_turn = True
             if self.main.last and self.main.last.is_empty_stop and self.main.replying:
-                self.main.last.stop = None
+                session.requests[-1] = replace(session.requests[-1], stop=None)
         elif usages := [result.usage for result in self.results if result.usage]:
             model = next((request.model for request in session.requests if request.model), None)
             sums = [usage.neutral(model) for usage in usages]

@@ -1,9 +1,13 @@
 """One Claude Code thread: which records make a request, and when it began and ended."""
 
+from dataclasses import replace
+
 from turnclock.analyzer.model.session import Precision, Request, Session, StopReason
-from turnclock.analyzer.readers.base import ANTHROPIC_STOPS, Keep, Thread
-from turnclock.analyzer.readers.claude.calls import Calls
+from turnclock.analyzer.readers.agent import Keep
+from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
+from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
+from turnclock.analyzer.readers.thread import Thread, fail
 
 _NOTES: dict[str, StopReason] = {
     "[Your previous response had no visible output": "stop",
@@ -18,12 +22,13 @@ _NOT_TYPED = (
     "<task-notification>",
     "<teammate-message",
 )
+# A token averages about four bytes. An output count that would need over ten is a placeholder.
 _MOST_BYTES_PER_TOKEN = 10
 
 
 class ClaudeThread(Thread):
     def __init__(self, format_name: str, keep: Keep) -> None:
-        super().__init__(format_name, keep)
+        super().__init__(format_name, TOOLS, keep)
         self.calls = Calls(self)
         self.marked = False
         """The log has `api-request` records (2.1.358), so every attempt shows."""
@@ -45,18 +50,22 @@ class ClaudeThread(Thread):
         self.marked = True
         if unanswered := self.opened or self._broken_off():
             self._end(unanswered, "error", at, "upperBound")
+            fail(unanswered, None)
         self.opened = self.add_request(line)
         self.opened.start, self.replying = at, False
 
     def assistant(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
         if message.model == "<synthetic>":
             if entry.isApiErrorMessage:
-                self.failure(message.text(), line, at, cut=entry.streamCutCause is not None)
+                self.failure(
+                    message.text(), line, at, entry.streamCutCause is not None, entry.apiErrorStatus
+                )
             return
         request = self.replies.get(message.id or "")
         if request is None:
             request = self._attempt(line, at)
             request.line, request.model, request.key = line, message.model, message.id
+            request.response_id = message.id
             request.copied = entry.requestSessionId not in (None, entry.sessionId)
             self.unconfirmed[request] = 0
             if message.id:
@@ -86,12 +95,20 @@ class ClaudeThread(Thread):
             self._user_text(entry, message.text(), line, at)
             self.ready(at)
 
-    def failure(self, error: str | None, line: int, at: int | None, cut: bool = False) -> None:
+    def failure(
+        self,
+        error: str | None,
+        line: int,
+        at: int | None,
+        cut: bool = False,
+        status: int | None = None,
+    ) -> None:
         request = self.opened or (self.last if cut else self._broken_off())
         if request is None:
             request = self._attempt(line, at)
         self._end(request, "error", at, "measured" if self.marked else "inferred")
-        request.error, request.line = error, line
+        fail(request, error, status)
+        request.line = line
         self.ready(at)
 
     def retry(self, error: str | None, line: int, at: int | None, delay_ms: float | None) -> None:
@@ -109,7 +126,8 @@ class ClaudeThread(Thread):
             compaction.place(None, at, "unknown")
         else:
             compaction.place(max(self.inputs, default=None), at, "inferred")
-        if self.opened:  # The prompt was too long.
+        if self.opened:  # A request that gets a compaction for an answer was too long.
+            fail(self.opened, None, failure="context-overflow")
             self._end(self.opened, "error", compaction.start, "upperBound")
         self.ready(at)
 
@@ -123,15 +141,21 @@ class ClaudeThread(Thread):
         self._end(self._attempt(line, at), "stop", at, "inferred")
 
     def finish(self) -> Session:
-        for request, size in self.unconfirmed.items():
-            # Before 2.1.358 a finished reply often has no stop reason, nor its final output count.
-            if request.stop is None and (request.calls or not self.marked):
-                request.stop = "toolUse" if request.calls else "stop"
-            if request.usage and (request.usage.output or 0) * _MOST_BYTES_PER_TOKEN < size:
-                request.usage.output = None
-        self.calls.close()
-        del self.calls  # It refers back, and a cycle would wait for the paused collector.
-        return self.session
+        session, last = self.session.copy(), self.last
+        for request in [request for request in self.unconfirmed if request is not last]:
+            self._confirm(request, self.unconfirmed.pop(request))
+        if last and last in self.unconfirmed:  # More of this reply may follow, so it stays open.
+            session.requests[-1] = replace(last)
+            self._confirm(session.requests[-1], self.unconfirmed[last])
+        self.calls.settle(session)
+        return session
+
+    def _confirm(self, request: Request, size: int) -> None:
+        """Before 2.1.358 a finished reply often has no stop reason, nor its final output count."""
+        if request.stop is None and (request.calls or not self.marked):
+            request.stop = "toolUse" if request.calls else "stop"
+        if request.usage and (request.usage.output or 0) * _MOST_BYTES_PER_TOKEN < size:
+            request.usage = replace(request.usage, output=None)
 
     def _attempt(self, line: int, at: int | None) -> Request:
         """The request that a record at this time answers."""
@@ -161,7 +185,7 @@ class ClaudeThread(Thread):
         request.stop = "aborted" if reason == "aborted" else ANTHROPIC_STOPS.get(reason)
         request.paused = reason == "pause_turn"
         if request.stop == "error":
-            request.error = reason
+            fail(request, reason, failure="other")
 
     def _blocks(self, request: Request, message: Message, line: int, at: int | None) -> int:
         if isinstance(message.content, str):
@@ -209,7 +233,7 @@ class ClaudeThread(Thread):
         request = self.last if answered and self.last else self._attempt(line, at)
         self._end(request, stop, at, "measured" if self.marked else "inferred")
         if stop == "error":
-            request.error = "the stream was cut off"
+            fail(request, "the stream was cut off", failure="connection")
 
     def _date_manual_compaction(self, at: int | None) -> None:
         """The /compact command is written after the boundary, with the time it was typed."""
@@ -227,6 +251,6 @@ def _keep_final_usage(request: Request, usage: ApiUsage, cost: float | None) -> 
     neutral = usage.neutral(request.model)
     neutral.cost = cost
     request.use(neutral)
-    if usage.iterations and len(usage.iterations) > 1:  # The top level sums them.
+    if usage.iterations and len(usage.iterations) > 1:  # The top level is their sum.
         steps = (step.neutral(None) for step in usage.iterations)
         request.context = max(s.input + s.cache_read + s.cache_write for s in steps)

@@ -1,16 +1,19 @@
 """Codex CLI: its saved logs ("rollouts") and its stdout stream."""
 
+import re
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.readers.base import Format, Head, text_field
-from turnclock.analyzer.readers.codex import rollout, stream, thread
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.codex import calls, rollout, stream, thread
 from turnclock.analyzer.readers.joined import Joined
+from turnclock.analyzer.sources.untyped import text_field
 
 _DAY_SECONDS = 86_400
+_LOGS = "rollout-*.jsonl*"
 
 
 def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:
@@ -30,25 +33,41 @@ def _sniff_stream(record: dict[str, Any], path: Path) -> Head | None:
     return Head(text_field(record, "thread_id")) if record.get("type") in stream.EVENTS else None
 
 
-def _relatives(path: Path, head: Head) -> Iterator[Path]:
+def _relatives(path: Path, head: Head) -> Iterator[Search]:
     """A subagent's file lies in the folder of the day it began, or in the archive."""
     folder = path.absolute().parent
-    yield from path.parent.glob("rollout-*.jsonl*")
-    first_day = folder.parts[-3:]
-    if len(folder.parts) > 4 and all(part.isdigit() for part in first_day):
-        root = folder.parents[2]
-        last_write = time.gmtime(path.stat().st_mtime + _DAY_SECONDS)
-        last_day = tuple(time.strftime("%Y %m %d", last_write).split())
-        for day in root.glob("[0-9]*/[0-9]*/[0-9]*"):
-            if first_day < day.parts[-3:] <= last_day:
-                yield from day.glob("rollout-*.jsonl*")
-        yield from (root.parent / "archived_sessions").glob("rollout-*.jsonl*")
+    yield path.parent, _LOGS
+    if len(folder.parts) > 4 and re.fullmatch(r"\d{4}/\d\d/\d\d", "/".join(folder.parts[-3:])):
+        root, (year, month, day) = folder.parents[2], map(int, folder.parts[-3:])
+        last = time.gmtime(path.stat().st_mtime + _DAY_SECONDS)
+        for later in range(day + 1, 32):
+            yield folder.with_name(f"{later:02}"), _LOGS
+        for months in range(year * 12 + month, last.tm_year * 12 + last.tm_mon):
+            yield root / f"{months // 12}/{months % 12 + 1:02}", f"*/{_LOGS}"
+        yield root.parent / "archived_sessions", _LOGS
 
 
-CODEX_LOG = Format(thread.NAME, _sniff_log, rollout.RolloutReader, _relatives, "session_meta")
-CODEX_STREAM = Format(
-    stream.NAME,
-    _sniff_stream,
-    partial(Joined, stream.StreamReader, stream.opens),
-    mark="thread.started",
+AGENT = Agent(
+    thread.NAME,
+    (
+        JsonLines(
+            name=thread.NAME,
+            sniff=_sniff_log,
+            reader=rollout.RolloutReader,
+            mark="session_meta",
+            relatives=_relatives,
+        ),
+        JsonLines(
+            name=stream.NAME,
+            sniff=_sniff_stream,
+            reader=partial(Joined, stream.StreamReader, stream.opens),
+            mark="thread.started",
+            is_stream=True,
+        ),
+    ),
+    calls.TOOLS,
+    homes=(
+        Home(".codex", "sessions", "CODEX_HOME"),
+        Home(".codex", "archived_sessions", "CODEX_HOME"),
+    ),
 )

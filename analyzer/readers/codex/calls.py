@@ -1,12 +1,24 @@
 """When Codex's tool calls ran. Outputs are held back until the reply ends, so they come late."""
 
 import re
+import weakref
 
 from turnclock.analyzer.model.session import Question, Request, ToolCall
-from turnclock.analyzer.readers.base import Thread, loose_json, text_field
+from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.codex.records import Duration, Payload, text_of
+from turnclock.analyzer.readers.thread import Thread, digest
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
-_UNTIMED_START_MS = 150  # Codex's own durations miss about this much of a command's start.
+TOOLS = Tools(
+    questions=("request_user_input",),
+    subagents=("spawn_agent", "wait_agent"),
+    polling=("wait", "write_stdin"),
+)
+# Codex's own duration leaves out a command's first 150 ms, and a faster command reports zero. This
+# holds for the commands in every recording of 0.140 and 0.177.
+_UNTIMED_START_MS = 150
+# The wait for an approval has no record, and shows only as a delay before the command. Starting a
+# sandbox also delays it, by well under a second, and nobody reads and answers a prompt that fast.
 _SHORTEST_APPROVAL_MS = 1000
 _WALL_TIME = re.compile(r"^Wall time:? (\d{1,8}(?:\.\d+)?) seconds", re.MULTILINE)
 _FAILED = re.compile(
@@ -16,16 +28,15 @@ _FAILED = re.compile(
 )
 _METADATA = re.compile(r'"exit_code": ?(-?\d+), ?"duration_seconds": ?(\d{1,8}(?:\.\d+)?)\}\}$')
 _REJECTED = ("exec command rejected by user", "patch rejected by user")
-_SUBAGENT_TOOLS = ("spawn_agent", "wait_agent")
 _PARALLEL_TOOLS = ("exec_command", "write_stdin")
 _SCRIPT_TOOLS = ("exec", "wait")
 
 
 class Calls:
     def __init__(self, thread: Thread) -> None:
-        self.thread = thread
+        # A strong reference would make a cycle, which only the paused garbage collector frees.
+        self.thread: Thread = weakref.proxy(thread)
         self.pending: dict[str | None, ToolCall] = {}
-        self.asked: dict[ToolCall, list[Question]] = {}
         self.script: ToolCall | None = None
         self.script_has_commands = False
         self.previous_end: int | None = None
@@ -36,11 +47,7 @@ class Calls:
         name = payload.name or payload.type.removesuffix("_call")
         call = self.thread.add_call(request, line, payload.call_id, name, args.encode())
         self.pending[call.id], call.start = call, at
-        if name == "request_user_input":
-            self.asked[call] = self.thread.add_questions(call, args.encode())
-        elif name in _SUBAGENT_TOOLS:
-            call.kind = "subagent"
-        elif name in _SCRIPT_TOOLS:
+        if name in _SCRIPT_TOOLS:
             self.script, self.script_has_commands = call, False
 
     def item(self, payload: Payload, at: int | None) -> None:
@@ -78,7 +85,7 @@ class Calls:
         failed = metadata[1] != "0" if metadata else _FAILED.search(header) is not None
         self.thread.add_result(call, text, bool(call.is_error) or failed)
         # The header has a random id and a time, which would hide that two results are the same.
-        call.result_digest = hash(text[len(header) :]) if len(header) < len(text) else hash(text)
+        call.result_digest = digest(text[len(header) :] or text)
         if text.startswith(_REJECTED):
             call.kind = "question"
         if call.duration is None or call.kind == "question":
@@ -87,8 +94,8 @@ class Calls:
             self._place_by_output(call, at, round(float(seconds) * 1000) if seconds else None)
         if call.name == "spawn_agent" and not call.is_error:
             call.agent_id = call.agent_id or call.id
-        if call in self.asked:
-            _read_answers(self.asked.pop(call), loose_json(text))
+        if call in self.thread.asked:
+            _read_answers(self.thread.asked.pop(call), loose_json(text))
         self.previous_end = call.end
         return call
 
@@ -127,7 +134,7 @@ class Calls:
             call.place(start, at, "upperBound")
         elif call.name in _PARALLEL_TOOLS or call.name in _SCRIPT_TOOLS:
             call.place(start, min(at, start + wall + _UNTIMED_START_MS), "inferred")
-        else:  # Runs after the call before it, if there is room for that.
+        else:  # Other tools run one at a time, so this one began when the previous call ended.
             before = self.previous_end
             if before is not None and start < before <= at - wall + _UNTIMED_START_MS:
                 start = before

@@ -3,7 +3,7 @@
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.base import ABSENT, EpochMs, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, EpochMs, Millis, Record, Time, Tokens
 
 OUTPUT_LIMIT = "max_output_tokens"  # Codex reports this stop as an error that names it.
 
@@ -43,7 +43,7 @@ class Output(Record):
     content: str | None = None
 
 
-class Failure(Record):
+class ErrorText(Record):
     message: str | None = None
 
 
@@ -80,7 +80,7 @@ class Payload(Record):
     completed_at_ms: EpochMs | None = None
     duration: Duration | None = None
     exit_code: int | None = None
-    error: Failure | str | None = None
+    error: ErrorText | str | None = None
     last_agent_message: str | None = None
 
 
@@ -99,5 +99,5 @@ def text_of(content: str | list[Part] | Output | None) -> str:
     return (content.content if isinstance(content, Output) else content) or ""
 
 
-def message_of(error: Failure | str | None) -> str | None:
-    return error.message if isinstance(error, Failure) else error
+def message_of(error: ErrorText | str | None) -> str | None:
+    return error.message if isinstance(error, ErrorText) else error

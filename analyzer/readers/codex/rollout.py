@@ -5,12 +5,13 @@ from typing import Any
 
 import msgspec
 
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.base import Head, Keep, text_field
+from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.codex.records import Line, Payload
 from turnclock.analyzer.readers.codex.thread import CodexThread
 from turnclock.analyzer.sources.records import BadRecord
-from turnclock.analyzer.wording.units import epoch_ms
+from turnclock.analyzer.sources.untyped import text_field
 
 ENVELOPES = (
     "session_meta",
@@ -29,6 +30,8 @@ _EVENTS = (
     "task_complete",
     "turn_aborted",
 )
+# Copies are written in one burst as the fork is made. Old forks mark their end in no other way, so
+# a record that comes this much later is the fork's own. Writing the burst takes milliseconds.
 _LONGEST_COPY_MS = 2000
 
 
@@ -77,7 +80,7 @@ class RolloutReader:
             thread.compacted(line, at)
         thread.touch(at)
 
-    def finish(self) -> list[Session]:
+    def sessions(self) -> list[Session]:
         return [thread.finish() for thread in self.threads]
 
     def _begin(self, meta: Payload, at: int | None, legacy: bool) -> CodexThread:

@@ -6,8 +6,12 @@ from typing import Any
 import msgspec
 
 from turnclock.analyzer.model.session import BlindSpot, Session, ToolCall
-from turnclock.analyzer.readers.base import Head, Keep, Record, Thread, hidden_retries, text_field
-from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, Failure, TokenUsage, message_of
+from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.codex.calls import TOOLS
+from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, ErrorText, TokenUsage, message_of
+from turnclock.analyzer.readers.fields import Record
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
+from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "codex-stream"
 EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
@@ -46,7 +50,7 @@ class Event(Record):
     item: StreamItem | None = None
     usage: TokenUsage | None = None
     message: str | None = None
-    error: Failure | str | None = None
+    error: ErrorText | str | None = None
 
 
 def opens(event: Event) -> str | None:
@@ -57,7 +61,7 @@ class StreamReader(Thread):
     decode = msgspec.json.Decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        super().__init__(NAME, keep)
+        super().__init__(NAME, TOOLS, keep)
         self.session.lists_every_request = False
         self.running: dict[str | None, ToolCall] = {}
         self.answer: str | None = None
@@ -77,16 +81,17 @@ class StreamReader(Thread):
         elif event.type in ("item.started", "item.completed") and event.item:
             self._item(event.item, line, event.type == "item.completed")
         elif event.type == "error" and (event.message or "").startswith("Reconnecting"):
-            self._fail(line, event.message)
+            fail(self.add_request(line), event.message)
         elif event.type in ("turn.completed", "turn.failed"):
             self._turn_over(event, line)
 
-    def finish(self) -> list[Session]:
-        self.session.usage_sums = [usage.neutral(None) for usage in self.sums]
-        self.session.blind_spots += _BLIND_SPOTS
-        if self.reported < len(self.session.prompts):
-            self.session.blind_spots.append(_FAILED_TURN)
-        return [self.session]
+    def sessions(self) -> list[Session]:
+        session = self.session.copy()
+        session.usage_sums = [usage.neutral(None) for usage in self.sums]
+        session.blind_spots += _BLIND_SPOTS
+        if self.reported < len(session.prompts):
+            session.blind_spots.append(_FAILED_TURN)
+        return [session]
 
     def _item(self, item: StreamItem, line: int, completed: bool) -> None:
         if item.type == "agent_message":
@@ -97,21 +102,17 @@ class StreamReader(Thread):
             )
             self.answer = None
             if item.tool == "spawn_agent":
-                call.kind, call.agent_id = "subagent", f"{line}"
+                call.agent_id = f"{line}"
             if completed:
                 call.finished, call.is_error = True, item.status == "failed" or bool(item.exit_code)
             else:
                 self.running[item.id] = call
 
-    def _fail(self, line: int, message: str | None) -> None:
-        request = self.add_request(line)
-        request.stop, request.error = "error", message
-
     def _turn_over(self, event: Event, line: int) -> None:
         error = message_of(event.error)
         was_cut = OUTPUT_LIMIT in (error or "")
         if event.type == "turn.failed" and not was_cut:
-            self._fail(line, error)
+            fail(self.add_request(line), error)
         else:
             final = self.add_request(line)
             final.stop = "length" if was_cut else "stop"

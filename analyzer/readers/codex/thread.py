@@ -1,6 +1,7 @@
 """One Codex thread. Requests have no records of their own; they show in the token counts."""
 
 import re
+from dataclasses import replace
 
 from turnclock.analyzer.model.session import (
     BlindSpot,
@@ -10,8 +11,8 @@ from turnclock.analyzer.model.session import (
     Session,
     StopReason,
 )
-from turnclock.analyzer.readers.base import Keep, Thread, hidden_retries
-from turnclock.analyzer.readers.codex.calls import Calls
+from turnclock.analyzer.readers.agent import Keep
+from turnclock.analyzer.readers.codex.calls import TOOLS, Calls
 from turnclock.analyzer.readers.codex.records import (
     OUTPUT_LIMIT,
     Payload,
@@ -20,12 +21,19 @@ from turnclock.analyzer.readers.codex.records import (
     message_of,
     text_of,
 )
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
 
 NAME = "codex"
 _NO_COUNT_ON_OPENING = (0, 135)  # Before this, an unchanged count says that a request opened.
 _USAGE_RECORDS = (0, 177)
+# Records about one event, such as a failure and the end of its turn, are written within
+# milliseconds of each other. A second allows for a busy disk, and is less than another request
+# would take.
 _SAME_MOMENT_MS = 1000
+# A call's end is known to about 150 ms (see `calls`). An output that comes twice that much later
+# was held back by something else, and the format allows only a reply that is still streaming.
 _STREAM_RAN_ON_MS = 300
+_BROKEN_STREAM = "the stream failed"
 _INJECTED = ("<", "# AGENTS.md")
 _RETRIES = hidden_retries("Codex does not log HTTP errors that it retried")
 _LEGACY = BlindSpot(
@@ -37,7 +45,7 @@ _LEGACY = BlindSpot(
 
 class CodexThread(Thread):
     def __init__(self, keep: Keep, meta: Payload, legacy: bool) -> None:
-        super().__init__(NAME, keep)
+        super().__init__(NAME, TOOLS, keep)
         self.identify(meta)
         self.legacy = legacy
         self.calls = Calls(self)
@@ -58,7 +66,7 @@ class CodexThread(Thread):
         self.count_is_echo = False
         """The next token count only repeats a usage record or a compaction."""
         self.counted_compaction = False
-        """A compaction writes a count with no input: before its record in 0.77, later after."""
+        """A compaction writes a count with no input. 0.77 does so before its own record."""
         self.input_chars = 0
 
     def identify(self, meta: Payload) -> None:
@@ -107,7 +115,10 @@ class CodexThread(Thread):
         self.late_items = None
 
     def compacted(self, line: int, at: int | None) -> None:
-        """The summary looked like a request until now, and its opening like a failure."""
+        """Codex logs a compaction's summary like any reply, and only says afterwards what it was.
+
+        Take back the request that we recorded for it, and the failure that its start looked like.
+        """
         requests, start, usage = self.session.requests, self.ready_at, None
         if self.open and not self.open.calls:
             start, self.open = requests.pop().start, None
@@ -126,22 +137,26 @@ class CodexThread(Thread):
         self.count_is_echo = not self.counted_compaction
 
     def flush(self, stop: StopReason | None = None, at: int | None = None) -> None:
-        """Close a request that has no usage."""
-        if request := self.open:
-            if request.calls and (stop is None or self.reply_end is not None):
-                self._close(request, "toolUse", self.reply_end or self.last_item_at, "inferred")
-            elif stop is None and request.has_text:
-                self._close(request, "stop", self.last_item_at, "inferred")
-            else:
-                self._close(request, stop, at, "inferred")
+        """Closes the open request, for which no usage was logged."""
+        if self.open:
+            self._close(self.open, *self._unlogged_end(self.open, stop, at), "inferred")
 
     def finish(self) -> Session:
-        self.flush()
-        del self.calls  # It refers back, and a cycle would wait for the paused collector.
-        self.session.blind_spots += [_RETRIES, _LEGACY] if self.legacy else [_RETRIES]
+        session = self.session.copy()
+        if self.open:  # More of this reply may follow, so a copy is closed in its place.
+            last = session.requests[-1] = replace(self.open)
+            self._end(last, *self._unlogged_end(last, None, None), "inferred")
+        session.blind_spots += [_RETRIES, _LEGACY] if self.legacy else [_RETRIES]
         if self.legacy:
-            self.session.last_at = None
-        return self.session
+            session.last_at = None
+        return session
+
+    def _unlogged_end(
+        self, request: Request, stop: StopReason | None, at: int | None
+    ) -> tuple[StopReason | None, int | None]:
+        if request.calls and (stop is None or self.reply_end is not None):
+            return "toolUse", self.reply_end or self.last_item_at
+        return ("stop", self.last_item_at) if stop is None and request.has_text else (stop, at)
 
     def _new_turn(self, line: int, at: int | None) -> Prompt:
         self.flush()
@@ -211,12 +226,12 @@ class CodexThread(Thread):
         elif not self.counts_on_opening:
             request = self._request(line)
             end = self.last_item_at if request.calls else at
-            self._fail(request, "the stream failed", end, "inferred")
+            self._fail(request, _BROKEN_STREAM, end, "inferred")
             self.ready_at = at
         else:
             self.late_items = None
-            if self.open:  # Opened twice; the backoff lies in between.
-                self._fail(self.open, "the stream failed", at, "upperBound")
+            if self.open:  # A second opening means that the first attempt failed.
+                self._fail(self.open, _BROKEN_STREAM, at, "upperBound")
                 self.ready_at = at
             self._request(line)
 
@@ -234,17 +249,23 @@ class CodexThread(Thread):
     def _close(
         self, request: Request, stop: StopReason | None, end: int | None, how: Precision
     ) -> None:
+        self._end(request, stop, end, how)
+        self.open = self.reply_end = None
+
+    def _end(
+        self, request: Request, stop: StopReason | None, end: int | None, how: Precision
+    ) -> None:
         previous = self.session.requests[-2:-1]
         retry = previous and previous[0].stop == "error" and previous[0].prompt is request.prompt
         if retry and not self.counts_on_opening:
             how = "upperBound"  # The backoff has no record.
         request.stop = stop
         request.place(request.start, end, how)
-        self.open = self.reply_end = None
 
     def _fail(self, request: Request, error: str | None, end: int | None, how: Precision) -> None:
         self._close(request, "error", end, how)
-        request.error = error
+        # A broken stream leaves no word of its cause, which may also be a rate limit.
+        fail(request, error, failure="connection" if error is _BROKEN_STREAM else None)
 
     def _just_ended(self, requests: list[Request], at: int | None) -> bool:
         if not requests or requests[-1].prompt is not self.prompt:
@@ -259,7 +280,7 @@ class CodexThread(Thread):
         elif error or (self.awaiting and payload.last_agent_message is None):
             # 0.140 logs a final failure as a turn that ends without an answer.
             if last and last.stop == "error" and self._just_ended([last], at) and not self.open:
-                last.error = error or last.error
+                fail(last, error or last.error, failure=None if error else last.failure)
             else:
                 self._fail(self._request(line), error, at, "inferred")
         self.flush()

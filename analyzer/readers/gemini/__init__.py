@@ -1,13 +1,13 @@
 """Gemini CLI: its saved logs and its stdout stream."""
 
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.readers.base import Format, Head, text_field
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.gemini import log, stream
 from turnclock.analyzer.readers.joined import Joined
+from turnclock.analyzer.sources.untyped import text_field
 
 
 def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:
@@ -25,11 +25,31 @@ def _sniff_stream(record: dict[str, Any], path: Path) -> Head | None:
     return None
 
 
-def _relatives(path: Path, head: Head) -> Iterable[Path]:
-    return (path.parent / head.id).glob("*.json*") if head.id and head.id.isprintable() else ()
+def _relatives(path: Path, head: Head) -> list[Search]:
+    return [(path.parent / head.id, "*.json*")] if head.id and head.id.isprintable() else []
 
 
-GEMINI_LOG = Format(log.NAME, _sniff_log, log.LogReader, _relatives, "gemini")
-GEMINI_STREAM = Format(
-    stream.NAME, _sniff_stream, partial(Joined, stream.StreamReader, stream.opens), mark="init"
+AGENT = Agent(
+    log.NAME,
+    (
+        JsonLines(
+            name=log.NAME,
+            sniff=_sniff_log,
+            reader=log.LogReader,
+            mark="gemini",
+            relatives=_relatives,
+        ),
+        JsonLines(
+            name=stream.NAME,
+            sniff=_sniff_stream,
+            reader=partial(Joined, stream.StreamReader, stream.opens),
+            mark="init",
+            is_stream=True,
+        ),
+    ),
+    log.TOOLS,
+    homes=(Home("", ".gemini/tmp", "GEMINI_CLI_HOME"),),
+    log_names=r"session-.*\.json",
+    output_folders=("tool-outputs",),
+    project_in_path=r"([^/\\]+)[/\\]chats[/\\]",
 )

@@ -10,40 +10,38 @@ from typing import Any
 import msgspec
 from msgspec import Raw, field
 
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import (
     BlindSpot,
-    Question,
     Request,
     Session,
     StopReason,
     ToolCall,
     Usage,
 )
-from turnclock.analyzer.readers.base import (
-    ABSENT,
-    Head,
-    Keep,
-    Record,
-    Thread,
-    Time,
-    Tokens,
-    hidden_retries,
-    loose_json,
-    text_field,
-)
+from turnclock.analyzer.readers.agent import Head, Keep, Tools
+from turnclock.analyzer.readers.fields import ABSENT, Record, Time, Tokens
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
 from turnclock.analyzer.sources.records import invalid_record
-from turnclock.analyzer.wording.units import epoch_ms
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "gemini"
 EMPTY_REPLY = "The model returned"
-LAUNCH_TOOLS = ("invoke_agent", "delegate_to_agent")
+TOOLS = Tools(
+    questions=("ask_user",),
+    approvals=("exit_plan_mode",),
+    subagents=("invoke_agent", "delegate_to_agent"),
+)
 RETRIES = hidden_retries("Gemini CLI does not log errors that it retried")
 _DROPPED = BlindSpot(
     "hidden-empty-replies",
     ("requests", "emptyStops", "totalTokens", "costUsd"),
     "Gemini CLI retries most empty replies, and logs neither them nor their usage",
 )
+# Gemini CLI retries an empty reply after 1, 2 and 4 s, so it cannot give up on those any sooner.
 _FOUR_EMPTY_REPLIES_MS = 7000
+# A compaction writes the history that it kept in one burst, with new ids and times, so only the
+# time tells those copies from a new prompt. A person cannot send one within a quarter of a second.
 _SNAPSHOT_COPIES_MS = 250
 _EXIT_CODE = re.compile(r"^Exit Code: [1-9]", re.MULTILINE)
 _DENIED = re.compile(r"\[Operation Cancelled\] Reason: User (denied|did not allow)")
@@ -126,13 +124,13 @@ class LogReader:
             except msgspec.ValidationError as error:
                 thread.session.damage.append(invalid_record(line, error))
 
-    def finish(self) -> list[Session]:
+    def sessions(self) -> list[Session]:
         return [thread.finish() for thread in self.threads]
 
 
 class GeminiThread(Thread):
     def __init__(self, keep: Keep) -> None:
-        super().__init__(NAME, keep)
+        super().__init__(NAME, TOOLS, keep)
         self.began_at: int | None = None
         self.ready_at: int | None = None
         self.snapshot_at: int | None = None
@@ -141,7 +139,6 @@ class GeminiThread(Thread):
         self.seen: set[str | None] = set()
         self.replies: dict[str | None, Request] = {}
         self.by_id: dict[tuple[Request, str | None], ToolCall] = {}
-        self.asked: dict[ToolCall, list[Question]] = {}
         self.scheduled: set[Request] = set()
         self.retried: set[Request] = set()
 
@@ -165,19 +162,18 @@ class GeminiThread(Thread):
             self._rewind(line, epoch_ms(entry.update.lastUpdated))
 
     def finish(self) -> Session:
+        session = self.session.copy()
         if self.retried:
-            self.session.requests = [
-                attempt for request in self.session.requests for attempt in self._attempts(request)
-            ]
-        self.session.blind_spots += (RETRIES, _DROPPED)
-        return self.session
+            session.requests = [a for request in session.requests for a in self._attempts(request)]
+        session.blind_spots += (RETRIES, _DROPPED)
+        return session
 
     def _attempts(self, request: Request) -> list[Request]:
         if request not in self.retried:
             return [request]
         request.place(request.start, request.end, "upperBound")
         failed = Request(request.line, request.prompt, model=request.model, copied=request.copied)
-        failed.stop, failed.error = "error", "the stream was cut off"
+        fail(failed, "the stream was cut off", failure="connection")
         return [failed, request]
 
     def _is_copy(self, at: int | None) -> bool:
@@ -201,9 +197,9 @@ class GeminiThread(Thread):
         return self.prompt is not None and (not self.last or self.last.prompt is not self.prompt)
 
     def _give_up(self, stop: StopReason | None, line: int, at: int | None) -> Request:
-        """The last of any number of unlogged attempts."""
+        """Adds one request for the attempts, of unknown number, after which the agent gave up."""
         request = self.given_up = self.given_up or self.add_request(line)
-        request.stop = stop
+        request.stop, request.failure = stop, "other" if stop == "error" else None
         request.place(self.ready_at, at, "upperBound")
         if self.prompt:
             self.prompt.ending = "error"
@@ -211,14 +207,17 @@ class GeminiThread(Thread):
         return request
 
     def _rewind(self, line: int, at: int | None) -> None:
-        """A prompt taken back unanswered: an error if quick, else perhaps four empty replies."""
+        """The agent took back a prompt that got no reply, after an error or four empty replies.
+
+        It was an error if there was too little time for the latter. Otherwise the log cannot say.
+        """
         start = self.ready_at
         quick = start is not None and at is not None and at - start < _FOUR_EMPTY_REPLIES_MS
         self._give_up("error" if quick else None, line, at)
 
     def _error(self, text: str, line: int, at: int | None) -> None:
         if text.startswith("[API Error"):
-            self._give_up("error", line, at).error = text
+            fail(self._give_up("error", line, at), text)
         elif text.startswith(EMPTY_REPLY):
             self._give_up("stop", line, at)
 
@@ -256,15 +255,10 @@ class GeminiThread(Thread):
             args = bytes(record.args)
             call = self.add_call(request, line, record.id, record.name, args)
             self.by_id[request, record.id], call.start, request.stop = call, request.end, "toolUse"
-            if record.name == "ask_user":
-                self.asked[call] = self.add_questions(call, args)
-            elif record.name == "exit_plan_mode":
-                call.kind = "question"
-            elif record.name in LAUNCH_TOOLS:
-                call.kind = "subagent"
             if not finished:
                 self.scheduled.add(request)
-            elif request in self.scheduled:  # Never scheduled: left from an attempt that was cut.
+            elif request in self.scheduled:
+                # The other calls were scheduled first, so this one is left from a cut attempt.
                 self.retried.add(request)
         if finished and not call.finished:
             self._result(call, record)

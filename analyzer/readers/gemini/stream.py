@@ -1,23 +1,18 @@
 """`gemini -o stream-json`. It has times, but usage only as a final sum."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Usage
-from turnclock.analyzer.readers.base import (
-    ABSENT,
-    Head,
-    Keep,
-    Record,
-    Thread,
-    Time,
-    Tokens,
-    text_field,
-)
-from turnclock.analyzer.readers.gemini.log import EMPTY_REPLY, LAUNCH_TOOLS, RETRIES
-from turnclock.analyzer.wording.units import epoch_ms
+from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.fields import ABSENT, Record, Time, Tokens
+from turnclock.analyzer.readers.gemini.log import EMPTY_REPLY, RETRIES, TOOLS
+from turnclock.analyzer.readers.thread import Thread, fail
+from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "gemini-stream"
 _BLIND_SPOTS = (
@@ -57,7 +52,7 @@ class Sums(Record):
         return Usage(max(0, self.input_tokens - self.cached), output, self.cached, model=model)
 
 
-class Failure(Record):
+class ErrorText(Record):
     message: str | None = None
 
 
@@ -73,7 +68,7 @@ class Event(Record):
     parameters: msgspec.Raw = ABSENT
     status: str | None = None
     message: str | None = None
-    error: Failure | None = None
+    error: ErrorText | None = None
     stats: Sums | None = None
 
 
@@ -85,7 +80,7 @@ class StreamReader(Thread):
     decode = msgspec.json.Decoder(Event).decode
 
     def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        super().__init__(NAME, keep)
+        super().__init__(NAME, TOOLS, keep)
         self.model: str | None = None
         self.ready_at: int | None = None
         self.open: Request | None = None
@@ -120,10 +115,13 @@ class StreamReader(Thread):
             return
         self.touch(at)
 
-    def finish(self) -> list[Session]:
-        self._close()
-        self.session.blind_spots += _BLIND_SPOTS + (_WITH_CALLS if self.session.calls else ())
-        return [self.session]
+    def sessions(self) -> list[Session]:
+        session = self.session.copy()
+        if self.open:  # More of this reply may follow, so a copy gets the text so far.
+            session.requests[-1] = replace(self.open)
+            self.add_text(session.requests[-1], "".join(self.deltas))
+        session.blind_spots += _BLIND_SPOTS + (_WITH_CALLS if session.calls else ())
+        return [session]
 
     def _request(self, line: int, at: int | None) -> Request:
         if self.open is None:
@@ -142,8 +140,8 @@ class StreamReader(Thread):
         request.stop = "toolUse"
         call = self.add_call(request, line, event.tool_id, event.tool_name, bytes(event.parameters))
         self.running[call.id], call.start = (call, request), at
-        if call.name in LAUNCH_TOOLS:
-            call.kind, call.agent_id = "subagent", call.id
+        if call.kind == "subagent":
+            call.agent_id = call.id
 
     def _result(self, event: Event, at: int | None) -> None:
         self._close()
@@ -161,7 +159,7 @@ class StreamReader(Thread):
         if succeeded or (problem or "").startswith(EMPTY_REPLY):
             request.stop = request.stop or "stop"
         else:
-            request.stop, request.error = "error", problem
+            fail(request, problem)
         if not succeeded:
             request.place(request.start, at, "upperBound")
         if self.prompt:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.readers.base import Format, Head
+from turnclock.analyzer.readers.agent import Agent, Head, JsonLines
 from turnclock.analyzer.readers.otel.grouping import SpanReader
-from turnclock.analyzer.readers.otel.thread import NAME
+from turnclock.analyzer.readers.otel.thread import NAME, TOOLS
 
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:
@@ -19,4 +19,6 @@ def _sniff(record: dict[str, Any], path: Path) -> Head | None:
         return Head()
 
 
-OTEL = Format(NAME, _sniff, SpanReader)
+AGENT = Agent(
+    NAME, (JsonLines(name=NAME, sniff=_sniff, reader=SpanReader),), TOOLS, aliases=("otlp",)
+)

@@ -8,7 +8,7 @@ import msgspec
 
 from turnclock.analyzer.model.errors import NotASession
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.base import Head, Keep
+from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.otel.records import Batch, GenAiSpan, read_span, unpack
 from turnclock.analyzer.readers.otel.thread import SpanThread
 
@@ -34,7 +34,7 @@ class SpanReader:
             trace = self.traces[span.trace]
             trace[span.id or f"#{len(trace)}"] = span  # An exporter's retry repeats spans.
 
-    def finish(self) -> list[Session]:
+    def sessions(self) -> list[Session]:
         groups: dict[str, list[GenAiSpan]] = defaultdict(list)
         for trace in self.traces.values():
             if any(span.role != "other" for span in trace.values()):
@@ -54,7 +54,7 @@ class SpanReader:
             if owner and depth < _DEEPEST_SUBAGENT and _starts_subagent(span, owner):
                 launched[owner if owner.role == "call" else span].append(span)
                 continue
-            # A framework and its SDK may both trace one request. The inner span is nearer.
+            # A framework and its SDK may both trace one request. Only the inner span counts.
             if span.role != "request" or not any(c.role == "request" for c in span.children):
                 own.append(span)
             encloses = span.role in ("call", "agent") or span.text("turnclock.span") == "session"
@@ -79,6 +79,8 @@ def _roots(trace: dict[str, GenAiSpan]) -> list[GenAiSpan]:
     """Links the trace into trees. Spans whose parents form a cycle become roots."""
     roots: list[GenAiSpan] = []
     for span in trace.values():
+        span.children = []
+    for span in trace.values():
         parent = trace.get(span.parent_id or "")
         (parent.children if parent else roots).append(span)
     reached = list(roots)
@@ -91,7 +93,10 @@ def _roots(trace: dict[str, GenAiSpan]) -> list[GenAiSpan]:
 
 
 def _conversation(root: GenAiSpan, trace: dict[str, GenAiSpan]) -> str:
-    """The conversation id, else the trace. A bare SDK makes a trace of each request."""
+    """The session's id: the conversation's, or else the trace's.
+
+    A bare SDK makes a trace of each request, so those are gathered under their service's name.
+    """
     level = [root]
     for span in level:
         if named := span.text("gen_ai.conversation.id", "session.id"):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from turnclock.analyzer.readers.base import Record
+from turnclock.analyzer.readers.fields import Record
 from turnclock.analyzer.sources.records import BadRecord
 
 Role = Literal["request", "call", "agent", "extra", "other"]
@@ -93,7 +93,7 @@ class GenAiSpan:
 
     @property
     def position(self) -> tuple[int, int]:
-        """An export numbers its spans, since some of their times are made up."""
+        """Its place in order. turnclock's export numbers its spans, as some have no true time."""
         return self.count("turnclock.order") or 0, self.start or 0
 
     def text(self, *keys: str) -> str | None:

@@ -12,6 +12,7 @@ from turnclock.analyzer.model.session import (
     CallKind,
     Damage,
     Ending,
+    Failure,
     Origin,
     Precision,
     Request,
@@ -20,17 +21,14 @@ from turnclock.analyzer.model.session import (
     StopReason,
     Usage,
 )
-from turnclock.analyzer.readers.base import (
-    ANTHROPIC_STOPS,
-    Keep,
-    Thread,
-    hidden_retries,
-    loose_json,
-    text_field,
-)
+from turnclock.analyzer.readers.agent import Keep, Tools
 from turnclock.analyzer.readers.otel.records import GenAiSpan
+from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "otel"
+TOOLS = Tools(polling=("wait", "process"))
 _Choice = TypeVar("_Choice")
 _STOPS: dict[str | None, StopReason] = {
     **ANTHROPIC_STOPS,
@@ -51,7 +49,7 @@ _NO_TOOLS = BlindSpot(
 
 class SpanThread(Thread):
     def __init__(self, keep: Keep, name: str) -> None:
-        super().__init__(NAME, keep)
+        super().__init__(NAME, TOOLS, keep)
         self.session.id = name
         self.exported = False
 
@@ -96,11 +94,12 @@ class SpanThread(Thread):
         reason = span.text("anthropic.message.stop_reason", "gen_ai.response.finish_reasons")
         reason = reason or (str(reasons[0]) if isinstance(reasons, list) and reasons else "")
         request.stop, request.paused = _STOPS.get(reason.lower()), reason == "pause_turn"
-        if span.error:
-            interrupted = any(name in span.error for name in _INTERRUPTS)
-            request.stop, request.error = (
-                ("aborted", None) if interrupted else ("error", span.error)
-            )
+        request.response_id = span.text("gen_ai.response.id")
+        if span.error and any(name in span.error for name in _INTERRUPTS):
+            request.stop = "aborted"
+        elif span.error or request.stop == "error":
+            stated = _one_of(span, "turnclock.failure", get_args(Failure))
+            fail(request, span.error, span.count("http.response.status_code"), stated)
         if usage := _usage(span):
             request.use(usage)
         if (first := span.number("gen_ai.response.time_to_first_chunk")) is not None:

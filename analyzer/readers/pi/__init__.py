@@ -3,13 +3,13 @@
 WordPress Studio, OpenClaw, oh-my-pi and turnclock's live mode write this format too.
 """
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
-from turnclock.analyzer.readers.base import Format, Head, text_field
-from turnclock.analyzer.readers.pi.reader import PiReader
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.pi.reader import TOOLS, PiReader
+from turnclock.analyzer.sources.untyped import text_field
 
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:
@@ -35,8 +35,19 @@ def _parent_id(path: Path) -> str | None:
     return None
 
 
-def _relatives(path: Path, head: Head) -> Iterable[Path]:
-    return (path.parent / path.name.partition(".jsonl")[0]).glob("*.jsonl*")
+def _relatives(path: Path, head: Head) -> list[Search]:
+    return [(path.parent / path.name.partition(".jsonl")[0], "*.jsonl*")]
 
 
-PI = Format("pi", _sniff, PiReader, _relatives, "session")
+AGENT = Agent(
+    "pi",
+    (JsonLines(name="pi", sniff=_sniff, reader=PiReader, mark="session", relatives=_relatives),),
+    TOOLS,
+    homes=(
+        Home(".pi/agent", "sessions", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
+        Home(".studio", "sessions"),
+        Home(".omp/agent", "sessions"),
+        Home(".openclaw", "agents/*/sessions", "OPENCLAW_STATE_DIR"),
+    ),
+    aliases=("pi-stream",),
+)

@@ -1,13 +1,15 @@
 """pi's entries as requests and calls."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import (
     BlindSpot,
     Ending,
+    Failure,
     Question,
     Request,
     Session,
@@ -15,17 +17,16 @@ from turnclock.analyzer.model.session import (
     ToolCall,
     Usage,
 )
-from turnclock.analyzer.readers.base import (
-    Head,
-    Keep,
-    Thread,
-    hidden_retries,
-    loose_json,
-    text_field,
-)
+from turnclock.analyzer.readers.agent import Head, Keep, Tools
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
+from turnclock.analyzer.readers.thread import (
+    Thread,
+    drop_calls_that_never_ran,
+    fail,
+    hidden_retries,
+)
 from turnclock.analyzer.sources.records import BadRecord
-from turnclock.analyzer.wording.units import epoch_ms
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 _STOPS: dict[str | None, StopReason] = {
     "stop": "stop",
@@ -40,10 +41,16 @@ _ENDINGS: dict[str | None, Ending] = {
     "interrupted": "aborted",
     "unfinished": "unfinished",
 }
+_FAILURES: dict[str | None, Failure] = {name: name for name in get_args(Failure)}
 _ROLES = ("user", "assistant", "toolResult")
-_QUESTION_TOOLS = ("AskUserQuestion", "ask")
-_LAUNCH_TOOLS = ("task", "sessions_spawn")
+TOOLS = Tools(
+    questions=("AskUserQuestion", "ask"),
+    subagents=("task", "sessions_spawn", "subagent"),
+    polling=("wait", "process"),
+)
 _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of text it sent out
+# A compaction is logged only at its end. It is one request, which seldom takes five minutes, so a
+# longer gap after a finished turn was mostly the wait for someone to type /compact.
 _LONGEST_COMPACTION_MS = 300_000
 _OLD_RETRIES = hidden_retries(
     "pi versions that log no durations retry HTTP errors without logging them"
@@ -74,19 +81,18 @@ class PiReader:
             self.threads.append(thread)
         thread.feed(entry, line)
 
-    def finish(self) -> list[Session]:
+    def sessions(self) -> list[Session]:
         return [thread.finish() for thread in self.threads]
 
 
 class PiThread(Thread):
     def __init__(self, keep: Keep) -> None:
-        super().__init__("pi", keep)
+        super().__init__("pi", TOOLS, keep)
         self.forked_at: int | None = None
         self.previous_at: int | None = None
         self.last_result_at: int | None = None
         self.logs_durations = False
         self.pending: dict[str | None, ToolCall] = {}
-        self.asked: dict[ToolCall, list[Question]] = {}
         self.seen: set[tuple[str, int | None]] = set()
         self.opened: Request | None = None
         self.backoff_from: int | None = None
@@ -97,7 +103,7 @@ class PiThread(Thread):
             if entry.message is None or not entry.message.role:
                 raise BadRecord("a message without a role")
             if kind == "message_end":
-                self.session.format = "pi-stream"
+                self.session.format, self.session.is_stream = "pi-stream", True
             self._message(entry, entry.message, line, at)
         elif kind == "session":
             self._header(entry, at)
@@ -112,11 +118,11 @@ class PiThread(Thread):
             self.touch(at)
 
     def finish(self) -> Session:
-        self.drop_calls_that_never_ran()
-        session = self.session
+        session = self.session.copy()
+        drop_calls_that_never_ran(session)
         if session.requests and not self.logs_durations and session.agent_version is None:
             session.blind_spots.append(_OLD_RETRIES)
-            if session.format == "pi-stream":
+            if session.is_stream:
                 session.blind_spots.append(_NO_REPLY_ENDS)
                 session.last_at = None
         return session
@@ -157,7 +163,7 @@ class PiThread(Thread):
 
     def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
         request, self.opened = self.opened or self.add_request(line), None
-        request.line, request.model = line, message.model
+        request.line, request.model, request.response_id = line, message.model, message.responseId
         self._place_reply(request, message, start, end)
         if isinstance(message.content, str):
             self.add_text(request, message.content)
@@ -175,7 +181,7 @@ class PiThread(Thread):
                 usage.output = None  # A broken stream keeps its initial output count.
             request.use(usage)
         if request.stop == "error":
-            request.error = message.errorMessage
+            fail(request, message.errorMessage, message.status, _FAILURES.get(message.failure))
         request.copied = self._is_copy(request.end)
         self.last_result_at, self.previous_at, self.backoff_from = None, request.end, None
         return request
@@ -202,10 +208,6 @@ class PiThread(Thread):
     def _call(self, request: Request, call_id: str | None, name: str | None, args: bytes) -> None:
         call = self.pending[call_id] = self.add_call(request, request.line, call_id, name, args)
         call.start = request.end
-        if name in _QUESTION_TOOLS:
-            self.asked[call] = self.add_questions(call, args)
-        elif name in _LAUNCH_TOOLS or name == "subagent":
-            call.kind = "subagent"
 
     def _result(self, message: Message, line: int, at: int | None) -> None:
         call = self.pending.pop(message.toolCallId, None) or self.add_call(

@@ -2,7 +2,7 @@
 
 from msgspec import Raw
 
-from turnclock.analyzer.readers.base import ABSENT, Dollars, EpochMs, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Millis, Record, Time, Tokens
 
 
 class Cost(Record):
@@ -46,6 +46,10 @@ class Message(Record):
     stopReason: str | None = None
     rawStopReason: str | None = None
     errorMessage: str | None = None
+    failure: str | None = None
+    status: int | None = None
+    """Why a reply failed, and its HTTP status. pi itself writes neither."""
+    responseId: str | None = None
     toolCallId: str | None = None
     toolName: str | None = None
     isError: bool | None = None

@@ -5,13 +5,7 @@ from dataclasses import dataclass, field
 
 from turnclock.analyzer.metrics.catalog import Figure, tool_names
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
-from turnclock.analyzer.verdicts.budgets import (
-    Status,
-    doubts_of,
-    overall,
-    skipped_files,
-    unreadable_lines,
-)
+from turnclock.analyzer.verdicts.budgets import doubts_of, overall, skipped_files, unreadable_lines
 from turnclock.analyzer.verdicts.compare.explain import causes, find_outliers
 from turnclock.analyzer.verdicts.compare.rows import (
     MARK_LEVEL,
@@ -22,6 +16,7 @@ from turnclock.analyzer.verdicts.compare.rows import (
 )
 from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, Comparison, GateVerdict, Row
 from turnclock.analyzer.verdicts.compare.sides import Side
+from turnclock.analyzer.verdicts.shapes import Status
 from turnclock.analyzer.verdicts.stats import smallest_p_with
 
 _SHOWN = (
@@ -65,7 +60,8 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     old_cases, new_cases = base.by_case(), new.by_case()
     shared = [name for name in old_cases if old_cases[name] and new_cases.get(name)]
     cases = [_case(name, old_cases[name], new_cases[name], figures, terms) for name in shared]
-    # No laxer than a mark, so that a lone case fails only where it is marked.
+    # With one case, use the table's significance level, so that the gate never fails a row that the
+    # table calls noise.
     level = min(MARK_LEVEL, _FALSE_ALARMS / max(1, len(cases)))
     verdicts = [
         _judge(case, new_cases[case["case"]], gate, level, terms)
@@ -167,7 +163,7 @@ def _doubts(base: Side, new: Side, unmatched: list[str | None]) -> Iterator[tupl
 
 
 def _failing_early(cases: list[CaseComparison], terms: Terms) -> Iterator[tuple[str, str]]:
-    """Runs that fail early are fast and cheap. Unless the pass rate has a gate, that is a doubt."""
+    """Runs that fail early look fast and cheap, so a fall in an ungated pass rate is a doubt."""
     if terms.gates and all(gate.figure for gate in terms.gates):
         for case in cases:
             if (case["rows"][0]["diff"] or 0) < 0:

@@ -2,82 +2,132 @@
 
 from typing import Literal, TypedDict
 
-from turnclock.analyzer.verdicts.budgets import Doubt, Status
+from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.analyzer.wording.units import Unit
 
 Mark = Literal["better", "worse", "same", "noise", "tooFewRuns", "withheld", "unknown"]
 
 
 class Row(TypedDict):
-    """`base` and `new` are medians, or means per run where `isRate` is set."""
+    """One metric on both sides."""
 
     metric: str
+    """The metric's name, as `--fail-on` takes it."""
     label: str
+    """Its name for people."""
     unit: Unit | Literal["share"]
+    """The unit of its values."""
     isRate: bool
+    """Whether `base` and `new` are means per run instead of medians."""
     base: float | None
+    """The figure of the base side."""
     new: float | None
+    """The figure of the new side."""
     diff: float | None
+    """The new figure minus the base figure."""
     change: float | None
+    """The difference as a share of the base figure."""
     mark: Mark
+    """What the rank test and the noise floor make of the difference."""
     pWorse: float | None
+    """The one-sided p-value that the new side is worse."""
     baseValues: list[float]
+    """The value of each base run."""
     newValues: list[float]
+    """The value of each new run."""
     runsWithout: int
+    """The number of runs that do not show this figure."""
     underBlindSpot: bool
+    """Whether some log leaves part of this figure out."""
 
 
 class Cause(TypedDict):
     kind: Literal["phase", "toolTime", "toolOutput"]
+    """What was compared."""
     name: str
+    """The phase or the tool."""
     unit: Unit
+    """The unit of the difference."""
     diff: float
+    """The new median minus the base median."""
 
 
 class Outlier(TypedDict):
     side: str
+    """`base` or `new`."""
     path: str
+    """The run's log."""
     metric: str
+    """The metric on which the run stands out."""
     unit: Unit
+    """The unit of the values."""
     value: float
+    """The run's figure."""
     cause: str
+    """What sets the run apart, in words."""
     medianWith: float
+    """The side's median with its outliers."""
     medianWithout: float
+    """The side's median without them."""
 
 
 class CaseComparison(TypedDict):
     case: str | None
+    """The eval's case, or null for plain logs."""
     baseRuns: int
+    """The number of base runs."""
     newRuns: int
+    """The number of new runs."""
     rows: list[Row]
+    """The pass rate, and then each metric."""
     causes: list[Cause]
+    """The parts that account most for the differences."""
     outliers: list[Outlier]
+    """The runs far above their side's median."""
 
 
 class SideSummary(TypedDict):
     name: str
+    """The side's path or arm."""
     runs: int
+    """The number of runs compared."""
     lostRuns: int
+    """The runs left out because they say nothing about the agent."""
     scripted: bool
+    """Whether any run used a scripted model."""
 
 
 class GateVerdict(TypedDict):
     case: str | None
+    """The eval's case, or null for plain logs."""
     metric: str
+    """The metric that `--fail-on` named."""
     status: Status
+    """The outcome."""
     message: str
+    """The outcome in words."""
     doubts: list[Doubt]
+    """What keeps it from being a sure pass."""
 
 
 class Comparison(TypedDict):
-    """The outcome of `turnclock compare`. Doubts decide `status` only if it is `gated`."""
+    """The outcome of `turnclock compare`."""
 
     schemaVersion: int
+    """The version of this format."""
     status: Status
+    """The outcome. Without `--fail-on` it is always a pass."""
     base: SideSummary
+    """The side that is compared against."""
     new: SideSummary
+    """The side that is judged."""
     cases: list[CaseComparison]
+    """The comparison of each case that both sides ran."""
     unmatchedCases: list[str | None]
+    """The cases that only one side ran."""
     gated: bool
+    """Whether `--fail-on` was given."""
     verdicts: list[GateVerdict]
+    """One for each case and limit."""
     doubts: list[Doubt]
+    """The doubts that concern no single limit."""

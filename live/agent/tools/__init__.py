@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from turnclock.analyzer.model.errors import os_cause
 from turnclock.analyzer.settings.userfiles import problems
-from turnclock.live.agent.log import Block, Output
+from turnclock.live.agent.messages import ToolOffer, ToolOutput
 from turnclock.live.system.processes import Capture
 from turnclock.live.system.secrets import Scrubber
 
@@ -24,15 +24,15 @@ class Tool:
     name: str
     description: str
     schema: dict[str, Any]
-    run: Callable[[Any], Awaitable[Output]]
+    run: Callable[[Any], Awaitable[ToolOutput]]
 
 
 def typed_tool(
-    name: str, arguments: type[_Arguments], run: Callable[[_Arguments], Awaitable[Output]]
+    name: str, arguments: type[_Arguments], run: Callable[[_Arguments], Awaitable[ToolOutput]]
 ) -> Tool:
     """The argument model's docstring describes the tool."""
 
-    async def validated(given: Any) -> Output:
+    async def validated(given: Any) -> ToolOutput:
         try:
             parsed = arguments.model_validate(given)
         except ValidationError as error:
@@ -44,28 +44,25 @@ def typed_tool(
     return Tool(name, schema.pop("description"), schema, validated)
 
 
-def captured(capture: Capture, is_error: bool = False) -> Output:
-    return Output(capture.text(), is_error, details={"originalChars": capture.chars})
+def captured(capture: Capture, is_error: bool = False) -> ToolOutput:
+    return ToolOutput(capture.text(), is_error, details={"originalChars": capture.chars})
 
 
 class Toolbox:
     def __init__(self, tools: Iterable[Tool], max_output_chars: int) -> None:
         self.tools = {tool.name: tool for tool in tools}
         self.max_output_chars, self.scrub = max_output_chars, Scrubber()
-        self.definitions: list[Block] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-            for tool in self.tools.values()
-        ]
+        self.offers = [ToolOffer(t.name, t.description, t.schema) for t in self.tools.values()]
 
-    async def run(self, name: str, arguments: object) -> Output:
+    async def run(self, name: str, arguments: object) -> ToolOutput:
         try:
             if name not in self.tools:
                 raise ToolError(f"There is no tool named {name}.")
             output = await self.tools[name].run(arguments)
         except OSError as error:
-            output = Output(f"Failed: {os_cause(error)}.", is_error=True)
+            output = ToolOutput(f"Failed: {os_cause(error)}.", is_error=True)
         except (ToolError, ValueError) as error:
-            output = Output(str(error), is_error=True)
+            output = ToolOutput(str(error), is_error=True)
         output.text = self.scrub(output.text)
         if "originalChars" not in output.details:
             capture = Capture(self.max_output_chars)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from turnclock.live.agent.log import Output
+from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, typed_tool
 
 Asker = Callable[[str, list[str]], Awaitable[str | None]]
@@ -32,12 +32,12 @@ def ask_tool(answers: Sequence[str], person: Asker | None) -> Tool:
     """Prepared answers go first. Then the person is asked, if there is one."""
     prepared, one_at_a_time = deque(answers), asyncio.Lock()
 
-    async def run(call: Ask) -> Output:
+    async def run(call: Ask) -> ToolOutput:
         answer = prepared.popleft() if prepared else None
         if answer is None and person:
             async with one_at_a_time:
                 answer = await person(call.question, call.options)
         text = "The user cancelled." if answer is None else f"The user answered: {answer}"
-        return Output(text, details={"answer": answer})
+        return ToolOutput(text, details={"answer": answer})
 
     return typed_tool("AskUserQuestion", Ask, run)

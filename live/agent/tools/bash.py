@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from turnclock.live.agent.log import Output
+from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, captured, typed_tool
 from turnclock.live.system.processes import Capture, Place, Processes
 
@@ -21,7 +21,7 @@ def bash_tool(processes: Processes, place: Place, shell: Sequence[str], max_char
     default = (shutil.which("bash") or "sh", "-c")
     wrapper = [word.replace("{workspace}", str(place.folder)) for word in shell or default]
 
-    async def run(call: Bash) -> Output:
+    async def run(call: Bash) -> ToolOutput:
         capture = Capture(max_chars)
         code = await processes.run([*wrapper, call.command], place, capture.feed, call.timeout)
         output = captured(capture, is_error=code != 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from turnclock.live.agent.log import Output
+from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, ToolError, typed_tool
 
 _LARGEST_FILE_BYTES = 64 * 2**20
@@ -56,23 +56,23 @@ def file_tools(workspace: Path) -> list[Tool]:
             raise ToolError(f"The file is over {_LARGEST_FILE_BYTES // 2**20} MiB; use bash.")
         return path.read_bytes()
 
-    async def read(call: Read) -> Output:
+    async def read(call: Read) -> ToolOutput:
         lines = content(inside(call.path)).splitlines(keepends=True)[call.offset - 1 :]
-        return Output(b"".join(lines[: call.limit]).decode("utf-8", "replace"))
+        return ToolOutput(b"".join(lines[: call.limit]).decode("utf-8", "replace"))
 
-    async def write(call: Write) -> Output:
+    async def write(call: Write) -> ToolOutput:
         path = inside(call.path)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(call.content.encode())
-        return Output(f"Wrote {len(call.content)} characters to {call.path}.")
+        return ToolOutput(f"Wrote {len(call.content)} characters to {call.path}.")
 
-    async def edit(call: Edit) -> Output:
+    async def edit(call: Edit) -> ToolOutput:
         path, old = inside(call.path), call.old.encode()
         before = content(path)
         if (count := before.count(old)) != 1:
             raise ToolError(f"oldText occurs {count} times in {call.path}; it must occur once.")
         path.write_bytes(before.replace(old, call.new.encode()))
-        return Output(f"Edited {call.path}.")
+        return ToolOutput(f"Edited {call.path}.")
 
     return [
         typed_tool("read", Read, read),

@@ -18,7 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.settings.userfiles import load_written
-from turnclock.live.agent.log import Output
+from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, ToolError
 from turnclock.live.system.processes import signal_group
 
@@ -33,10 +33,15 @@ class Server(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     command: str
+    """The program that speaks MCP on stdio."""
     args: list[str] = Field(default_factory=list)
+    """Its arguments."""
     env: dict[str, str] = Field(default_factory=dict)
+    """Further environment variables for it."""
     cwd: str | None = None
+    """The folder to start it in."""
     disabled: bool = False
+    """Set to true to leave this server out."""
 
     @model_validator(mode="before")
     @classmethod
@@ -90,7 +95,7 @@ async def mcp_tools(
 
 
 async def _despite_interrupts(hosts: list[asyncio.Task[None]]) -> None:
-    """Cut short, the SDK's shutdown never ends. Left alone, it takes a few seconds at most."""
+    """Waits out the SDK's shutdown, which takes a few seconds but hangs if it is cancelled."""
     interrupt = None
     while not all(host.done() for host in hosts):
         try:
@@ -131,7 +136,10 @@ async def _host(
 
 
 def _parameters(server: Server, environment: Mapping[str, str], group_file: str) -> Any:
-    """The SDK hides the server's process group, and leaves its children running."""
+    """Starts the server through a shell that notes its process group.
+
+    The SDK hides that group and leaves the server's children running, so we end them ourselves.
+    """
     from mcp import StdioServerParameters
 
     def filled(text: str) -> str:
@@ -173,7 +181,7 @@ def _why(error: BaseException, errors: IO[str]) -> str:
 
 
 def _tool(client: Any, listed: Any) -> Tool:
-    async def run(arguments: Any) -> Output:
+    async def run(arguments: Any) -> ToolOutput:
         try:
             result = await client.call_tool(
                 listed.name, arguments, read_timeout_seconds=_CALL_SECONDS
@@ -184,7 +192,7 @@ def _tool(client: Any, listed: Any) -> Tool:
         text = "\n".join(_text(block) for block in result.content if block not in images)
         if not text and result.structured_content is not None:
             text = orjson.dumps(result.structured_content).decode()
-        return Output(text, bool(result.is_error), [(b.mime_type, b.data) for b in images])
+        return ToolOutput(text, bool(result.is_error), [(b.mime_type, b.data) for b in images])
 
     return Tool(listed.name, listed.description or "", listed.input_schema, run)
 

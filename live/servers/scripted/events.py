@@ -3,12 +3,13 @@
 import uuid
 from collections.abc import Iterator
 from hashlib import sha256
+from typing import Any
 
 import orjson
 
-from turnclock.live.agent.log import Block
 from turnclock.live.servers.scripted.script import Counts, Step
 
+Json = dict[str, Any]
 CHARS_PER_TOKEN = 4
 _PIECES = 3
 
@@ -24,7 +25,7 @@ def estimated_usage(step: Step, context: int, cached: int) -> Counts:
     return Counts.model_validate({**counts, "cacheWrite": context - 1 - read})
 
 
-def opening(model: str, usage: Counts) -> Block:
+def opening(model: str, usage: Counts) -> Json:
     counts = {
         "input_tokens": usage.input,
         "output_tokens": 1,
@@ -32,11 +33,11 @@ def opening(model: str, usage: Counts) -> Block:
         "cache_creation_input_tokens": usage.cache_write,
     }
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
-    rest: Block = {"model": model, "content": [], "stop_reason": None, "usage": counts}
+    rest: Json = {"model": model, "content": [], "stop_reason": None, "usage": counts}
     return {"type": "message_start", "message": {**message, **rest}}
 
 
-def body(step: Step) -> Iterator[Block]:
+def body(step: Step) -> Iterator[Json]:
     for index, (block, deltas) in enumerate(_blocks(step)):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         for delta in deltas:
@@ -44,13 +45,13 @@ def body(step: Step) -> Iterator[Block]:
         yield {"type": "content_block_stop", "index": index}
 
 
-def closing(step: Step, usage: Counts) -> list[Block]:
+def closing(step: Step, usage: Counts) -> list[Json]:
     reason = step.stop_reason or ("tool_use" if step.tool_calls else "end_turn")
     delta = {"delta": {"stop_reason": reason}, "usage": {"output_tokens": usage.output}}
     return [{"type": "message_delta", **delta}, {"type": "message_stop"}]
 
 
-def _blocks(step: Step) -> Iterator[tuple[Block, list[Block]]]:
+def _blocks(step: Step) -> Iterator[tuple[Json, list[Json]]]:
     if step.thinking is not None:
         signed = {"type": "signature_delta", "signature": signature(step.thinking)}
         deltas = [*_pieces("thinking_delta", "thinking", step.thinking), signed]
@@ -63,6 +64,6 @@ def _blocks(step: Step) -> Iterator[tuple[Block, list[Block]]]:
         yield {**block, "input": {}}, _pieces("input_json_delta", "partial_json", arguments)
 
 
-def _pieces(kind: str, key: str, text: str) -> list[Block]:
+def _pieces(kind: str, key: str, text: str) -> list[Json]:
     size = len(text) // _PIECES + 1
     return [{"type": kind, key: text[at : at + size]} for at in range(0, len(text), size)]

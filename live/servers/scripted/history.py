@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from turnclock.live.agent.log import Block
+from turnclock.live.servers.scripted.events import Json
 
 
 def objections(
@@ -33,7 +33,7 @@ def objections(
         yield "messages: a tool_use has no tool_result in the next message"
 
 
-def merged(messages: list[Block]) -> list[tuple[str, list[Block]]]:
+def merged(messages: list[Json]) -> list[tuple[str, list[Json]]]:
     """Neighbouring messages of one role count as one."""
     return [
         (role, [block for message in group for block in _as_blocks(message["content"])])
@@ -41,11 +41,11 @@ def merged(messages: list[Block]) -> list[tuple[str, list[Block]]]:
     ]
 
 
-def _as_blocks(content: str | list[Block]) -> list[Block]:
+def _as_blocks(content: str | list[Json]) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def _results(blocks: list[Block], calls: set[str]) -> Iterator[str]:
+def _results(blocks: list[Json], calls: set[str]) -> Iterator[str]:
     results = [block for block in blocks if block["type"] == "tool_result"]
     answered = {result["tool_use_id"] for result in results}
     if calls - answered:
@@ -60,7 +60,7 @@ def _results(blocks: list[Block], calls: set[str]) -> Iterator[str]:
         yield from _blocks(_as_blocks(result.get("content") or []), {})
 
 
-def _blocks(blocks: list[Block], thoughts: Mapping[str, str]) -> Iterator[str]:
+def _blocks(blocks: list[Json], thoughts: Mapping[str, str]) -> Iterator[str]:
     for block in blocks:
         if block["type"] == "text" and not block["text"].strip():
             yield "messages: a text block is empty"

@@ -12,43 +12,65 @@ Fault = Literal["cut", "stall", "error-event", "no-stop", "disconnect"]
 
 class Call(Written):
     name: str
+    """The tool to call."""
     input: JsonObject = Field(default_factory=dict)
+    """Its arguments."""
 
 
 class Counts(Written):
     input: NonNegativeInt = 0
+    """The uncached input tokens."""
     output: NonNegativeInt = 0
+    """The output tokens."""
     cache_read: NonNegativeInt = 0
+    """The tokens read from the cache."""
     cache_write: NonNegativeInt = 0
+    """The tokens written to the cache."""
 
 
 class Step(Written):
     """The answer to one request. With no text and no calls it is an empty stop."""
 
     thinking: str | None = None
+    """The reply's reasoning."""
     text: str | None = None
+    """The reply's text."""
     tool_calls: list[Call] = Field(default_factory=list)
+    """The calls that the reply makes."""
     stop_reason: str | None = None
+    """Overrules the stop reason, in the Messages API's words."""
     usage: Counts | None = None
+    """The token counts to report. By default they are estimated from the sizes."""
     first_token_ms: NonNegativeFloat = 0
+    """The wait before the first token."""
     duration_ms: NonNegativeFloat = 0
+    """The time until the reply or the error is complete."""
     status: Annotated[int, Field(ge=400, le=599)] | None = None
+    """Answers with this HTTP error instead of a reply."""
     message: str | None = None
+    """The text of the error."""
     retry_after_ms: NonNegativeFloat | None = None
+    """The delay that the error asks the client to keep."""
     fault: Fault | None = None
+    """Breaks the reply in this way."""
 
 
 class Conversation(Written):
     match: re.Pattern[str] = re.compile("")
+    """A regular expression that the first prompt must match."""
     repeats: list[int] | None = None
+    """The repeats of an eval for which it is played. It is played for all by default."""
     replies: list[Step] = Field(min_length=1)
+    """The answers to the requests, in order."""
 
 
 class Script(Written):
     """Replies in order, or several conversations to choose from by the first prompt."""
 
     replies: list[Step] = Field(default_factory=list)
+    """The answers to the requests, in order, where no conversation matches."""
     conversations: list[Conversation] = Field(default_factory=list)
+    """Other lists of replies. The first that matches is played."""
 
     @model_validator(mode="after")
     def _has_replies(self) -> Self:

@@ -11,8 +11,8 @@ from typing import Any
 
 import orjson
 
-from turnclock.live.agent.log import Block
 from turnclock.live.servers.scripted import events
+from turnclock.live.servers.scripted.events import Json
 from turnclock.live.servers.scripted.history import merged, objections
 from turnclock.live.servers.scripted.script import Counts, Script, Step
 
@@ -150,11 +150,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self._event(event)
         self.wfile.write(b"0\r\n\r\n")
 
-    def _event(self, event: Block) -> None:
+    def _event(self, event: Json) -> None:
         data = b"event: %s\ndata: %s\n\n" % (event["type"].encode(), orjson.dumps(event))
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
 
-def _error_body(status: int, message: str | None) -> Block:
+def _error_body(status: int, message: str | None) -> Json:
     kind = _ERROR_TYPES.get(status, "api_error")
     return {"type": "error", "error": {"type": kind, "message": message or "a scripted fault"}}

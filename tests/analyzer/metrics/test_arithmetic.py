@@ -61,7 +61,7 @@ def test_the_breakdown_puts_every_ms_in_exactly_one_bucket():
     for _ in range(1000):
         session = random_session(chance)
         session.subagents = [random_session(chance) for _ in range(chance.randrange(2))]
-        report = summarize(session, rows=True)
+        report, _ = summarize(session, rows=True)
         parts = report["breakdown"]
         model = points((r.start, r.end) for r in session.requests)
         tools = points((c.start, c.end) for c in session.calls if c.kind == "tool")

@@ -5,7 +5,7 @@ from genai_prices import Usage, calc_price
 
 import turnclock
 from tests.builders import T0, pi, read, write
-from turnclock.analyzer.wording.units import moment
+from turnclock.analyzer.model.clock import moment
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,14 @@
+from contextlib import ExitStack
+
 import pytest
 
 import turnclock
 from tests.builders import BAKERY, RECORDINGS, column, pi, read, session_of, stamp
+from turnclock.analyzer.metrics.context import segments_of
 from turnclock.analyzer.model.report import threads
+from turnclock.analyzer.pipeline.discover import discover
+from turnclock.analyzer.pipeline.read import read_whole
+from turnclock.analyzer.readers.agent import Keep
 
 
 def found(*records):
@@ -95,7 +101,7 @@ def test_growth_goes_to_the_reply_and_then_to_results_by_size():
     assert (segment["tools"], segment["estimate"]) == ({"read": 750, "grep": 250}, True)
 
 
-def test_the_sources_always_sum_to_the_measured_context():
+def test_the_largest_stretch_of_context_is_the_peak():
     family = [
         t
         for s in turnclock.analyze(RECORDINGS)["sessions"]
@@ -108,9 +114,24 @@ def test_the_sources_always_sum_to_the_measured_context():
             max(column(thread["contextSources"], "contextTokens"))
             == thread["timing"]["peakContextTokens"]
         )
-        for part in thread["contextSources"]:
-            named = [part[key] for key in ("startingPrompt", "userText", "modelOutput", "other")]
-            assert (
-                sum(named) + sum(part["tools"].values()) == part["contextTokens"]
-                and min(named) >= 0
-            )
+
+
+def test_the_shares_of_the_sources_add_up_before_any_rounding():
+    with ExitStack() as cleanup:
+        logs = discover([RECORDINGS], None, cleanup).logs
+    sessions = [session for log in logs for session in read_whole(log, Keep.FIGURES)]
+    segments = [segment for session in sessions for segment in segments_of(session, 0)]
+    assert len(segments) > 140
+    for segment in segments:
+        assert sum(segment.sources.values()) == pytest.approx(segment.peak.context)
+        assert min(segment.sources.values()) >= 0
+
+
+def test_a_context_that_shrinks_keeps_its_starting_prompt():
+    first = pi.reply(0, 1, pi.call("a", "read"), context=1000, output=0), pi.result(2, "a", 1)
+    shrunk = [
+        pi.reply(n, n + 1, pi.call(f"{n}", "grep"), context=size, output=0)
+        for n, size in ((2, 3000), (4, 2000), (6, 4000))
+    ]
+    (segment,) = read(pi.header(), *first, *shrunk)["contextSources"]
+    assert (segment["startingPrompt"], segment["tools"]) == (1000, {"grep": 2000, "read": 1000})

@@ -19,9 +19,8 @@ from tests.builders import (
     session_of,
     write,
 )
-from turnclock.analyzer.pipeline import workers
-from turnclock.analyzer.pipeline.group import Log
-from turnclock.analyzer.pipeline.run import collect
+from turnclock.analyzer.pipeline import run, workers
+from turnclock.analyzer.pipeline.group import Group
 
 
 def requests(*paths, **options):
@@ -45,10 +44,8 @@ def test_an_unmarked_copy_counts_in_the_session_that_did_it():
 
 
 def test_a_shared_id_at_another_time_proves_no_copy():
-    for run in (0, 1):
-        write(
-            claude.prompt(run), claude.block(100 + run, "scripted", "a"), name=f"logs/{run}.jsonl"
-        )
+    for n in (0, 1):
+        write(claude.prompt(n), claude.block(100 + n, "scripted", "a"), name=f"logs/{n}.jsonl")
     assert requests("logs") == [1, 1]
 
 
@@ -90,8 +87,8 @@ def test_subagents_that_name_each_other_as_parent_all_count():
 
 def test_a_file_that_vanishes_is_reported(monkeypatch):
     doomed, _ = pi.run("logs/a.jsonl"), pi.run("logs/b.jsonl")
-    find = run.find_families
-    monkeypatch.setattr(run, "find_families", lambda *given: (find(*given), doomed.unlink())[0])
+    find = run.group
+    monkeypatch.setattr(run, "group", lambda *given: (find(*given), doomed.unlink())[0])
     assert turnclock.analyze("logs")["skipped"] == [
         {"path": "logs/a.jsonl", "reason": "no such file or directory"}
     ]
@@ -109,7 +106,7 @@ def test_the_output_does_not_depend_on_the_number_of_jobs(cli, eager_pool):
         assert (alone.code, alone) == (0, pooled)
 
 
-class Fatal(Log):
+class Fatal(Group):
     def __reduce__(self):
         return os._exit, (9,)
 
@@ -117,14 +114,14 @@ class Fatal(Log):
 def test_a_worker_that_dies_costs_one_file_and_says_so(cli, eager_pool, monkeypatch):
     for name in "abcdef":
         pi.run(f"logs/{name}.jsonl")
-    find = run.find_families
+    find = run.group
 
     def find_with_a_killer(*given):
-        families, skipped = find(*given)
-        families[2] = Fatal(families[2].file, families[2].format, families[2].head)
-        return families, skipped
+        groups = find(*given)
+        groups[2] = Fatal(groups[2].log)
+        return groups
 
-    monkeypatch.setattr(run, "find_families", find_with_a_killer)
+    monkeypatch.setattr(run, "group", find_with_a_killer)
     report = cli("report", "logs", "-j", 2, "--format", "json").json
     assert (report["totals"]["sessions"], column(report["skipped"], "path")) == (
         5,

@@ -134,3 +134,28 @@ def test_the_stream_cannot_count_requests():
     session = session_of(RECORDINGS / "codex-0.177.3/retry_visible/stream.jsonl")
     assert (session["timing"]["requests"], session["timing"]["retriedRequests"]) == (None, 3)
     assert session["usage"]["totalTokens"] == 34_922 + 1031
+
+
+def test_answers_to_questions_are_matched_by_label_whatever_their_order():
+    asked = [
+        {"id": "a", "question": "Colour?", "options": [{"label": "Red"}, {"label": "Blue"}]},
+        {"id": "b", "question": "Size?", "options": [{"label": "Small"}]},
+    ]
+    answers = {"answers": {"b": {"answers": ["Small"]}, "a": {"answers": ["Blue"]}}}
+    session = read(
+        codex.meta(0, "0.140.0"),
+        codex.event(0, "user_message"),
+        codex.item(
+            100,
+            "function_call",
+            name="request_user_input",
+            call_id="q",
+            arguments=json.dumps({"questions": asked}),
+        ),
+        codex.item(5100, "function_call_output", call_id="q", output=json.dumps(answers)),
+    )
+    assert [(q["question"], q["answer"]) for q in session["questions"]] == [
+        ("Colour?", "Blue"),
+        ("Size?", "Small"),
+    ]
+    assert (session["breakdown"]["userMs"], session["timing"]["toolWallMs"]) == (5000, 0)

@@ -284,3 +284,9 @@ def test_a_missing_key_gets_one_line_and_leaves_nothing(cli, monkeypatch, scratc
     ran = cli("run", "Go")
     assert (ran.code, ran.err.count("\n"), "ANTHROPIC_API_KEY" in ran.err) == (2, 1, True)
     assert not Path(".turnclock").exists() and not list(scratch.iterdir())
+
+
+def test_a_gateway_that_took_too_long_is_an_outage_and_not_the_agents_fault(run):
+    ran = run([{"status": 504, "message": "the request took too long"}], "--max-retries", 0)
+    (row,) = ran.json["requests"]
+    assert (ran.code, row["failure"], row["status"]) == (3, "timeout", 504)

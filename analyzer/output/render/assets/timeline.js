@@ -66,12 +66,8 @@ class Timeline {
     this.redraw();
   }
 
-  // A line can hold a request and its calls. A finding names the tool if it means a call,
-  // and then means the one without a result or with the largest.
-  jump(thread, line, words) {
-    const here = this.data.spans.filter((span) => span.thread === thread && span.line === line);
-    const named = here.filter((s) => s.isCall && words.includes(s.label));
-    const span = named.sort((a, b) => (b.chars ?? Infinity) - (a.chars ?? Infinity) || 0)[0] ?? here[0];
+  jump(id) {
+    const span = this.data.spans.find((candidate) => candidate.id === id);
     if (!span) return;
     this.centre(span, Math.max((span.to - span.from) * 5, this.axis.length / 20));
     this.select(span);
@@ -130,10 +126,8 @@ class Timeline {
     this.part("zoom-out").addEventListener("click", () => this.zoom(2));
     this.part("zoom-all").addEventListener("click", () => this.show(0, this.axis.length));
     this.part("fold").addEventListener("change", (event) => this.setFolded(event.target.checked));
-    for (const button of document.querySelectorAll("button[data-line]")) {
-      const { thread, line } = button.dataset;
-      const words = button.lastChild.firstChild.textContent;
-      button.addEventListener("click", () => this.jump(Number(thread), Number(line), words));
+    for (const button of document.querySelectorAll("button[data-spans]")) {
+      button.addEventListener("click", () => this.jump(button.dataset.spans.split(" ")[0]));
     }
   }
 

@@ -134,3 +134,12 @@ def test_overviews_and_comparisons_draw_every_run_beside_its_median(open_page):
     for command, medians in ((["report", "a", "b"], 2), (["compare", "a", "b"], 4)):
         page = open_page(*command)
         assert (page.locator(".dot").count(), page.locator(".median").count()) == (12, medians)
+
+
+def test_a_finding_goes_to_its_own_call_among_several_on_one_line(open_page):
+    calls = pi.call("a", path="lost"), pi.call("b", path="also lost"), pi.call("c", path="done")
+    page = open_page(
+        "report", write(pi.header(), pi.reply(0, 5, *calls[::-1]), pi.result(9, "c", 4))
+    )
+    page.get_by_role("button", name="never finished").click()
+    expect(page.locator("#details")).to_contain_text("also lost")

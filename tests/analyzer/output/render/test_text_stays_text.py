@@ -51,10 +51,10 @@ def test_markdown_makes_no_element_mention_or_cell_of_log_text(cli, log):
         assert "x[/red]" in html and not re.search(
             "<img|</script|<em|<a |@team|#12|http://|\x1b", html
         )
-        assert all(
-            len({row.count("</t") for row in table.split("<tr>")[1:-1][1:]}) <= 1
-            for table in html.split("<table>")
-        )
+        # A parser drops surplus cells without a word, so they are counted in the source.
+        for table in re.findall(r"(?:^\|.*\n)+", out, re.MULTILINE):
+            rows = table.splitlines()
+            assert len(rows) > 2 and len({len(re.findall(r"(?<!\\)\|", r)) for r in rows}) == 1
 
 
 def test_junit_stays_well_formed_and_annotations_stay_on_one_line(cli, log):

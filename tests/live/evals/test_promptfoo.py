@@ -1,7 +1,7 @@
 import json
 
-from turnclock.promptfoo import call_api
 from tests.live.helpers import DONE, calls, script
+from turnclock.promptfoo import call_api
 
 ASK = calls(("AskUserQuestion", {"question": "Sure?"}))
 VARS = {

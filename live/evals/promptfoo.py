@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.readers.base import loose_json
 from turnclock.analyzer.settings.config import load_config
 from turnclock.analyzer.settings.userfiles import Written, validated
+from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.agent.settings import TIMEOUT_MS
 from turnclock.live.agent.tools.ask import Label
-from turnclock.live.evals.plan import agent_of
+from turnclock.live.evals.plan import settings_of
 from turnclock.live.evals.suite import Arm
 from turnclock.live.runs.result import Replayed
 from turnclock.live.runs.single import SingleRun
@@ -45,7 +45,7 @@ def run_for_promptfoo(prompt: str, options: dict[str, Any], context: dict[str, A
     if arm.command:
         raise TurnclockError("config: command is for suites; promptfoo can run it with exec:")
     run = SingleRun(
-        agent_of(arm, folder), [prompt, *given.follow_ups], given.answers, given.timeout_ms
+        settings_of(arm, folder), [prompt, *given.follow_ups], given.answers, given.timeout_ms
     )
     run.environment = arm.env
     replayed = run.run(load_config(None).prices)

@@ -1,0 +1,55 @@
+"""What commands need to know about a thread beyond its report. None of it is printed as JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+SpanRef = tuple[Literal["request", "call"], int]
+"""A request or a tool call, by its number in the thread's list. The first is number 1."""
+
+
+class Sample(NamedTuple):
+    """One request, reduced to what the tables across sessions need."""
+
+    model: str | None
+    ms: int | None
+    output: int | None
+    failed: bool
+    empty: bool
+
+
+@dataclass(slots=True)
+class CallText:
+    id: str | None
+    name: str
+    args: Any
+    finished: bool
+    is_error: bool | None
+    result: str | None
+    questions: list[str]
+
+
+@dataclass(slots=True)
+class Transcript:
+    """The conversation's text, for the result of a live run and the checks on it."""
+
+    said: list[str]
+    """Every piece of text from a request that did not fail."""
+    answers: list[str]
+    """The reply that closed each turn, without the remarks made on the way."""
+    calls: list[CallText]
+
+
+@dataclass(slots=True)
+class Extras:
+    finding_spans: list[list[SpanRef]] = field(default_factory=list)
+    """For each finding of the report, the spans that it is about. The worst or first leads."""
+    samples: list[Sample] = field(default_factory=list)
+    transcript: Transcript | None = None
+    subagents: list["Extras"] = field(default_factory=list)
+
+    def family(self) -> list["Extras"]:
+        """The extras of this thread and its subagents, in the order of `report.threads`."""
+        family = [self]
+        for extras in family:
+            family.extend(extras.subagents)
+        return family

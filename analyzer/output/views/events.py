@@ -1,0 +1,139 @@
+"""A session and its subagents as events on one clock, for the page, the waterfall and the trace."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from turnclock.analyzer.metrics.changes import ThreadChanges
+from turnclock.analyzer.metrics.intervals import Interval, lanes
+from turnclock.analyzer.model.extras import SpanRef
+from turnclock.analyzer.model.report import (
+    RequestRow,
+    SessionReport,
+    ToolEvent,
+    started_at,
+    threads,
+)
+from turnclock.analyzer.output.views.parts import marked
+from turnclock.analyzer.output.views.session_tables import NO_END, NO_RESULT, call_outcome, outcome
+from turnclock.analyzer.wording.units import amount, duration
+
+Kind = Literal[
+    "request",
+    "failed",
+    "empty",
+    "backoff",
+    "compaction",
+    "tool",
+    "toolError",
+    "subagent",
+    "question",
+]
+MODEL_KINDS = ("request", "failed", "empty", "backoff", "compaction")
+STILL_OPEN = (NO_END, NO_RESULT)
+
+
+@dataclass(slots=True)
+class Event:
+    thread: int
+    kind: Kind
+    name: str
+    start: int | None
+    """Ms from the start of the main thread."""
+    length: int | None
+    time: str
+    line: int | None
+    outcome: str = ""
+    summary: str = ""
+    context: int | None = None
+    cached: int | None = None
+    chars: int | None = None
+    details: tuple[tuple[str, str], ...] = ()
+    ref: SpanRef | None = None
+    lane: int = 0
+    """Its row among the thread's requests, or among its calls, where it overlaps no other."""
+
+    @property
+    def interval(self) -> Interval:
+        return self.start or 0, (self.start or 0) + (self.length or 0)
+
+
+def events_of(report: SessionReport) -> list[Event]:
+    """Thread by thread, in the order of the log."""
+    events: list[Event] = []
+    origin = started_at(report) or 0
+    for index, thread in enumerate(threads(report)):
+        own = sorted(_thread(thread, index), key=lambda event: event.line or 0)
+        shift = (started_at(thread) or origin) - origin
+        for event in own:
+            event.start = None if event.start is None else event.start + shift
+        for is_model in (True, False):
+            group = [s for s in own if s.start is not None and (s.kind in MODEL_KINDS) == is_model]
+            for event, lane in zip(group, lanes([s.interval for s in group]), strict=True):
+                event.lane = lane
+        events += own
+    return events
+
+
+def user_waits(report: SessionReport) -> list[Interval]:
+    return [(w["startedAtMs"], w["endedAtMs"]) for w in report["waits"] if w["kind"] == "user"]
+
+
+def events_in(changes: ThreadChanges) -> Iterator[Event]:
+    thread = changes.thread
+    for number, request in changes.requests.items():
+        yield _request(request, thread, number)
+        if pause := request["backoffMs"]:
+            began, line = request["endedAtMs"], request["line"]
+            yield Event(thread, "backoff", "backoff", began, pause, duration(pause), line)
+    for number, call in changes.calls.items():
+        yield _call(call, thread, number)
+    for compaction in changes.compactions.values():
+        yield _event(compaction, thread, "compaction", "compaction")
+
+
+def _thread(thread: SessionReport, index: int) -> Iterator[Event]:
+    lists: list[Any] = [thread["requests"], thread["toolEvents"], thread["compactions"]]
+    return events_in(ThreadChanges(index, *(dict(enumerate(rows, 1)) for rows in lists)))
+
+
+def _event(row: Mapping[str, Any], thread: int, kind: Kind, name: str) -> Event:
+    start = row["endedAtMs"] if row["startedAtMs"] is None else row["startedAtMs"]
+    time = marked(row["durationMs"], row["precision"])
+    event = Event(thread, kind, name, start, row["durationMs"], time, row["line"])
+    event.details = (("Precision", row["precision"]),)
+    return event
+
+
+def _request(row: RequestRow, thread: int, number: int) -> Event:
+    failed = row["stopReason"] == "error"
+    kind: Kind = "failed" if failed else "empty" if row["emptyStop"] else "request"
+    event = _event(row, thread, kind, f"request {number}")
+    event.ref = ("request", number)
+    event.outcome, event.context, event.cached = (
+        outcome(row),
+        row["contextTokens"],
+        row["cacheReadTokens"],
+    )
+    details = (
+        ("Model", row["model"]),
+        (
+            "Context",
+            event.context and f"{amount(event.context)}, {amount(event.cached)} from cache",
+        ),
+        ("Output", row["outputTokens"] is not None and f"{amount(row['outputTokens'])} tokens"),
+        ("First token", row["firstTokenMs"] is not None and duration(row["firstTokenMs"])),
+        ("Error", (row["errorMessage"] or "")[:300]),
+    )
+    event.details += tuple((label, str(value)) for label, value in details if value)
+    return event
+
+
+def _call(row: ToolEvent, thread: int, number: int) -> Event:
+    kind: Kind = "toolError" if row["isError"] and row["kind"] != "question" else row["kind"]
+    event = _event(row, thread, kind, row["toolName"])
+    event.outcome, event.summary = call_outcome(row), row["summary"] or ""
+    event.chars, event.ref = row["outputChars"], ("call", number)
+    if event.chars is not None:
+        event.details += (("Result", f"{amount(event.chars)} chars"),)
+    return event

@@ -1,0 +1,87 @@
+"""Step 1: finding the logs below the paths that a user named."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnclock.analyzer.model.errors import NotASession, UnreadableLog
+from turnclock.analyzer.model.report import Skipped
+from turnclock.analyzer.readers import AGENTS
+from turnclock.analyzer.readers.agent import Format, Head, Search
+from turnclock.analyzer.readers.identify import identify, is_named_like_a_log, starts_like_a_log
+from turnclock.analyzer.sources.walk import FoundFile, Walker
+
+Paths = Sequence[str | os.PathLike[str]]
+
+
+@dataclass(slots=True, frozen=True, eq=False)
+class FoundLog:
+    """A file of a known format, or one session of a database."""
+
+    file: FoundFile
+    format: Format
+    head: Head
+    asked_for: bool = True
+    """False for a file that was opened only in case it is a subagent's."""
+
+
+class Discovery:
+    def __init__(self, forced: Format | None, cleanup: ExitStack) -> None:
+        self.logs: list[FoundLog] = []
+        self.skipped: list[Skipped] = []
+        self._forced = forced
+        self._walker = log_walker(cleanup)
+
+    def add(self, paths: Paths) -> None:
+        for file in list(self._walker.named(paths)):
+            try:
+                self.logs += _logs_in(file, self._forced, asked_for=True)
+            except UnreadableLog as error:
+                is_damaged = is_named_like_a_log(file.path) and not isinstance(error, NotASession)
+                if file.named or is_damaged:
+                    self.skipped.append({"path": file.label, "reason": str(error)})
+
+    def add_relatives(self) -> None:
+        """Looks for the subagents of each log that was named by itself. It can be called again.
+
+        One that cannot be read shows in its parent's report, as a missing subagent.
+        """
+        searches: dict[Search, None] = {}
+        for log in self.logs:
+            if log.file.named and log.head.parent_id is None:
+                with suppress(OSError):
+                    searches |= dict.fromkeys(log.format.relatives(log.file.path, log.head))
+        for folder, pattern in searches:
+            with suppress(OSError):
+                for path in sorted(folder.glob(pattern)):
+                    self._add_relative(path)
+
+    def _add_relative(self, path: Path) -> None:
+        for file in self._walker.below(path):
+            try:
+                self.logs += _logs_in(file, None, asked_for=False)
+            except UnreadableLog:
+                self._walker.forget(file.path)  # A young log may not show its format yet.
+
+
+def log_walker(cleanup: ExitStack) -> Walker:
+    return Walker(cleanup, (name for agent in AGENTS for name in agent.output_folders))
+
+
+def discover(paths: Paths, forced: Format | None, cleanup: ExitStack) -> Discovery:
+    discovery = Discovery(forced, cleanup)
+    discovery.add(paths)
+    discovery.add_relatives()
+    return discovery
+
+
+def _logs_in(file: FoundFile, forced: Format | None, asked_for: bool) -> list[FoundLog]:
+    if file.problem:
+        raise UnreadableLog(file.problem)
+    is_expected = file.named or is_named_like_a_log(file.path)
+    if not is_expected and not starts_like_a_log(file.path):
+        raise NotASession("is not JSON")
+    known, heads = identify(file.path, forced if is_expected else None)
+    return [FoundLog(file, known, head, asked_for) for head in heads]

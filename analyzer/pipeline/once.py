@@ -1,0 +1,70 @@
+"""Counting each piece of work once, where several groups hold it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from turnclock.analyzer.model.report import ended_at
+from turnclock.analyzer.pipeline.group import Group
+from turnclock.analyzer.pipeline.reduce import Depth, Profile, reduce
+from turnclock.analyzer.readers import agent_name
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A session, and where to read it again."""
+
+    group: Group
+    index: int
+    profile: Profile
+    taken: set[int] = field(default_factory=set)
+
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        return agent_name(self.profile.report), self.profile.report["session"]["id"]
+
+    @property
+    def order(self) -> tuple[str, str, int]:
+        identity = self.profile.report["session"]
+        return identity["startedAt"] or "", identity["path"], self.index
+
+    def read_again(self, depth: Depth) -> None:
+        """If the file has gone since, what was read before stands."""
+        profiles = reduce(self.group, depth, {self.index: self.taken}).profiles
+        if self.index < len(profiles):
+            self.profile = profiles[self.index]
+
+
+def count_once(entries: list[Entry], depth: Depth) -> list[Entry]:
+    entries = _without_doubled_streams(entries)
+    return entries if depth.include_copied else _without_copies(entries, depth)
+
+
+def _without_doubled_streams(entries: list[Entry]) -> list[Entry]:
+    """Where a session's stream and its saved log are both here, the log says more."""
+    saved = {e.identity for e in entries if not e.profile.is_stream and e.identity[1]}
+    return [e for e in entries if not e.profile.is_stream or e.identity not in saved]
+
+
+def _without_copies(entries: list[Entry], depth: Depth) -> list[Entry]:
+    """Shared work belongs to the log that is no fork, or else to the session that ended first."""
+    last_end: dict[tuple[str, str | None], int] = defaultdict(int)
+    for entry in entries:
+        last_end[entry.identity] = max(last_end[entry.identity], ended_at(entry.profile.report))
+
+    def claim(entry: Entry) -> tuple[object, ...]:
+        profile, (_, path, index) = entry.profile, entry.order
+        # Of two files of one session, the longer is the later state.
+        return (profile.forked, last_end[entry.identity], -len(profile.fingerprints), path, index)
+
+    owned: set[int] = set()
+    kept = []
+    for entry in sorted(entries, key=claim):
+        prints = entry.profile.fingerprints
+        entry.taken = owned.intersection(prints)
+        owned.update(prints)
+        if entry.taken and entry.taken.issuperset(prints):
+            continue
+        if entry.taken:
+            entry.read_again(depth)
+        kept.append(entry)
+    return kept

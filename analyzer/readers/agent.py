@@ -1,0 +1,127 @@
+"""How a reader's package describes its agent. The rest of turnclock knows an agent only by this."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, Protocol
+
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.sources.records import Consumer
+
+Search = tuple[Path, str]
+"""A folder, and a glob pattern for files below it."""
+
+
+class Keep(IntEnum):
+    """How much of the conversation a reader holds on to."""
+
+    FIGURES = 0
+    SUMMARIES = 1
+    TEXT = 2
+
+
+@dataclass(slots=True, frozen=True)
+class Head:
+    """Which session a log says it is, from its first records."""
+
+    id: str | None = None
+    parent_id: str | None = None
+    """Set if the log is a subagent's."""
+    is_export: bool = False
+    """turnclock made the file from other logs, so a new export may replace it."""
+
+
+class Reader(Consumer, Protocol):
+    def sessions(self) -> list[Session]:
+        """The sessions as far as they were read. Reading may go on afterwards, unaffected."""
+
+
+def _nothing(*arguments: object) -> tuple[()]:
+    return ()
+
+
+@dataclass(slots=True, frozen=True, kw_only=True)
+class _Layout:
+    name: str
+    is_stream: bool = False
+    """The agent prints it to stdout. Where the saved log is there too, that one is used."""
+    relatives: Callable[[Path, Head], Iterable[Search]] = _nothing
+    """Where to look for the logs of a log's subagents."""
+    side_files: Callable[[Path], Iterable[Path]] = _nothing
+    """Other files that reading a log opens if they exist."""
+
+
+@dataclass(slots=True, frozen=True, kw_only=True)
+class JsonLines(_Layout):
+    """A format whose files hold JSON records, usually one on each line."""
+
+    sniff: Callable[[dict[str, Any], Path], Head | None]
+    """Claims a file by one record. Raises `NotASession` for one of the agent's side files."""
+    reader: Callable[[Path, Head, Keep], Reader]
+    mark: str | None = None
+    """A record `type` that every such log has, and no other agent's."""
+
+
+@dataclass(slots=True, frozen=True, kw_only=True)
+class Database(_Layout):
+    """A format that keeps many sessions in one SQLite file. Each of them counts as one log."""
+
+    heads: Callable[[Path], list[Head]]
+    """Claims a file by listing its sessions. The list is empty for another program's database."""
+    read: Callable[[Path, Head, Keep], Session]
+
+
+Format = JsonLines | Database
+
+
+@dataclass(slots=True, frozen=True)
+class Tools:
+    """The names of the agent's tools that mean more than running a program."""
+
+    questions: tuple[str, ...] = ()
+    """They ask the user something, with `question` and `options` or a list of those."""
+    approvals: tuple[str, ...] = ()
+    """They wait for the user without such a question."""
+    subagents: tuple[str, ...] = ()
+    """They start a subagent or wait for one."""
+    polling: tuple[str, ...] = ()
+    """They wait for other work, so repeating them is no waste."""
+
+
+@dataclass(slots=True, frozen=True)
+class Home:
+    """A place where the agent saves logs: `logs`, which may be a glob, below the folder `root`."""
+
+    root: str
+    """Relative to the user's home folder."""
+    logs: str
+    root_variable: str = ""
+    """An environment variable that moves `root`."""
+    logs_variable: str = ""
+    """An environment variable that names the folder of the logs itself."""
+
+    def folders(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        if moved := environment.get(self.logs_variable):
+            return [Path(os.path.expanduser(moved))]
+        root = Path(os.path.expanduser(environment.get(self.root_variable) or home / self.root))
+        return sorted(root.glob(self.logs)) if "*" in self.logs else [root / self.logs]
+
+
+@dataclass(slots=True, frozen=True)
+class Agent:
+    name: str
+    formats: tuple[Format, ...]
+    tools: Tools
+    homes: tuple[Home, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Other names that users may type, and other names under which reports show its formats."""
+    log_names: str | None = None
+    """A regular expression for names of its logs that do not end in .jsonl."""
+    empty_names: str | None = None
+    """A regular expression for names of files that it leaves empty after a run that went well."""
+    output_folders: tuple[str, ...] = ()
+    """Folders in which it saves tool output. They are not searched, as output may quote a log."""
+    project_in_path: str | None = None
+    """For logs without a working folder: a regular expression that finds the project in a path."""

@@ -1,0 +1,60 @@
+"""The usage of compaction requests, which Claude Code 2.1.358 keeps in a side file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from turnclock.analyzer.model.errors import UnreadableLog
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.readers.claude.records import ApiUsage
+from turnclock.analyzer.readers.fields import Record
+from turnclock.analyzer.sources.files import open_log
+from turnclock.analyzer.sources.records import Intake
+
+
+class _Came(Record):
+    usage: ApiUsage | None = None
+
+
+class _ModelCall(Record):
+    source: str | None = None
+    came: _Came | None = None
+
+
+class _CallRecord(Record):
+    attachment: _ModelCall | None = None
+
+
+class _Summaries:
+    decode = msgspec.json.Decoder(_CallRecord).decode
+
+    def __init__(self) -> None:
+        self.usages: list[ApiUsage] = []
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return False
+
+    def feed(self, record: _CallRecord, line: int) -> None:
+        call = record.attachment
+        if call and call.source == "compact" and call.came and call.came.usage:
+            self.usages.append(call.came.usage)
+
+
+def side_files(log: Path) -> list[Path]:
+    return [log.parent / log.name.partition(".")[0] / "subagents/model-calls/calls.jsonl.record"]
+
+
+def add_compaction_usage(session: Session, log: Path) -> None:
+    summaries = _Summaries()
+    try:
+        with open_log(side_files(log)[0]) as file:
+            Intake(summaries).read(file)
+    except UnreadableLog:
+        return  # Compactions without usage are reported as a blind spot.
+    model = next((request.model for request in session.requests if request.model), None)
+    # They are paired from the end, because a fork's copied compactions come first and have no
+    # entry.
+    for back, usage in enumerate(summaries.usages[::-1][: len(session.compactions)], 1):
+        session.compactions[-back] = replace(session.compactions[-back], usage=usage.neutral(model))

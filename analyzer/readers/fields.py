@@ -1,0 +1,19 @@
+"""Field types for the typed views of a log's JSON."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+# Bounds keep a corrupt number from becoming a figure, and every sum within 64 bits.
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+EpochMs = Annotated[float, msgspec.Meta(ge=0, le=253_402_300_799_999)]
+Millis = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
+Tokens = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+ABSENT = msgspec.Raw()
+
+
+class Record(msgspec.Struct, gc=False):
+    """Base of the typed views of a log's JSON. Fields that a view does not name are skipped."""

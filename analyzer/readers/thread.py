@@ -1,0 +1,157 @@
+"""Building one thread's `Session` from a log's records. Every reader shares this."""
+
+from collections.abc import Container
+
+from xxhash import xxh3_64_intdigest
+
+from turnclock.analyzer.model.session import (
+    BlindSpot,
+    Compaction,
+    Failure,
+    Prompt,
+    Question,
+    Request,
+    Session,
+    ToolCall,
+)
+from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.providers import classify
+from turnclock.analyzer.sources.untyped import loose_json, text_field
+
+_SUMMARY_KEYS = ("command", "cmd", "path", "file_path", "pattern", "query", "url", "skill", "name")
+_SUMMARY_CHARS = 80
+
+
+class Thread:
+    """Builds one `Session` in log order."""
+
+    def __init__(self, format_name: str, tools: Tools, keep: Keep) -> None:
+        self.session = Session(format_name)
+        self.tools, self.keep = tools, keep
+        self.asked: dict[ToolCall, list[Question]] = {}
+        """The questions of each call that has no answer so far."""
+        self.prompt: Prompt | None = None
+        self.last: Request | None = None
+        self._compacted = False
+
+    def touch(self, at: int | None) -> None:
+        """Note that the log shows something at this time."""
+        if at is not None:
+            session = self.session
+            if session.first_at is None or at < session.first_at:
+                session.first_at = at
+            if session.last_at is None or at > session.last_at:
+                session.last_at = at
+
+    def add_prompt(self, line: int, at: int | None, chars: int = 0) -> Prompt:
+        self.prompt = Prompt(line, at, chars)
+        self.session.prompts.append(self.prompt)
+        return self.prompt
+
+    def add_request(self, line: int) -> Request:
+        # A log that begins in mid-turn still has that turn.
+        request = self.last = Request(line, self.prompt or self.add_prompt(line, None))
+        if self._compacted:
+            request.after_compaction, self._compacted = True, False
+        self.session.requests.append(request)
+        return request
+
+    def add_text(self, request: Request, text: str | None) -> None:
+        if text and not text.isspace():
+            request.has_text = True
+            if self.keep is Keep.TEXT:
+                request.texts += (text,)
+
+    def add_call(
+        self, request: Request | None, line: int, call_id: str | None, name: str | None, args: bytes
+    ) -> ToolCall:
+        """`args` is JSON, or the plain text that some tools take."""
+        call = ToolCall(line, self.prompt or self.add_prompt(line, None))
+        call.id, call.name, call.args_digest = call_id, name or "unknown", xxh3_64_intdigest(args)
+        tools = self.tools
+        if name in tools.questions:
+            call.kind = "question"
+            self._add_questions(call, args)
+        elif name in tools.approvals:
+            call.kind = "question"
+        elif name in tools.subagents:
+            call.kind = "subagent"
+        call.polls = name in tools.polling
+        if self.keep and args:
+            parsed = loose_json(args)
+            call.summary = _summary(parsed)
+            call.args = parsed if self.keep is Keep.TEXT else None
+        if request:
+            request.calls.append(call)
+        self.session.calls.append(call)
+        return call
+
+    def add_result(self, call: ToolCall, text: str, is_error: bool) -> None:
+        call.finished, call.is_error = True, is_error
+        call.output_chars, call.result_digest = len(text), digest(text)
+        if self.keep is Keep.TEXT:
+            call.result = text
+
+    def _add_questions(self, call: ToolCall, args: bytes) -> None:
+        parsed = loose_json(args)
+        asked = parsed.get("questions", [parsed]) if isinstance(parsed, dict) else []
+        self.asked[call] = [
+            Question(call, item["question"], _labels(item.get("options")))
+            for item in (asked if isinstance(asked, list) else [])
+            if isinstance(item, dict) and isinstance(item.get("question"), str)
+        ]
+        self.session.questions += self.asked[call]
+
+    def add_compaction(self, line: int) -> Compaction:
+        self._compacted = True
+        self.session.compactions.append(Compaction(line, self.prompt))
+        return self.session.compactions[-1]
+
+
+def hidden_retries(message: str) -> BlindSpot:
+    return BlindSpot("hidden-retries", ("requests", "failedRequests", "retriedRequests"), message)
+
+
+def fail(
+    request: Request, error: str | None, status: int | None = None, failure: Failure | None = None
+) -> None:
+    """Marks the request as failed. Unless `failure` is given, it is read from status and text."""
+    told, request.status = classify(error, status)
+    request.stop, request.error, request.failure = "error", error, failure or told
+
+
+def digest(text: str) -> int:
+    """Equal texts give equal numbers, in every process."""
+    return xxh3_64_intdigest(text.encode())
+
+
+def drop_calls_that_never_ran(session: Session, started: Container[str | None] = ()) -> None:
+    """A failed or aborted reply can list calls that the agent then did not make."""
+    unrun = {
+        call
+        for request in session.requests
+        if request.stop in ("error", "aborted")
+        for call in request.calls
+        if not call.finished and call.id not in started
+    }
+    if unrun:
+        session.calls = [call for call in session.calls if call not in unrun]
+        session.questions = [q for q in session.questions if q.call not in unrun]
+
+
+def _labels(options: object) -> list[str]:
+    listed = options if isinstance(options, list) else []
+    labels = (text_field(option) or text_field(option, "label") for option in listed)
+    return [label for label in labels if label is not None]
+
+
+def _summary(args: object) -> str | None:
+    if isinstance(args, dict):
+        known = (args[key] for key in (*_SUMMARY_KEYS, "description") if args.get(key))
+        args = next(known, None)
+    if isinstance(args, list):
+        args = " ".join(map(str, args))
+    if not isinstance(args, str):
+        return None
+    text = " ".join(args[: 4 * _SUMMARY_CHARS].split())
+    return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"

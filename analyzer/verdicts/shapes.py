@@ -1,0 +1,60 @@
+"""The shape of a check, as `check --format json` prints it."""
+
+from typing import Literal, TypedDict
+
+from turnclock.analyzer.model.report import Skipped
+from turnclock.analyzer.wording.units import Unit
+
+Status = Literal["pass", "fail", "inconclusive"]
+EXIT_CODES: dict[Status, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+class Doubt(TypedDict):
+    reason: str
+    """The kind of doubt, as `--allow` names it."""
+    message: str
+    """Why the logs cannot settle the question."""
+    allowed: bool
+    """Whether `--allow` accepted it."""
+
+
+class Verdict(TypedDict):
+    """One budget on one session."""
+
+    session: str
+    """The path of the session's log."""
+    budget: str
+    """The budget's name."""
+    unit: Unit
+    """The unit of the limit and the value."""
+    limit: float
+    """The highest value that passes."""
+    value: float | None
+    """The session's figure."""
+    status: Status
+    """The outcome."""
+    message: str
+    """The outcome in words."""
+    path: str
+    """The log that holds the request or call behind a breach."""
+    line: int | None
+    """Its line in that log."""
+    doubts: list[Doubt]
+    """What keeps a figure within its limit from being a sure pass."""
+
+
+class CheckResult(TypedDict):
+    """The outcome of `turnclock check`."""
+
+    schemaVersion: int
+    """The version of this format."""
+    status: Status
+    """The outcome of the whole check."""
+    sessions: int
+    """The number of sessions judged."""
+    verdicts: list[Verdict]
+    """One for each session and budget."""
+    doubts: list[Doubt]
+    """The doubts that concern no single session."""
+    skipped: list[Skipped]
+    """What should have been read and could not be."""

@@ -1,0 +1,118 @@
+"""A conversation and a reply, in a form that belongs to no provider."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from turnclock.analyzer.model.session import Failure, StopReason, Usage
+
+
+@dataclass(slots=True, frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(slots=True, frozen=True)
+class Thinking:
+    text: str
+    signature: str
+    """The provider checks it when the reasoning is sent back."""
+    redacted: bool = False
+    """The provider withheld the text. It is encrypted in `signature`."""
+
+
+@dataclass(slots=True, frozen=True)
+class ToolUse:
+    id: str
+    name: str
+    input: Any
+
+
+@dataclass(slots=True)
+class ToolOutput:
+    text: str
+    is_error: bool = False
+    images: Sequence[tuple[str, str]] = ()
+    """Media types and base64 data."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts for the log that the model is not given."""
+
+
+@dataclass(slots=True, frozen=True)
+class ToolResult:
+    call_id: str
+    output: ToolOutput
+
+
+@dataclass(slots=True, frozen=True)
+class Opaque:
+    """A block of a kind that only its provider understands. It is sent back unchanged."""
+
+    block: dict[str, Any]
+
+
+ReplyPart = Text | Thinking | ToolUse | Opaque
+Part = ReplyPart | ToolResult
+
+
+@dataclass(slots=True)
+class Message:
+    role: Literal["user", "assistant"]
+    parts: list[Part]
+
+
+@dataclass(slots=True, frozen=True)
+class ToolOffer:
+    """What the model is told about a tool."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(slots=True, frozen=True)
+class RequestError:
+    message: str
+    failure: Failure
+    status: int | None = None
+    retryable: bool = True
+    retry_after_ms: float | None = None
+
+
+@dataclass(slots=True)
+class Reply:
+    """One attempt at a request, filled in as it streams."""
+
+    model: str
+    start: int
+    end: int = 0
+    first_token: int | None = None
+    id: str | None = None
+    parts: list[ReplyPart] = field(default_factory=list)
+    usage: Usage = field(default_factory=lambda: Usage(0, 0))
+    stop: StopReason = "aborted"
+    raw_stop: str | None = None
+    """The provider's own word for the stop."""
+    paused: bool = False
+    """The provider wants the same conversation again, to go on with this reply."""
+    overflowed: bool = False
+    """The reply was cut because the context window is full."""
+    error: RequestError | None = None
+
+    @property
+    def calls(self) -> list[ToolUse]:
+        return [part for part in self.parts if isinstance(part, ToolUse)]
+
+    def fail(self, error: RequestError) -> None:
+        self.stop, self.error = "error", error
+
+
+class ModelClient(Protocol):
+    async def stream(
+        self,
+        reply: Reply,
+        messages: Sequence[Message],
+        tools: Sequence[ToolOffer],
+        now: Callable[[], int],
+    ) -> None:
+        """Makes one attempt and fills in `reply`, also if it fails or is cancelled."""

@@ -1,0 +1,79 @@
+"""The shape of a live run's result, as `run --format json` prints it."""
+
+from typing import Any, NotRequired, TypedDict
+
+from turnclock.analyzer.model.report import SessionReport
+
+
+class CallMade(TypedDict):
+    id: str | None
+    """The call's id."""
+    name: str
+    """The tool's name."""
+    input: Any
+    """The call's arguments."""
+
+
+class ResultText(TypedDict):
+    toolUseId: str | None
+    """The id of the call that it answers."""
+    toolName: str
+    """The tool's name."""
+    isError: bool | None
+    """Whether the call failed."""
+    text: str | None
+    """What the model was given."""
+
+
+class CheckOutcome(TypedDict):
+    name: str
+    """The check's name."""
+    passed: bool
+    """Whether it held."""
+    reason: str
+    """Why it failed. It holds no conversation text, so it can be posted in public."""
+    detail: NotRequired[str]
+    """What the run produced, which may be conversation text."""
+
+
+class Result(SessionReport):
+    """A live run. The fields that are not required are set in a suite."""
+
+    success: bool
+    """Whether the last turn completed and showed some text."""
+    error: str | None
+    """What ended the run, if it did not complete."""
+    timedOut: bool
+    """Whether the run reached its time limit."""
+    textSegments: list[str]
+    """Every piece of text in the replies, in order."""
+    toolCalls: list[CallMade]
+    """Every call, with its arguments."""
+    toolResults: list[ResultText]
+    """Every result, with its text."""
+    firstToolError: ResultText | None
+    """The first result that was an error."""
+    log: str
+    """The path of the run's log."""
+    workspace: str
+    """The folder that the agent worked in."""
+    arm: NotRequired[str]
+    """The name of the arm that ran."""
+    case: NotRequired[str]
+    """The name of the case."""
+    repeat: NotRequired[int]
+    """Which repeat of the case this is, from 1."""
+    passed: NotRequired[bool]
+    """Whether every check held and the run ended without an error."""
+    lost: NotRequired[bool]
+    """Whether the run says nothing about the agent, as when the provider was down."""
+    checks: NotRequired[list[CheckOutcome]]
+    """The outcome of each check."""
+    observed: NotRequired[dict[str, bool]]
+    """Whether each of the case's observations was seen."""
+    teardown: NotRequired[CheckOutcome]
+    """Set if the teardown command failed."""
+    errorDetail: NotRequired[str]
+    """The last output of the command that failed."""
+    inputsDigest: NotRequired[str]
+    """A digest of what the run depended on, which `--resume` compares."""
