@@ -13,8 +13,11 @@ RECORDINGS = Path(__file__).parent.parent / "tests" / "recordings"
 Fact = dict[str, Any]
 
 
-def recordings() -> list[Path]:
-    return sorted(path.parent for path in RECORDINGS.glob("*/*/truth.json"))
+TELEMETRY = RECORDINGS.with_name("telemetry")
+
+
+def recordings(folder: Path = RECORDINGS) -> list[Path]:
+    return sorted(path.parent for path in folder.glob("*/*/truth.json"))
 
 
 @dataclass

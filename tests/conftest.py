@@ -8,7 +8,17 @@ import pytest
 
 from turnclock.cli import run_app
 
-AGENT_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "CODEX_", "GEMINI_", "PI_", "OPENCLAW_", "XDG_")
+AGENT_VARIABLES = (
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "CODEX_",
+    "GEMINI_",
+    "PI_",
+    "OPENCLAW_",
+    "XDG_",
+    "OTEL_",
+    "OPENAI_",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -48,6 +48,10 @@ class Metric:
     is_rate: bool = False
     """It is zero in most runs, so runs are compared by the mean and not the median."""
 
+    @property
+    def counts_failures(self) -> bool:
+        return self.figure in ("failedRequests", "retriedRequests", "emptyStops")
+
     def blind_spots(self, report: SessionReport) -> list[str]:
         scope = [report] if self.unit == "ms" else threads(report)
         spots = (spot for thread in scope for spot in thread["blindSpots"])

@@ -7,7 +7,7 @@ from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.wording.units import counted
 
 _TOKENS = ("totalTokens", "costUsd")
-_FAMILY_FIGURES = (
+FAMILY_FIGURES = (
     "requests",
     "failedRequests",
     "retriedRequests",
@@ -37,7 +37,7 @@ def missing_subagents(session: Session) -> BlindSpot | None:
     if (missing := len(launched) - (len(family) - 1)) <= 0:
         return None
     message = f"the work of {counted(missing, 'subagent')} is not in these logs"
-    return BlindSpot("missing-subagents", _FAMILY_FIGURES, message)
+    return BlindSpot("missing-subagents", FAMILY_FIGURES, message)
 
 
 def _gaps(session: Session, turns: list[Turn]) -> Iterator[BlindSpot]:

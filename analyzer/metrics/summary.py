@@ -53,6 +53,7 @@ def summarize(
             "ending": turns[-1].ending if turns else None,
             "answered": bool(turns) and turns[-1].answered,
             "origin": session.origin,
+            "telemetry": session.has_telemetry,
         },
         "timing": timing,
         "breakdown": wall.buckets,
@@ -91,7 +92,8 @@ def usages_of(session: Session) -> list[Usage]:
     if session.usage_sums is not None:
         return session.usage_sums
     billed = [request.usage for request in session.requests if request.usage]
-    return billed + [compaction.usage for compaction in session.compactions if compaction.usage]
+    billed += [compaction.usage for compaction in session.compactions if compaction.usage]
+    return billed + session.side_usages
 
 
 def timing_of(session: Session, work: Work) -> Timing:

@@ -54,6 +54,8 @@ class Identity(TypedDict):
     """Whether the last turn completed and showed the user some text."""
     origin: Origin | None
     """Set if the model was scripted or the data is synthetic."""
+    telemetry: NotRequired[bool]
+    """Whether the agent's own telemetry went into the figures."""
 
 
 class EvalRun(TypedDict):

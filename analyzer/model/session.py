@@ -106,6 +106,11 @@ class Request(Span):
     model: str | None = None
     key: str | None = None
     """Its id in the log. With its time, it identifies a copy in another file."""
+    logged_end: int | None = None
+    """Its end by the log, where telemetry gave a better one.
+
+    A copy elsewhere still has this one.
+    """
     response_id: str | None = None
     """The provider's id for the reply. Telemetry names the same request by it."""
     stop: StopReason | None = None
@@ -192,6 +197,8 @@ class Session:
     backoffs: list[tuple[int, int]] = field(default_factory=list)
     """Waits before a retry that no later request dates."""
     subagents: list["Session"] = field(default_factory=list)
+    side_usages: list[Usage] = field(default_factory=list)
+    """What was spent outside the conversation, such as on making a title."""
     usage_sums: list[Usage] | None = None
     """Stands in for the requests' usage where a log gives only sums."""
     family_cost: float | None = None
@@ -199,6 +206,10 @@ class Session:
     cost_is_estimate: bool = False
     """`family_cost` was estimated when the log was exported."""
     lists_every_request: bool = True
+    is_subagent: bool = False
+    """Set for a subagent that stands alone because its parent is missing."""
+    has_telemetry: bool = False
+    """It was read from the agent's own telemetry, or merged with that."""
     is_stream: bool = False
     """It was read from what the agent printed, which says less than a saved log."""
     stops_mid_turn: bool = False

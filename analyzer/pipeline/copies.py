@@ -11,9 +11,10 @@ def fingerprint(request: Request) -> int | None:
 
     It takes all three, because scripted runs reuse ids and a fake clock reuses times.
     """
-    if request.key is None or request.end is None:
+    end = request.logged_end or request.end
+    if request.key is None or end is None:
         return None
-    return request.end << 32 | crc32(request.key.encode(), (request.context or 0) & 0xFFFFFFFF)
+    return end << 32 | crc32(request.key.encode(), (request.context or 0) & 0xFFFFFFFF)
 
 
 def fingerprints(session: Session) -> list[int]:

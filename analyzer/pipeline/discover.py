@@ -8,9 +8,11 @@ from pathlib import Path
 
 from turnclock.analyzer.model.errors import NotASession, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
+from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry
 from turnclock.analyzer.readers import AGENTS
 from turnclock.analyzer.readers.agent import Format, Head, Search
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log, starts_like_a_log
+from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.analyzer.sources.walk import FoundFile, Walker
 
 Paths = Sequence[str | os.PathLike[str]]
@@ -37,22 +39,27 @@ class Discovery:
     def add(self, paths: Paths) -> None:
         for file in list(self._walker.named(paths)):
             try:
-                self.logs += _logs_in(file, self._forced, asked_for=True)
+                self.logs += _logs_in(
+                    file, self._forced, file.named or not is_eval_telemetry(file.path)
+                )
             except UnreadableLog as error:
                 is_damaged = is_named_like_a_log(file.path) and not isinstance(error, NotASession)
                 if file.named or is_damaged:
                     self.skipped.append({"path": file.label, "reason": str(error)})
 
     def add_relatives(self) -> None:
-        """Looks for the subagents of each log that was named by itself. It can be called again.
+        """Looks for the subagents and telemetry of each log that was named by itself.
 
-        One that cannot be read shows in its parent's report, as a missing subagent.
+        It can be called again. A subagent that cannot be read shows in its parent's report, as a
+        missing subagent.
         """
         searches: dict[Search, None] = {}
         for log in self.logs:
             if log.file.named and log.head.parent_id is None:
                 with suppress(OSError):
                     searches |= dict.fromkeys(log.format.relatives(log.file.path, log.head))
+                if not log.head.is_telemetry:
+                    searches[log.file.path.parent, f"{TELEMETRY_FILE}*"] = None
         for folder, pattern in searches:
             with suppress(OSError):
                 for path in sorted(folder.glob(pattern)):
@@ -83,5 +90,7 @@ def _logs_in(file: FoundFile, forced: Format | None, asked_for: bool) -> list[Fo
     is_expected = file.named or is_named_like_a_log(file.path)
     if not is_expected and not starts_like_a_log(file.path):
         raise NotASession("is not JSON")
-    known, heads = identify(file.path, forced if is_expected else None)
+    known, heads = identify(
+        file.path, forced if is_expected and file.path.name != TELEMETRY_FILE else None
+    )
     return [FoundLog(file, known, head, asked_for) for head in heads]

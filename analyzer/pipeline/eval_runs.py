@@ -8,6 +8,7 @@ import msgspec
 
 from turnclock.analyzer.model.report import EvalRun, SessionReport
 from turnclock.analyzer.model.session import Origin
+from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 
 EVAL_LOG, EVAL_RESULT = "session.jsonl", "result.json"
 
@@ -24,6 +25,11 @@ class _SavedResult(TypedDict):
     timing: _Length
     evalRun: EvalRun
     session: _Origin
+
+
+def is_eval_telemetry(path: Path) -> bool:
+    """An eval's run is one session, so its telemetry only adds to its log."""
+    return path.name == TELEMETRY_FILE and path.with_name(EVAL_RESULT).exists()
 
 
 def side_files(log: Path) -> list[Path]:

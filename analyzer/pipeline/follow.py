@@ -6,9 +6,10 @@ from pathlib import Path
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.discover import Discovery, FoundLog, discover
-from turnclock.analyzer.pipeline.group import group
+from turnclock.analyzer.pipeline.families import families_of
+from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.merge import merge
-from turnclock.analyzer.pipeline.read import LineReading
+from turnclock.analyzer.pipeline.read import LineReading, Readings, add_telemetry
 from turnclock.analyzer.readers.agent import Format, JsonLines, Keep
 from turnclock.analyzer.sources.tail import Tail
 
@@ -23,7 +24,7 @@ class Follower:
     def restart(self) -> None:
         self._found: Discovery | None = None
         self._tails: dict[FoundLog, tuple[Tail, LineReading]] = {}
-        self._readings: dict[FoundLog, list[Session]] = {}
+        self._readings = Readings()
 
     def was_replaced(self) -> bool:
         """Whether another file has taken the log's place, or the log has got shorter."""
@@ -37,11 +38,19 @@ class Follower:
         if self._found is None:
             return []
         self._found.add_relatives()
-        root = group(self._found.logs)[0]
+        named, logs = self._found.logs[0], self._found.logs
+        # Telemetry may not have named the session yet, so it is taken whatever it is about.
+        telemetry = [log for log in logs if log.head.is_telemetry]
+        families = (
+            [] if named in telemetry else families_of([g for g in logs if g not in telemetry])
+        )
+        root = Group(families[:1], telemetry)
         grown = [log for log in root.logs() if self._read_more(log)]
-        if not grown:
-            return []
-        return merge(root, self._readings, self.include_copied, {})
+        if any(log.head.is_telemetry for log in grown):
+            add_telemetry(
+                self._readings, [self._tails[log][1] for log in telemetry], Keep.SUMMARIES
+            )
+        return merge(root, self._readings, self.include_copied, {}) if grown else []
 
     def _discover(self) -> Discovery | None:
         found = discover([self.path], self.forced, ExitStack())
@@ -54,12 +63,13 @@ class Follower:
         return found if found.logs else None
 
     def _read_more(self, log: FoundLog) -> bool:
-        if log not in self._tails and isinstance(log.format, JsonLines):
-            lines = LineReading(log, log.format, Keep.SUMMARIES)
+        if log not in self._tails:
+            lines = LineReading(log, Keep.SUMMARIES)
             self._tails[log] = Tail(log.file.path, lines.intake), lines
         tail, lines = self._tails[log]
         with suppress(UnreadableLog):  # The file is gone for the moment, or has no session yet.
             if tail.read_more():
-                self._readings[log] = lines.sessions()
+                if not log.head.is_telemetry:
+                    self._readings.logs[log] = lines.sessions()
                 return True
         return False

@@ -1,89 +1,72 @@
-"""Step 2: which logs belong together. A session's log and its subagents' logs are one group."""
+"""Step 2: which files must be read together, because they are about the same sessions."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
-from turnclock.analyzer.pipeline import eval_runs
 from turnclock.analyzer.pipeline.discover import FoundLog
-
-_DEEPEST_SUBAGENT = 20
+from turnclock.analyzer.pipeline.families import Family, families_of
+from turnclock.analyzer.pipeline.read import names_in_file
 
 
 @dataclass(slots=True, eq=False)
 class Group:
-    log: FoundLog
-    subagents: list["Group"] = field(default_factory=list)
+    """Usually one family of logs. Telemetry draws in every log and telemetry of its sessions."""
+
+    families: list[Family] = field(default_factory=list)
+    telemetry: list[FoundLog] = field(default_factory=list)
 
     def logs(self) -> list[FoundLog]:
-        groups = [self]
-        for member in groups:
-            groups.extend(member.subagents)
-        return [member.log for member in groups]
+        return [log for family in self.families for log in family.logs()] + self.telemetry
 
     def files(self) -> list[Path]:
         """Every file that the group's figures depend on, also side files that do not exist."""
-        paths = [(log.file.path, *log.format.side_files(log.file.path)) for log in self.logs()]
-        return list(dict.fromkeys(chain(*paths, eval_runs.side_files(self.log.file.path))))
-
-    def copied_to(self, target: Path) -> dict[Path, Path]:
-        """Where each file must go for the group to stay whole, if its main log goes to `target`.
-
-        Files keep their place relative to the main log, and a folder named after it is renamed
-        with it. A file from another folder goes beside it.
-        """
-        main, places = self.log.file.path, {}
-        old, new = (path.name.partition(".")[0] for path in (main, target))
-        for path in filter(Path.is_file, self.files()):
-            first, *rest = path.relative_to(
-                main.parent if main.parent in path.parents else path.parent
-            ).parts
-            places[path] = target.parent.joinpath(new if first == old else first, *rest)
-        return places | {main: target}
+        own = [Family(log) for log in self.telemetry]
+        return list(dict.fromkeys(path for f in (*self.families, *own) for path in f.files()))
 
     def size(self) -> int:
         return sum(log.file.size for log in self.logs())
 
 
 def group(logs: list[FoundLog]) -> list[Group]:
-    """Puts each subagent below its parent, and returns the groups that were asked for."""
-    members = [Group(log) for log in logs]
-    below = _by_parent(members)
-    roots: list[Group] = []
-    placed: set[Group] = set()
-    # Logs left over after the true roots name each other in a cycle, or are nested too deeply.
-    for root in [*below[None], *members]:
-        if root not in placed:
-            roots.append(root)
-            placed.add(root)
-            level = [(root, 0)]
-            for parent, depth in level:
-                if depth < _DEEPEST_SUBAGENT:
-                    parent.subagents = [child for child in below[parent] if child not in placed]
-                    placed.update(parent.subagents)
-                    level += [(child, depth + 1) for child in parent.subagents]
-    return [root for root in roots if root.log.asked_for]
+    groups = [
+        Group([family])
+        for family in families_of([log for log in logs if not log.head.is_telemetry])
+    ]
+    telemetry = [Group(telemetry=[log]) for log in logs if log.head.is_telemetry]
+    if not telemetry or len(logs) == 1:
+        return groups + telemetry
+    joined = _connected([*groups, *telemetry], _links(groups, telemetry))
+    return [member for member in joined if any(log.asked_for for log in member.logs())]
 
 
-def _by_parent(members: list[Group]) -> dict[Group | None, list[Group]]:
-    """Ids repeat when a folder was copied or a script reuses them. Then the nearest log counts."""
-    wanted = {member.log.head.parent_id for member in members} - {None}
-    parents: dict[tuple[object, ...], Group] = {}
-    for member in members:
-        if member.log.head.id in wanted:
-            for place in _places(member.log):
-                parents.setdefault((member.log.head.id, *place), member)
-    below: dict[Group | None, list[Group]] = defaultdict(list)
-    for member in members:
-        parent_id = member.log.head.parent_id
-        near = (parents.get((parent_id, *place)) for place in _places(member.log))
-        below[next(filter(None, near), None) if parent_id else None].append(member)
-    return below
+def _links(groups: list[Group], telemetry: list[Group]) -> Iterator[tuple[Group, Group]]:
+    """Files of telemetry are linked only within a folder, since scripted runs reuse their ids."""
+    by_id: dict[str | None, list[Group]] = defaultdict(list)
+    for member in groups:
+        for log in member.logs():
+            by_id[log.head.id].append(member)
+    first: dict[tuple[Path, str], Group] = {}
+    for member in telemetry:
+        (log,) = member.telemetry
+        for name in names_in_file(log):
+            yield member, first.setdefault((log.file.path.parent, name), member)
+            yield from ((member, other) for other in by_id.get(name, ()))
 
 
-def _places(log: FoundLog) -> Iterator[tuple[str, ...]]:
-    """The log's format with its file, and then with each folder above that."""
-    parts = log.file.path.absolute().parts
-    return ((log.format.name, *parts[:length]) for length in range(len(parts), -1, -1))
+def _connected(groups: list[Group], links: Iterable[tuple[Group, Group]]) -> list[Group]:
+    leaders = {member: member for member in groups}
+
+    def leader(member: Group) -> Group:
+        while leaders[member] is not member:
+            leaders[member] = member = leaders[leaders[member]]
+        return member
+
+    for one, other in links:
+        leaders[leader(one)] = leader(other)
+    joined: dict[Group, Group] = defaultdict(Group)
+    for member in groups:
+        joined[leader(member)].families += member.families
+        joined[leader(member)].telemetry += member.telemetry
+    return list(joined.values())

@@ -1,55 +1,108 @@
 """Step 3: reading each log of a group into sessions."""
 
-from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import cast
 
 from turnclock.analyzer.model.errors import NotASession, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.discover import FoundLog
-from turnclock.analyzer.pipeline.group import Group
-from turnclock.analyzer.readers.agent import Database, JsonLines, Keep
+from turnclock.analyzer.readers.agent import Database, JsonLines, Keep, Observed
 from turnclock.analyzer.readers.identify import foreign_types
+from turnclock.analyzer.readers.otel.signals import SignalReader, names_in, observe
 from turnclock.analyzer.sources.files import BrokenArchive, open_log, refuse_endless
+from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Intake
 
-Readings = Mapping[FoundLog, list[Session]]
-"""The sessions of each log that could be read."""
+_UNKNOWN_TELEMETRY = (
+    "holds OpenTelemetry records, but none that gen_ai.operation.name or a known tracer marks as a "
+    "request, a tool call or an agent"
+)
 
 
-def read(group: Group, keep: Keep) -> tuple[Readings, list[Skipped]]:
-    readings: dict[FoundLog, list[Session]] = {}
-    skipped: list[Skipped] = []
-    for log in group.logs():
+@dataclass(slots=True)
+class Readings:
+    """What a group's files say, before any of it is joined."""
+
+    logs: dict[FoundLog, list[Session]] = field(default_factory=dict)
+    observed: list[Observed] = field(default_factory=list)
+    """The threads in the agents' own telemetry."""
+    traced: list[Session] = field(default_factory=list)
+    """The sessions in the traces of other programs."""
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def read(logs: list[FoundLog], keep: Keep) -> Readings:
+    readings, telemetry = Readings(), []
+    for log in logs:
         try:
-            readings[log] = read_whole(log, keep)
+            if log.head.is_telemetry:
+                telemetry.append(_read_lines(log, keep))
+            else:
+                readings.logs[log] = read_whole(log, keep)
         except UnreadableLog as error:
             if log.file.named or not isinstance(error, NotASession):
-                skipped.append({"path": log.file.label, "reason": str(error)})
-    return readings, skipped
+                readings.skipped.append({"path": log.file.label, "reason": str(error)})
+    add_telemetry(readings, telemetry, keep)
+    if not (readings.observed or readings.traced):
+        asked = (lines.log.file.label for lines in telemetry if lines.log.asked_for)
+        readings.skipped += [{"path": label, "reason": _UNKNOWN_TELEMETRY} for label in asked]
+    return readings
 
 
 def read_whole(log: FoundLog, keep: Keep) -> list[Session]:
     if isinstance(log.format, Database):
         return _labelled([log.format.read(log.file.path, log.head, keep)], log, [])
-    refuse_endless(log.file.path)
-    lines = LineReading(log, log.format, keep)
-    try:
-        with open_log(log.file.path) as file:
-            lines.intake.read(file)
-    except BrokenArchive as error:
-        lines.intake.lose(Damage("broken-archive", lines.intake.line + 1, str(error)))
-    return lines.sessions()
+    return _read_lines(log, keep).sessions()
+
+
+def names_in_file(log: FoundLog) -> set[str]:
+    """The sessions and traces that a file of telemetry is about."""
+    with suppress(UnreadableLog):  # Reading it in earnest will say what is wrong.
+        return names_in(_read_lines(log, Keep.FIGURES).signals())
+    return set()
+
+
+def add_telemetry(readings: Readings, files: list["LineReading"], keep: Keep) -> None:
+    readings.observed, readings.traced = observe(
+        (s for lines in files for s in lines.signals()), keep
+    )
+    # A lost line may have belonged to any session.
+    damage = [damage for lines in files for damage in lines.intake.damage()]
+    for session in (*readings.traced, *(o.session for o in readings.observed if not o.parent_id)):
+        session.damage += damage
+    for thread in readings.observed if damage else ():
+        thread.is_whole = False
 
 
 class LineReading:
     """A reader, and the intake that feeds it a log's lines, at once or as they are written."""
 
-    def __init__(self, log: FoundLog, known: JsonLines, keep: Keep) -> None:
+    def __init__(self, log: FoundLog, keep: Keep) -> None:
+        known = cast(JsonLines, log.format)
         self.log, self.reader = log, known.reader(log.file.path, log.head, keep)
         self.intake = Intake(self.reader, foreign_types(known))
 
     def sessions(self) -> list[Session]:
         return _labelled(self.reader.sessions(), self.log, self.intake.damage())
+
+    def signals(self) -> list[Signal]:
+        signals = cast(SignalReader, self.reader).signals
+        for signal in signals:
+            signal.path = self.log.file.label
+        return signals
+
+
+def _read_lines(log: FoundLog, keep: Keep) -> LineReading:
+    refuse_endless(log.file.path)
+    lines = LineReading(log, keep)
+    try:
+        with open_log(log.file.path) as file:
+            lines.intake.read(file)
+    except BrokenArchive as error:
+        lines.intake.lose(Damage("broken-archive", lines.intake.line + 1, str(error)))
+    return lines
 
 
 def _labelled(sessions: list[Session], log: FoundLog, damage: list[Damage]) -> list[Session]:
@@ -59,6 +112,7 @@ def _labelled(sessions: list[Session], log: FoundLog, damage: list[Damage]) -> l
     for session in sessions:
         session.damage += damage  # A lost line may have belonged to any session in the file.
         session.is_stream |= log.format.is_stream
+        session.is_subagent = log.head.parent_id is not None
         for thread in session.family():
             thread.path = log.file.label
     return sessions

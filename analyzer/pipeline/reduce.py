@@ -1,6 +1,7 @@
 """Steps 3 to 5 for one group. The result is a plain value that is the same in every process."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from turnclock.analyzer.metrics.cost import Bill, bill_of
 from turnclock.analyzer.metrics.extras import samples_of, transcript_of
@@ -50,14 +51,15 @@ class Reduced:
 
 
 def reduce(group: Group, depth: Depth, taken: Taken | None = None) -> Reduced:
-    readings, skipped = read(group, depth.keep)
+    readings = read(group.logs(), depth.keep)
     sessions = merge(group, readings, depth.include_copied, taken or {})
-    return Reduced([measure(session, group, depth) for session in sessions], skipped)
+    paths = {log.file.label: log.file.path for log in group.logs()}
+    return Reduced([measure(s, paths[s.path], depth) for s in sessions], readings.skipped)
 
 
-def measure(session: Session, group: Group, depth: Depth) -> Profile:
-    report, extras = summarize(session, depth.rows, group.log.head.parent_id is not None)
-    add_eval_run(report, group.log.file.path)
+def measure(session: Session, path: Path, depth: Depth) -> Profile:
+    report, extras = summarize(session, depth.rows, session.is_subagent)
+    add_eval_run(report, path)
     for thread, its_extras in zip(session.family(), extras.family(), strict=True):
         its_extras.samples = samples_of(thread) if depth.samples else []
         its_extras.transcript = transcript_of(thread) if depth.transcript else None

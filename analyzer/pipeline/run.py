@@ -33,6 +33,9 @@ class Query:
     jobs: int = 1
     progress: Callable[[int, int], None] = lambda done, total: None
 
+    def with_depth(self, **changes: bool) -> "Query":
+        return replace(self, depth=replace(self.depth, **changes))
+
 
 @dataclass(slots=True)
 class Collected:

@@ -36,7 +36,7 @@ def reduce_all(groups: list[Group], depth: Depth, jobs: int) -> Iterator[tuple[G
         yield from _pooled([[group] for group in waiting], depth, 1, lost)
         if lost:
             culprit = lost.pop(0)
-            yield culprit, Reduced([], [{"path": culprit.log.file.label, "reason": _DEATH}])
+            yield culprit, Reduced([], [{"path": culprit.logs()[0].file.label, "reason": _DEATH}])
 
 
 @contextmanager

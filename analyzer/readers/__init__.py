@@ -26,7 +26,7 @@ def agent_of(format_name: str) -> Agent:
 
 
 def format_named(name: str) -> Format:
-    own = agent_of(name).formats
+    own = (otel.AGENT if name.endswith("-telemetry") else agent_of(name)).formats
     return next((known for known in own if known.name == name), own[0])
 
 
@@ -40,6 +40,12 @@ def project_of(report: SessionReport) -> str | None:
     patterns = (a.project_in_path for a in AGENTS if a.project_in_path and not identity["cwd"])
     filed = next(filter(None, (re.search(pattern, identity["path"]) for pattern in patterns)), None)
     return filed[1] if filed else identity["cwd"] or None
+
+
+def record_command(format_name: str) -> str | None:
+    """The command that records what this format's logs leave out, if the agent can tell more."""
+    agent = agent_of(format_name)
+    return f"turnclock record -- {agent.programs[0]}" if agent.telemetry else None
 
 
 def usual_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:

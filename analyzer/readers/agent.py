@@ -1,13 +1,14 @@
 """How a reader's package describes its agent. The rest of turnclock knows an agent only by this."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Protocol
 
 from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Consumer
 
 Search = tuple[Path, str]
@@ -31,6 +32,8 @@ class Head:
     """Set if the log is a subagent's."""
     is_export: bool = False
     """turnclock made the file from other logs, so a new export may replace it."""
+    is_telemetry: bool = False
+    """The file holds OpenTelemetry records, which may be about sessions in other files."""
 
 
 class Reader(Consumer, Protocol):
@@ -109,12 +112,69 @@ class Home:
         return sorted(root.glob(self.logs)) if "*" in self.logs else [root / self.logs]
 
 
+@dataclass(slots=True)
+class Observed:
+    """One thread, as the agent's own telemetry shows it."""
+
+    session: Session
+    parent_id: str | None = None
+    is_side_call: bool = False
+    """It looks like a helper of its parent, such as a request for a title, and not a subagent."""
+    is_whole: bool = True
+    """Nothing in the telemetry itself shows that a part of it was lost."""
+
+
+@dataclass(slots=True, frozen=True)
+class Launch:
+    """Where and how a command is about to be started."""
+
+    arguments: Sequence[str]
+    environment: Mapping[str, str]
+    home: Path
+    folder: Path
+
+
+@dataclass(slots=True)
+class Switches:
+    """What makes one process send its telemetry to a URL."""
+
+    variables: dict[str, str | None] = field(default_factory=dict)
+    """None removes a variable."""
+    arguments: list[str] = field(default_factory=list)
+    """They go right after the program's name."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know about their own settings."""
+
+
+@dataclass(slots=True, frozen=True)
+class Telemetry:
+    """How to switch on an agent's own OpenTelemetry output, and how to read it."""
+
+    switches: Callable[[str, Launch], Switches]
+    owns: Callable[[Signal], bool]
+    is_used: Callable[[Signal], bool]
+    """Whether `read` has any use for one of the agent's signals. Others are not stored."""
+    read: Callable[[list[Signal]], list[Observed]]
+    """Takes the signals that are used, in order of their start."""
+    attributes: frozenset[str]
+    """The attributes that are stored. None of them may hold conversation text or an identity."""
+    text_attributes: frozenset[str]
+    """The further attributes that `record --keep-text` stores."""
+    facts: Callable[[Signal], dict[str, Any]] = lambda signal: {}
+    """Works out `turnclock.*` attributes from a signal's text, before that text is dropped."""
+
+
 @dataclass(slots=True, frozen=True)
 class Agent:
     name: str
     formats: tuple[Format, ...]
     tools: Tools
     homes: tuple[Home, ...] = ()
+    programs: tuple[str, ...] = ()
+    """The names of its command. The first is the usual one."""
+    telemetry: Telemetry | None = None
+    log_options: tuple[str, ...] = ()
+    """Options of its command that name a log, or a folder of logs, outside its homes."""
     aliases: tuple[str, ...] = ()
     """Other names that users may type, and other names under which reports show its formats."""
     log_names: str | None = None

@@ -1,5 +1,6 @@
 """Settings from `turnclock.toml`, or from `[tool.turnclock]` in `pyproject.toml`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,23 @@ class Config:
     budgets: list["Budget"] = field(default_factory=list)
     allow: frozenset[str] = frozenset()
     prices: Prices = field(default_factory=Prices)
+
+    def gate(
+        self, limits: Iterable[str] | None, allow: Iterable[str] | None
+    ) -> tuple[list["Budget"], frozenset[str]]:
+        """The budgets and the accepted doubts, with those of the command line on top."""
+        from turnclock.analyzer.metrics.catalog import METRICS
+        from turnclock.analyzer.verdicts.budgets import Budget, allowed_reasons
+
+        typed = [Budget.typed(text) for text in limits or ()]
+        overruled = {budget.figure for budget in typed}
+        budgets = [budget for budget in self.budgets if budget.figure not in overruled] + typed
+        if not budgets:
+            raise TurnclockError(
+                "no budget: add one such as --max peak-context=150k, or a [max] table to "
+                f"turnclock.toml. The names are {', '.join(METRICS)}"
+            )
+        return budgets, self.allow | allowed_reasons(allow or ())
 
 
 def load_config(given: Path | None) -> Config:

@@ -25,6 +25,8 @@ class FoundFile:
     named: bool = False
     """The user gave this very file, so anything wrong with it is worth saying."""
     size: int = 0
+    changed_ns: int = 0
+    """The time of its last change."""
     problem: str | None = None
 
 
@@ -67,7 +69,9 @@ class Walker:
                     names = sorted(set(os.listdir(path)) - self._unsearched, reverse=True)
                     stack += [path / name for name in names]
                 elif stat.S_ISREG(status.st_mode):
-                    yield FoundFile(path, label_of(path), is_named, status.st_size)
+                    yield FoundFile(
+                        path, label_of(path), is_named, status.st_size, status.st_mtime_ns
+                    )
                 elif is_named and stat.S_ISFIFO(status.st_mode):
                     with path.open("rb") as pipe:
                         yield self._spool(pipe, label_of(path))

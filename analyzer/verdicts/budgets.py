@@ -13,6 +13,7 @@ from turnclock.analyzer.model.report import (
     lost_lines,
     threads,
 )
+from turnclock.analyzer.readers import record_command
 from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Status, Verdict
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import counted, exact, parse
@@ -128,14 +129,22 @@ def judge(report: SessionReport, budget: Budget, allow: Collection[str]) -> Verd
             f" of {exact(limit, unit)}{_remark(report, figure)}{_blame(culprit, figure)}"
         )
         if not breached:
-            found.append(("upper-bound", "the log gives only an upper bound for these spans"))
+            command = (
+                None
+                if report["session"].get("telemetry")
+                else record_command(report["session"]["format"])
+            )
+            advice = f"; `{command}` times them" if command else ""
+            found.append(
+                ("upper-bound", f"the log gives only an upper bound for these spans{advice}")
+            )
     else:
         within = f"{figure.name} is {exact(value, unit)}, within {exact(limit, unit)}"
         message = within + _remark(report, figure)
     if not breached:
         if value is not None:
             found += [("blind-spot", spot) for spot in figure.metric.blind_spots(report)]
-        found += _doubts_about_log(report)
+        found += _doubts_about_log(report, figure)
     doubts = doubts_of(found, allow)
     return {
         "session": report["session"]["path"],
@@ -151,12 +160,16 @@ def judge(report: SessionReport, budget: Budget, allow: Collection[str]) -> Verd
     }
 
 
-def _doubts_about_log(report: SessionReport) -> Iterator[tuple[str, str]]:
+def _doubts_about_log(report: SessionReport, figure: Figure) -> Iterator[tuple[str, str]]:
     yield from unreadable_lines(report)
     if report["timing"]["requests"] == 0:
         yield "no-requests", "the log has no requests"
     ending = report["session"]["ending"]
-    if ending in _BAD_ENDINGS:
+    # With telemetry, the failure that ended a run is itself among the failures that were counted.
+    is_counted = (
+        ending == "error" and report["session"].get("telemetry") and figure.metric.counts_failures
+    )
+    if ending in _BAD_ENDINGS and not is_counted:
         yield ending, _BAD_ENDINGS[ending]
 
 

@@ -66,7 +66,7 @@ class Sandbox:
         return self.had_script.setdefault(name, (self.workspace / name).exists())
 
     def populate(self) -> None:
-        for folder in (self.home, self.root / "tmp", self.root / "work"):
+        for folder in (self.home, self.root / "tmp", self.root / "work", self.root / "bin"):
             folder.mkdir()
         if self.cell.case.fixture:
             _copy(self.cell.path_of(self.cell.case.fixture), self.workspace)

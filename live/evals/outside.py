@@ -1,19 +1,30 @@
 """An outside agent as an arm: run its command, then find the log that it left."""
 
 import asyncio
-from contextlib import ExitStack
+import re
+import shutil
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import orjson
 
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.discover import discover, log_walker
-from turnclock.analyzer.pipeline.group import Group, group
+from turnclock.analyzer.pipeline.families import Family, families_of
+from turnclock.analyzer.pipeline.reduce import Depth
+from turnclock.analyzer.pipeline.run import Query, collect
+from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.identify import starts_like_a_log
+from turnclock.analyzer.readers.otel import TELEMETRY_FILE
+from turnclock.analyzer.readers.switching import own_endpoint
 from turnclock.analyzer.sources.files import open_log
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.agent.settings import RunEnd, Task
 from turnclock.live.evals.checks import Failed
 from turnclock.live.evals.isolation import Sandbox
+from turnclock.live.evals.values import Command
+from turnclock.live.recording.launch import agent_started_by, switch_on
+from turnclock.live.recording.recorder import Recorder
 from turnclock.live.system.processes import Capture, Place, Processes
 from turnclock.live.system.secrets import Scrubber
 
@@ -28,8 +39,19 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
     told = {"TURNCLOCK_CASE": str(case_file), "TURNCLOCK_PROMPT": task.prompts[0]}
     argv = box.argv(box.cell.arm.command or [], {"prompt": task.prompts[0], "system": system or ""})
     errors, known = Capture(_STDERR_CHARS), await asyncio.to_thread(_files, box)
-    with Processes() as processes, stdout.open("wb") as file:
-        place = Place(box.workspace, {**task.environment, **told})
+    environment = {**task.environment, **told}
+    telemetry = box.root / TELEMETRY_FILE
+    with ExitStack() as stack:
+        if not own_endpoint(box.cell.arm.env):  # An arm may export to a collector of its own.
+            recorder = stack.enter_context(Recorder(telemetry, 0, has_token=True, keep_text=False))
+            await asyncio.to_thread(recorder.start, Scrubber(environment))
+            launch = Launch(argv, environment, box.home, box.workspace)
+            switched = switch_on(
+                _agent_in(box.cell.arm.command or []), recorder.url, launch, box.root / "bin"
+            )
+            argv, environment = switched.argv, switched.environment
+        processes, file = stack.enter_context(Processes()), stack.enter_context(stdout.open("wb"))
+        place = Place(box.workspace, environment)
         code = await processes.run(argv, place, errors.feed, task.timeout_ms / 1000, file.fileno())
     ending = RunEnd(f"the command exited with {code}" if code else None)
     if code is None:
@@ -37,13 +59,34 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
     if code != 0:
         ending.detail = errors.text().strip()
     found = await asyncio.to_thread(_new_logs, box, known, stdout)
-    if len(found) == 1:
+    if not found and _holds_a_session(telemetry):
+        shutil.copyfile(telemetry, log)
+    elif len(found) == 1:
         _keep(found[0], log, Scrubber(task.environment))
+        if not found[0].log.head.is_telemetry and telemetry.exists() and telemetry.stat().st_size:
+            shutil.copyfile(telemetry, log.with_name(TELEMETRY_FILE))
     elif not ending.timed_out:
         how = f"exited with {code} and left" if code else "left"
-        logs = counted(len(found), "session log") if found else "no session log or event stream"
+        logs = (
+            counted(len(found), "session log")
+            if found
+            else "no session log, event stream or telemetry"
+        )
         raise Failed(f"the command {how} {logs}; a run needs one", errors.text().strip())
     return ending
+
+
+def _agent_in(command: Command) -> Agent | None:
+    """A prompt may name an agent too, so the command is searched before it is filled in."""
+    return agent_started_by(
+        re.split(r"[\s;&|()]+", command) if isinstance(command, str) else command
+    )
+
+
+def _holds_a_session(telemetry: Path) -> bool:
+    with suppress(TurnclockError):
+        return len(collect([telemetry], Query(Depth(rows=False))).extras) == 1
+    return False
 
 
 def _files(box: Sandbox) -> dict[Path, tuple[int, int]]:
@@ -51,27 +94,28 @@ def _files(box: Sandbox) -> dict[Path, tuple[int, int]]:
         walker = log_walker(cleanup)
         tops = (box.home, box.root / "tmp", box.workspace)
         files = [file for top in tops for file in walker.below(top) if not file.problem]
-    return {file.path: (file.size, file.path.stat().st_mtime_ns) for file in files}
+    return {file.path: (file.size, file.changed_ns) for file in files}
 
 
-def _new_logs(box: Sandbox, known: dict[Path, tuple[int, int]], stdout: Path) -> list[Group]:
+def _new_logs(box: Sandbox, known: dict[Path, tuple[int, int]], stdout: Path) -> list[Family]:
     """The logs that are likeliest to be the agent's own.
 
     A saved log says more than a stream, and a log in the workspace may be the agent's work.
     """
     written = [path for path, state in _files(box).items() if known.get(path) != state]
     with ExitStack() as cleanup:
-        groups = group(discover([*filter(starts_like_a_log, written), stdout], None, cleanup).logs)
+        logs = discover([*filter(starts_like_a_log, written), stdout], None, cleanup).logs
+        families = families_of(logs)
 
-    def rank(found: Group) -> tuple[bool, bool, bool]:
+    def rank(found: Family) -> tuple[bool, bool, bool]:
         path = found.log.file.path
         return found.log.format.is_stream, path == stdout, not path.is_relative_to(box.home)
 
-    best = min(map(rank, groups), default=None)
-    return [found for found in groups if rank(found) == best]
+    best = min(map(rank, families), default=None)
+    return [found for found in families if rank(found) == best]
 
 
-def _keep(found: Group, log: Path, scrub: Scrubber) -> None:
+def _keep(found: Family, log: Path, scrub: Scrubber) -> None:
     for source, target in found.copied_to(log).items():
         _copy(source, target, scrub)
 

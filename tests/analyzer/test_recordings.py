@@ -4,7 +4,7 @@ import pytest
 
 import turnclock
 from benchmarks import accuracy
-from benchmarks.truth import Replay, recordings
+from benchmarks.truth import TELEMETRY, Replay, recordings
 from tests.builders import RECORDINGS, ROOT, column
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import threads
@@ -14,7 +14,7 @@ STREAMS = [path for path in recordings() if (path / "stream.jsonl").exists()]
 
 
 def name(path):
-    return f"{path.parent.name}/{path.name}"
+    return f"{path.parent.name}/{path.name}" + "+telemetry" * path.is_relative_to(TELEMETRY)
 
 
 def is_honest(row, true_ms):
@@ -28,10 +28,10 @@ def is_honest(row, true_ms):
 
 
 def test_no_recording_has_gone_missing():
-    assert (len(recordings()), len(STREAMS)) == (140, 63)
+    assert (len(recordings()), len(STREAMS), len(recordings(TELEMETRY))) == (140, 63, 34)
 
 
-@pytest.mark.parametrize("recording", recordings(), ids=name)
+@pytest.mark.parametrize("recording", recordings() + recordings(TELEMETRY), ids=name)
 def test_a_log_agrees_with_its_truth(recording):
     replay = Replay.of(recording)
     truth, sessions = replay.truth, replay.sessions

@@ -5,7 +5,18 @@ from typing import Annotated
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.cli import check, compare, evaluate, export, promptfoo, replay, report, run, schema
+from turnclock.cli import (
+    check,
+    compare,
+    evaluate,
+    export,
+    promptfoo,
+    record,
+    replay,
+    report,
+    run,
+    schema,
+)
 from turnclock.cli.streams import say
 
 app = typer.Typer(
@@ -15,8 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (report, replay, check, compare, export, run, evaluate, schema, promptfoo):
-    app.command(module.NAME)(module.command)
+for module in (report, replay, record, check, compare, export, run, evaluate, schema, promptfoo):
+    app.command(module.NAME, context_settings=getattr(module, "SETTINGS", None))(module.command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -47,6 +47,14 @@ ConfigFile = Annotated[
         "--config", metavar="FILE", help="Budgets and prices. [default: nearest turnclock.toml]"
     ),
 ]
+Limits = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--max",
+        metavar="NAME=LIMIT",
+        help="A budget, such as peak-context=150k or tool-time:bash=15s. Repeatable.",
+    ),
+]
 Allow = Annotated[
     list[str] | None,
     typer.Option(

@@ -14,13 +14,20 @@ from turnclock.cli.streams import emit
 class Outputs:
     """Made before the work, so that a bad path or format costs nothing."""
 
-    def __init__(self, output: OutputFormat, files: Iterable[Path] | None, verdicts: bool) -> None:
+    def __init__(
+        self,
+        output: OutputFormat,
+        files: Iterable[Path] | None,
+        verdicts: bool,
+        to_be_made: Path | None = None,
+    ) -> None:
+        """`to_be_made` is a folder that the command is about to create, and may hold files."""
         self.output = output
         self.files = {path: _format_of(path) for path in files or ()}
         self.formats = {output, *self.files.values()}
         if not verdicts and self.formats & {"junit", "github"}:
             raise TurnclockError("JUnit and annotations need verdicts: use check, compare or eval")
-        for path in self.files:
+        for path in (path for path in self.files if path.parent != to_be_made):
             check_writable(path)
             refuse_to_overwrite_log(path)
 
@@ -29,9 +36,14 @@ class Outputs:
         return bool(self.formats & {"text", "markdown", "html"})
 
     def write(self, shown: Presentation, stream: TextIO | None = None) -> None:
+        self.write_files(shown)
+        self.print(shown, stream or sys.stdout)
+
+    def write_files(self, shown: Presentation) -> None:
         for path, output in self.files.items():
             write_atomically(path, render(shown, output))
-        stream = stream or sys.stdout
+
+    def print(self, shown: Presentation, stream: TextIO) -> None:
         emit(render(shown, self.output, stream.isatty()), stream)
 
 

@@ -52,12 +52,7 @@ def command(
             raise TurnclockError(f"{path}: {error}") from error
         return
     is_folder = Path(path).is_dir()
-    query = replace(
-        query,
-        depth=replace(query.depth, rows=not is_folder),
-        rows_if_alone=True,
-        request_costs=False,
-    )
+    query = replace(query.with_depth(rows=not is_folder), rows_if_alone=True, request_costs=False)
     report = read([path], query, redact).report
     if is_folder and len(report["sessions"]) > 1:
         raise TurnclockError(f"{path} holds {len(report['sessions'])} sessions; name one log")

@@ -12,9 +12,8 @@ from turnclock.cli import options
 from turnclock.cli.streams import say
 
 if TYPE_CHECKING:
-    from turnclock.analyzer.metrics.overview import Grouping, Groups
+    from turnclock.analyzer.metrics.overview import Grouping
     from turnclock.analyzer.output.render import Presentation
-    from turnclock.analyzer.output.views.document import Document
     from turnclock.analyzer.pipeline.run import Collected
 
 NAME = "report"
@@ -118,28 +117,16 @@ def _presentation(
     collected: "Collected", by: "Grouping | None", requests: bool, turns: bool
 ) -> "Presentation":
     from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.report import report_view
+    from turnclock.analyzer.output.views.session import Show
 
     report = collected.report
-
-    def grouped(key: "Grouping") -> "Groups":
+    if by:
         from turnclock.analyzer.pipeline.regroup import regroup
 
-        return regroup(key, collected)
-
-    def document(everything: bool) -> "Document":
-        if len(report["sessions"]) == 1 and not by:
-            from turnclock.analyzer.output.views.session import Show, session_view
-
-            return session_view(
-                report["sessions"][0],
-                collected.extras[0],
-                Show(requests, turns, everything),
-                report["skipped"],
-            )
-        from turnclock.analyzer.output.views.overview import overview_view
-
-        return overview_view(report, grouped, by, everything)
-
-    if by:
-        report["groups"] = grouped(by)
-    return Presentation(report, report["sessions"], document)
+        report["groups"] = regroup(by, collected)
+    return Presentation(
+        report,
+        report["sessions"],
+        lambda page: report_view(collected, by, Show(requests, turns, page)),
+    )

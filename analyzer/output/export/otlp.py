@@ -16,6 +16,7 @@ from turnclock.analyzer.model.report import (
     started_at,
 )
 from turnclock.analyzer.readers import agent_name
+from turnclock.analyzer.sources.otlp import pack
 from turnclock.analyzer.wording.failures import cause_of
 
 OtlpSpan = dict[str, Any]
@@ -42,7 +43,7 @@ def otlp_lines(sessions: list[SessionReport]) -> Iterator[bytes]:
         spans = _Thread(session, name, trace, count(1)).spans(None)
         while batch := list(islice(spans, _SPANS_PER_LINE)):
             scopes = [{"scope": {"name": "turnclock"}, "spans": batch, "schemaUrl": _SCHEMA}]
-            group = {"resource": {"attributes": _attributes(service)}, "scopeSpans": scopes}
+            group = {"resource": {"attributes": pack(service)}, "scopeSpans": scopes}
             yield orjson.dumps({"resourceSpans": [group]}, option=orjson.OPT_APPEND_NEWLINE)
 
 
@@ -110,7 +111,7 @@ class _Thread:
             "kind": _INTERNAL,
             "startTimeUnixNano": str((self.origin + start) * 10**6),
             "endTimeUnixNano": str((self.origin + (start if end is None else end)) * 10**6),
-            "attributes": _attributes(attributes),
+            "attributes": pack(attributes),
         }
 
     def _session(self) -> dict[str, Any]:
@@ -118,6 +119,7 @@ class _Thread:
         lost = lost_lines(report)
         attributes: dict[str, Any] = {
             "turnclock.span": "session",
+            "turnclock.telemetry": report["session"].get("telemetry") or None,
             "turnclock.origin": report["session"]["origin"],
             "turnclock.some_requests": report["timing"]["requests"] is None or None,
             "turnclock.blind_spots": orjson.dumps(report["blindSpots"]).decode(),
@@ -198,17 +200,3 @@ def _usage(prefix: str, context: int | None, row: Mapping[str, Any]) -> dict[str
         # Its name since the GenAI conventions moved to a repository of their own.
         f"{prefix}.cache_write.input_tokens": row["cacheWriteTokens"],
     }
-
-
-def _attributes(values: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return [{"key": key, "value": _value(v)} for key, v in values.items() if v is not None]
-
-
-def _value(value: object) -> dict[str, Any]:
-    if isinstance(value, list):
-        return {"arrayValue": {"values": [_value(item) for item in value]}}
-    if isinstance(value, bool):
-        return {"boolValue": value}
-    if isinstance(value, int):
-        return {"intValue": str(value)}
-    return {"doubleValue" if isinstance(value, float) else "stringValue": value}

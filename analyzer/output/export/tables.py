@@ -21,12 +21,12 @@ _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 
 
-def _columns(shape: type, without: str = "") -> dict[str, Any]:
+def _columns(shape: type, *without: str) -> dict[str, Any]:
     """Fixed types, so that a column of nulls still matches other exports."""
     return {
         name: next((_TYPES[t] for t in (hint, *get_args(hint)) if t in _TYPES), pl.String)
         for name, hint in get_type_hints(shape).items()
-        if name != without
+        if name not in without
     }
 
 
@@ -39,13 +39,14 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "sessions": {
         **_KEY,
         "parent": pl.Int64,
-        **_columns(Identity),
-        **_columns(Timing, without="tools"),
+        **_columns(Identity, "telemetry"),
+        **_columns(Timing, "tools"),
         **{_phase(key): pl.Int64 for key in _columns(Breakdown)},
         **_columns(UsageTotals),
         "costEstimated": pl.Boolean,
         "blindSpots": pl.String,
         "warnings": pl.Int64,
+        "telemetry": pl.Boolean,  # New columns go last, so that the others keep their places.
     },
     "requests": {**_KEY, "request": pl.Int64, **_columns(RequestRow)},
     "tool_calls": {**_KEY, **_columns(ToolEvent)},

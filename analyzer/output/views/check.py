@@ -46,3 +46,11 @@ def check_view(result: CheckResult) -> Document:
     )
     subtitle = f"{counted(result['sessions'], 'session')} · {tally}"
     return Document(f"Check {TITLES[result['status']]}", subtitle, blocks, wraps=False)
+
+
+def with_check(document: Document, result: CheckResult | None) -> Document:
+    """Ends a report with the verdicts on it, if there are any."""
+    if result:
+        title = f"Check {TITLES[result['status']]}"
+        document.blocks.append(Notes(title, [outcome.note() for outcome in check_outcomes(result)]))
+    return document

@@ -65,6 +65,9 @@ def about(report: SessionReport) -> str:
         ", ".join(name for name in identity["models"][:_TOP] if name != identity["origin"]),
         began and f"{began[:10]} {began[11:16]} UTC",
         SCRIPTED if identity["origin"] == "scripted" else identity["origin"],
+        "with telemetry"
+        if identity.get("telemetry") and "telemetry" not in identity["format"]
+        else "",
         _ENDINGS.get(identity["ending"] or ""),
     )
     return " · ".join(filter(None, parts))

@@ -7,7 +7,7 @@ from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
-from turnclock.analyzer.readers.claude import calls, log, stream
+from turnclock.analyzer.readers.claude import calls, log, stream, telemetry
 from turnclock.analyzer.readers.claude.model_calls import side_files
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.sources.untyped import text_field
@@ -69,8 +69,10 @@ AGENT = Agent(
         ),
     ),
     calls.TOOLS,
+    programs=("claude", "claude-code"),
+    telemetry=telemetry.RULES,
     homes=(Home(".claude", "projects", "CLAUDE_CONFIG_DIR"),),
-    aliases=("claude",),
+    aliases=("claude", telemetry.NAME),
     empty_names=_UUID.pattern,  # 2.0 leaves empty files that are named like sessions.
     output_folders=("tool-results", "file-history"),
 )

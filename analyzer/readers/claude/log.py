@@ -17,7 +17,7 @@ from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "claude-code"
 _KINDS = ("user", "assistant", "system", "api-request", "call-started", "cost-state", None)
-_CONVERSATION_SOURCES = ("sdk", "repl_main_thread", "agent")
+CONVERSATION_SOURCES = ("sdk", "repl_main_thread", "agent")
 _UNMARKED = (
     hidden_retries("this Claude Code version logs only some retried requests"),
     BlindSpot(
@@ -123,7 +123,7 @@ class LogReader:
         if kind == "attachment":
             thread.ready(at)
         elif kind == "api-request":
-            if (entry.querySource or "sdk").startswith(_CONVERSATION_SOURCES):
+            if (entry.querySource or "sdk").startswith(CONVERSATION_SOURCES):
                 thread.request_sent(line, at)
         elif kind == "call-started":
             thread.calls.start(entry.toolUseId, at)

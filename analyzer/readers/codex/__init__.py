@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
-from turnclock.analyzer.readers.codex import calls, rollout, stream, thread
+from turnclock.analyzer.readers.codex import calls, rollout, stream, telemetry, thread
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -66,6 +66,9 @@ AGENT = Agent(
         ),
     ),
     calls.TOOLS,
+    aliases=(telemetry.NAME,),
+    programs=("codex",),
+    telemetry=telemetry.RULES,
     homes=(
         Home(".codex", "sessions", "CODEX_HOME"),
         Home(".codex", "archived_sessions", "CODEX_HOME"),

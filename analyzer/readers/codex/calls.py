@@ -29,6 +29,7 @@ _FAILED = re.compile(
 _METADATA = re.compile(r'"exit_code": ?(-?\d+), ?"duration_seconds": ?(\d{1,8}(?:\.\d+)?)\}\}$')
 _REJECTED = ("exec command rejected by user", "patch rejected by user")
 _PARALLEL_TOOLS = ("exec_command", "write_stdin")
+SCRIPT_COMMAND = "exec-"  # How the id of a command inside a script begins.
 _SCRIPT_TOOLS = ("exec", "wait")
 
 
@@ -59,7 +60,7 @@ class Calls:
         began = None if payload.started_at_ms is None else round(payload.started_at_ms)
         end = at if payload.completed_at_ms is None else round(payload.completed_at_ms)
         if call is None:
-            if item.type == "CommandExecution" and (item.id or "").startswith("exec-"):
+            if item.type == "CommandExecution" and (item.id or "").startswith(SCRIPT_COMMAND):
                 self._script_command(began, end, item.duration)
         elif item.type == "SubAgentActivity":
             call.agent_id = item.agent_thread_id

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
-from turnclock.analyzer.readers.gemini import log, stream
+from turnclock.analyzer.readers.gemini import log, stream, telemetry
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -48,6 +48,9 @@ AGENT = Agent(
         ),
     ),
     log.TOOLS,
+    aliases=(telemetry.NAME,),
+    programs=("gemini", "gemini-cli"),
+    telemetry=telemetry.RULES,
     homes=(Home("", ".gemini/tmp", "GEMINI_CLI_HOME"),),
     log_names=r"session-.*\.json",
     output_folders=("tool-outputs",),

@@ -1,107 +1,113 @@
 """Which spans make a session, and which of them belong to its subagents."""
 
 from collections import defaultdict
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
 
-import msgspec
-
-from turnclock.analyzer.model.errors import NotASession
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.agent import Head, Keep
-from turnclock.analyzer.readers.otel.records import Batch, GenAiSpan, read_span, unpack
-from turnclock.analyzer.readers.otel.thread import SpanThread
+from turnclock.analyzer.readers.agent import Keep
+from turnclock.analyzer.readers.otel.thread import Node, SpanThread
+from turnclock.analyzer.sources.otlp import Signal
 
 _DEEPEST_SUBAGENT = 20
+_WORK = ("request", "call", "agent", "extra")
 
 
-class SpanReader:
-    decode = msgspec.json.Decoder(Batch).decode
+def traced_sessions(spans: Iterable[Signal], keep: Keep) -> list[Session]:
+    traces: dict[str, dict[str, Node]] = defaultdict(dict)
+    for span in spans:
+        traces[span.trace][span.id or f"#{len(traces[span.trace])}"] = Node(span)
+    rooted = [(root, trace) for trace in traces.values() for root in _roots(trace)]
+    _adopt_attempts([node for trace in traces.values() for node in trace.values()])
+    groups: dict[str, list[Node]] = defaultdict(list)
+    for root, trace in rooted:
+        if any(node.role in _WORK for node in root.tree()):
+            groups[_conversation(root, trace)].append(root)
+    return [_session(name, roots, keep, 0) for name, roots in groups.items()]
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.keep = keep
-        self.traces: dict[str, dict[str, GenAiSpan]] = defaultdict(dict)
 
-    def knows(self, record: dict[str, Any]) -> bool:
-        return "resourceSpans" in record
-
-    def feed(self, batch: Batch, line: int) -> None:
-        spans = []
-        for group in batch.resourceSpans:
-            resource = unpack(group.resource.attributes) if group.resource else {}
-            spans += [read_span(raw, resource, line) for s in group.scopeSpans for raw in s.spans]
-        for span in spans:
-            trace = self.traces[span.trace]
-            trace[span.id or f"#{len(trace)}"] = span  # An exporter's retry repeats spans.
-
-    def sessions(self) -> list[Session]:
-        groups: dict[str, list[GenAiSpan]] = defaultdict(list)
-        for trace in self.traces.values():
-            if any(span.role != "other" for span in trace.values()):
-                for root in _roots(trace):
-                    groups[_conversation(root, trace)].append(root)
-        if not groups:
-            raise NotASession("holds OpenTelemetry spans, but none with gen_ai.operation.name")
-        return [self._session(name, roots, 0) for name, roots in groups.items()]
-
-    def _session(self, name: str, roots: list[GenAiSpan], depth: int) -> Session:
-        """Walks down from the roots. An agent or a request under a tool or agent is a subagent."""
-        own: list[GenAiSpan] = []
-        launched: dict[GenAiSpan, list[GenAiSpan]] = defaultdict(list)
-        stack: list[tuple[GenAiSpan, GenAiSpan | None]] = [(root, None) for root in roots]
-        while stack:
-            span, owner = stack.pop()
-            if owner and depth < _DEEPEST_SUBAGENT and _starts_subagent(span, owner):
-                launched[owner if owner.role == "call" else span].append(span)
-                continue
+def _session(name: str, roots: list[Node], keep: Keep, depth: int) -> Session:
+    """Walks down from the roots, and leaves each subagent's spans to a session of its own."""
+    own: list[Node] = []
+    launched: dict[Node, list[Node]] = defaultdict(list)
+    stack: list[tuple[Node, Node | None]] = [(root, None) for root in roots]
+    while stack:
+        node, owner = stack.pop()
+        if owner and depth < _DEEPEST_SUBAGENT and _starts_subagent(node, owner):
+            launched[owner if owner.role == "call" else node].append(node)
+            continue
+        if node.role in ("agent", "chain"):
+            # Only the outermost is a turn. Those within it are wrappers, or nodes of a graph.
+            is_turn = owner is None or owner.is_session
+            counts = is_turn and (node.role == "agent" or any(n.role in _WORK for n in node.tree()))
+        else:
             # A framework and its SDK may both trace one request. Only the inner span counts.
-            if span.role != "request" or not any(c.role == "request" for c in span.children):
-                own.append(span)
-            encloses = span.role in ("call", "agent") or span.text("turnclock.span") == "session"
-            stack += [(child, span if encloses else owner) for child in span.children]
-        session = SpanThread(self.keep, name).build(own, set(launched))
-        session.subagents = [
-            self._session(tops[0].text("gen_ai.conversation.id") or by.id, tops, depth + 1)
-            for by, tops in sorted(launched.items(), key=lambda item: item[0].position)
-        ]
-        return session
+            counts = node.role != "request" or not any(c.role == "request" for c in node.children)
+        own += [node] if counts else []
+        encloses = (
+            node.role in ("call", "agent") or node.is_session or (counts and node.role == "chain")
+        )
+        stack += [(child, node if encloses else owner) for child in node.children]
+    session = SpanThread(keep, name).build(own, set(launched))
+    session.path = min(roots, key=lambda root: root.position).span.path
+    session.subagents = [
+        _session(tops[0].span.text("gen_ai.conversation.id") or by.span.id, tops, keep, depth + 1)
+        for by, tops in sorted(launched.items(), key=lambda item: item[0].position)
+    ]
+    return session
 
 
-def _starts_subagent(span: GenAiSpan, owner: GenAiSpan) -> bool:
-    if span.text("turnclock.span") == "session":
+def _starts_subagent(node: Node, owner: Node) -> bool:
+    if node.is_session:
         return True
     if owner.role == "call":
-        return span.role in ("agent", "request")
-    return span.role == "agent" and owner.role == "agent"
+        return node.role in ("agent", "request")
+    return node.role == "agent" and not owner.is_session and not owner.is_wrapper
 
 
-def _roots(trace: dict[str, GenAiSpan]) -> list[GenAiSpan]:
+def _adopt_attempts(nodes: list[Node]) -> None:
+    """Gives each request its HTTP spans.
+
+    Tracers that work by callbacks do not make a request's span the parent of its HTTP spans. Such a
+    span goes to the request during which it ran, if only one of its service was running.
+    """
+    requests = [node for node in nodes if node.role == "request"]
+    for request in requests:
+        request.attempts = [node for node in request.tree() if node.role == "http"]
+    adopted = {attempt for request in requests for attempt in request.attempts}
+    strays = (node for node in nodes if node.role == "http" and node not in adopted)
+    running: list[Node] = []
+    for node in sorted([*requests, *strays], key=lambda node: node.span.start or 0):
+        running = [other for other in running if (other.span.end or 0) > (node.span.start or 0)]
+        if node.role == "request":
+            running.append(node)
+        elif len(near := [r for r in running if r.span.resource == node.span.resource]) == 1:
+            near[0].attempts.append(node)
+
+
+def _roots(trace: dict[str, Node]) -> list[Node]:
     """Links the trace into trees. Spans whose parents form a cycle become roots."""
-    roots: list[GenAiSpan] = []
-    for span in trace.values():
-        span.children = []
-    for span in trace.values():
-        parent = trace.get(span.parent_id or "")
-        (parent.children if parent else roots).append(span)
-    reached = list(roots)
-    for span in reached:
-        reached += span.children
-    stranded = set(trace.values()).difference(reached)
-    for span in stranded:
-        span.children = []
-    return roots + [span for span in trace.values() if span in stranded]
+    roots: list[Node] = []
+    for node in trace.values():
+        parent = trace.get(node.span.parent_id or "")
+        (parent.children if parent else roots).append(node)
+    stranded = set(trace.values()).difference(*(root.tree() for root in roots))
+    for node in stranded:
+        node.children = []
+    return roots + [node for node in trace.values() if node in stranded]
 
 
-def _conversation(root: GenAiSpan, trace: dict[str, GenAiSpan]) -> str:
+def _conversation(root: Node, trace: dict[str, Node]) -> str:
     """The session's id: the conversation's, or else the trace's.
 
     A bare SDK makes a trace of each request, so those are gathered under their service's name.
     """
-    level = [root]
-    for span in level:
-        if named := span.text("gen_ai.conversation.id", "session.id"):
+    for node in root.tree():
+        if named := node.span.text("gen_ai.conversation.id"):
             return named
-        level += span.children
-    if len(trace) > 1 or root.parent_id or root.role == "agent":
-        return root.trace
-    return str(root.resource.get("service.instance.id") or root.resource.get("service.name"))
+    is_bare = root.role == "request" and all(
+        n.role == "http" for n in trace.values() if n is not root
+    )
+    if root.span.parent_id or root.role == "agent" or (len(trace) > 1 and not is_bare):
+        return root.span.trace
+    resource = root.span.resource
+    return str(resource.get("service.instance.id") or resource.get("service.name"))

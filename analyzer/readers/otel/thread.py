@@ -3,6 +3,9 @@
 `turnclock.*` attributes, written by `turnclock export`, carry what the conventions do not name.
 """
 
+from collections.abc import Container
+from functools import cached_property
+from itertools import pairwise
 from typing import TypeVar, get_args
 
 import msgspec
@@ -12,7 +15,6 @@ from turnclock.analyzer.model.session import (
     CallKind,
     Damage,
     Ending,
-    Failure,
     Origin,
     Precision,
     Request,
@@ -22,10 +24,19 @@ from turnclock.analyzer.model.session import (
     Usage,
 )
 from turnclock.analyzer.readers.agent import Keep, Tools
-from turnclock.analyzer.readers.otel.records import GenAiSpan
+from turnclock.analyzer.readers.observing import FAILURE, INTERRUPTED, fail_by, has_failed
+from turnclock.analyzer.readers.otel.dialects import (
+    CALLS_MADE,
+    FINISH,
+    HAS_TEXT,
+    OUTPUT_CHARS,
+    ROLE,
+    result_of,
+)
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
-from turnclock.analyzer.sources.untyped import loose_json, text_field
+from turnclock.analyzer.sources.otlp import Signal
+from turnclock.analyzer.sources.untyped import loose_json
 
 NAME = "otel"
 TOOLS = Tools(polling=("wait", "process"))
@@ -34,12 +45,17 @@ _STOPS: dict[str | None, StopReason] = {
     **ANTHROPIC_STOPS,
     **dict.fromkeys(("stop", "completed"), "stop"),
     **dict.fromkeys(("tool_call", "tool_calls", "function_call"), "toolUse"),
-    **dict.fromkeys(("error", "content_filter"), "error"),
+    **dict.fromkeys(
+        ("error", "content_filter", "safety", "recitation", "prohibited_content", "blocklist"),
+        "error",
+    ),
     "length": "length",
     "aborted": "aborted",
 }
-_INTERRUPTS = ("CancelledError", "KeyboardInterrupt")
-_RETRIES = hidden_retries("one span can hold attempts that the client library retried")
+_RANKS: dict[str | None, int] = {"agent": 1, "chain": 1, "extra": 2, "request": 3, "call": 4}
+_RETRIES = hidden_retries(
+    "one span can hold attempts that the client library retried; trace its HTTP client too"
+)
 _NO_TOOLS = BlindSpot(
     "hidden-calls",
     ("toolCalls", "toolErrors", "toolWallMs", "outputChars"),
@@ -47,95 +63,132 @@ _NO_TOOLS = BlindSpot(
 )
 
 
+class Node:
+    """A span in its trace."""
+
+    def __init__(self, span: Signal) -> None:
+        self.span, self.role = span, span.text(ROLE)
+        self.is_session = span.text("turnclock.span") == "session"
+        # turnclock's export numbers its spans, because some of them have no true time.
+        self.position = span.count("turnclock.order") or 0, span.start or 0
+        self.children: list[Node] = []
+        self.attempts: list[Node] = []
+
+    def tree(self, stop_at: Container[str | None] = ()) -> list["Node"]:
+        """This span and those below it, without what lies below a span of the given roles."""
+        nodes = [self]
+        for node in nodes:
+            nodes += node.children if node is self or node.role not in stop_at else ()
+        return nodes
+
+    @cached_property
+    def is_wrapper(self) -> bool:
+        """It does no work of its own, and the agents within it take turns."""
+        below = self.tree(stop_at=("agent",))[1:]
+        agents = sorted((n.span.start or 0, n.span.end or 0) for n in below if n.role == "agent")
+        overlap = any(first[1] > second[0] for first, second in pairwise(agents))
+        return not overlap and not any(node.role in ("request", "call") for node in below)
+
+
 class SpanThread(Thread):
     def __init__(self, keep: Keep, name: str) -> None:
         super().__init__(NAME, TOOLS, keep)
         self.session.id = name
-        self.exported = False
+        self.exported = self.hides_retries = False
 
-    def build(self, spans: list[GenAiSpan], launchers: set[GenAiSpan]) -> Session:
-        rank = {"other": 0, "agent": 1, "extra": 2, "request": 3, "call": 4}
-        spans.sort(key=lambda s: (s.position, rank[s.role]))
-        for span in spans:
-            if span.role == "agent":
-                self._turn(span)
-            elif span.role == "request":
-                self._request(span)
-            elif span.role == "call":
-                self._call(span, span in launchers)
-            elif span.role == "extra":
-                self._extra(span)
+    def build(self, nodes: list[Node], launchers: set[Node]) -> Session:
+        for node in sorted(nodes, key=lambda node: (node.position, _RANKS.get(node.role, 0))):
+            if node.role in ("agent", "chain"):
+                self._turn(node.span)
+            elif node.role == "request":
+                self._request(node.span, [attempt.span for attempt in node.attempts])
+            elif node.role == "call":
+                self._call(node.span, node in launchers)
+            elif node.role == "extra":
+                self._extra(node.span)
         if not self.exported:
+            self._settle_endings()
             self._add_blind_spots()
         return self.session
 
+    def _settle_endings(self) -> None:
+        """A turn whose span ended without an error is complete, even with no finish reason."""
+        for prompt, last in {request.prompt: request for request in self.session.requests}.items():
+            if prompt and prompt.closed_at is not None and last.stop in (None, "toolUse"):
+                prompt.ending = prompt.ending or "completed"
+
     def _add_blind_spots(self) -> None:
         session = self.session
-        session.blind_spots.append(_RETRIES)
+        session.blind_spots += [_RETRIES] if self.hides_retries else []
         for request in session.requests:
             if request.stop == "toolUse" and not request.calls:
                 request.has_text = request.has_text or None  # Its call may just be untraced.
         if not session.calls and any(request.stop == "toolUse" for request in session.requests):
             session.blind_spots.append(_NO_TOOLS)
 
-    def _turn(self, span: GenAiSpan) -> None:
+    def _turn(self, span: Signal) -> None:
         start, end = _times(span)
         prompt = self.add_prompt(span.line, start)
         prompt.closed_at = end
         prompt.ending = _one_of(span, "turnclock.ending", get_args(Ending))
-        prompt.ending = prompt.ending or ("error" if span.error else None)
+        prompt.ending = prompt.ending or _ending(span)
 
-    def _request(self, span: GenAiSpan) -> None:
+    def _request(self, span: Signal, attempts: list[Signal]) -> None:
+        self.hides_retries |= not attempts
+        attempts.sort(key=lambda attempt: attempt.start or 0)
+        for attempt in attempts[:-1]:
+            failed = self.add_request(attempt.line)
+            failed.place(attempt.start, attempt.end, "measured")
+            failed.key, failed.model = attempt.id, _model(span)
+            fail_by(failed, attempt)
         request = self.add_request(span.line)
-        resent = span.count("http.request.resend_count")
+        resent = span.count("http.request.resend_count") and not attempts
         _place(request, span, "upperBound" if resent else "measured")
+        retried_ms = (attempts[-1].start or 0) - (span.start or 0) if len(attempts) > 1 else 0
+        if retried_ms:
+            request.place(attempts[-1].start, span.end, "measured")
         request.key, request.model = span.id, _model(span)
-        reasons = span.attributes.get("gen_ai.response.finish_reasons")
-        reason = span.text("anthropic.message.stop_reason", "gen_ai.response.finish_reasons")
-        reason = reason or (str(reasons[0]) if isinstance(reasons, list) and reasons else "")
-        request.stop, request.paused = _STOPS.get(reason.lower()), reason == "pause_turn"
         request.response_id = span.text("gen_ai.response.id")
-        if span.error and any(name in span.error for name in _INTERRUPTS):
-            request.stop = "aborted"
-        elif span.error or request.stop == "error":
-            stated = _one_of(span, "turnclock.failure", get_args(Failure))
-            fail(request, span.error, span.count("http.response.status_code"), stated)
         if usage := _usage(span):
             request.use(usage)
         if (first := span.number("gen_ai.response.time_to_first_chunk")) is not None:
-            request.first_token_ms = round(first * 1000)
-        self._read_output(request, span)
+            since_span = round(first * 1000)
+            request.first_token_ms = (
+                since_span - retried_ms if since_span > retried_ms else since_span
+            )
+        self._outcome(request, span)
 
-    def _read_output(self, request: Request, span: GenAiSpan) -> None:
-        """Content is opt-in. Without it, only a reply of no tokens is known to be empty."""
-        messages = loose_json(span.text("gen_ai.output.messages") or "null")
-        if isinstance(stated := span.attributes.get("turnclock.has_text"), bool):
-            request.has_text = stated
-        elif isinstance(messages, list):
-            for message in messages:
-                parts = message.get("parts") if isinstance(message, dict) else None
-                for part in parts if isinstance(parts, list) else ():
-                    if text_field(part, "type") == "text":
-                        self.add_text(request, text_field(part, "content"))
-        elif not (request.usage and request.usage.output == 0):
-            request.has_text = None
+    def _outcome(self, request: Request, span: Signal) -> None:
+        reasons, calls = span.attributes.get(FINISH), span.count(CALLS_MADE)
+        reason = str(reasons[0]).lower() if isinstance(reasons, list) and reasons else ""
+        request.stop, request.paused = _STOPS.get(reason), reason == "pause_turn"
+        if calls is not None and request.stop in (None, "stop"):
+            request.stop = "toolUse" if calls else "stop"
+        if has_failed(span):
+            fail_by(request, span)
+        elif request.stop == "error":
+            fail(request, reason, failure="other")
+        # Without content, only a reply of no tokens is known to be empty.
+        request.has_text = span.flag(HAS_TEXT)
+        if request.has_text is None and request.usage and request.usage.output == 0:
+            request.has_text = False
 
-    def _call(self, span: GenAiSpan, launches: bool) -> None:
+    def _call(self, span: Signal, launches: bool) -> None:
         call_id, name = span.text("gen_ai.tool.call.id") or span.id, span.text("gen_ai.tool.name")
-        args = (span.text("gen_ai.tool.call.arguments") or "").encode()
+        args = (span.text("gen_ai.tool.call.arguments", "input.value") or "").encode()
         request = None if span.attributes.get("turnclock.no_request") else self.last
         call = self.add_call(request, span.line, call_id, name, args)
         _place(call, span, "measured")
         call.kind = _one_of(span, "turnclock.kind", get_args(CallKind)) or call.kind
         if launches:
             call.kind = "subagent"
-        if (result := span.text("gen_ai.tool.call.result")) is not None:
-            self.add_result(call, result, span.error is not None)
+        if (result := result_of(span)) is not None:
+            self.add_result(call, result, has_failed(span))
         elif not span.attributes.get("turnclock.unfinished"):
-            call.finished, call.is_error = True, span.error is not None
-            call.output_chars = span.count("turnclock.output_chars")
+            call.finished, call.is_error = True, has_failed(span)
+            call.output_chars = span.count(OUTPUT_CHARS)
 
-    def _extra(self, span: GenAiSpan) -> None:
+    def _extra(self, span: Signal) -> None:
         kind, session = span.text("turnclock.span"), self.session
         start, end = _times(span)
         if kind == "compaction":
@@ -143,7 +196,7 @@ class SpanThread(Thread):
         elif kind in ("user", "retry") and start is not None and end is not None:
             (session.approvals if kind == "user" else session.backoffs).append((start, end))
         elif kind == "session":
-            self.exported = True
+            self.exported, session.has_telemetry = True, bool(span.flag("turnclock.telemetry"))
             session.first_at, session.last_at = start, end
             session.origin = _one_of(span, "turnclock.origin", get_args(Origin))
             session.lists_every_request = not span.attributes.get("turnclock.some_requests")
@@ -155,33 +208,39 @@ class SpanThread(Thread):
                 session.usage_sums = [usage]
 
 
-def _one_of(span: GenAiSpan, key: str, choices: tuple[_Choice, ...]) -> _Choice | None:
+def _ending(span: Signal) -> Ending | None:
+    if not has_failed(span):
+        return None
+    return "aborted" if span.text(FAILURE) == INTERRUPTED else "error"
+
+
+def _one_of(span: Signal, key: str, choices: tuple[_Choice, ...]) -> _Choice | None:
     return next((choice for choice in choices if choice == span.text(key)), None)
 
 
-def _times(span: GenAiSpan) -> tuple[int | None, int | None]:
+def _times(span: Signal) -> tuple[int | None, int | None]:
     """OTLP requires both times, so an export says which of them it had to make up."""
     unknown = span.text("turnclock.unknown_times") or ""
     return None if "start" in unknown else span.start, None if "end" in unknown else span.end
 
 
-def _place(target: Span, span: GenAiSpan, default: Precision) -> None:
+def _place(target: Span, span: Signal, default: Precision) -> None:
     target.place(
         *_times(span), _one_of(span, "turnclock.precision", get_args(Precision)) or default
     )
 
 
-def _model(span: GenAiSpan) -> str | None:
+def _model(span: Signal) -> str | None:
     return span.text("gen_ai.response.model", "gen_ai.request.model")
 
 
-def _usage(span: GenAiSpan, prefix: str = "gen_ai.usage") -> Usage | None:
-    total = span.count(f"{prefix}.input_tokens", f"{prefix}.prompt_tokens")
+def _usage(span: Signal, prefix: str = "gen_ai.usage") -> Usage | None:
+    total = span.count(f"{prefix}.input_tokens")
     if total is None:
         return None
     read = span.count(f"{prefix}.cache_read.input_tokens") or 0
-    written = span.count(*(f"{prefix}.cache_{n}.input_tokens" for n in ("write", "creation"))) or 0
-    output = span.count(f"{prefix}.output_tokens", f"{prefix}.completion_tokens")
+    written = span.count(f"{prefix}.cache_write.input_tokens") or 0
+    output = span.count(f"{prefix}.output_tokens")
     # The conventions count cached tokens inside the input. Some instrumentations do not.
     uncached = total - read - written if total >= read + written else total
     for_an_hour = span.count("anthropic.usage.cache_creation.ephemeral_1h_input_tokens") or 0

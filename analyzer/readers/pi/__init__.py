@@ -49,5 +49,7 @@ AGENT = Agent(
         Home(".omp/agent", "sessions"),
         Home(".openclaw", "agents/*/sessions", "OPENCLAW_STATE_DIR"),
     ),
+    programs=("pi", "omp", "pi-coding-agent"),
+    log_options=("--session", "--session-dir"),
     aliases=("pi-stream",),
 )

@@ -34,7 +34,11 @@ def objections(
 
 
 def merged(messages: list[Json]) -> list[tuple[str, list[Json]]]:
-    """Neighbouring messages of one role count as one."""
+    """Neighbouring messages of one role count as one.
+
+    Claude Code adds system messages in between.
+    """
+    messages = [message for message in messages if message["role"] != "system"]
     return [
         (role, [block for message in group for block in _as_blocks(message["content"])])
         for role, group in groupby(messages, key=lambda message: message["role"])

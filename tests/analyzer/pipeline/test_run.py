@@ -118,7 +118,7 @@ def test_a_worker_that_dies_costs_one_file_and_says_so(cli, eager_pool, monkeypa
 
     def find_with_a_killer(*given):
         groups = find(*given)
-        groups[2] = Fatal(groups[2].log)
+        groups[2] = Fatal(groups[2].families)
         return groups
 
     monkeypatch.setattr(run, "group", find_with_a_killer)

@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import turnclock
 from tests.builders import T0, column, read, session_of, write
+from turnclock.analyzer.sources.otlp import Signal, body_of
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
 
@@ -151,3 +152,53 @@ def test_parents_in_a_cycle_lose_no_span():
 def test_spans_of_other_kinds_are_no_session():
     with pytest.raises(turnclock.TurnclockError, match=r"gen_ai\.operation\.name"):
         read(batch(span("1", "GET", 0, 9)))
+
+
+def traced(id, parent, start, end, trace="t", **attributes):
+    named = {key.replace("__", "."): value for key, value in attributes.items()}
+    return Signal(id, T0 + start, T0 + end, named, {}, 0, True, trace, id, parent)
+
+
+def post(id, parent, start, end, status, url="http://model/v1/messages", **rest):
+    return traced(
+        id,
+        parent,
+        start,
+        end,
+        http__request__method="POST",
+        url__full=url,
+        http__response__status_code=status,
+        **rest,
+    )
+
+
+CHAT = {"gen_ai__operation__name": "chat", "gen_ai__response__finish_reasons": ["stop"]}
+AGENT = {"gen_ai__operation__name": "invoke_agent"}
+
+
+@pytest.mark.parametrize(("parent", "trace"), [("chat", "t"), (None, "another")])
+def test_http_spans_are_a_requests_attempts(parent, trace):
+    spans = [
+        traced("chat", None, 0, 2000, **CHAT),
+        post("login", parent, 1, 9, 401, "http://model/oauth/token", trace=trace),
+        post("one", parent, 10, 300, 429, trace=trace),
+        post("two", parent, 800, 900, 200, trace=trace),
+    ]
+    session = read(body_of(spans, "test"))
+    rows = [(r["durationMs"], r["status"], r["backoffMs"]) for r in session["requests"]]
+    assert rows == [(290, 429, 500), (1200, None, None)]
+    assert "hidden-retries" not in column(session["blindSpots"], "code")
+
+
+@pytest.mark.parametrize(("second_start", "subagents"), [(500, 0), (100, 2)])
+def test_agents_that_take_turns_in_a_wrapper_are_one_thread(second_start, subagents):
+    spans = [
+        traced("wrapper", None, 0, 900, **AGENT),
+        *(traced("a", "wrapper", 0, 400, **AGENT), traced("a1", "a", 0, 400, **CHAT)),
+        *(
+            traced("b", "wrapper", second_start, 900, **AGENT),
+            traced("b1", "b", second_start, 900, **CHAT),
+        ),
+    ]
+    session = read(body_of(spans, "test"))
+    assert (len(session["turns"]), len(session["subagents"])) == (1, subagents)

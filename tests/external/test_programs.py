@@ -1,7 +1,6 @@
 """Checks against other programs. See docs/contributing.md."""
 
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -13,28 +12,12 @@ import pytest
 import yaml
 
 from tests.builders import ROOT, session_of, wait_for
+from tests.external.helpers import call, program
 from tests.live.helpers import DONE, bash, saved, script
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
 
 pytestmark = pytest.mark.external
-
-
-def program(name):
-    return os.environ.get(f"TURNCLOCK_TEST_{name}") or pytest.skip(
-        f"TURNCLOCK_TEST_{name} is not set"
-    )
-
-
-def call(*argv, **variables):
-    environment = {
-        name: os.environ[name] for name in ("PATH", "HOME", "ANTHROPIC_API_KEY")
-    } | variables
-    ran = subprocess.run(
-        argv, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
-    )
-    assert ran.returncode == 0, ran.stdout + ran.stderr
-    return ran.stdout
 
 
 def test_pi_exports_and_resumes_a_live_log(cli):

@@ -1,0 +1,102 @@
+"""Giving each logged thread its telemetry, and making sessions of the telemetry that is left."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from turnclock.analyzer.metrics.gaps import FAMILY_FIGURES
+from turnclock.analyzer.metrics.turns import turns_of
+from turnclock.analyzer.model.session import BlindSpot, Session
+from turnclock.analyzer.pipeline.overlay import overlay
+from turnclock.analyzer.readers import agent_of, record_command
+from turnclock.analyzer.readers.agent import Observed
+from turnclock.analyzer.readers.observing import time_of
+
+RECORDABLE = ("hidden-retries", "hidden-empty-replies")
+"""The blind spots that telemetry lifts where it covers the whole thread."""
+_PARTIAL = BlindSpot(
+    "partial-telemetry", FAMILY_FIGURES, "a part of this session's telemetry was lost or never sent"
+)
+_DEEPEST_SUBAGENT = 20
+# A log and telemetry stamp one prompt at different steps of the agent's start-up.
+_SAME_PROMPT_MS = 5000
+
+
+def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Session]:
+    """Changes the sessions in place, and returns those that only the telemetry shows."""
+    if not observed:
+        return []
+    by_id = {(agent_of(o.session.format).name, o.session.id): o for o in observed}
+    hosts: dict[str | None, list[Session]] = defaultdict(list)
+    # A stream has too few times to be matched by, so there the telemetry stands in for it.
+    for thread in (t for session in sessions if not session.is_stream for t in session.family()):
+        if seen := by_id.get((agent_of(thread.format).name, thread.id)):
+            _merge(thread, seen)
+        hosts[thread.id].append(thread)
+    unlogged = [seen for seen in observed if seen.session.id not in hosts]
+    depths: dict[Session, int] = defaultdict(int)
+    alone = []
+    for seen in sorted(
+        unlogged, key=lambda seen: (seen.parent_id is not None, _began(seen.session))
+    ):
+        thread = seen.session.copy()
+        thread.blind_spots += [] if seen.is_whole else [_PARTIAL]
+        parents = [
+            host
+            for host in hosts.get(seen.parent_id, ())
+            if seen.parent_id and depths[host] < _DEEPEST_SUBAGENT
+        ]
+        for parent in parents:
+            depths[thread] = depths[parent] + 1
+            if seen.is_side_call:
+                parent.side_usages += [
+                    request.usage for request in thread.requests if request.usage
+                ]
+            else:
+                parent.subagents.append(thread)
+        if not parents and (thread.requests or thread.calls):
+            thread.is_subagent = seen.parent_id is not None
+            alone.append(thread)
+        hosts[thread.id].append(thread)
+    return alone
+
+
+def offer_recording(session: Session) -> None:
+    """Tells the reader of each blind spot that telemetry would lift how to get that telemetry."""
+    if command := record_command(session.format):
+        for thread in session.family():
+            advice = f"`{command}` shows them"
+            if thread.has_telemetry:
+                advice = "the telemetry covers only a part of this session"
+            thread.blind_spots = [
+                replace(spot, message=f"{spot.message}; {advice}")
+                if spot.code in RECORDABLE and not thread.format.endswith("-telemetry")
+                else spot
+                for spot in thread.blind_spots
+            ]
+
+
+def _merge(thread: Session, seen: Observed) -> None:
+    has_every_request = overlay(thread, seen.session)
+    thread.has_telemetry = True
+    thread.damage += [
+        replace(
+            d,
+            line=None,
+            message=f"line {d.line} of the telemetry is {d.message}" if d.line else d.message,
+        )
+        for d in seen.session.damage
+    ]
+    turns = [turn for turn in turns_of(thread) if turn.is_real and not turn.prompt.copied]
+    asked = [prompt.at or 0 for prompt in seen.session.prompts]
+    # A turn that ran without telemetry may have left no request in the log either.
+    has_every_turn = all(
+        turn.requests or any(abs(at - (turn.start or 0)) < _SAME_PROMPT_MS for at in asked)
+        for turn in turns
+    )
+    has_ended = all(turn.ending != "unfinished" for turn in turns)
+    if seen.is_whole and has_every_request and has_every_turn and has_ended:
+        thread.blind_spots = [spot for spot in thread.blind_spots if spot.code not in RECORDABLE]
+
+
+def _began(session: Session) -> int:
+    return min(map(time_of, session.requests), default=0)

@@ -1,0 +1,118 @@
+"""Telemetry of any origin: whose each signal is, what it says, and what may be stored of it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from turnclock.analyzer import readers
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.readers.agent import Head, Keep, Observed, Telemetry
+from turnclock.analyzer.readers.observing import STATUS, failure_facts
+from turnclock.analyzer.readers.otel import dialects
+from turnclock.analyzer.readers.otel.grouping import traced_sessions
+from turnclock.analyzer.sources.otlp import Body, Signal, signals_of
+from turnclock.analyzer.sources.records import BadRecord
+
+_ALWAYS_STORED = (STATUS, "error.type")
+_ERROR_TEXTS = ("error", "error.message")
+_RESOURCE = ("service.name", "service.version", "session.id")
+_STORED_MARKS = ("gen_ai.request.attempt",)
+
+
+class SignalReader:
+    """Collects a file's signals. Sessions are built from those of one file or of several."""
+
+    decode = msgspec.json.Decoder(Body).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        self.keep = keep
+        self.signals: list[Signal] = []
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return "resourceSpans" in record or "resourceLogs" in record
+
+    def feed(self, body: Body, line: int) -> None:
+        if body.turnclockLost:
+            raise BadRecord("it stands for telemetry that the receiver had to refuse")
+        self.signals += _useful(signals_of(body, line))
+
+    def sessions(self) -> list[Session]:
+        return traced_sessions(_once(self.signals), self.keep)
+
+
+def observe(signals: Iterable[Signal], keep: Keep) -> tuple[list[Observed], list[Session]]:
+    """The threads in the agents' own telemetry, and the sessions in all other traces."""
+    by_rules: dict[Telemetry | None, list[Signal]] = defaultdict(list)
+    for signal in _once(signals):
+        by_rules[_rules_for(signal)].append(signal)
+    observed = [
+        thread
+        for rules, own in by_rules.items()
+        if rules
+        for thread in rules.read(sorted(own, key=lambda signal: signal.start or 0))
+    ]
+    return observed, traced_sessions(by_rules[None], keep)
+
+
+def names_in(signals: Iterable[Signal]) -> set[str]:
+    """The ids of the sessions and the traces that the signals are about."""
+    keys = ("session.id", "conversation.id", "gen_ai.conversation.id")
+    return {name for s in signals for name in (s.trace, *map(s.text, keys)) if name}
+
+
+def storable(signals: Iterable[Signal], keep_text: bool) -> list[Signal]:
+    """The signals that are of use, with only wanted attributes.
+
+    Identities are never among those.
+    """
+    stored, resources = [], dict[int, dict[str, Any]]()
+    for signal in _useful(signals):
+        rules = _rules_for(signal)
+        wanted = {*_ALWAYS_STORED, *(rules.attributes if rules else dialects.ATTRIBUTES)}
+        prefixes: tuple[str, ...] = ("turnclock.",)
+        if keep_text:
+            wanted |= {*_ERROR_TEXTS, *(rules.text_attributes if rules else ())}
+            prefixes += () if rules else dialects.TEXT_PREFIXES
+        resource = {key: signal.resource.get(key) for key in _RESOURCE}
+        copy = replace(signal, resource=resources.setdefault(id(signal.resource), resource))
+        copy.attributes = {
+            k: v for k, v in signal.attributes.items() if k in wanted or k.startswith(prefixes)
+        }
+        copy.marks = [mark for mark in signal.marks if mark[0] in _STORED_MARKS]
+        if not keep_text:
+            copy.error = signal.error and ""
+            # A program may put anything in the name of a span of its own.
+            copy.name = signal.name if rules else signal.text(dialects.ROLE) or ""
+        stored.append(copy)
+    return stored
+
+
+def _useful(signals: Iterable[Signal]) -> Iterator[Signal]:
+    """Drops what no reader uses, and adds to the rest what can be worked out from its text."""
+    for signal in signals:
+        rules = _rules_for(signal)
+        if rules.is_used(signal) if rules else signal.is_span:
+            signal.attributes |= failure_facts(signal)
+            signal.attributes |= rules.facts(signal) if rules else dialects.facts(signal)
+            yield signal
+
+
+def _rules_for(signal: Signal) -> Telemetry | None:
+    if "turnclock.order" in signal.attributes:  # Our own export names the agent as its service.
+        return None
+    return next(
+        (a.telemetry for a in readers.AGENTS if a.telemetry and a.telemetry.owns(signal)), None
+    )
+
+
+def _once(signals: Iterable[Signal]) -> list[Signal]:
+    """An exporter that gets no answer sends a body again, and files are copied."""
+
+    def identity(s: Signal) -> object:
+        return (s.trace, s.id, s.start) if s.id else (s.name, s.start, s.end, str(s.attributes))
+
+    return list({identity(signal): signal for signal in signals}.values())

@@ -1,0 +1,75 @@
+"""Running the recorded command in the foreground, as if turnclock were not there."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
+
+_SIGNALS = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")
+_FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT")
+
+
+def run_in_foreground(
+    argv: list[str], environment: Mapping[str, str], meanwhile: Callable[[], None]
+) -> int:
+    """Returns the exit code as a shell gives it. `meanwhile` runs once the command has started."""
+    process: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, frame: object) -> None:
+        if process is None:
+            early.append(number)
+        # The terminal sends Ctrl-C to the command as well, and a second one would make it quit.
+        elif not (signal.Signals(number).name in _FROM_THE_KEYBOARD and _is_in_foreground()):
+            process.send_signal(number)
+
+    with _handled(pass_on):
+        try:
+            program = shutil.which(argv[0], path=environment.get("PATH")) or argv[0]
+            process = subprocess.Popen(argv, executable=program, env=environment, close_fds=False)
+        except OSError as error:
+            raise TurnclockError(f"cannot run {argv[0]}: {os_cause(error)}") from error
+        for number in early:
+            process.send_signal(number)
+        try:
+            meanwhile()
+        finally:
+            code = process.wait()
+    return code if code >= 0 else 128 - code
+
+
+def wait_for_a_signal(meanwhile: Callable[[], None]) -> None:
+    stopped = threading.Event()
+    with _handled(lambda number, frame: stopped.set()):
+        meanwhile()
+        while not stopped.wait(0.2):
+            pass
+
+
+@contextmanager
+def _handled(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """A signal that is ignored, as under nohup, stays ignored, also for the command."""
+    numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
+    before = {
+        n: signal.signal(n, handler) for n in numbers if signal.getsignal(n) != signal.SIG_IGN
+    }
+    try:
+        yield
+    finally:
+        for number, previous in before.items():
+            signal.signal(number, previous)
+
+
+def _is_in_foreground() -> bool:
+    if sys.platform == "win32":
+        return True
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

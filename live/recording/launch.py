@@ -1,0 +1,75 @@
+"""A command as it must be started for its telemetry to reach us."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnclock.analyzer.readers import AGENTS
+from turnclock.analyzer.readers.agent import Agent, Launch
+from turnclock.analyzer.readers.switching import standard_switches
+
+_SHIM = '#!/bin/sh\nPATH={path}\nexec {program} "$@"\n'
+
+
+@dataclass(slots=True)
+class Switched:
+    argv: list[str]
+    environment: dict[str, str]
+    notes: list[str]
+
+
+def agent_started_by(words: Iterable[str]) -> Agent | None:
+    """The agent whose program or npm package one of the words names."""
+    return next((agent for word in words for agent in AGENTS if _names(word, agent)), None)
+
+
+def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> Switched:
+    """`scratch` is a folder for wrapper scripts. It must last as long as the command runs."""
+    argv = list(launch.arguments)
+    if agent and not agent.telemetry:
+        return Switched(argv, dict(launch.environment), [])
+    ours = (
+        agent.telemetry.switches(url, launch)
+        if agent and agent.telemetry
+        else standard_switches(url, launch)
+    )
+    # Headers are meant for the user's own collector, and often hold its key.
+    inherited = {
+        k: v for k, v in launch.environment.items() if not re.fullmatch(r"OTEL_\w+_HEADERS", k)
+    }
+    environment = {
+        name: value for name, value in (inherited | ours.variables).items() if value is not None
+    }
+    if any(
+        re.fullmatch("(https?|all)_proxy", name.lower()) for name in environment
+    ):  # A proxy cannot reach us.
+        for name in ("NO_PROXY", "no_proxy"):
+            own = environment.get(name) or environment.get(name.swapcase())
+            environment[name] = ",".join(filter(None, (own, "127.0.0.1")))
+    if agent and ours.arguments:
+        if (
+            at := next((i for i, word in enumerate(argv) if _names(word, agent)), None)
+        ) is not None:
+            argv[at + 1 : at + 1] = ours.arguments
+        else:
+            _put_shim_on_path(agent.programs[0], ours.arguments, environment, scratch)
+    return Switched(argv, environment, ours.notes)
+
+
+def _names(word: str, agent: Agent) -> bool:
+    """It matches `codex`, `/usr/bin/codex`, `codex.js` and `@openai/codex@latest`."""
+    name = re.sub(r"@[^/]*$|\.(exe|cmd|[cm]?js)$", "", re.split(r"[/\\]", word)[-1])
+    return name in agent.programs and not any(map(str.isspace, word.rpartition("/")[2]))
+
+
+def _put_shim_on_path(
+    program: str, arguments: list[str], environment: dict[str, str], scratch: Path
+) -> None:
+    """A script starts the agent itself, so a stand-in of the agent's name adds the arguments."""
+    path, shim = environment.get("PATH", os.defpath), scratch / program
+    shim.write_text(_SHIM.format(path=shlex.quote(path), program=shlex.join([program, *arguments])))
+    shim.chmod(0o700)
+    environment["PATH"] = f"{scratch}{os.pathsep}{path}"

@@ -1,0 +1,99 @@
+"""One run of `turnclock record`, from making its folder to copying the agent's logs into it."""
+
+import os
+import tempfile
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.readers.agent import Agent, Launch
+from turnclock.analyzer.readers.otel import TELEMETRY_FILE
+from turnclock.live.recording.command import run_in_foreground, wait_for_a_signal
+from turnclock.live.recording.launch import switch_on
+from turnclock.live.recording.recorder import Recorder
+from turnclock.live.system.secrets import Scrubber
+
+_DEFAULT_FOLDER = Path(".turnclock", "recordings")
+
+
+@dataclass(slots=True)
+class Recording:
+    command: list[str]
+    """If it is empty, the receiver only listens until it is interrupted."""
+    agent: Agent | None
+    out: Path
+    port: int
+    keep_text: bool
+    say: Callable[[str], None]
+    exit_code: int = 0
+    bodies: int = 0
+    logs: int = 0
+
+    def run(self, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` can load what the report needs while the command runs."""
+        launch, began = Launch(self.command, os.environ, Path.home(), Path.cwd()), time.time()
+        path = self.out / TELEMETRY_FILE
+        recorder = Recorder(path, self.port, bool(self.command), self.keep_text)
+
+        def start() -> None:
+            if self.agent is None or self.agent.telemetry:
+                recorder.start(Scrubber())
+            meanwhile()
+
+        with recorder, tempfile.TemporaryDirectory(prefix="turnclock-") as scratch:
+            switched = switch_on(self.agent, recorder.url, launch, Path(scratch))
+            _make_folder(self.out)
+            if self.command:
+                for note in switched.notes:
+                    self.say(f"turnclock: {note}")
+                self.exit_code = run_in_foreground(switched.argv, switched.environment, start)
+            else:
+                wait_for_a_signal(lambda: self._listen(recorder, start))
+        self.bodies = recorder.bodies
+        for problem in recorder.problems():
+            self.say(f"warning: {problem}")
+        from turnclock.live.recording.own_logs import copy_own_logs  # It would delay the start.
+
+        self.logs = copy_own_logs(self.agent, launch, began, self.out)
+
+    def _listen(self, recorder: Recorder, start: Callable[[], None]) -> None:
+        start()
+        self.say(f"listening on {recorder.url} for OTLP over HTTP; press Ctrl-C to stop")
+
+    def likely_cause(self) -> str:
+        """Why nothing was recorded."""
+        agent = self.agent
+        if self.bodies:
+            return "telemetry arrived, but none of it was about a model, a tool or an agent"
+        if not self.command:
+            return "nothing was sent to the receiver; it takes OTLP over HTTP, and not gRPC"
+        if agent is None:
+            return (
+                "the command sent no telemetry. If it starts a known agent, add --agent NAME. "
+                "A program of your own needs an OTLP/HTTP exporter, as in docs/record.md"
+            )
+        if agent.telemetry:
+            return f"{agent.name} sent no telemetry; it ended early, or a setting overruled ours"
+        return f"{agent.name} saved no log of a prompt in this folder"
+
+
+def new_folder() -> Path:
+    return _DEFAULT_FOLDER / f"{time.strftime('%Y-%m-%dT%H-%M-%S')}_{uuid.uuid4().hex[:6]}"
+
+
+def _make_folder(out: Path) -> None:
+    try:
+        if out.exists() and any(out.iterdir()):
+            raise TurnclockError(f"{out}: is not empty, and a recording is never overwritten")
+        out.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (
+            out.parent == _DEFAULT_FOLDER
+        ):  # An agent that runs `git add -A` must not commit its log.
+            (_DEFAULT_FOLDER / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise TurnclockError(
+            f"{out}: cannot be the recording's folder: {os_cause(error)}"
+        ) from error

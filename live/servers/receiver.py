@@ -1,0 +1,105 @@
+"""An OTLP/HTTP receiver that appends what it is sent to one file of JSON lines."""
+
+import json
+import os
+import secrets
+from base64 import b64decode
+from collections import Counter
+from collections.abc import Callable
+from typing import IO, Any
+
+import msgspec
+from aiohttp import web
+
+from turnclock.analyzer.model.errors import os_cause
+from turnclock.analyzer.readers.otel.signals import storable
+from turnclock.analyzer.sources.otlp import Body, Signal, body_of, signals_of
+from turnclock.analyzer.sources.records import BadRecord
+from turnclock.analyzer.sources.salvage import clean_json
+from turnclock.live.servers.loopback import is_from_a_page
+
+MAX_BODY_BYTES = 32 * 2**20
+"""The limit holds after decompression."""
+_SCOPE = "turnclock record"
+_PROTOBUF = ("application/x-protobuf", "application/protobuf")
+_IDS = ("traceId", "spanId", "parentSpanId")
+
+
+class Receiver:
+    def __init__(
+        self, file: IO[bytes], token: str, keep_text: bool, scrub: Callable[[str], str]
+    ) -> None:
+        """`token` is the first part of every path, unless it is empty."""
+        self.file, self.token, self.keep_text, self.scrub = file, token, keep_text, scrub
+        self.bodies = self.stored = 0
+        self.problems: Counter[str] = Counter()
+        """Why bodies were refused or lost, and how many."""
+
+    def app(self) -> web.Application:
+        app = web.Application(client_max_size=MAX_BODY_BYTES)
+        app.router.add_post("/{prefix:(?:[^/]*/)?}v1/{kind:traces|logs|metrics}", self._export)
+        return app
+
+    async def _export(self, request: web.Request) -> web.Response:
+        prefix, kind = request.match_info["prefix"].rstrip("/"), request.match_info["kind"]
+        if is_from_a_page(request) or not secrets.compare_digest(
+            prefix.encode(), self.token.encode()
+        ):
+            return web.Response(status=403, text="this receiver is only for the recorded command")
+        is_protobuf = request.content_type in _PROTOBUF
+        try:
+            if (request.content_length or 0) > MAX_BODY_BYTES:
+                raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, request.content_length or 0)
+            data = await request.read()
+            if kind != "metrics":
+                self._store(signals_of(_decode(data, kind, is_protobuf), 0))
+        except web.HTTPRequestEntityTooLarge:
+            return self._refuse(413, f"it was over {MAX_BODY_BYTES // 2**20} MiB")
+        except (ValueError, RecursionError, BadRecord, web.RequestPayloadError, ConnectionError):
+            return self._refuse(400, "it was not a whole OTLP export in JSON or protobuf")
+        except OSError as error:
+            return self._refuse(507, f"it could not be stored: {os_cause(error)}")
+        if is_protobuf:
+            return web.Response(content_type=request.content_type)
+        return web.json_response({})
+
+    def _store(self, signals: list[Signal]) -> None:
+        self.bodies += 1
+        if kept := storable(signals, self.keep_text):
+            self._append(self.scrub(clean_json(body_of(kept, _SCOPE)).decode()).encode() + b"\n")
+            self.stored += 1
+
+    def _append(self, line: bytes) -> None:
+        while line:
+            line = line[self.file.write(line) :]
+        os.fsync(self.file.fileno())
+
+    def _refuse(self, status: int, why: str) -> web.Response:
+        self.problems[why] += 1
+        return web.Response(status=status, text=why)
+
+
+def _decode(data: bytes, kind: str, is_protobuf: bool) -> Body:
+    if is_protobuf:
+        return msgspec.convert(_from_protobuf(data, kind), Body)
+    # JavaScript may send half of a surrogate pair, which only the standard decoder takes.
+    return msgspec.json.decode(clean_json(json.loads(data)), type=Body)
+
+
+def _from_protobuf(data: bytes, kind: str) -> dict[str, Any]:
+    from google.protobuf.json_format import MessageToDict
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    try:
+        body = MessageToDict((TracesData if kind == "traces" else LogsData).FromString(data))
+    except DecodeError as error:
+        raise ValueError from error
+    # OTLP's JSON has ids in hexadecimal, where protobuf's own mapping has base64.
+    for sender in body.get("resourceSpans", ()):
+        for span in (
+            span for scope in sender.get("scopeSpans", ()) for span in scope.get("spans", ())
+        ):
+            span |= {key: b64decode(span[key]).hex() for key in _IDS if key in span}
+    return body

@@ -1,0 +1,163 @@
+import re
+import shutil
+from itertools import takewhile
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import turnclock
+from benchmarks.truth import TELEMETRY, Replay, recordings
+from tests.builders import ROOT, column, figures, recorded, session_of, write
+from turnclock.analyzer.model.report import threads
+from turnclock.analyzer.pipeline.follow import Follower
+from turnclock.analyzer.readers.otel.signals import storable
+from turnclock.analyzer.sources.otlp import Body, body_of, signals_of
+
+ALL = recordings(TELEMETRY)
+LOST = ("codex-0.177.3/fatal_400", "codex-0.177.3/max_tokens")
+GENEROUS = ("--max", "failed-requests=9", "--max", "empty-stops=9")
+
+
+def name(path):
+    return f"{path.parent.name}/{path.name}"
+
+
+def copy_of(scenario):
+    """The folder of logs, its telemetry, and the telemetry's lines."""
+    logs = Path(shutil.copytree(TELEMETRY / scenario / "logs", "logs"))
+    return logs, logs / "telemetry.jsonl", (logs / "telemetry.jsonl").read_bytes().splitlines(True)
+
+
+def spots(session):
+    return column(session["blindSpots"], "code")
+
+
+@pytest.mark.parametrize("recording", ALL, ids=name)
+def test_first_tokens_and_each_calls_own_time_are_known(recording):
+    replay = Replay.of(recording)
+    assert [session["session"]["telemetry"] for session in replay.sessions] == [True]
+    assert {row["precision"] for row, _ in replay.stamped_calls} <= {"measured", "inferred"}
+    for row, fact in () if replay.truth.is_blind("firstTokenMs") else replay.requests:
+        if fact["first_token_ms"] and fact["outcome"] == "ok" and not fact["empty"]:
+            assert row["firstTokenMs"] == pytest.approx(
+                fact["first_token_ms"] - fact["start_ms"], abs=300
+            )
+
+
+@pytest.mark.parametrize("recording", ALL, ids=name)
+def test_a_gate_on_failures_is_conclusive_unless_telemetry_was_lost(recording, cli):
+    assert cli("check", recording / "logs", *GENEROUS).code == (3 if name(recording) in LOST else 0)
+
+
+@pytest.mark.parametrize("recording", ALL, ids=name)
+def test_telemetry_alone_gives_true_counts_or_says_that_it_cannot(recording):
+    replay = Replay.of(recording, "logs/telemetry.jsonl")
+    (session,), true = replay.sessions, replay.truth.requests
+    blind = {figure for spot in session["blindSpots"] for figure in spot["figures"]}
+    counts = {
+        "requests": len(true),
+        "failedRequests": column(true, "outcome").count("error"),
+        "emptyStops": sum(column(true, "empty")),
+    }
+    for figure, count in counts.items():
+        assert replay.total(figure) == count or (figure in blind and replay.total(figure) < count)
+    assert len(threads(session)) == len(threads(Replay.of(recording).sessions[0]))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(r / "logs/telemetry.jsonl" for r in ALL),
+        *sorted(ROOT.glob("tests/cases/frameworks/*/trace.jsonl")),
+    ],
+    ids=lambda path: "/".join(path.parts[-4:-1]),
+)
+def test_what_is_stored_gives_the_same_figures_without_text_or_identity(source):
+    folder = Path(shutil.copytree(source.parent, "copy"))
+    bodies = (msgspec.json.decode(line, type=Body) for line in source.read_bytes().splitlines())
+    kept = [signals for body in bodies if (signals := storable(signals_of(body, 0), False))]
+    stored = write(*(body_of(signals, "test") for signals in kept), name=folder / source.name)
+    assert not re.search(
+        r"slugify|Lyon|xxxx|\./ci |Chunk ID|user\.id|host\.name|installation|malformed",
+        stored.read_text(),
+    )
+    for before, after in ((source.parent, folder), (source, stored)):
+        assert figures(session_of(after)) == figures(session_of(before))
+
+
+@pytest.mark.parametrize("scenario", ["codex-0.177.3/retry_5xx", "gemini-0.72.0/retry_5xx"])
+def test_no_lost_batch_lets_a_budget_pass_that_the_whole_run_breaks(scenario, cli):
+    logs, telemetry, lines = copy_of(scenario)
+    limit = session_of(logs)["timing"]["failedRequests"] - 1
+    for lost in range(len(lines)):
+        for kept in (lines[:lost] + lines[lost + 1 :], lines[:lost], lines[lost:]):
+            telemetry.write_bytes(b"".join(kept))
+            assert cli("check", logs, "--max", f"failed-requests={limit}").code in (1, 3), lost
+
+
+def test_a_part_that_was_resumed_without_telemetry_keeps_the_blind_spot():
+    logs, telemetry, lines = copy_of("codex-0.177.3/subagents")
+    resumed = [n for n, line in enumerate(lines) if b"codex.conversation_starts" in line][1]
+    telemetry.write_bytes(b"".join(lines[:resumed]))
+    (spot,) = session_of(logs)["blindSpots"]
+    assert spot["code"] == "hidden-retries" and "covers only a part" in spot["message"]
+
+
+def test_a_killed_run_keeps_the_blind_spot():
+    logs, telemetry, lines = copy_of("gemini-0.72.0/parallel")
+    log = next(logs.rglob("session-*"))
+    records = log.read_bytes().splitlines(True)
+    log.write_bytes(
+        b"".join(records[: next(n for n, r in enumerate(records) if b"functionResponse" in r)])
+    )
+    telemetry.write_bytes(
+        b"".join(takewhile(lambda line: b"gemini_cli.tool_call" not in line, lines))
+    )
+    assert "hidden-retries" in spots(session_of(logs))
+
+
+def test_a_torn_line_of_telemetry_is_a_warning_and_lifts_nothing():
+    logs, telemetry, lines = copy_of("codex-0.177.3/retry_429")
+    telemetry.write_bytes(b"".join([*lines, lines[-1][:50]]))
+    session = session_of(logs)
+    assert (
+        spots(session) == ["hidden-retries"]
+        and "of the telemetry" in session["warnings"][0]["message"]
+    )
+
+
+def test_bodies_that_were_sent_twice_or_rotated_count_once():
+    logs, telemetry, lines = copy_of("claude-code-2.1.358/subagents")
+    whole = figures(session_of(logs))
+    telemetry.write_bytes(b"".join(lines[3:] * 2))
+    (logs / "telemetry-older.jsonl").write_bytes(b"".join(lines[:5]))
+    assert figures(session_of(logs)) == whole
+
+
+def test_a_named_log_takes_the_telemetry_beside_it_but_not_its_other_sessions():
+    logs, _, lines = copy_of("codex-0.177.3/retry_429")
+    log = next(logs.rglob("rollout-*"))
+    other = (TELEMETRY / "gemini-0.72.0/parallel/logs/telemetry.jsonl").read_bytes()
+    log.with_name("telemetry.jsonl").write_bytes(b"".join(lines) + other)
+    assert session_of(log)["timing"]["failedRequests"] == 1
+    assert turnclock.analyze(log.parent)["totals"]["sessions"] == 2
+    (followed,) = Follower(log, None, False).poll()
+    assert [request.stop for request in followed.requests] == ["toolUse", "error", "stop"]
+
+
+def test_a_hidden_attempt_has_its_status_and_its_backoff():
+    failed = session_of(TELEMETRY / "codex-0.177.3/retry_429/logs")["requests"][1]
+    assert (failed["failure"], failed["status"]) == ("rate-limit", 429)
+    assert failed["backoffMs"] == pytest.approx(2030, abs=150)
+
+
+def test_a_title_call_costs_tokens_but_is_no_request():
+    session = session_of(TELEMETRY / "codex-0.177.3/interactive/logs")
+    listed = sum((r["contextTokens"] or 0) + (r["outputTokens"] or 0) for r in session["requests"])
+    assert (session["timing"]["requests"], session["usage"]["totalTokens"] - listed) == (3, 1493)
+
+
+def test_a_blind_spot_and_an_inconclusive_check_name_the_command_that_settles_them(cli):
+    ran = cli("check", recorded("gemini-0.72.0/parallel"), "--max", "failed-requests=0")
+    assert ran.code == 3 and "turnclock record -- gemini" in ran.out

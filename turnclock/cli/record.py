@@ -1,0 +1,125 @@
+"""`turnclock record`."""
+
+import gc
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.cli import options
+from turnclock.cli.streams import say
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.pipeline.run import Collected
+    from turnclock.analyzer.verdicts.shapes import CheckResult
+    from turnclock.cli.outputs import Outputs
+
+NAME = "record"
+SETTINGS = {"allow_interspersed_args": False}
+
+
+def command(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND...]", help="The agent and its arguments."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For the recording. [default: .turnclock/recordings/]"),
+    ] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The agent that a wrapper such as npx starts."),
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, metavar="N", help="Without a command, only listen on this port."
+        ),
+    ] = None,
+    keep_text: Annotated[
+        bool, typer.Option("--keep-text", help="Store the conversation text that telemetry holds.")
+    ] = False,
+    limits: options.Limits = None,
+    allow: options.Allow = None,
+    output: options.Format = "text",
+    files: options.Files = None,
+    redact: options.Redact = False,
+    config: options.ConfigFile = None,
+) -> None:
+    """Run an agent with its own telemetry on, and report on it.
+
+    Telemetry shows the retries, dropped replies and exact times that logs leave out. The report
+    goes to stderr. The recording holds a copy of the agent's log, and so the conversation.
+    """
+    from turnclock.analyzer.readers import agent_of
+    from turnclock.analyzer.settings.config import load_config
+    from turnclock.cli.outputs import Outputs
+    from turnclock.live.recording.launch import agent_started_by
+    from turnclock.live.recording.session import Recording, new_folder
+
+    if not words and port is None:
+        raise TurnclockError("name a command after --, or a --port to listen on")
+    settings, words, out = load_config(config), words or [], out or new_folder()
+    budgets, allowed = settings.gate(limits, allow) if limits else ([], frozenset[str]())
+    outputs = Outputs(output, files, verdicts=bool(budgets), to_be_made=out)
+    known = agent_of(agent.lower()) if agent else agent_started_by(words[:1])
+    recording = Recording(
+        words, known if known and known.programs else None, out, port or 0, keep_text, say
+    )
+    recording.run(meanwhile=_warm_up)
+
+    from turnclock.analyzer.pipeline.run import Query
+    from turnclock.analyzer.verdicts.budgets import check
+    from turnclock.analyzer.verdicts.shapes import EXIT_CODES
+    from turnclock.cli.reading import read
+
+    try:
+        collected = read([out], Query(prices=settings.prices).with_depth(samples=True), redact)
+    except TurnclockError:
+        say(f"turnclock: nothing was recorded: {recording.likely_cause()}")
+        raise typer.Exit(recording.exit_code or EXIT_CODES["inconclusive"]) from None
+    result = check(collected.report, budgets, allowed) if budgets else None
+    _show(collected, result, outputs)
+    say(
+        f"recording: {out}"
+        + (" (its copy of the agent's log holds the conversation)" if recording.logs else "")
+    )
+    raise typer.Exit(recording.exit_code or EXIT_CODES[result["status"] if result else "pass"])
+
+
+def _warm_up() -> None:
+    """Imports what the report needs while the command runs, so that it comes without delay."""
+    from importlib import import_module
+
+    for name in (
+        "turnclock.cli.reading",
+        "turnclock.analyzer.output.views.report",
+        "turnclock.analyzer.output.render.text",
+        "genai_prices",
+    ):
+        import_module(name)
+    gc.freeze()  # Otherwise the exit would spend a tenth of a second walking all these modules.
+
+
+def _show(collected: "Collected", result: "CheckResult | None", outputs: "Outputs") -> None:
+    from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.check import check_outcomes, with_check
+    from turnclock.analyzer.output.views.report import report_view
+    from turnclock.analyzer.output.views.session import Show
+
+    report = collected.report
+    shown = Presentation(
+        report,
+        report["sessions"],
+        lambda page: with_check(report_view(collected, None, Show(everything=page)), result),
+        lambda: check_outcomes(result) if result else [],
+    )
+    outputs.write_files(shown)
+    if not outputs.files or outputs.output != "text":
+        outputs.print(shown, sys.stderr)
+    elif result:
+        for outcome in check_outcomes(result):
+            say(f"{outcome.status}: {outcome.message}")
