@@ -36,7 +36,7 @@ def failure_rate(cases: int, runs: int, spread: float, factor: float, trials: in
 if __name__ == "__main__":
     print("| Cases | Spread | Runs a side | False alarms | A 20% rise is caught |")
     print("|--:|--:|--:|--:|--:|")
-    for cases in (1, 3):
+    for cases in (1, 3, 4):
         for spread in (0.1, 0.3):
             for runs in (4, 8, 16):
                 false, caught = (failure_rate(cases, runs, spread, f, TRIALS) for f in (1, 1.2))

@@ -26,6 +26,7 @@ from turnclock.analyzer.output.render.waterfall import waterfall
 from turnclock.analyzer.output.views.session import Show, session_view
 from turnclock.analyzer.pipeline.run import Query, collect
 from turnclock.analyzer.verdicts.budgets import Budget, check
+from turnclock.analyzer.verdicts.coverage import Allowed
 
 _ODD_VALUES: list[Any] = [
     *(None, True, 0, -1, 1.5, 10**11, 10**30, 1e308, "", " ", "x", "\ud800", "\0/.."),
@@ -40,7 +41,9 @@ _ODD_VALUES: list[Any] = [
         "9999-12-31T23:59:59Z",
     ),
 ]
-_BUDGETS = [Budget.of(name, 0) for name in METRICS]
+_BUDGETS = [
+    Budget.of(name, 0) for name in (*METRICS, "p95:request-time", "p50:tokens", "rate:empty-stops")
+]
 
 
 def seeds() -> list[bytes]:
@@ -97,7 +100,7 @@ def exercise(path: Path) -> None:
         return
     report = collected.report
     msgspec.convert(report, Report)
-    check(report, _BUDGETS, ())
+    check(report, _BUDGETS, Allowed())
     list(otlp_lines(report["sessions"])), list(trace(report["sessions"]))
     for session, extras in zip(report["sessions"], collected.extras, strict=True):
         for thread in threads(session):

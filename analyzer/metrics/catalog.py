@@ -4,13 +4,14 @@ Counts, tokens, cost and peak context include subagents. Times are the main thre
 already hold the wait for subagents.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from turnclock.analyzer.metrics.intervals import known_max, known_sum
+from turnclock.analyzer.metrics.intervals import known_max, known_sum, length, subtract
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.model.report import BlindSpotRow, SessionReport, threads
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import Unit
 
@@ -52,10 +53,9 @@ class Metric:
     def counts_failures(self) -> bool:
         return self.figure in ("failedRequests", "retriedRequests", "emptyStops")
 
-    def blind_spots(self, report: SessionReport) -> list[str]:
-        scope = [report] if self.unit == "ms" else threads(report)
-        spots = (spot for thread in scope for spot in thread["blindSpots"])
-        return list({s["message"]: None for s in spots if self.figure in s["figures"]})
+    def scope(self, report: SessionReport) -> list[SessionReport]:
+        """The threads that the figure is taken from."""
+        return [report] if self.unit == "ms" else threads(report)
 
 
 def _field(section: str, key: str) -> Read:
@@ -96,6 +96,25 @@ def _calls(size: str, only: Callable[[Any], bool] | None = None, family: bool = 
 def _turns(report: SessionReport, tool: str | None) -> Iterator[Item]:
     for number, turn in enumerate(report["turns"], 1):
         yield Item(f"turn {number}", turn["durationMs"], report["session"]["path"], turn["line"])
+
+
+def _active_turns(report: SessionReport, tool: str | None) -> Iterator[Item]:
+    for item, waited in zip(_turns(report, tool), waits_in_turns(report), strict=True):
+        yield replace(item, size=item.size and item.size - waited)
+
+
+def waits_in_turns(report: SessionReport) -> list[int]:
+    """For each turn, the ms within it that were spent waiting for the user."""
+    waits = [(w["startedAtMs"], w["endedAtMs"]) for w in report["waits"] if w["kind"] == "user"]
+    spans = [
+        (t["startedAtMs"] or 0, t["endedAtMs"] or t["startedAtMs"] or 0) for t in report["turns"]
+    ]
+    near = (
+        waits[max(0, bisect_left(waits, (a, 0)) - 1) : bisect_left(waits, (b, 0))] for a, b in spans
+    )
+    return [
+        b - a - length(subtract([(a, b)], own)) for (a, b), own in zip(spans, near, strict=True)
+    ]
 
 
 def _ran(row: Any) -> bool:
@@ -157,8 +176,8 @@ def _counted(name: str, label: str, key: str, only: Callable[[Any], bool]) -> Me
 METRICS = {
     metric.name: metric
     for metric in (
-        _time("wall-time", "Wall time", "wallMs", _turns),
-        _time("active-time", "Active time", "activeMs", _turns),
+        _time("wall-time", "Wall time", "wallMs", _active_turns),
+        _time("active-time", "Active time", "activeMs", _active_turns),
         _time(
             "model-time",
             "Model time",
@@ -266,14 +285,40 @@ class Figure:
     def read(self, report: SessionReport) -> float | None:
         return self.metric.read(report, self.tool)
 
-    def refuse_wrong_case(self, reports: list[SessionReport], others: list["Figure"]) -> None:
-        """`tool-time:bash` would pass any session whose tool is `Bash`."""
+    def at_least(self, report: SessionReport) -> float:
+        """The figure without the spans that are only upper bounds."""
+        return (self.metric.at_least or self.metric.read)(report, self.tool) or 0
+
+    def blind_spots(self, report: SessionReport) -> list[BlindSpotRow]:
+        spots = (spot for thread in self.metric.scope(report) for spot in thread["blindSpots"])
+        own = {s["message"]: s for s in spots if self.metric.figure in s["figures"]}.values()
+        has_calls = self.tool and "toolEvents" in report
+        if has_calls and all(
+            item.size is not None for item in self.metric.items(report, self.tool)
+        ):
+            # These two are about single calls, and those were all calls of other tools.
+            return [
+                spot for spot in own if spot["code"] not in ("untimed-calls", "no-output-sizes")
+            ]
+        return list(own)
+
+    def as_in(self, report: SessionReport, others: list["Figure"]) -> "Figure":
+        """The figure under the session's own spelling of its tool, unless another budget
+        has that.
+        """
+        names = tool_names(report) if self.tool else set()
         covered = {other.tool for other in others if other.metric is self.metric}
-        for names in map(tool_names, reports) if self.tool else ():
-            twins = [n for n in names - covered if n.lower() == (self.tool or "").lower()]
-            if twins and self.tool not in names:
-                meant = f"{self.metric.name}:{twins[0]}"
-                raise TurnclockError(f"no tool is called {self.tool!r}; did you mean {meant!r}?")
+        twins = sorted(n for n in names - covered if n.lower() == (self.tool or "").lower())
+        return Figure(self.metric, twins[0]) if twins and self.tool not in names else self
+
+    def refuse_wrong_case(self, reports: list[SessionReport], others: list["Figure"]) -> None:
+        """A tool's name that is in no log, but is there in other letter case, is a typing error."""
+        if self.tool and not any(self.tool in tool_names(report) for report in reports):
+            for meant in (self.as_in(report, others) for report in reports):
+                if meant is not self:
+                    raise TurnclockError(
+                        f"no tool is called {self.tool!r}; did you mean {meant.name!r}?"
+                    )
 
 
 def tool_names(report: SessionReport) -> set[str]:

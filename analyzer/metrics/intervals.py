@@ -75,3 +75,12 @@ def known_sum(values: Iterable[_Number | None]) -> _Number | None:
 
 def known_max(values: Iterable[_Number | None]) -> _Number | None:
     return max([value for value in values if value is not None], default=None)
+
+
+def percentile(values: Iterable[float], share: float) -> float | None:
+    """It lies between the two nearest values, in proportion, as in the overview's tables."""
+    if not (ordered := sorted(values)):
+        return None
+    below, part = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+    return round(low + (high - low) * part, 9)

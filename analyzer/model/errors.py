@@ -20,5 +20,12 @@ class NotASession(UnreadableLog):
     """A sound file that holds no session. Inside a folder it is a side file, not a fault."""
 
 
+class UnknownFormat(NotASession):
+    """No reader claims the file.
+
+    It may be any other file, or a log in a form that we cannot read.
+    """
+
+
 def os_cause(error: OSError) -> str:
     return (error.strerror or type(error).__name__).lower()

@@ -19,7 +19,7 @@ from turnclock.analyzer.model.session import (
 )
 
 SCHEMA_VERSION = 1
-NO_REQUESTS = "no-requests"
+NO_REQUESTS, MISSING_START = "no-requests", "missing-start"
 PHASES = {
     "modelMs": "model",
     "toolsMs": "tools",

@@ -1,33 +1,62 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all."""
 
 import os
-from collections.abc import Iterable
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
+
+_TERMINATING = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def check_writable(path: Path) -> None:
     if path.exists() and not path.is_file():
         raise TurnclockError(f"{path}: cannot write: it is not a regular file")
+    with _drafts([path]) as drafts, _blamed_on(path):
+        drafts[path].touch(exist_ok=False)
+
+
+def write_atomically(contents: Mapping[Path, Iterable[bytes]]) -> None:
+    """No file is replaced until all are written, so a full disk leaves the old ones together."""
+    with _drafts(contents) as drafts:
+        for path, chunks in contents.items():
+            with _blamed_on(path), drafts[path].open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, drafts[path])
+                file.writelines(chunks)
+        for path, draft in drafts.items():
+            with _blamed_on(path):
+                draft.replace(path.resolve())
+
+
+@contextmanager
+def _blamed_on(path: Path) -> Iterator[None]:
     try:
-        _draft_of(path).touch(exist_ok=False)
-        _draft_of(path).unlink()
+        yield
     except OSError as error:
         raise TurnclockError(f"{path}: cannot write: {os_cause(error)}") from error
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
-    draft = _draft_of(path)
+@contextmanager
+def _drafts(paths: Iterable[Path]) -> Iterator[dict[Path, Path]]:
+    """A temporary name beside each path. Those files are removed again, also on SIGTERM."""
+    drafts = {
+        p: p.resolve().with_name(f".turnclock-{os.getpid()}-{n}.tmp") for n, p in enumerate(paths)
+    }
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [n for n in _TERMINATING if is_main and signal.getsignal(n) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda received, frame: sys.exit(128 + received))
     try:
-        with draft.open("xb") as file:
-            file.writelines(chunks)
-        draft.replace(path.resolve())
-    except OSError as error:
-        raise TurnclockError(f"{path}: cannot write: {os_cause(error)}") from error
+        yield drafts
     finally:
-        draft.unlink(missing_ok=True)
-
-
-def _draft_of(path: Path) -> Path:
-    return path.resolve().with_name(f".turnclock-{os.getpid()}.tmp")
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

@@ -35,6 +35,9 @@ def _drop(session: Session, is_copy: Callable[[Request], bool]) -> None:
         _drop(subagent, is_copy)
     session.subagents = [s for s in session.subagents if s.requests or not s.copied_requests]
     copies = [request for request in session.requests if is_copy(request)]
+    if copies:  # A failure has no id to be known by, but one that precedes a copy is a copy too.
+        before = session.requests[: session.requests.index(copies[-1]) + 1]
+        copies = [r for r in before if is_copy(r) or (r.key is None and r.stop == "error")]
     if copies or any(prompt.copied for prompt in session.prompts):
         _keep_own(session, copies)
 

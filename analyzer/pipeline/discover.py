@@ -6,14 +6,21 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnclock.analyzer.model.errors import NotASession, UnreadableLog
+from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
-from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry
+from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry, missing_runs
 from turnclock.analyzer.readers import AGENTS
 from turnclock.analyzer.readers.agent import Format, Head, Search
-from turnclock.analyzer.readers.identify import identify, is_named_like_a_log, starts_like_a_log
+from turnclock.analyzer.readers.identify import (
+    identify,
+    is_named_like_a_log,
+    starts_like_a_log,
+    why_passed_over,
+)
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
-from turnclock.analyzer.sources.walk import FoundFile, Walker
+from turnclock.analyzer.sources.files import open_log
+from turnclock.analyzer.sources.records import refusal_of
+from turnclock.analyzer.sources.walk import STDIN, FoundFile, Walker
 
 Paths = Sequence[str | os.PathLike[str]]
 
@@ -33,19 +40,41 @@ class Discovery:
     def __init__(self, forced: Format | None, cleanup: ExitStack) -> None:
         self.logs: list[FoundLog] = []
         self.skipped: list[Skipped] = []
+        self.barren: list[Path] = []
+        """The named folders that hold no log."""
         self._forced = forced
         self._walker = log_walker(cleanup)
 
     def add(self, paths: Paths) -> None:
-        for file in list(self._walker.named(paths)):
-            try:
-                self.logs += _logs_in(
-                    file, self._forced, file.named or not is_eval_telemetry(file.path)
-                )
-            except UnreadableLog as error:
-                is_damaged = is_named_like_a_log(file.path) and not isinstance(error, NotASession)
-                if file.named or is_damaged:
-                    self.skipped.append({"path": file.label, "reason": str(error)})
+        """Every file ends up among the logs, among the skipped, or known to be something else."""
+        barren = []
+        for given, files in [(given, list(self._walker.named([given]))) for given in paths]:
+            before = len(self.logs) + len(self.skipped)
+            for file in files:
+                self._add(file)
+            folder = Path(os.path.expanduser(given))
+            if given != STDIN and folder.is_dir():
+                self.skipped += missing_runs(folder, (file.path for file in files))
+                barren += [folder] if len(self.logs) + len(self.skipped) == before else []
+        # A folder yields nothing new if it was reached before, under this name or another.
+        reached = (
+            {above for log in self.logs for above in log.file.path.resolve().parents}
+            if barren
+            else ()
+        )
+        self.barren = [folder for folder in barren if folder.resolve() not in reached]
+
+    def _add(self, file: FoundFile) -> None:
+        try:
+            self.logs += _logs_in(
+                file, self._forced, file.named or not is_eval_telemetry(file.path)
+            )
+        except UnreadableLog as error:
+            reason: str | None = str(error)
+            if not file.named and not (file.problem and is_named_like_a_log(file.path)):
+                reason = why_passed_over(file.path, error) if not file.problem else None
+            if reason:
+                self.skipped.append({"path": file.label, "reason": reason})
 
     def add_relatives(self) -> None:
         """Looks for the subagents and telemetry of each log that was named by itself.
@@ -89,7 +118,8 @@ def _logs_in(file: FoundFile, forced: Format | None, asked_for: bool) -> list[Fo
         raise UnreadableLog(file.problem)
     is_expected = file.named or is_named_like_a_log(file.path)
     if not is_expected and not starts_like_a_log(file.path):
-        raise NotASession("is not JSON")
+        with open_log(file.path) as opened:
+            raise refusal_of(opened) or UnknownFormat("is not JSON")
     known, heads = identify(
         file.path, forced if is_expected and file.path.name != TELEMETRY_FILE else None
     )

@@ -1,16 +1,22 @@
 """What an eval's `result.json` adds to the log beside it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
 import msgspec
 
-from turnclock.analyzer.model.report import EvalRun, SessionReport
+from turnclock.analyzer.model.report import EvalRun, SessionReport, Skipped
 from turnclock.analyzer.model.session import Origin
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
+from turnclock.analyzer.sources.walk import label_of
 
 EVAL_LOG, EVAL_RESULT = "session.jsonl", "result.json"
+EVAL_PLAN = ".turnclock-eval"
+"""This file marks an eval's folder. It holds the number of repeats of each arm and case."""
+Plan = dict[str, dict[str, int]]
+_MOST_REPEATS = 10_000
 
 
 class _Origin(TypedDict):
@@ -25,6 +31,34 @@ class _SavedResult(TypedDict):
     timing: _Length
     evalRun: EvalRun
     session: _Origin
+
+
+def plan_of(folder: Path) -> Plan:
+    """It is empty for a folder of the first format, which did not note its plan."""
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode((folder / EVAL_PLAN).read_bytes(), type=Plan)
+    return {}
+
+
+def missing_runs(folder: Path, files: Iterable[Path]) -> list[Skipped]:
+    """The runs that an eval planned within this folder, and that have no result."""
+    top, missing = folder.resolve(), []
+    below = (file.parent.resolve() for file in files if file.name == EVAL_PLAN)
+    for root in (*top.parents[:2], *below):
+        places = [
+            root / arm / case / str(number)
+            for arm, cases in plan_of(root).items()
+            for case, repeats in cases.items()
+            for number in range(1, min(repeats, _MOST_REPEATS) + 1)
+        ]
+        planned = [place for place in places if place.is_relative_to(top)]
+        if count := sum(not (place / EVAL_RESULT).exists() for place in planned):
+            reason = (
+                f"{count} of the eval's {len(planned)} runs have no result; finish it with --resume"
+            )
+            where = folder / root.relative_to(top) if root.is_relative_to(top) else folder
+            missing.append(Skipped(path=label_of(where), reason=reason))
+    return missing
 
 
 def is_eval_telemetry(path: Path) -> bool:

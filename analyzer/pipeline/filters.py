@@ -1,12 +1,14 @@
 """Choosing sessions by time, agent, project and model."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, started_at, threads
-from turnclock.analyzer.readers import agent_name, project_of
+from turnclock.analyzer.model.report import SessionReport, ended_at, started_at, threads
+from turnclock.analyzer.readers import agent_name, agent_of, project_of
 from turnclock.analyzer.wording.units import parse
 
 
@@ -19,8 +21,39 @@ class Filters:
     models: tuple[str, ...] = ()
     last: bool = False
 
-    def admit(self, report: SessionReport) -> bool:
-        if self.since is not None or self.until is not None:
+    @classmethod
+    def typed(
+        cls,
+        since: str | None,
+        until: str | None,
+        agents: Iterable[str] | None,
+        projects: Iterable[str] | None,
+        models: Iterable[str] | None,
+        last: bool,
+    ) -> "Filters":
+        return cls(
+            point_in_time(since, end_of_day=False) if since else None,
+            point_in_time(until, end_of_day=True) if until else None,
+            tuple(agent_of(name.lower()).name for name in agents or ()),
+            tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in projects or ()),
+            tuple(models or ()),
+            last,
+        )
+
+    @property
+    def goes_by_time(self) -> bool:
+        return self.since is not None or self.until is not None
+
+    def choose(self, reports: Sequence[SessionReport]) -> list[int]:
+        """The indexes of the reports that pass."""
+        chosen = [index for index, report in enumerate(reports) if self._admits(report)]
+        if self.last and chosen:
+            worked = [index for index in chosen if reports[index]["timing"]["requests"] != 0]
+            return [max(worked or chosen, key=lambda index: ended_at(reports[index]))]
+        return chosen
+
+    def _admits(self, report: SessionReport) -> bool:
+        if self.goes_by_time:
             began = started_at(report)
             if began is None or began < (self.since or 0):
                 return False

@@ -1,5 +1,6 @@
 """Counting each piece of work once, where several groups hold it."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -35,7 +36,7 @@ class Entry:
 
 
 def count_once(entries: list[Entry], depth: Depth) -> list[Entry]:
-    entries = _without_doubled_streams(entries)
+    entries = _without_doubled_exports(_without_doubled_streams(entries))
     return entries if depth.include_copied else _without_copies(entries, depth)
 
 
@@ -43,6 +44,20 @@ def _without_doubled_streams(entries: list[Entry]) -> list[Entry]:
     """Where a session's stream and its saved log are both here, the log says more."""
     saved = {e.identity for e in entries if not e.profile.is_stream and e.identity[1]}
     return [e for e in entries if not e.profile.is_stream or e.identity not in saved]
+
+
+def _without_doubled_exports(entries: list[Entry]) -> list[Entry]:
+    """An export names a session by its id, with a number added where ids repeat."""
+
+    def name(entry: Entry) -> tuple[str, str | None]:
+        identity = entry.profile.report["session"]
+        began = (
+            identity["startedAt"] if entry.profile.report["timing"]["wallMs"] is not None else None
+        )
+        return re.sub(r"#\d+$", "", identity["id"] or "session"), began
+
+    originals = {name(entry) for entry in entries if not entry.profile.is_export}
+    return [e for e in entries if not e.profile.is_export or name(e) not in originals]
 
 
 def _without_copies(entries: list[Entry], depth: Depth) -> list[Entry]:

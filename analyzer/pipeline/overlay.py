@@ -39,7 +39,7 @@ def overlay(log: Session, seen: Session) -> bool:
 
 def _is_whole(request: Request, attempt: Request | None) -> bool:
     """An interrupted attempt has no end in any agent's telemetry."""
-    return attempt is not None and (attempt.end is not None or request.stop == "aborted")
+    return attempt is not None and (attempt.duration is not None or request.stop == "aborted")
 
 
 def _last_line(log: Session) -> int:
@@ -110,12 +110,19 @@ def _pair(requests: list[Request], attempts: list[Request]) -> dict[Request, Req
 
 
 def _during(request: Request, attempts: list[Request]) -> list[Request]:
+    """The attempts that overlap the request.
+
+    Where one of the two lacks an end, a near miss counts.
+    """
     start, end = time_of(request), request.end or time_of(request)
     first = max(0, bisect_left(attempts, start, key=time_of) - 1)
-    near = attempts[
-        first : bisect_right(attempts, end + (0 if request.end else _SAME_END_MS), key=time_of)
+    near = attempts[first : bisect_right(attempts, end + _SAME_END_MS, key=time_of)]
+    return [
+        attempt
+        for attempt in near
+        if (attempt.end or time_of(attempt)) >= start
+        if time_of(attempt) <= end or attempt.start is None or request.end is None
     ]
-    return [attempt for attempt in near if (attempt.end or time_of(attempt)) >= start]
 
 
 def _by_end(request: Request, near: list[Request]) -> Request | None:
@@ -135,6 +142,10 @@ def _by_overlap(request: Request, near: list[Request]) -> Request | None:
     """The log folds hidden attempts into the next request, so the last that fits is its own."""
 
     def fits(attempt: Request) -> bool:
+        if request.context and attempt.context and request.context != attempt.context:
+            return False
+        if request.key and attempt.is_empty_stop and not request.is_empty_stop:
+            return False
         is_open = {request.stop, attempt.stop} & {None, "aborted"}
         return bool(is_open) or (request.stop == "error") == (attempt.stop == "error")
 
@@ -156,6 +167,8 @@ def _combined(request: Request, attempt: Request | None) -> Request:
         both.first_token_ms = attempt.first_token_ms
     if attempt.usage and (request.usage is None or request.usage.output is None):
         both.use(attempt.usage)
+    elif attempt.usage and request.usage and request.usage.cost is None:
+        both.usage = replace(request.usage, cost=attempt.usage.cost)
     is_guess = request.stop is None or (request.precision == "upperBound" and not request.key)
     if (
         attempt.stop

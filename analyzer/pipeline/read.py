@@ -11,7 +11,7 @@ from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.readers.agent import Database, JsonLines, Keep, Observed
 from turnclock.analyzer.readers.identify import foreign_types
 from turnclock.analyzer.readers.otel.signals import SignalReader, names_in, observe
-from turnclock.analyzer.sources.files import BrokenArchive, open_log, refuse_endless
+from turnclock.analyzer.sources.files import BrokenArchive, refuse_endless
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Intake
 
@@ -98,8 +98,7 @@ def _read_lines(log: FoundLog, keep: Keep) -> LineReading:
     refuse_endless(log.file.path)
     lines = LineReading(log, keep)
     try:
-        with open_log(log.file.path) as file:
-            lines.intake.read(file)
+        lines.intake.read(log.file.path)
     except BrokenArchive as error:
         lines.intake.lose(Damage("broken-archive", lines.intake.line + 1, str(error)))
     return lines

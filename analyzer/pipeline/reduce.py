@@ -1,7 +1,6 @@
 """Steps 3 to 5 for one group. The result is a plain value that is the same in every process."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from turnclock.analyzer.metrics.cost import Bill, bill_of
 from turnclock.analyzer.metrics.extras import samples_of, transcript_of
@@ -10,6 +9,7 @@ from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import SessionReport, Skipped
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.copies import fingerprints
+from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.pipeline.eval_runs import add_eval_run
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.merge import Taken, merge
@@ -42,6 +42,7 @@ class Profile:
     fingerprints: list[int]
     forked: bool
     is_stream: bool
+    is_export: bool
 
 
 @dataclass(slots=True)
@@ -53,15 +54,23 @@ class Reduced:
 def reduce(group: Group, depth: Depth, taken: Taken | None = None) -> Reduced:
     readings = read(group.logs(), depth.keep)
     sessions = merge(group, readings, depth.include_copied, taken or {})
-    paths = {log.file.label: log.file.path for log in group.logs()}
-    return Reduced([measure(s, paths[s.path], depth) for s in sessions], readings.skipped)
+    logs = {log.file.label: log for log in group.logs()}
+    return Reduced([measure(s, logs[s.path], depth) for s in sessions], readings.skipped)
 
 
-def measure(session: Session, path: Path, depth: Depth) -> Profile:
+def measure(session: Session, log: FoundLog, depth: Depth) -> Profile:
     report, extras = summarize(session, depth.rows, session.is_subagent)
-    add_eval_run(report, path)
+    add_eval_run(report, log.file.path)
     for thread, its_extras in zip(session.family(), extras.family(), strict=True):
         its_extras.samples = samples_of(thread) if depth.samples else []
         its_extras.transcript = transcript_of(thread) if depth.transcript else None
     bill = bill_of(session, per_request=depth.rows)
-    return Profile(report, extras, bill, fingerprints(session), session.forked, session.is_stream)
+    return Profile(
+        report,
+        extras,
+        bill,
+        fingerprints(session),
+        session.forked,
+        session.is_stream,
+        log.head.is_export,
+    )

@@ -8,7 +8,7 @@ from turnclock.analyzer.metrics.cost import add_cost
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.extras import Extras
-from turnclock.analyzer.model.report import Report, Skipped, ended_at
+from turnclock.analyzer.model.report import Report, Skipped
 from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import Group, group
@@ -17,6 +17,7 @@ from turnclock.analyzer.pipeline.prices import Prices
 from turnclock.analyzer.pipeline.reduce import Depth
 from turnclock.analyzer.pipeline.workers import collector_paused, reduce_all
 from turnclock.analyzer.readers.agent import Format
+from turnclock.analyzer.sources.walk import label_of
 from turnclock.analyzer.wording.units import counted
 
 
@@ -27,6 +28,8 @@ class Query:
     """Keep the lists after all, if the result is a single session."""
     request_costs: bool = True
     """Price each request too. That loads the price list even for a log that has its own total."""
+    expects_logs_in_each_path: bool = True
+    """A folder without any log is listed as skipped."""
     forced: Format | None = None
     filters: Filters = field(default_factory=Filters)
     prices: Prices = field(default_factory=Prices)
@@ -53,10 +56,15 @@ def collect(paths: Paths, query: Query) -> Collected:
         depth = detailed if query.rows_if_alone and len(groups) == 1 else query.depth
         entries, skipped = _read_merge_and_measure(groups, depth, query)
         entries = count_once(entries, depth)
-        skipped = sorted(found.skipped + skipped, key=lambda item: item["path"])
+        skipped += found.skipped + _undated(entries, query.filters)
         chosen = _choose(entries, query.filters)
         if not chosen:
             raise TurnclockError(_why_nothing(paths, len(entries), skipped))
+        if query.expects_logs_in_each_path:
+            skipped += [
+                {"path": label_of(path), "reason": "holds no session log"} for path in found.barren
+            ]
+        skipped.sort(key=lambda item: item["path"])
         if query.rows_if_alone and len(chosen) == 1 and not depth.rows:
             chosen[0].read_again(detailed)
         profiles = [entry.profile for entry in chosen]
@@ -79,14 +87,15 @@ def _read_merge_and_measure(
     return entries, skipped
 
 
+def _undated(entries: list[Entry], filters: Filters) -> list[Skipped]:
+    identities = (entry.profile.report["session"] for entry in entries if filters.goes_by_time)
+    reason = "has no start time for --since or --until to go by"
+    return [{"path": i["path"], "reason": reason} for i in identities if i["startedAt"] is None]
+
+
 def _choose(entries: list[Entry], filters: Filters) -> list[Entry]:
-    chosen = sorted(
-        (e for e in entries if filters.admit(e.profile.report)), key=lambda entry: entry.order
-    )
-    if filters.last and chosen:
-        worked = [entry for entry in chosen if entry.profile.report["timing"]["requests"] != 0]
-        return [max(worked or chosen, key=lambda entry: ended_at(entry.profile.report))]
-    return chosen
+    ordered = sorted(entries, key=lambda entry: entry.order)
+    return [ordered[index] for index in filters.choose([e.profile.report for e in ordered])]
 
 
 def _why_nothing(paths: Paths, unfiltered: int, skipped: list[Skipped]) -> str:

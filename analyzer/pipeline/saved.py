@@ -50,8 +50,7 @@ def open_saved(path: str) -> Report | None:
         with open_log(file) as data:
             if "schemaVersion" not in next(iter(opening_records(data))):
                 return None
-            data.seek(0)
-            intake.read(data)
+        intake.read(file)
     except UnreadableLog as error:
         raise TurnclockError(f"{path}: {error}") from error
     if damage := intake.damage():

@@ -27,8 +27,14 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
         return []
     by_id = {(agent_of(o.session.format).name, o.session.id): o for o in observed}
     hosts: dict[str | None, list[Session]] = defaultdict(list)
-    # A stream has too few times to be matched by, so there the telemetry stands in for it.
-    for thread in (t for session in sessions if not session.is_stream for t in session.family()):
+    launchers = {seen.parent_id for seen in observed if not seen.is_side_call}
+    for stream in (
+        session for session in sessions if session.is_stream and session.id in launchers
+    ):
+        stream.subagents = []  # A stream shows only a part of their work, and under other ids.
+    # A stream without times cannot be matched, so there the telemetry stands in for it.
+    timed = (s for s in sessions if not s.is_stream or any(r.end for r in s.requests))
+    for thread in (thread for session in timed for thread in session.family()):
         if seen := by_id.get((agent_of(thread.format).name, thread.id)):
             _merge(thread, seen)
         hosts[thread.id].append(thread)
@@ -39,7 +45,7 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
         unlogged, key=lambda seen: (seen.parent_id is not None, _began(seen.session))
     ):
         thread = seen.session.copy()
-        thread.blind_spots += [] if seen.is_whole else [_PARTIAL]
+        thread.blind_spots += [] if seen.is_whole and not seen.may_go_on else [_PARTIAL]
         parents = [
             host
             for host in hosts.get(seen.parent_id, ())
@@ -76,6 +82,7 @@ def offer_recording(session: Session) -> None:
 
 
 def _merge(thread: Session, seen: Observed) -> None:
+    log_has_end = any(turn.ending != "unfinished" for turn in turns_of(thread)[-1:])
     has_every_request = overlay(thread, seen.session)
     thread.has_telemetry = True
     thread.damage += [
@@ -94,6 +101,7 @@ def _merge(thread: Session, seen: Observed) -> None:
         for turn in turns
     )
     has_ended = all(turn.ending != "unfinished" for turn in turns)
+    has_ended &= log_has_end or not seen.may_go_on
     if seen.is_whole and has_every_request and has_every_turn and has_ended:
         thread.blind_spots = [spot for spot in thread.blind_spots if spot.code not in RECORDABLE]
 

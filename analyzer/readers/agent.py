@@ -122,6 +122,8 @@ class Observed:
     """It looks like a helper of its parent, such as a request for a title, and not a subagent."""
     is_whole: bool = True
     """Nothing in the telemetry itself shows that a part of it was lost."""
+    may_go_on: bool = False
+    """Its end does not show that the work was over, as after a failure that may be retried."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -132,6 +134,7 @@ class Launch:
     environment: Mapping[str, str]
     home: Path
     folder: Path
+    keep_text: bool = False
 
 
 @dataclass(slots=True)
@@ -169,6 +172,8 @@ class Agent:
     name: str
     formats: tuple[Format, ...]
     tools: Tools
+    telltale: str = "(?!)"
+    """A regular expression for its records without their spaces. It finds them in damaged files."""
     homes: tuple[Home, ...] = ()
     programs: tuple[str, ...] = ()
     """The names of its command. The first is the usual one."""

@@ -4,13 +4,29 @@ import re
 from io import BufferedReader
 from pathlib import Path
 
-from turnclock.analyzer.model.errors import EmptyLog, NotASession
+from turnclock.analyzer.model.errors import EmptyLog, NotASession, UnknownFormat, UnreadableLog
 from turnclock.analyzer.readers import AGENTS, formats
 from turnclock.analyzer.readers.agent import Database, Format, Head, JsonLines
-from turnclock.analyzer.sources.files import is_sqlite, open_log, starts_like_json
+from turnclock.analyzer.sources.files import (
+    archive_kind,
+    is_sqlite,
+    open_log,
+    packed_names,
+    starts_like_json,
+)
 from turnclock.analyzer.sources.records import opening_records
 
-_LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.zst)?(\.gz)?$", re.IGNORECASE)
+_LINES_NAME = re.compile(
+    r"\.(jsonl|ndjson)(\.\d+)?(\.(gz|zst|xz|bz2|lz4|lzma|br|7z|zip|z))*$", re.IGNORECASE
+)
+
+
+_DATA_NAME = re.compile(r"\.(json|log)\b", re.IGNORECASE)
+_PROSE_OR_CODE = re.compile(
+    r"\.(md|mdx|rst|html?|py|pyc|ipynb|[cm]?[jt]sx?|rs|go|java|rb|sh|ya?ml|toml|snap)$"
+)
+"""Such files may quote a log without being one."""
+_SEARCHED_BYTES = 2**16
 
 
 def identify(path: Path, forced: Format | None = None) -> tuple[Format, list[Head]]:
@@ -31,6 +47,33 @@ def is_named_like_a_log(path: Path) -> bool:
     patterns = (agent.log_names for agent in AGENTS if agent.log_names)
     name = path.name.lower()
     return bool(_LINES_NAME.search(name)) or any(re.match(p, name) for p in patterns)
+
+
+def why_passed_over(path: Path, error: UnreadableLog) -> str | None:
+    """What to say of a file in a folder that could not be read, or None if it is no log at all."""
+    if not isinstance(error, NotASession) and is_named_like_a_log(path):
+        return str(error)
+    if type(error) is NotASession or _PROSE_OR_CODE.search(path.name):
+        return None
+    try:
+        with open_log(path) as file:
+            start = file.read(_SEARCHED_BYTES)
+    except UnreadableLog as unopened:
+        return str(unopened) if _DATA_NAME.search(path.name) else None
+    if kind := archive_kind(start):
+        holds_logs = any(is_named_like_a_log(Path(name)) for name in packed_names(path, kind))
+        return str(error) if holds_logs else None
+    # Without these bytes, UTF-16 and JSON inside a JSON string both read like plain JSON.
+    text = start.translate(None, b"\0\\ ").decode("latin-1")
+    agent = next((agent for agent in AGENTS if re.search(agent.telltale, text)), None)
+    if agent is None or "resourceMetrics" in text[:50]:
+        return None
+    if isinstance(error, UnknownFormat):
+        return (
+            f"seems to hold {agent.name} records, but after other text, inside other JSON or in an "
+            "unknown form; save the bare records, or move the file away"
+        )
+    return str(error)
 
 
 def starts_like_a_log(path: Path) -> bool:
@@ -62,4 +105,4 @@ def _sniff(
             raise NotASession("is a saved turnclock report, not a session log")
     if isinstance(forced, JsonLines):
         return forced, [Head()]
-    raise NotASession("is JSON, but not a session log of a known format")
+    raise UnknownFormat("is JSON, but not a session log of a known format")

@@ -23,6 +23,7 @@ from turnclock.analyzer.sources.otlp import Signal
 FAILURE = "turnclock.failure"
 STATUS = "http.response.status_code"
 INTERRUPTED = "aborted"
+_RETRIED = ("rate-limit", "overloaded", "server", "timeout", "connection", "other")
 _INTERRUPTS = re.compile(
     r"CancelledError|KeyboardInterrupt|AbortError|(request|operation) was aborted", re.I
 )
@@ -101,6 +102,9 @@ class ObservedThread(Thread):
         for spans in (session.requests, session.calls, session.compactions):
             spans.sort(key=time_of)
         place_in_turns(session, [*session.requests, *session.calls, *session.compactions])
+        if not self.observed.parent_id and session.prompts and session.prompts[0].at is None:
+            self.observed.is_whole = False  # The first prompt is missing, and perhaps more.
+        self.observed.may_go_on = any(r.failure in _RETRIED for r in session.requests[-1:])
         replies = [request for request in session.requests if request.stop != "error"]
         for call in session.calls:
             if index := bisect_right(replies, time_of(call), key=time_of):

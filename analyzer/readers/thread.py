@@ -4,9 +4,11 @@ from collections.abc import Container
 
 from xxhash import xxh3_64_intdigest
 
+from turnclock.analyzer.model.report import MISSING_START
 from turnclock.analyzer.model.session import (
     BlindSpot,
     Compaction,
+    Damage,
     Failure,
     Prompt,
     Question,
@@ -106,6 +108,10 @@ class Thread:
         self._compacted = True
         self.session.compactions.append(Compaction(line, self.prompt))
         return self.session.compactions[-1]
+
+
+def missing_start(sign: str, line: int | None = 1) -> Damage:
+    return Damage(MISSING_START, line, f"the start of the log is missing: {sign}")
 
 
 def hidden_retries(message: str) -> BlindSpot:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.prices import Prices
 from turnclock.analyzer.sources.files import invisible_fault, read_text
+from turnclock.analyzer.verdicts.coverage import Allowed
 
 if TYPE_CHECKING:
     from turnclock.analyzer.verdicts.budgets import Budget
@@ -16,25 +17,25 @@ if TYPE_CHECKING:
 @dataclass(slots=True, frozen=True)
 class Config:
     budgets: list["Budget"] = field(default_factory=list)
-    allow: frozenset[str] = frozenset()
+    allow: Allowed = field(default_factory=Allowed)
     prices: Prices = field(default_factory=Prices)
 
     def gate(
         self, limits: Iterable[str] | None, allow: Iterable[str] | None
-    ) -> tuple[list["Budget"], frozenset[str]]:
+    ) -> tuple[list["Budget"], Allowed]:
         """The budgets and the accepted doubts, with those of the command line on top."""
         from turnclock.analyzer.metrics.catalog import METRICS
-        from turnclock.analyzer.verdicts.budgets import Budget, allowed_reasons
+        from turnclock.analyzer.verdicts.budgets import Budget
 
         typed = [Budget.typed(text) for text in limits or ()]
-        overruled = {budget.figure for budget in typed}
-        budgets = [budget for budget in self.budgets if budget.figure not in overruled] + typed
+        overruled = {budget.name for budget in typed}
+        budgets = [budget for budget in self.budgets if budget.name not in overruled] + typed
         if not budgets:
             raise TurnclockError(
                 "no budget: add one such as --max peak-context=150k, or a [max] table to "
                 f"turnclock.toml. The names are {', '.join(METRICS)}"
             )
-        return budgets, self.allow | allowed_reasons(allow or ())
+        return budgets, self.allow | Allowed.typed(allow or ())
 
 
 def load_config(given: Path | None) -> Config:

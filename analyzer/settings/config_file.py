@@ -8,7 +8,8 @@ from pydantic import Field
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.prices import Prices, Rates
 from turnclock.analyzer.settings.userfiles import Written, validated
-from turnclock.analyzer.verdicts.budgets import Budget, allowed_reasons
+from turnclock.analyzer.verdicts.budgets import Budget
+from turnclock.analyzer.verdicts.coverage import Allowed
 
 _Price = Annotated[float, Field(ge=0)]
 
@@ -31,11 +32,11 @@ class _Settings(Written):
     prices: dict[str, _ModelPrices] = Field(default_factory=dict)
 
 
-def parse_settings(table: object, path: Path) -> tuple[list[Budget], frozenset[str], Prices]:
+def parse_settings(table: object, path: Path) -> tuple[list[Budget], Allowed, Prices]:
     settings = validated(_Settings, table, path)
     try:
         budgets = [Budget.of(name, limit) for name, limit in settings.max.items()]
-        allow = allowed_reasons(settings.allow)
+        allow = Allowed.typed(settings.allow)
     except TurnclockError as error:
         raise TurnclockError(f"{path}: {error}") from None
     return budgets, allow, Prices({name: p.rates() for name, p in settings.prices.items()})

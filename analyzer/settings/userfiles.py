@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -23,6 +24,15 @@ class Written(BaseModel):
     model_config = ConfigDict(
         extra="forbid", alias_generator=to_camel, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+
+class _Integer(int):
+    """Remembers how it was written, so that `contains: +1` does not look for "1"."""
+
+    written = ""
+
+    def __str__(self) -> str:
+        return self.written
 
 
 class _Decimal(float):
@@ -67,7 +77,26 @@ def _decimal(loader: _Loader, node: yaml.ScalarNode) -> float:
     return number
 
 
+def _integer(loader: _Loader, node: yaml.ScalarNode) -> int:
+    number = _Integer(loader.construct_yaml_int(node))
+    number.written = node.value
+    return number if node.value != f"{number:d}" else int(number)
+
+
+def _json_decimal(written: str) -> float:
+    number = _Decimal(written)
+    number.written = written
+    return number
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise KeyError(repeated[0])
+    return dict(pairs)
+
+
 _Loader.add_constructor("tag:yaml.org,2002:float", _decimal)
+_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 
 
 def load_written(model: type[_Model], path: Path) -> _Model:
@@ -75,7 +104,12 @@ def load_written(model: type[_Model], path: Path) -> _Model:
     text = read_text(path)
     hint = invisible_fault(text)
     try:
-        data = json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, _Loader)
+        if path.suffix.lower() == ".json":
+            data = json.loads(text, object_pairs_hook=_json_object, parse_float=_json_decimal)
+        else:
+            data = yaml.load(text, _Loader)
+    except KeyError as error:
+        raise TurnclockError(f"{path}: the key {error} appears twice in one object") from error
     except json.JSONDecodeError as error:
         raise TurnclockError(f"{path}: line {error.lineno}: {error.msg}{hint}") from error
     except yaml.MarkedYAMLError as error:

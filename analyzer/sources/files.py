@@ -6,8 +6,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader, FileIO
+from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog, os_cause
 
@@ -16,8 +17,10 @@ MAX_EXPANSION = 200
 """Real logs shrink 5 to 30 times. Small files may expand further, up to `ANY_EXPANSION_BYTES`."""
 ANY_EXPANSION_BYTES = 64 * 2**20
 
-_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_GZIP, _ZSTD, _XZ, _BZIP2 = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zX", b"BZh"
+_COMPRESSED = (_GZIP, _ZSTD, _XZ, _BZIP2)
 _BUFFER_BYTES = 2**16
+_MOST_PACKED_NAMES = 1000
 
 
 class BrokenArchive(UnreadableLog):
@@ -30,7 +33,7 @@ def open_log(path: Path) -> Iterator[BufferedReader]:
     try:
         with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
             magic = file.peek(4)[:4]
-            if magic.startswith((_GZIP, _ZSTD)):
+            if magic.startswith(_COMPRESSED):
                 with _decompressed(file, magic) as plain:
                     yield plain
             else:
@@ -41,15 +44,24 @@ def open_log(path: Path) -> Iterator[BufferedReader]:
 
 @contextmanager
 def _decompressed(file: IO[bytes], magic: bytes) -> Iterator[BufferedReader]:
+    import bz2
+    import lzma
+
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
 
+    openers: dict[bytes, Any] = {
+        _GZIP: gzip.open,
+        _ZSTD: zstd.open,
+        _XZ: lzma.open,
+        _BZIP2: bz2.open,
+    }
     try:
-        with zstd.open(file) if magic == _ZSTD else gzip.open(file) as plain:
+        with next(o for start, o in openers.items() if magic.startswith(start))(file) as plain:
             yield cast(BufferedReader, plain)
-    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, lzma.LZMAError) as error:
         raise BrokenArchive("the compressed data is cut or corrupt") from error
 
 
@@ -73,20 +85,40 @@ def starts_like_json(file: BufferedReader) -> bool:
     return file.peek(64)[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
 
 
+def archive_kind(start: bytes) -> str | None:
+    """What a file is, if its first bytes show that it packs other files."""
+    kinds = {b"PK\x03\x04": "zip", b"7z\xbc\xaf": "7z", b"\x04\x22\x4d\x18": "lz4", b"Rar!": "rar"}
+    return "tar" if start[257:262] == b"ustar" else kinds.get(start[:4])
+
+
+def packed_names(path: Path, kind: str) -> list[str]:
+    """The first names in an archive, or none if it cannot be listed."""
+    import tarfile
+    import zipfile
+
+    with suppress(UnreadableLog, OSError, tarfile.TarError, zipfile.BadZipFile):
+        if kind == "zip":
+            with zipfile.ZipFile(path) as archive:
+                return archive.namelist()
+        with open_log(path) as file, tarfile.open(fileobj=file, mode="r|") as stream:
+            return [member.name for member in islice(stream, _MOST_PACKED_NAMES)]
+    return []
+
+
 def is_sqlite(file: BufferedReader) -> bool:
     return file.peek(16).startswith(b"SQLite format 3\0")
 
 
 def is_compressed(path: Path) -> bool:
     with path.open("rb", buffering=0) as file:
-        return file.read(4).startswith((_GZIP, _ZSTD))
+        return file.read(4).startswith(_COMPRESSED)
 
 
 def refuse_endless(path: Path) -> None:
     """Expand a compressed file once without parsing it, so that a bomb is refused at once."""
     # Whatever else is wrong with the file, the real read will find and report.
     with suppress(OSError, BrokenArchive), path.open("rb", buffering=0) as file:
-        if (magic := file.read(4)).startswith((_GZIP, _ZSTD)):
+        if (magic := file.read(4)).startswith(_COMPRESSED):
             file.seek(0)
             with _decompressed(file, magic) as plain:
                 while plain.read(2**22):

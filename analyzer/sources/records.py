@@ -5,13 +5,15 @@ import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from io import BufferedReader
+from itertools import islice
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
 
 from turnclock.analyzer.model.errors import EmptyLog, UnreadableLog
 from turnclock.analyzer.model.session import Damage
-from turnclock.analyzer.sources.files import MAX_LINE_BYTES
+from turnclock.analyzer.sources.files import MAX_LINE_BYTES, archive_kind, open_log
 from turnclock.analyzer.sources.salvage import salvage, split_document
 
 MAX_LISTED_DAMAGE = 1000
@@ -19,6 +21,13 @@ MAX_JUNK_LINES = 100_000
 _TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES // 2**20} MiB"
 _FOREIGN = "from a log of another format; give each log a file of its own"
 _HEAD_LINES = 500
+_TIME_PREFIX = re.compile(rb'[^{"\0]{0,200}\d\d:\d\d:\d\d[^{"\0]{0,80}\s\{\s?"')
+_PREFIXED = (
+    "has a time before each record, as `docker logs -t` and CI logs add; save the log without it, "
+    "or remove it with: sed 's/^[^{]*//'"
+)
+_SHORTEST_OPENING = 40  # A shorter first line, such as a blank one, says nothing by recurring.
+_MOST_REPEAT_CHECKS = 50
 _DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{[ \t\r]*\n\s*\"|\[\s*\{|\[\s*\]\s*$)")
 _UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 
@@ -48,11 +57,15 @@ class Intake:
         self._junk = (0, 0)
         """The last line without a record, and how many such lines led up to it."""
 
-    def read(self, file: BufferedReader) -> None:
+    def read(self, path: Path) -> None:
+        with open_log(path) as file:
+            self._read(_without_repeats(numbered(file), path))
+
+    def _read(self, lines: Iterator[tuple[int, bytes]]) -> None:
         decode, feed, foreign = self.consumer.decode, self.consumer.feed, self.foreign
         number = self.line
         try:
-            for number, line in numbered(file):
+            for number, line in lines:
                 try:
                     record = decode(line)
                     if foreign and record.type in foreign:
@@ -121,11 +134,32 @@ def numbered(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
                 rest = file.readline(2**22)
 
 
+def _without_repeats(lines: Iterator[tuple[int, bytes]], path: Path) -> Iterator[tuple[int, bytes]]:
+    """Passes over a copy of the file's start, as `cat log >> all` leaves when it is run twice."""
+    first, kept, checks = b"", 0, _MOST_REPEAT_CHECKS
+    for pair in lines:
+        if pair[1] == first and len(first) >= _SHORTEST_OPENING and checks:
+            checks -= 1
+            if _repeats_start(path, pair[0], kept):
+                next(islice(lines, kept - 1, kept - 1), None)
+                continue
+        first, kept = first or pair[1], kept + 1
+        yield pair
+
+
+def _repeats_start(path: Path, at: int, count: int) -> bool:
+    with open_log(path) as one, open_log(path) as other:
+        later = (line for number, line in numbered(other) if number >= at)
+        return all(
+            line.rstrip() == next(later, b"").rstrip() for _, line in islice(numbered(one), count)
+        )
+
+
 def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
     """The first records, untyped, to tell the format by. Raises if there is none."""
     start = file.peek(1024)[:1024]
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _is_wide(start):
-        raise UnreadableLog("is UTF-16 text; save it as UTF-8")
+    if refusal := refusal_of(file):
+        raise refusal
     cause = None
     found = False
     for number, line in numbered(file):
@@ -134,6 +168,8 @@ def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
         elif (record := _loose(line)) is not None:
             found = True
             yield record
+        elif not found and _TIME_PREFIX.match(line):
+            cause = _PREFIXED
         else:
             pieces, problem = salvage(line)
             if problem and not cause:
@@ -146,6 +182,16 @@ def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
             break
     if not found:
         raise UnreadableLog(cause) if cause else EmptyLog("is empty")
+
+
+def refusal_of(file: BufferedReader) -> UnreadableLog | None:
+    """The error for a file whose first bytes show that it cannot be read as it is."""
+    start = file.peek(1024)[:1024]
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _is_wide(start):
+        return UnreadableLog("is UTF-16 text; save it as UTF-8")
+    if kind := archive_kind(start):
+        return UnreadableLog(f"is a {kind} archive; unpack it, and name the folder")
+    return None
 
 
 def _is_wide(start: bytes) -> bool:

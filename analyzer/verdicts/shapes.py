@@ -1,6 +1,6 @@
 """The shape of a check, as `check --format json` prints it."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.wording.units import Unit
@@ -16,16 +16,20 @@ class Doubt(TypedDict):
     """Why the logs cannot settle the question."""
     allowed: bool
     """Whether `--allow` accepted it."""
+    cause: NotRequired[str]
+    """Doubts with the same cause share this code, such as a blind spot's."""
+    settledBy: NotRequired[str]
+    """A command that would get the missing facts on the next run."""
 
 
 class Verdict(TypedDict):
     """One budget on one session."""
 
     session: str
-    """The path of the session's log."""
+    """The path of the session's log, or `all sessions` for a percentile or a rate."""
     budget: str
     """The budget's name."""
-    unit: Unit
+    unit: Unit | Literal["share"]
     """The unit of the limit and the value."""
     limit: float
     """The highest value that passes."""

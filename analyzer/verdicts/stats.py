@@ -1,29 +1,73 @@
 """The rank test behind comparisons, and outliers."""
 
-from collections import Counter
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
 from math import comb
-from statistics import NormalDist, median
+from statistics import NormalDist, fmean, median, pvariance
 
 LARGEST_EXACT = 120
 """With more runs than this on both sides together, the normal approximation is used."""
 
 
+Stratum = tuple[Sequence[float], Sequence[float]]
+"""The base and the new values of one case."""
+
+
 def p_greater(base: Sequence[float], new: Sequence[float]) -> float:
     """One-sided Mann-Whitney p-value that `new` tends to be greater. Exact, also with ties."""
-    counts = Counter([*base, *new])
-    doubled_rank, seen = {}, 0
-    for value in sorted(counts):
-        doubled_rank[value] = 2 * seen + counts[value] + 1
-        seen += counts[value]
-    observed = sum(doubled_rank[value] for value in new)
-    if seen > LARGEST_EXACT:
-        ties = sum(count**3 - count for count in counts.values()) / (seen * (seen - 1))
-        spread = (len(base) * len(new) * (seen + 1 - ties) / 12) ** 0.5
-        excess = (observed - len(new) * (seen + 1)) / 2 - 0.5
-        return 1 - NormalDist().cdf(excess / spread) if spread else 1.0
-    ranks = [doubled_rank[value] for value in counts.elements()]
-    return _subsets_reaching(ranks, len(new), observed) / comb(seen, len(new))
+    return p_greater_pooled([(base, new)])
+
+
+def p_greater_pooled(strata: Sequence[Stratum]) -> float:
+    """The same over several cases, each ranked by itself: van Elteren's stratified rank test."""
+    largest = max(len(base) + len(new) for base, new in strata)
+    scored = []
+    for base, new in strata:
+        weight = round((largest + 1) / (len(base) + len(new) + 1))
+        scored.append(([weight * rank for rank in _doubled_ranks([*base, *new])], len(new)))
+    observed = sum(sum(ranks[-size:]) for ranks, size in scored)
+    if sum(len(ranks) for ranks, _ in scored) > LARGEST_EXACT:
+        mean = sum(size * fmean(ranks) for ranks, size in scored)
+        spread = (
+            sum(pvariance(r) * size * (len(r) - size) / (len(r) - 1) for r, size in scored) ** 0.5
+        )
+        return 1 - NormalDist().cdf((observed - mean - 1) / spread) if spread else 1.0
+    return _tail(scored)(observed)
+
+
+def false_alarm_rate(base: Sequence[float], new: Sequence[float], level: float) -> float:
+    """How often a test at this level fails these values by chance.
+
+    With few runs that is far less.
+    """
+    ranks = _doubled_ranks([*base, *new])
+    if len(ranks) > LARGEST_EXACT:
+        return level
+    tail, totals = _tail([(ranks, len(new))]), range(sum(ranks) + 2)
+    return tail(bisect_left(totals, True, key=lambda total: tail(total) <= level))
+
+
+def _doubled_ranks(values: Sequence[float]) -> list[int]:
+    """Equal values share their mean rank. Doubling keeps that a whole number."""
+    ordered = sorted(values)
+    return [bisect_left(ordered, value) + bisect_right(ordered, value) + 1 for value in values]
+
+
+def _tail(scored: list[tuple[list[int], int]]) -> Callable[[int], float]:
+    """The chance that the new runs' ranks sum to a total or more, if they were drawn at random.
+
+    A table of counts is packed into one large integer, in which the field of `width` bits at place
+    n counts the draws that sum to n. A shift then adds a rank to every sum, a product joins two
+    cases, and a remainder adds up the fields.
+    """
+    width, table, draws = sum(len(ranks) for ranks, _ in scored) + 1, 1, 1
+    for ranks, size in scored:
+        by_size = [1] + [0] * size
+        for done, rank in enumerate(ranks):
+            for taken in range(min(done + 1, size), 0, -1):
+                by_size[taken] += by_size[taken - 1] << (rank * width)
+        table, draws = table * by_size[size], draws * comb(len(ranks), size)
+    return lambda total: (table >> (total * width)) % ((1 << width) - 1) / draws
 
 
 def smallest_p(base_runs: int, new_runs: int) -> float:
@@ -34,20 +78,6 @@ def smallest_p_with(base: Sequence[float], new: Sequence[float]) -> float:
     """The smallest p-value that any split of these values could give. Ties make it larger."""
     values = sorted([*base, *new])
     return p_greater(values[: len(base)], values[len(base) :])
-
-
-def _subsets_reaching(ranks: list[int], size: int, total: int) -> int:
-    """How many subsets of `size` ranks sum to `total` or more.
-
-    `by_size[n]` packs a table into one large integer: each field of `width` bits counts the subsets
-    of n ranks with one sum. The remainder at the end adds up the fields from `total` on.
-    """
-    width = len(ranks) + 1
-    by_size = [1] + [0] * size
-    for done, rank in enumerate(ranks):
-        for taken in range(min(done + 1, size), 0, -1):
-            by_size[taken] += by_size[taken - 1] << (rank * width)
-    return (by_size[size] >> (total * width)) % ((1 << width) - 1)
 
 
 def outliers(values: Sequence[float]) -> list[int]:

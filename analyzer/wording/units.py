@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Literal
 
@@ -68,15 +69,25 @@ def short(value: float | None, unit: Unit) -> str:
     return {"ms": duration, "usd": dollars}.get(unit, amount)(value)
 
 
-def exact(value: float | None, unit: Unit) -> str:
-    """Unrounded, so that a breach never reads as "150k is over 150k"."""
+def percentage(share: float) -> str:
+    return f"{share * 100:.4g}%"
+
+
+def exact(value: float | None, unit: Unit, beside: Iterable[float | None] = ()) -> str:
+    """Unrounded, so that a breach never reads as "150k is over 150k".
+
+    Dollars go to the cent if that tells apart the values that they stand `beside`.
+    """
     if value is None:
         return UNKNOWN
     if unit == "ms":
         return f"{value / 1000:,.3f}".rstrip("0").rstrip(".") + "s"
     if unit == "usd":
+        known = {other for other in beside if other is not None}
+        if known and min(known) >= 0.1 and len({round(other, 2) for other in known}) == len(known):
+            return f"${value:,.2f}"
         return "$" + re.sub(r"0{1,4}$", "", f"{value:.6f}")
-    return f"{value:,.0f}"
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
 
 
 def parse(text: str, unit: Unit) -> float:

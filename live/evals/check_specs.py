@@ -15,7 +15,8 @@ from pydantic import (
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.settings.userfiles import Written
-from turnclock.analyzer.verdicts.budgets import Budget, allowed_reasons
+from turnclock.analyzer.verdicts.budgets import Budget
+from turnclock.analyzer.verdicts.coverage import Allowed
 from turnclock.live.evals.values import Command
 
 
@@ -31,6 +32,10 @@ def _inside(pattern: str) -> str:
     parts = PurePath(pattern).parts
     if PurePath(pattern).is_absolute() or ".." in parts:
         raise ValueError("must be a path inside the workspace, without ..")
+    if "\\" in pattern:
+        raise ValueError(
+            "separate folders with /, also on Windows; a backslash would match nothing"
+        )
     if any("**" in part and part != "**" for part in parts):
         raise ValueError("** must be a whole part of the path, as in docs/**/*.md")
     if re.search(r"(?<!\$)\{[^}]*,.*\}", pattern):
@@ -129,11 +134,11 @@ class AskedSpec(Written):
     """A regular expression for the question. The replies are searched too."""
 
 
-def budgets_of(table: dict[str, Any]) -> tuple[list[Budget], frozenset[str]]:
+def budgets_of(table: dict[str, Any]) -> tuple[list[Budget], Allowed]:
     budgets = [Budget.of(name, limit) for name, limit in table.items() if name != "allow"]
     if not budgets:
         raise TurnclockError("give at least one limit, such as tokens: 100k")
-    return budgets, allowed_reasons(map(str, _listed(table.get("allow", []))))
+    return budgets, Allowed.typed(map(str, _listed(table.get("allow", []))))
 
 
 def _budget(table: dict[str, Any]) -> dict[str, Any]:

@@ -18,9 +18,11 @@ from urllib.parse import quote
 
 import orjson
 
+from turnclock.analyzer.metrics.catalog import tool_names
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.verdicts.budgets import check as check_budgets
+from turnclock.analyzer.verdicts.coverage import Allowed
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.evals import python_check
 from turnclock.live.evals.check_specs import (
@@ -32,17 +34,18 @@ from turnclock.live.evals.check_specs import (
     budgets_of,
 )
 from turnclock.live.evals.isolation import Sandbox
-from turnclock.live.evals.snapshot import Snapshot, changes, snapshot
+from turnclock.live.evals.snapshot import Snapshot, changes, digest_of, snapshot
 from turnclock.live.evals.values import Command, fill
 from turnclock.live.runs.result import Replayed
 from turnclock.live.runs.shapes import CheckOutcome
 from turnclock.live.system.processes import Capture, Processes
 
+HELD = "held"
 COMMAND_SECONDS = 600
 _HTTP_SECONDS = 30
 _LARGEST_TEXT_BYTES = 64 * 2**20
 _DETAIL_CHARS = 1000
-_JUDGED_ELSEWHERE = {"error", "aborted", "unfinished"}
+_JUDGED_ELSEWHERE = Allowed(frozenset(["error", "aborted", "unfinished"]))
 
 
 class Failed(Exception):
@@ -65,9 +68,9 @@ async def run_command(argv: list[str], box: Sandbox, processes: Processes) -> No
         raise Failed("timed out" if code is None else f"exited with {code}", capture.text().strip())
 
 
-async def outcome_of(name: str, judging: Awaitable[None]) -> CheckOutcome:
+async def outcome_of(name: str, judging: Awaitable[str | None]) -> CheckOutcome:
     try:
-        await judging
+        remark = await judging
     except Failed as failure:
         return {"name": name, "passed": False, "reason": failure.reason, "detail": failure.detail}
     except TurnclockError as error:
@@ -75,7 +78,7 @@ async def outcome_of(name: str, judging: Awaitable[None]) -> CheckOutcome:
     except Exception as error:  # A check that crashes fails its run, and the eval goes on.
         reason = f"crashed with {type(error).__name__}"
         return {"name": name, "passed": False, "reason": reason, "detail": str(error)}
-    return {"name": name, "passed": True, "reason": "held"}
+    return {"name": name, "passed": True, "reason": remark or HELD}
 
 
 async def judge(check: Check, scene: Scene) -> CheckOutcome:
@@ -212,7 +215,7 @@ async def _unchanged(patterns: list[str], scene: Scene) -> None:
         )
 
 
-async def _budget(table: dict[str, Any], scene: Scene) -> None:
+async def _budget(table: dict[str, Any], scene: Scene) -> str | None:
     budgets, allowed = budgets_of(table)
     result = check_budgets(
         report_of([scene.replayed.result], []), budgets, allowed | _JUDGED_ELSEWHERE
@@ -227,6 +230,12 @@ async def _budget(table: dict[str, Any], scene: Scene) -> None:
                 f"{d['message']} (accept with allow: [{d['reason']}] in the budget)" for d in doubts
             ]
         raise Failed("; ".join(reasons))
+    # A tool that was never called may be misspelt.
+    called = {name.lower() for name in tool_names(scene.replayed.result)}
+    unused = [
+        b.figure.tool for b in budgets if b.figure.tool and b.figure.tool.lower() not in called
+    ]
+    return f"held, but {', '.join(dict.fromkeys(unused))} was never called" if unused else None
 
 
 async def _python(reference: str, scene: Scene) -> None:
@@ -245,11 +254,15 @@ async def _python(reference: str, scene: Scene) -> None:
     ]
     await run_command([*argv, str(exchange)], box, scene.processes)
     verdict = orjson.loads(exchange.read_bytes())
+    for path in map(Path, verdict.get("modules", ())):
+        if not path.is_relative_to(box.root) and not path.is_relative_to(box.workspace):
+            modules = scene.replayed.result.setdefault("checkModules", {})
+            modules[os.path.relpath(path, box.cell.folder)] = digest_of(path)
     if failure := verdict.get("failure", "it exited before it returned"):
         raise Failed(failure, verdict.get("detail", ""))
 
 
-JUDGES: dict[str, Callable[[Any, Scene], Awaitable[None]]] = {
+JUDGES: dict[str, Callable[[Any, Scene], Awaitable[str | None]]] = {
     "file": _file,
     "command": _command,
     "http": _http,

@@ -53,6 +53,8 @@ class Sandbox:
         if for_agent:
             known = {**os.environ, **environment}
             environment |= {name: fill(text, known) for name, text in self.cell.arm.env.items()}
+        else:
+            environment.pop("PYTHONOPTIMIZE", None)  # It would remove a check's assertions.
         return Place(self.workspace, environment)
 
     def argv(self, command: Command, braces: dict[str, str] | None = None) -> list[str]:

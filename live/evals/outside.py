@@ -1,7 +1,6 @@
 """An outside agent as an arm: run its command, then find the log that it left."""
 
 import asyncio
-import re
 import shutil
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from turnclock.analyzer.pipeline.discover import discover, log_walker
 from turnclock.analyzer.pipeline.families import Family, families_of
 from turnclock.analyzer.pipeline.reduce import Depth
 from turnclock.analyzer.pipeline.run import Query, collect
-from turnclock.analyzer.readers.agent import Agent, Launch
+from turnclock.analyzer.readers.agent import Launch
 from turnclock.analyzer.readers.identify import starts_like_a_log
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.analyzer.readers.switching import own_endpoint
@@ -22,7 +21,6 @@ from turnclock.analyzer.wording.units import counted
 from turnclock.live.agent.settings import RunEnd, Task
 from turnclock.live.evals.checks import Failed
 from turnclock.live.evals.isolation import Sandbox
-from turnclock.live.evals.values import Command
 from turnclock.live.recording.launch import agent_started_by, switch_on
 from turnclock.live.recording.recorder import Recorder
 from turnclock.live.system.processes import Capture, Place, Processes
@@ -38,7 +36,10 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
     case_file.write_bytes(orjson.dumps({"name": box.cell.case.name, **case, "system": system}))
     told = {"TURNCLOCK_CASE": str(case_file), "TURNCLOCK_PROMPT": task.prompts[0]}
     argv = box.argv(box.cell.arm.command or [], {"prompt": task.prompts[0], "system": system or ""})
-    errors, known = Capture(_STDERR_CHARS), await asyncio.to_thread(_files, box)
+    errors, known = (
+        Capture(_STDERR_CHARS, Scrubber(task.environment)),
+        await asyncio.to_thread(_files, box),
+    )
     environment = {**task.environment, **told}
     telemetry = box.root / TELEMETRY_FILE
     with ExitStack() as stack:
@@ -47,7 +48,7 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
             await asyncio.to_thread(recorder.start, Scrubber(environment))
             launch = Launch(argv, environment, box.home, box.workspace)
             switched = switch_on(
-                _agent_in(box.cell.arm.command or []), recorder.url, launch, box.root / "bin"
+                agent_started_by(box.cell.arm.command or []), recorder.url, launch, box.root / "bin"
             )
             argv, environment = switched.argv, switched.environment
         processes, file = stack.enter_context(Processes()), stack.enter_context(stdout.open("wb"))
@@ -74,13 +75,6 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
         )
         raise Failed(f"the command {how} {logs}; a run needs one", errors.text().strip())
     return ending
-
-
-def _agent_in(command: Command) -> Agent | None:
-    """A prompt may name an agent too, so the command is searched before it is filled in."""
-    return agent_started_by(
-        re.split(r"[\s;&|()]+", command) if isinstance(command, str) else command
-    )
 
 
 def _holds_a_session(telemetry: Path) -> bool:

@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from modulefinder import ModuleFinder
 from pathlib import Path
 
 import orjson
@@ -124,5 +126,16 @@ def _inputs(case: Case, arm: Arm, folder: Path) -> Iterator[Path]:
         *(check.python.rpartition(":")[0] for check in case.checks if check.python),
     ]
     yield from (folder / os.path.expanduser(name) for name in names if name)
+    for script in (folder / word for word in words if word.endswith(".py")):
+        yield from _imported_by(script)
     if arm.system and (path := system_file(arm.system, folder)):
         yield path
+
+
+def _imported_by(script: Path) -> list[Path]:
+    """The modules beside a script that it imports, directly or through one another."""
+    finder = ModuleFinder([str(script.parent)])
+    with suppress(OSError, SyntaxError, ValueError, ImportError, AttributeError):
+        finder.run_script(str(script))
+    files = (getattr(module, "__file__", None) for module in finder.modules.values())
+    return sorted(Path(file) for file in files if file and Path(file) != script)

@@ -5,6 +5,7 @@ import inspect
 import json
 import runpy
 import sys
+import sysconfig
 import textwrap
 import traceback
 from collections.abc import Callable
@@ -48,10 +49,22 @@ def _returns_a_value(check: Callable[..., object]) -> bool:
     return returns or not isinstance(definition, ast.FunctionDef)
 
 
+def _own_modules() -> list[str]:
+    """The user's files that the check imported.
+
+    A result is out of date once one of them changes.
+    """
+    installed = (sysconfig.get_path("stdlib"), __file__)
+    paths = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    own = (path for path in paths if isinstance(path, str) and not path.startswith(installed))
+    return sorted(str(Path(path).resolve()) for path in own if "site-packages" not in path)
+
+
 def main(file: str, function: str, exchange: str) -> None:
     run = SimpleNamespace(**json.loads(Path(exchange).read_bytes()))
     run.workspace = Path(run.workspace)
-    text = json.dumps(verdict(file, function, run), ensure_ascii=False)
+    outcome = verdict(file, function, run)
+    text = json.dumps({**outcome, "modules": _own_modules()}, ensure_ascii=False)
     Path(exchange).write_bytes(text.encode("utf-8", "replace"))
 
 

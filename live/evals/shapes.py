@@ -1,9 +1,9 @@
 """The shape of an eval's outcome, as `eval --format json` prints it."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from turnclock.analyzer.verdicts.compare.shapes import Comparison
-from turnclock.analyzer.verdicts.shapes import Status
+from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.live.runs.shapes import Result
 
 
@@ -49,5 +49,7 @@ class EvalResult(TypedDict):
     """One row for each case and arm."""
     comparisons: list[Comparison]
     """Each other arm against the baseline, or against the first arm."""
+    doubts: NotRequired[list[Doubt]]
+    """Why the eval as a whole judges less than it was meant to."""
     results: list[Result]
     """Every run."""

@@ -41,3 +41,7 @@ def changes(before: Snapshot, after: Snapshot) -> dict[str, list[str]]:
         "removed": [name for name in before if name not in after],
     }
     return {kind: sorted(names) for kind, names in kinds.items() if names}
+
+
+def digest_of(path: Path) -> str:
+    return snapshot(path).get(".", "missing").rpartition(" ")[2]

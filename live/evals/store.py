@@ -10,11 +10,10 @@ import orjson
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.output.atomic import write_atomically
 from turnclock.analyzer.output.render.data import indented
-from turnclock.analyzer.pipeline.eval_runs import EVAL_LOG, EVAL_RESULT
+from turnclock.analyzer.pipeline.eval_runs import EVAL_LOG, EVAL_PLAN, EVAL_RESULT, plan_of
 from turnclock.live.evals.plan import Run
+from turnclock.live.evals.snapshot import digest_of
 from turnclock.live.runs.shapes import Result
-
-_MARKER = ".turnclock-eval"
 
 
 class Store:
@@ -22,7 +21,7 @@ class Store:
         self.folder = folder
         try:
             if folder.exists() and any(folder.iterdir()):
-                if not (folder / _MARKER).exists():
+                if not (folder / EVAL_PLAN).exists():
                     raise TurnclockError(
                         f"{folder}: is not empty and holds no eval; name another --out"
                     )
@@ -31,7 +30,7 @@ class Store:
                         f"{folder}: is already used; add --resume, or name another --out"
                     )
             folder.mkdir(parents=True, exist_ok=True)
-            self._lock = (folder / _MARKER).open("ab")
+            self._lock = (folder / EVAL_PLAN).open("ab")
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise TurnclockError(f"{folder}: another eval is writing to it") from error
@@ -43,6 +42,15 @@ class Store:
     def close(self) -> None:
         self._lock.close()
 
+    def note_plan(self, runs: list[Run]) -> None:
+        """With the plan on disk, a later gate can tell that the eval was stopped early."""
+        plan = plan_of(self.folder)
+        for arm, case, repeat in (run.key for run in runs):
+            plan.setdefault(arm, {})[case] = repeat
+        self._lock.truncate(0)
+        self._lock.write(orjson.dumps(plan))
+        self._lock.flush()
+
     def finished(self, run: Run) -> Result | None:
         """A result that still stands: whole, not lost, and made from the same inputs."""
         try:
@@ -51,6 +59,8 @@ class Store:
         except (OSError, ValueError, msgspec.ValidationError):
             return None
         is_current = result.get("inputsDigest") == run.cell.digest and not result.get("lost")
+        modules = result.get("checkModules", {}).items()
+        is_current &= all(digest_of(run.cell.folder / path) == digest for path, digest in modules)
         return result if is_current and (self._place(run) / EVAL_LOG).exists() else None
 
     def begin(self, run: Run) -> Path:
@@ -60,7 +70,7 @@ class Store:
         return self._place(run) / EVAL_LOG
 
     def save(self, run: Run, result: Result) -> None:
-        write_atomically(self._place(run) / EVAL_RESULT, indented(result))
+        write_atomically({self._place(run) / EVAL_RESULT: indented(result)})
 
     def discard(self, run: Run) -> None:
         shutil.rmtree(self._place(run), ignore_errors=True)

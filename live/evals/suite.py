@@ -1,10 +1,19 @@
 """The suite file."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.settings.userfiles import JsonObject, Written
+from turnclock.analyzer.verdicts.compare.rows import Gate
 from turnclock.live.agent import settings
 from turnclock.live.agent.tools.ask import Label
 from turnclock.live.agent.tools.mcp_servers import Server
@@ -15,6 +24,21 @@ def _folder_name(name: str) -> str:
     if not name[:1].isalnum() or len(name) > 80 or any(c in '/\\:*?"<>|' or c < " " for c in name):
         raise ValueError("names become folders: start with a letter or digit, and use no / or :")
     return name
+
+
+def _as_limits(value: Any) -> Any:
+    if isinstance(value, dict):
+        return [f"{name}={limit}" for name, limit in value.items()]
+    return [value] if isinstance(value, str) else value
+
+
+def _are_limits(limits: list[str]) -> list[str]:
+    try:
+        for limit in limits:
+            Gate.typed(limit)
+    except TurnclockError as error:
+        raise ValueError(str(error)) from None
+    return limits
 
 
 Name = Annotated[str, AfterValidator(_folder_name)]
@@ -122,6 +146,12 @@ class Suite(Written):
     """The share of each case's runs that must pass."""
     baseline: str | None = None
     """The arm that the others are compared against. It is never gated."""
+    fail_on: Annotated[list[str], BeforeValidator(_as_limits), AfterValidator(_are_limits)] = Field(
+        default_factory=list
+    )
+    """How much worse than the baseline an arm may get, as `compare --fail-on` takes it."""
+    allow: list[str] = Field(default_factory=list)
+    """The doubts to accept in that comparison, as `compare --allow` takes them."""
     arms: dict[Name, Arm] = Field(default_factory=lambda: {"default": Arm()}, min_length=1)
     """The agents or settings to try, by name."""
     cases: list[Case] = Field(min_length=1)

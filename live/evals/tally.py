@@ -1,33 +1,72 @@
 """From results to the table of an eval, and its verdict."""
 
+from collections.abc import Iterable
+from itertools import count
 from statistics import median
 
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SCHEMA_VERSION
-from turnclock.analyzer.verdicts.budgets import overall
-from turnclock.analyzer.verdicts.compare import Terms, compare
+from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, case_level, compare
+from turnclock.analyzer.verdicts.compare.rows import MARK_LEVEL, Gate
 from turnclock.analyzer.verdicts.compare.shapes import Comparison
 from turnclock.analyzer.verdicts.compare.sides import Side
+from turnclock.analyzer.verdicts.coverage import Allowed, Gap, overall
 from turnclock.analyzer.verdicts.shapes import Status
+from turnclock.analyzer.verdicts.stats import smallest_p
+from turnclock.analyzer.wording.units import counted
 from turnclock.live.evals.plan import CaseOnArm
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
 from turnclock.live.runs.shapes import Result
 
 
+def terms_of(suite: Suite, limits: Iterable[str], allow: Iterable[str]) -> Terms:
+    """The command line overrules the suite's limit of the same name."""
+    gates = {gate.name: gate for gate in map(Gate.typed, (*suite.fail_on, *limits))}
+    if gates and len(suite.arms) < 2:
+        raise TurnclockError("a limit on regressions compares arms, and this suite has only one")
+    return Terms(list(gates.values()), {}, Allowed.typed([*suite.allow, *allow], COMPARE_REASONS))
+
+
+def power_warning(cases: int, repeats: int, terms: Terms) -> str | None:
+    """Says before any run is paid for that the repeats are too few to settle a limit."""
+    if not terms.gates or smallest_p(repeats, repeats) <= case_level(cases):
+        return None
+    needed = next(n for n in count(repeats) if smallest_p(n, n) <= case_level(cases))
+    together = cases > 1 and smallest_p(repeats, repeats) ** cases <= MARK_LEVEL
+    what = "a regression in one case alone" if together else "a regression"
+    return (
+        f"with {counted(repeats, 'repeat')}, {what} cannot be told from noise, and would make "
+        f"the eval inconclusive; that takes --repeat {needed}"
+    )
+
+
 def tally(
-    suite: Suite, cells: list[CaseOnArm], results: list[Result], path: str, out: str
+    suite: Suite, cells: list[CaseOnArm], results: list[Result], terms: Terms, path: str, out: str
 ) -> EvalResult:
     summaries = [summarize_cell(suite, cell, results) for cell in cells]
     arms = list(dict.fromkeys(cell.arm_name for cell in cells))
     base = suite.baseline if suite.baseline in arms else arms[0]
+    comparisons = [_compare(base, arm, results, terms) for arm in arms if arm != base]
+    gaps = []
+    if arms == [suite.baseline]:
+        gaps.append(
+            Gap("unmatched", f"only the baseline {base} ran, and a baseline is never judged")
+        )
+    elif terms.gates and (len(arms) < 2 or suite.baseline not in (None, base)):
+        gaps.append(Gap("unmatched", "the limits on regressions need the baseline and another arm"))
+    doubts = terms.allow.doubts(gaps)
     return {
         "schemaVersion": SCHEMA_VERSION,
-        "status": overall({summary["status"] for summary in summaries}),
+        "status": overall(
+            {s["status"] for s in summaries} | {c["status"] for c in comparisons}, doubts
+        ),
         "suite": path,
         "out": out,
         "baseline": suite.baseline,
         "cells": summaries,
-        "comparisons": [_compare(base, arm, results) for arm in arms if arm != base],
+        "comparisons": comparisons,
+        "doubts": doubts,
         "results": results,
     }
 
@@ -69,8 +108,8 @@ def _median(values: list[int | None]) -> float | None:
     return median(known) if known else None
 
 
-def _compare(base: str, new: str, results: list[Result]) -> Comparison:
+def _compare(base: str, new: str, results: list[Result], terms: Terms) -> Comparison:
     cases = [{r["case"] for r in results if r["arm"] == arm} for arm in (base, new)]
     shared = [result for result in results if result["case"] in cases[0] & cases[1]]
     sides = (Side(arm, [r for r in shared if r["arm"] == arm]) for arm in (base, new))
-    return compare(next(sides), next(sides), Terms())
+    return compare(next(sides), next(sides), terms)

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -11,17 +12,27 @@ from rich.text import Text
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import grid
 from turnclock.analyzer.output.views.check import TITLES
-from turnclock.analyzer.output.views.comparison import case_blocks, legend
+from turnclock.analyzer.output.views.comparison import (
+    case_blocks,
+    comparison_outcomes,
+    gate_notes,
+    legend,
+    next_steps,
+)
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
-from turnclock.analyzer.output.views.outcomes import Outcome
+from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes
 from turnclock.analyzer.output.views.parts import SCRIPTED, cell, dots, first
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import counted, duration
 from turnclock.live.evals import plan
+from turnclock.live.evals.checks import HELD
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
 from turnclock.live.evals.tally import summarize_cell
 from turnclock.live.runs.shapes import Result
+
+_WORTH_A_LIMIT = 0.5
+"""A rise of this share is pointed out, even where the suite sets no limit on it."""
 
 
 def eval_view(result: EvalResult, everything: bool) -> Document:
@@ -32,7 +43,9 @@ def eval_view(result: EvalResult, everything: bool) -> Document:
         result["baseline"] and f"baseline {result['baseline']} is not gated",
         scripted and SCRIPTED,
     )
-    short = [outcome.note() for outcome in eval_outcomes(result) if outcome.status == "fail"]
+    short = [outcome.note() for outcome in _cell_outcomes(result) if outcome.status == "fail"]
+    short += [outcome.note() for outcome in doubt_outcomes("", result.get("doubts", ()))]
+    short += _remarks(result)
     blocks: list[Block] = [
         _table(result["cells"]),
         Notes("", short),
@@ -46,16 +59,63 @@ def eval_view(result: EvalResult, everything: bool) -> Document:
         Notes("Details", first(list(_details(runs)), most, "detail"), private=True),
     ]
     for comparison in result["comparisons"]:
+        blocks.append(gate_notes(comparison))
         blocks += case_blocks(comparison, comparison["base"]["name"], comparison["new"]["name"])
     if result["comparisons"]:
-        blocks.append(legend(result["comparisons"]))
+        blocks += [legend(result["comparisons"]), next_steps(result["comparisons"])]
     else:
         blocks += _dots(result)
     subtitle = " · ".join(part for part in about if part)
     return Document(f"Eval {TITLES[result['status']]}", subtitle, blocks, wraps=False)
 
 
+def _remarks(result: EvalResult) -> list[Note]:
+    """What passed, but may not be what the suite's author meant."""
+    held = [
+        (r["case"], c["name"], c["reason"])
+        for r in result["results"]
+        for c in r["checks"]
+        if c["passed"]
+    ]
+    notes = [
+        Note(f"{case}: {name} {why}", "warn")
+        for case, name, why in dict.fromkeys(held)
+        if why != HELD
+    ]
+    rows = (
+        row
+        for c in result["comparisons"]
+        if not c["gated"]
+        for case in c["cases"]
+        for row in case["rows"]
+    )
+    worse = (
+        row for row in rows if row["mark"] in ("worse", "tooFewRuns") and row["unit"] != "share"
+    )
+    if worst := max(
+        (r for r in worse if (r["change"] or 0) >= _WORTH_A_LIMIT),
+        key=lambda r: r["change"] or 0,
+        default=None,
+    ):
+        rose = f"{worst['metric']} rose by up to {worst['change']:,.0%}, which no limit judges"
+        notes.append(Note(rose, "warn", advice=f"To gate it, add --fail-on {worst['metric']}=+10%"))
+    return notes
+
+
 def eval_outcomes(result: EvalResult) -> list[Outcome]:
+    gates = [
+        replace(
+            outcome,
+            group=f"{c['new']['name']} against {c['base']['name']}",
+            name=f"{outcome.group} {outcome.name}",
+        )
+        for c in result["comparisons"]
+        for outcome in comparison_outcomes(c)
+    ]
+    return _cell_outcomes(result) + gates + doubt_outcomes("eval", result.get("doubts", ()))
+
+
+def _cell_outcomes(result: EvalResult) -> list[Outcome]:
     def outcome(row: CellSummary) -> Outcome:
         message = f"{row['case']} on {row['arm']}: {row['passed']} of {row['runs']} correct"
         if row["minPassRate"] is not None:

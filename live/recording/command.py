@@ -38,11 +38,35 @@ def run_in_foreground(
             raise TurnclockError(f"cannot run {argv[0]}: {os_cause(error)}") from error
         for number in early:
             process.send_signal(number)
-        try:
+        with _relayed_by_sender(process):
             meanwhile()
-        finally:
-            code = process.wait()
+        code = process.wait()
     return code if code >= 0 else 128 - code
+
+
+@contextmanager
+def _relayed_by_sender(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """Waits for the process on leaving.
+
+    Linux says who sent a signal. So there, a SIGINT from another program is passed on even while we
+    are in a terminal's foreground.
+    """
+    if sys.platform != "linux":
+        try:
+            yield
+        finally:
+            process.wait()
+        return
+    watched = {signal.SIGINT, signal.SIGQUIT, signal.SIGCHLD}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, watched)  # Later threads inherit this.
+    try:
+        yield
+    finally:
+        while process.poll() is None:
+            sent = signal.sigtimedwait(watched, 0.1)
+            if sent and sent.si_pid and sent.si_signo != signal.SIGCHLD:
+                process.send_signal(sent.si_signo)
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def wait_for_a_signal(meanwhile: Callable[[], None]) -> None:

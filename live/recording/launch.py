@@ -3,13 +3,14 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from turnclock.analyzer.readers import AGENTS
 from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.switching import standard_switches
+from turnclock.analyzer.sources.shell import programs_in
 
 _SHIM = '#!/bin/sh\nPATH={path}\nexec {program} "$@"\n'
 
@@ -21,9 +22,10 @@ class Switched:
     notes: list[str]
 
 
-def agent_started_by(words: Iterable[str]) -> Agent | None:
-    """The agent whose program or npm package one of the words names."""
-    return next((agent for word in words for agent in AGENTS if _names(word, agent)), None)
+def agent_started_by(command: str | Sequence[str]) -> Agent | None:
+    """The agent that a list of arguments or a shell string runs, directly or through a launcher."""
+    programs = programs_in(command if isinstance(command, str) else shlex.join(command))
+    return next((agent for program in programs for agent in AGENTS if _names(program, agent)), None)
 
 
 def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> Switched:
@@ -50,9 +52,9 @@ def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> S
             own = environment.get(name) or environment.get(name.swapcase())
             environment[name] = ",".join(filter(None, (own, "127.0.0.1")))
     if agent and ours.arguments:
-        if (
-            at := next((i for i, word in enumerate(argv) if _names(word, agent)), None)
-        ) is not None:
+        named = (i for i, word in enumerate(argv) if _names(word, agent))
+        at = next((i for i in named if not i or argv[i - 1] not in ("-p", "--package")), None)
+        if at is not None:
             argv[at + 1 : at + 1] = ours.arguments
         else:
             _put_shim_on_path(agent.programs[0], ours.arguments, environment, scratch)

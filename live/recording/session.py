@@ -34,7 +34,10 @@ class Recording:
 
     def run(self, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` can load what the report needs while the command runs."""
-        launch, began = Launch(self.command, os.environ, Path.home(), Path.cwd()), time.time()
+        launch, began = (
+            Launch(self.command, os.environ, Path.home(), Path.cwd(), self.keep_text),
+            time.time(),
+        )
         path = self.out / TELEMETRY_FILE
         recorder = Recorder(path, self.port, bool(self.command), self.keep_text)
 

@@ -75,5 +75,7 @@ class Result(SessionReport):
     """Set if the teardown command failed."""
     errorDetail: NotRequired[str]
     """The last output of the command that failed."""
+    checkModules: NotRequired[dict[str, str]]
+    """A digest of each module that its Python checks imported, by its path from the suite."""
     inputsDigest: NotRequired[str]
     """A digest of what the run depended on, which `--resume` compares."""

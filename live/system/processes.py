@@ -9,20 +9,31 @@ from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
 
+from turnclock.live.system.secrets import Scrubber
+
 _LAST_READS = 32  # More than a pipe holds; a background writer must not keep us here.
 
 
 class Capture:
     """The start and the end of a text of any length, and how long it was."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, scrub: Scrubber | None = None) -> None:
+        """Keys are hidden before the text is cut, since a part of one would not be found later."""
         self.limit, self.head, self.tail, self.chars = limit, "", "", 0
+        self._scrub, self._held = scrub or Scrubber(), ""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def feed(self, data: bytes) -> None:
         self.add(self._decoder.decode(data))
 
     def add(self, text: str) -> None:
+        text = self._scrub(self._held + text)
+        # The end may be the start of a key whose rest is still to come.
+        sure = max(0, len(text) - max(map(len, self._scrub.keys), default=0))
+        self._held = text[sure:]
+        self._keep(text[:sure])
+
+    def _keep(self, text: str) -> None:
         self.chars += len(text)
         room = self.limit // 2 - len(self.head)
         self.head += text[:room]
@@ -33,6 +44,8 @@ class Capture:
         return self.chars > self.limit
 
     def text(self) -> str:
+        self._keep(self._held)
+        self._held = ""
         notice = f"\n[output cut: {self.chars - self.limit} of {self.chars} characters left out]\n"
         return self.head + (notice if self.is_cut else "") + self.tail
 

@@ -8,16 +8,24 @@ _PROVIDER_KEY = re.compile(
     r"ANTHROPIC_.*|CLAUDE_CODE_OAUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|(AZURE_OPENAI|OPENAI|CODEX"
     r"|GEMINI|GOOGLE|OPENROUTER|MISTRAL|GROQ|XAI|DEEPSEEK|TOGETHER|FIREWORKS|CEREBRAS)_API_KEY"
 )
-_SHORTEST_KEY = 8  # Hiding a dummy such as "test" would only garble the text.
+_SHORTEST_KEY = 8
+# Local servers take any key. Hiding a word that stands in for one would only garble the text.
+_DUMMY = re.compile(
+    r"[a-z]{,16}|[A-Z]{,16}|(sk-)?(no[-_]key([-_]required)?|not[-_]needed|lm-studio|dummy[-_]key)"
+)
 
 
 def _keys(environment: Mapping[str, str]) -> list[str]:
-    return [
-        value
-        for name, value in environment.items()
-        if _PROVIDER_KEY.fullmatch(name) and name.endswith(("KEY", "TOKEN", "BEDROCK", "HEADERS"))
-        if len(value) >= _SHORTEST_KEY
-    ]
+    """Each key as it is sent: without the white space around it, and apart from its
+    header's name.
+    """
+    keys = []
+    for name, value in environment.items():
+        if _PROVIDER_KEY.fullmatch(name) and name.endswith("HEADERS"):
+            keys += [line.split()[-1] for line in value.splitlines() if line.strip()]
+        elif _PROVIDER_KEY.fullmatch(name) and name.endswith(("KEY", "TOKEN", "BEDROCK")):
+            keys.append(value.strip())
+    return [key for key in keys if len(key) >= _SHORTEST_KEY and not _DUMMY.fullmatch(key)]
 
 
 def without_keys(environment: Mapping[str, str]) -> dict[str, str]:

@@ -163,6 +163,6 @@ def test_a_stream_that_shows_less_than_its_saved_log_says_so(stream):
     ):
         figure = Figure.named(name)
         ours, theirs = ([figure.read(s) for s in side] for side in (streamed, saved))
-        if None not in ours and not any(map(figure.metric.blind_spots, streamed)):
+        if None not in ours and not any(map(figure.blind_spots, streamed)):
             slack = 0.9 if name == "model-time" else 1
             assert sum(ours) >= slack * sum(filter(None, theirs)), name

@@ -17,7 +17,7 @@ from turnclock.cli import (
     run,
     schema,
 )
-from turnclock.cli.streams import say
+from turnclock.cli.streams import replace_closed_streams, say
 
 app = typer.Typer(
     add_completion=False,
@@ -55,6 +55,7 @@ def _root(
 
 
 def run_app() -> None:
+    replace_closed_streams()
     try:
         app(prog_name="turnclock")
     except TurnclockError as error:

@@ -13,6 +13,12 @@ def command(
     allow: options.Allow = None,
     output: options.Format = "text",
     files: options.Files = None,
+    last: options.Last = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    agent: options.Agents = None,
+    project: options.Projects = None,
+    model: options.Models = None,
     forced: options.From = None,
     include_copied: options.IncludeCopied = False,
     redact: options.Redact = False,
@@ -26,6 +32,7 @@ def command(
     """
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.output.views.check import check_outcomes, check_view
+    from turnclock.analyzer.pipeline.filters import Filters
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
     from turnclock.analyzer.verdicts.budgets import check
@@ -35,7 +42,8 @@ def command(
 
     outputs, settings = Outputs(output, files, verdicts=True), load_config(config)
     budgets, allowed = settings.gate(limits, allow)
-    query = query_for(settings, Depth(include_copied=include_copied), forced, jobs)
+    filters = Filters.typed(since, until, agent, project, model, last)
+    query = query_for(settings, Depth(include_copied=include_copied), forced, jobs, filters)
     result = check(read(paths, query, redact).report, budgets, allowed)
     outputs.write(
         Presentation(result, [result], lambda _: check_view(result), lambda: check_outcomes(result))

@@ -14,13 +14,7 @@ _SIDE = "A log, a folder of logs, a saved JSON report, or one arm's folder of an
 def command(
     base: Annotated[str, typer.Argument(metavar="BASE", help=_SIDE)],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same kinds as BASE.")],
-    fail_on: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=RISE",
-            help="Exit 1 on a regression, such as tokens=+10% or pass-rate=-10%. Repeatable.",
-        ),
-    ] = None,
+    fail_on: options.FailOn = None,
     noise_floor: Annotated[
         list[str] | None,
         typer.Option(
@@ -31,6 +25,12 @@ def command(
     allow: options.Allow = None,
     output: options.Format = "text",
     files: options.Files = None,
+    last: options.Last = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    agent: options.Agents = None,
+    project: options.Projects = None,
+    model: options.Models = None,
     forced: options.From = None,
     redact: options.Redact = False,
     config: options.ConfigFile = None,
@@ -40,12 +40,13 @@ def command(
     from turnclock.analyzer.output import redact as redaction
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
+    from turnclock.analyzer.pipeline.filters import Filters
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
-    from turnclock.analyzer.verdicts.budgets import allowed_reasons
     from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
     from turnclock.analyzer.verdicts.compare.rows import Gate, parse_noise
     from turnclock.analyzer.verdicts.compare.sides import load_side
+    from turnclock.analyzer.verdicts.coverage import Allowed
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import progress_bar, query_for
@@ -53,10 +54,11 @@ def command(
     outputs = Outputs(output, files, verdicts=True)
     gates = [Gate.typed(text) for text in fail_on or ()]
     terms = Terms(
-        gates, parse_noise(noise_floor or ()), allowed_reasons(allow or (), COMPARE_REASONS)
+        gates, parse_noise(noise_floor or ()), Allowed.typed(allow or (), COMPARE_REASONS)
     )
     per_tool = any(gate.figure and gate.figure.tool for gate in gates)
-    query = query_for(load_config(config), Depth(rows=per_tool), forced, jobs)
+    filters = Filters.typed(since, until, agent, project, model, last)
+    query = query_for(load_config(config), Depth(rows=per_tool), forced, jobs, filters)
     sides = []
     for name, path in (("base", base), ("new", new)):
         with progress_bar() as progress:

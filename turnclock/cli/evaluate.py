@@ -35,6 +35,8 @@ def command(
         bool, typer.Option("--resume", help="Run only what is missing or out of date in --out.")
     ] = False,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the workspaces in place.")] = False,
+    fail_on: options.FailOn = None,
+    allow: options.Allow = None,
     output: options.Format = "text",
     files: options.Files = None,
     config: options.ConfigFile = None,
@@ -48,12 +50,14 @@ def command(
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.outputs import Outputs
     from turnclock.live.evals.plan import interleave, select
+    from turnclock.live.evals.tally import power_warning, tally, terms_of
     from turnclock.live.evals.validation import load_suite
 
     outputs, prices = Outputs(output, files, verdicts=True), load_config(config).prices
     if resume and out is None:
         raise TurnclockError("--resume needs the --out of the eval to finish")
     suite = load_suite(path)
+    terms = terms_of(suite, fail_on or (), allow or ())
     cells = select(suite, path.resolve().parent, pattern, arms or ())
     runs = list(interleave(cells, repeat or suite.repeat))
     out = out or Path(".turnclock", "evals", time.strftime("%Y-%m-%dT%H-%M-%S"))
@@ -62,17 +66,18 @@ def command(
         runner,  # The SDK takes seconds to import, so a bad suite fails first.
     )
     from turnclock.live.evals.store import Store
-    from turnclock.live.evals.tally import tally
     from turnclock.live.evals.view import EvalProgress, eval_outcomes, eval_view
     from turnclock.live.system.interrupts import until_interrupted
 
     runner.refuse_unsafe(cells, jobs, out)
     if not resume:
         runner.require_key(runs)
-    for warning in runner.carry_over_warnings(runs):
+    too_few = power_warning(len({cell.case.name for cell in cells}), repeat or suite.repeat, terms)
+    for warning in filter(None, (*runner.carry_over_warnings(runs), too_few)):
         say(f"warning: {warning}")
     progress = EvalProgress(suite, cells, len(runs), keep, say)
     with closing(Store(out, resume)) as store, closing(progress):
+        store.note_plan(runs)
         saved = [(run, store.finished(run)) for run in runs]
         progress.results += [result for _, result in saved if result]
         due = [run for run, result in saved if not result]
@@ -91,7 +96,7 @@ def command(
     say(f"results: {out}")
     order = {run.key: index for index, run in enumerate(runs)}
     results = sorted(progress.results, key=lambda r: order[r["arm"], r["case"], r["repeat"]])
-    result = tally(suite, cells, results, str(path), str(out))
+    result = tally(suite, cells, results, terms, str(path), str(out))
     outputs.write(
         Presentation(
             result, results, lambda page: eval_view(result, page), lambda: eval_outcomes(result)

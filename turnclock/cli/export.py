@@ -19,6 +19,12 @@ def command(
         Path,
         typer.Option(metavar="DEST", help="A file, or - for stdout. For tables, a folder."),
     ],
+    last: options.Last = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    agent: options.Agents = None,
+    project: options.Projects = None,
+    model: options.Models = None,
     forced: options.From = None,
     include_copied: options.IncludeCopied = False,
     redact: options.Redact = False,
@@ -28,6 +34,7 @@ def command(
     """Hand the data to other tools."""
     from turnclock.analyzer.output.atomic import check_writable, write_atomically
     from turnclock.analyzer.output.export import otlp, perfetto
+    from turnclock.analyzer.pipeline.filters import Filters
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import refuse_to_overwrite_log
@@ -39,7 +46,10 @@ def command(
     elif not piped:
         check_writable(out)
         refuse_to_overwrite_log(out, exporting=True)
-    query = query_for(load_config(config), Depth(include_copied=include_copied), forced, jobs)
+    filters = Filters.typed(since, until, agent, project, model, last)
+    query = query_for(
+        load_config(config), Depth(include_copied=include_copied), forced, jobs, filters
+    )
     report = read(paths, query, redact).report
     warn(report)
     sessions = report["sessions"]
@@ -47,9 +57,10 @@ def command(
         from turnclock.analyzer.output.export import tables
 
         encode = tables.csv if to == "csv" else tables.parquet
-        for name, table in tables.tables(sessions).items():
-            write_atomically(out / f"{name}.{to}", [encode(table)])
-            say(f"wrote {out / name}.{to} ({len(table):,} rows)")
+        made = {out / f"{name}.{to}": table for name, table in tables.tables(sessions).items()}
+        write_atomically({path: [encode(table)] for path, table in made.items()})
+        for path, table in made.items():
+            say(f"wrote {path} ({len(table):,} rows)")
         return
     if to == "perfetto" and (untimed := sum(s["timing"]["wallMs"] is None for s in sessions)):
         say(f"warning: {untimed} of the sessions have no times to draw")
@@ -57,7 +68,7 @@ def command(
     if piped:
         emit(chunks)
     else:
-        write_atomically(out, chunks)
+        write_atomically({out: chunks})
         say(f"wrote {out}")
 
 

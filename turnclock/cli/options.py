@@ -47,18 +47,41 @@ ConfigFile = Annotated[
         "--config", metavar="FILE", help="Budgets and prices. [default: nearest turnclock.toml]"
     ),
 ]
+_WHEN = "A date, or a span back from now such as 7d."
+Last = Annotated[bool, typer.Option("--last", help="Only the newest session.")]
+Since = Annotated[str | None, typer.Option("--since", metavar="WHEN", help=_WHEN)]
+Until = Annotated[str | None, typer.Option("--until", metavar="WHEN", help=_WHEN)]
+Agents = Annotated[
+    list[str] | None,
+    typer.Option("--agent", metavar="NAME", help="An agent, such as claude-code or codex."),
+]
+Projects = Annotated[
+    list[str] | None,
+    typer.Option("--project", metavar="TEXT", help="Part of the working folder's path."),
+]
+Models = Annotated[
+    list[str] | None, typer.Option("--model", metavar="TEXT", help="Part of a model's name.")
+]
+FailOn = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--fail-on",
+        metavar="NAME=RISE",
+        help="Exit 1 on a regression, such as tokens=+10% or pass-rate=-10%. Repeatable.",
+    ),
+]
 Limits = Annotated[
     list[str] | None,
     typer.Option(
         "--max",
         metavar="NAME=LIMIT",
-        help="A budget, such as peak-context=150k or tool-time:bash=15s. Repeatable.",
+        help="A budget, such as peak-context=150k or p95:request-time=30s. Repeatable.",
     ),
 ]
 Allow = Annotated[
     list[str] | None,
     typer.Option(
-        "--allow", metavar="REASON", help="Accept one kind of doubt, as its message names it."
+        "--allow", metavar="REASON", help="Accept a doubt, for all budgets or as REASON:BUDGET."
     ),
 ]
 

@@ -40,8 +40,7 @@ class Outputs:
         self.print(shown, stream or sys.stdout)
 
     def write_files(self, shown: Presentation) -> None:
-        for path, output in self.files.items():
-            write_atomically(path, render(shown, output))
+        write_atomically({path: render(shown, output) for path, output in self.files.items()})
 
     def print(self, shown: Presentation, stream: TextIO) -> None:
         emit(render(shown, self.output, stream.isatty()), stream)

@@ -10,6 +10,7 @@ from typing import Any
 from turnclock.analyzer.model.report import Report, threads
 from turnclock.analyzer.output.redact import redact_collected
 from turnclock.analyzer.pipeline.discover import Paths
+from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.reduce import Depth
 from turnclock.analyzer.pipeline.run import Collected, Query, collect
 from turnclock.analyzer.pipeline.workers import all_cores
@@ -21,10 +22,17 @@ _QUIET_SECONDS = 0.7
 _MOST_WARNINGS = 10
 
 
-def query_for(config: Config, depth: Depth, forced: str | None, jobs: int | None) -> Query:
+def query_for(
+    config: Config,
+    depth: Depth,
+    forced: str | None,
+    jobs: int | None,
+    filters: Filters | None = None,
+) -> Query:
     return Query(
         depth,
         forced=format_named(forced) if forced else None,
+        filters=filters or Filters(),
         prices=config.prices,
         jobs=jobs or all_cores(),
     )

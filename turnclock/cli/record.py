@@ -63,9 +63,9 @@ def command(
     if not words and port is None:
         raise TurnclockError("name a command after --, or a --port to listen on")
     settings, words, out = load_config(config), words or [], out or new_folder()
-    budgets, allowed = settings.gate(limits, allow) if limits else ([], frozenset[str]())
+    budgets, allowed = settings.gate(limits, allow) if limits else ([], settings.allow)
     outputs = Outputs(output, files, verdicts=bool(budgets), to_be_made=out)
-    known = agent_of(agent.lower()) if agent else agent_started_by(words[:1])
+    known = agent_of(agent.lower()) if agent else agent_started_by(words)
     recording = Recording(
         words, known if known and known.programs else None, out, port or 0, keep_text, say
     )

@@ -105,7 +105,7 @@ def _follow(follower: "Follower", redacted: bool) -> None:
                 erase = b"\x1b[A\x1b[K" if sys.stdout.isatty() else b""
             for damage in (d for thread in session.family() for d in thread.damage):
                 if damage.line and damage not in warned:
-                    say(f"warning: line {damage.line} was skipped: {damage.message}")
+                    say(f"warning: line {damage.line}: {damage.message}")
                     warned.add(damage)
                     erase = b""
         time.sleep(_POLL_SECONDS)

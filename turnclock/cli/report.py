@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from turnclock.analyzer.pipeline.run import Collected
 
 NAME = "report"
-_WHEN = "A date, or a span back from now such as 7d."
 
 
 def command(
@@ -39,19 +38,12 @@ def command(
         Literal["day", "agent", "model", "project", "tool"] | None,
         typer.Option(help="Regroup the overview."),
     ] = None,
-    last: Annotated[bool, typer.Option("--last", help="Only the newest session.")] = False,
-    since: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
-    agent: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="An agent, such as claude-code or codex."),
-    ] = None,
-    project: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="Part of the working folder's path.")
-    ] = None,
-    model: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="Part of a model's name.")
-    ] = None,
+    last: options.Last = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    agent: options.Agents = None,
+    project: options.Projects = None,
+    model: options.Models = None,
     sample: Annotated[
         bool, typer.Option("--sample", help="Read the bundled synthetic session.")
     ] = False,
@@ -62,9 +54,8 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """One session in detail, or an overview of many."""
-    from turnclock.analyzer.pipeline.filters import Filters, point_in_time
+    from turnclock.analyzer.pipeline.filters import Filters
     from turnclock.analyzer.pipeline.reduce import Depth
-    from turnclock.analyzer.readers import agent_of
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import query_for, read, warn
@@ -72,19 +63,15 @@ def command(
     outputs = Outputs(output, files, verdicts=False)
     if summary and (requests or turns):
         raise TurnclockError("--summary leaves out the lists that --requests and --turns show")
-    filters = Filters(
-        point_in_time(since, end_of_day=False) if since else None,
-        point_in_time(until, end_of_day=True) if until else None,
-        tuple(agent_of(name.lower()).name for name in agent or ()),
-        tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in project or ()),
-        tuple(model or ()),
-        last,
-    )
+    filters = Filters.typed(since, until, agent, project, model, last)
     lists = bool(outputs.formats & {"json", "jsonl"}) and not summary and not last
     depth = Depth(lists, outputs.draws or by == "model", include_copied)
-    query = query_for(load_config(config), depth, forced, jobs)
+    query = query_for(load_config(config), depth, forced, jobs, filters)
     query = replace(
-        query, filters=filters, rows_if_alone=not summary, request_costs=outputs.formats != {"text"}
+        query,
+        rows_if_alone=not summary,
+        expects_logs_in_each_path=bool(paths),
+        request_costs=outputs.formats != {"text"},
     )
     paths = [*(paths or ()), *([str(options.sample(options.SAMPLE))] if sample else ())]
     collected = read(paths or _usual_folders(), query, redact)

@@ -1,11 +1,22 @@
 """Standard output and standard error, which may be pipes that someone has closed."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from turnclock.analyzer.output.render.plain import plain
+from turnclock.analyzer.output.render.plain import plain, without_commands
+
+# Text has been made harmless before it gets here. In JSON, an escape does that and keeps the value.
+_CI_COMMAND = re.compile(rb"##(?=\w*\[)")
+
+
+def replace_closed_streams() -> None:
+    """Output to a stream that was closed before the start is dropped, as for a closed pipe."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
 
 
 def emit(chunks: Iterable[bytes], stream: TextIO | None = None) -> bool:
@@ -14,7 +25,7 @@ def emit(chunks: Iterable[bytes], stream: TextIO | None = None) -> bool:
     try:
         stream.flush()
         for chunk in chunks:
-            stream.buffer.write(chunk)
+            stream.buffer.write(_CI_COMMAND.sub(rb"#\\u0023", chunk) if b"##" in chunk else chunk)
         stream.buffer.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -23,4 +34,4 @@ def emit(chunks: Iterable[bytes], stream: TextIO | None = None) -> bool:
 
 
 def say(message: str) -> None:
-    emit([plain(message).encode() + b"\n"], sys.stderr)
+    emit([without_commands(plain(message)).encode() + b"\n"], sys.stderr)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from turnclock.analyzer.output.render.plain import plain
+from turnclock.analyzer.output.render.plain import plain, without_commands
 from turnclock.analyzer.output.render.text import GLYPHS
 from turnclock.analyzer.output.views.document import Bar, Document, Facts, Notes, Table, text_of
 
@@ -27,7 +27,7 @@ def markdown(document: Document) -> str:
     for block in document.filled():
         if drawn := list(_draw(block)):
             lines += ["", *drawn]
-    whole = ("\n".join(lines) + "\n").encode()
+    whole = without_commands("\n".join(lines) + "\n").encode()
     if len(whole) <= MAX_BYTES:
         return whole.decode()
     return whole[: whole.rfind(b"\n", 0, MAX_BYTES - len(_CUT)) + 1].decode() + _CUT

@@ -5,7 +5,15 @@ import re
 _BREAKS = re.compile(r"[\t\n\r\u0085\u2028\u2029]+")
 # Controls, what reorders text, surrogates, and what XML forbids.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# CI runners obey `##[error]`, `##vso[...]` and `##teamcity[...]` anywhere in a line.
+_COMMAND_ANYWHERE = re.compile(r"##(?=\w*\[)")
 
 
 def plain(text: str) -> str:
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], _BREAKS.sub(" ", text))
+    text = _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], _BREAKS.sub(" ", text))
+    return _COMMAND_ANYWHERE.sub("# #", text) if "##" in text else text
+
+
+def without_commands(lines: str) -> str:
+    """GitHub Actions obeys a line that starts with two colons. Wrapping can start one anywhere."""
+    return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", lines)

@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from turnclock.analyzer.output.render.plain import plain
+from turnclock.analyzer.output.render.plain import plain, without_commands
 from turnclock.analyzer.output.views.document import Bar, Document, Facts, Notes, Table, text_of
 from turnclock.analyzer.output.views.parts import MARK_LEGEND
 
@@ -55,7 +55,9 @@ def printed(parts: list[RenderableType], width: int, terminal: bool) -> str:
         console = Console(file=buffer, width=width, color_system=None)
     for part in parts:
         console.print(part, soft_wrap=isinstance(part, Text))
-    return "".join(line.rstrip() + "\n" for line in buffer.getvalue().splitlines())
+    return without_commands(
+        "".join(line.rstrip() + "\n" for line in buffer.getvalue().splitlines())
+    )
 
 
 def _draw(block: object, width: int) -> Iterator[RenderableType]:

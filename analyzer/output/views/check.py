@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 
-from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.output.views.document import Block, Document, Notes
-from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, with_doubts
-from turnclock.analyzer.verdicts.shapes import CheckResult
+from turnclock.analyzer.metrics.intervals import known_max
+from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table, Tone
+from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
+from turnclock.analyzer.output.views.parts import cell, percent
+from turnclock.analyzer.verdicts.budgets import ALL_SESSIONS, Budget
+from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Verdict
 from turnclock.analyzer.wording.units import counted
 
 TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
@@ -15,9 +17,8 @@ _SESSIONS_LISTED_IN_FULL = 5
 def check_outcomes(result: CheckResult) -> list[Outcome]:
     outcomes = []
     for verdict in result["verdicts"]:
-        elsewhere = "" if verdict["path"] == verdict["session"] else f" of {verdict['path']}"
-        message = with_doubts(verdict["message"] + elsewhere, verdict["doubts"])
-        place = verdict["path"], verdict["line"]
+        message = with_doubts(_located(verdict), verdict["doubts"])
+        place = None if verdict["path"] == ALL_SESSIONS else verdict["path"], verdict["line"]
         outcomes.append(
             Outcome(verdict["session"], verdict["budget"], verdict["status"], message, *place)
         )
@@ -25,32 +26,98 @@ def check_outcomes(result: CheckResult) -> list[Outcome]:
 
 
 def check_view(result: CheckResult) -> Document:
-    groups: dict[str, list[Outcome]] = defaultdict(list)
-    brief = result["sessions"] > _SESSIONS_LISTED_IN_FULL
-    outcomes = check_outcomes(result)
-    # A tool with nothing to its name may be misspelt, so that verdict is shown even if it passed.
-    remarks = {
-        v["message"]
-        for v in result["verdicts"]
-        if v["value"] == 0 and Figure.named(v["budget"]).tool
-    }
-    for outcome in outcomes:
-        if not brief or outcome.status != "pass" or outcome.message in remarks:
-            remarks.discard(outcome.message)
-            groups[outcome.group].append(outcome)
-    failing_first = sorted(groups.items(), key=lambda g: all(o.status != "fail" for o in g[1]))
-    blocks: list[Block] = [Notes(name, [o.note() for o in group]) for name, group in failing_first]
-    counts = Counter(outcome.status for outcome in outcomes)
+    verdicts, counts = result["verdicts"], Counter(v["status"] for v in result["verdicts"])
     tally = (
-        f"{counts['pass']} passed, {counts['fail']} failed, {counts['inconclusive']} inconclusive"
+        f"{counts['pass']:,} passed, {counts['fail']:,} failed, "
+        f"{counts['inconclusive']:,} inconclusive"
     )
-    subtitle = f"{counted(result['sessions'], 'session')} · {tally}"
-    return Document(f"Check {TITLES[result['status']]}", subtitle, blocks, wraps=False)
+    subtitle = (
+        f"{counted(result['sessions'], 'session')} · {counted(len(verdicts), 'verdict')}: {tally}"
+    )
+    return Document(f"Check {TITLES[result['status']]}", subtitle, _blocks(result), wraps=False)
+
+
+def _blocks(result: CheckResult) -> list[Block]:
+    verdicts = result["verdicts"]
+    is_brief = result["sessions"] > _SESSIONS_LISTED_IN_FULL
+    # A tool with nothing to its name may be misspelt, so one such verdict is shown even if it
+    # passed.
+    unused = {
+        v["budget"]: v
+        for v in reversed(verdicts)
+        if v["value"] == 0 and Budget.of(v["budget"], 0).figure.tool
+    }
+    groups: dict[str, list[Note]] = defaultdict(list)
+    for verdict in sorted(verdicts, key=lambda verdict: verdict["status"] != "fail"):
+        stands_out = verdict["status"] == "fail" or verdict["session"] == ALL_SESSIONS
+        if stands_out or not is_brief or unused.get(verdict["budget"]) is verdict:
+            groups[verdict["session"]].append(
+                Outcome("", "", verdict["status"], _located(verdict)).note()
+            )
+    doubts: list[tuple[Doubt, str | None]] = [
+        (d, v["budget"]) for v in verdicts for d in v["doubts"]
+    ]
+    doubts += [(doubt, None) for doubt in result["doubts"]]
+    return [
+        *([_budget_table(verdicts)] if is_brief else []),
+        *(Notes(name, notes) for name, notes in groups.items()),
+        Notes("What the logs cannot settle", _causes(result, accepted=False)),
+        Notes("Accepted by --allow", _causes(result, accepted=True)),
+        ways_out(doubts, list(dict.fromkeys(verdict["budget"] for verdict in verdicts))),
+    ]
+
+
+def _located(verdict: Verdict) -> str:
+    return verdict["message"] + (
+        "" if verdict["path"] == verdict["session"] else f" of {verdict['path']}"
+    )
+
+
+def _budget_table(verdicts: list[Verdict]) -> Table:
+    by_budget: dict[str, list[Verdict]] = defaultdict(list)
+    for verdict in verdicts:
+        by_budget[verdict["budget"]].append(verdict)
+
+    def row(own: list[Verdict]) -> list[str | Cell]:
+        unit, counts = own[0]["unit"], Counter(verdict["status"] for verdict in own)
+        sizes = own[0]["limit"], known_max(verdict["value"] for verdict in own)
+        return [
+            own[0]["budget"],
+            *(percent(size) if unit == "share" else cell(size, unit) for size in sizes),
+            *(cell(counts[status]) for status in ("fail", "inconclusive", "pass")),
+        ]
+
+    ranked = sorted(by_budget.values(), key=lambda own: all(v["status"] != "fail" for v in own))
+    columns = ["Budget", "Limit", "Highest", "Failed", "Inconclusive", "Passed"]
+    return Table("Verdicts for each budget", columns, [row(own) for own in ranked])
+
+
+def _causes(result: CheckResult, accepted: bool) -> list[Note]:
+    """Each cause once, with the sessions and budgets that it concerns."""
+    causes: dict[str, list[tuple[Doubt, Verdict]]] = defaultdict(list)
+    for verdict in result["verdicts"]:
+        for doubt in (doubt for doubt in verdict["doubts"] if doubt["allowed"] == accepted):
+            causes[f"{doubt.get('cause')} {doubt.get('settledBy')}"].append((doubt, verdict))
+    tone: Tone = "dim" if accepted else "warn"
+    notes = []
+    for found in sorted(causes.values(), key=len, reverse=True):
+        doubt, first = found[0]
+        budgets = ", ".join(dict.fromkeys(verdict["budget"] for _, verdict in found))
+        others = len({verdict["session"] for _, verdict in found}) - 1
+        where = f" in {first['session']}" if result["sessions"] > 1 else ""
+        where += f" and {counted(others, 'other session')}" if others else ""
+        notes.append(Note(doubt["message"], tone, doubt["reason"], f"concerns {budgets}{where}"))
+    general = [
+        Note(d["message"], tone, d["reason"]) for d in result["doubts"] if d["allowed"] == accepted
+    ]
+    return notes + general
 
 
 def with_check(document: Document, result: CheckResult | None) -> Document:
     """Ends a report with the verdicts on it, if there are any."""
     if result:
-        title = f"Check {TITLES[result['status']]}"
-        document.blocks.append(Notes(title, [outcome.note() for outcome in check_outcomes(result)]))
+        document.blocks += [
+            Notes("", [Note(f"Check {TITLES[result['status']]}")]),
+            *_blocks(result),
+        ]
     return document

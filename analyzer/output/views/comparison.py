@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from turnclock.analyzer.output.views.check import TITLES
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
-from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, with_doubts
+from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
 from turnclock.analyzer.output.views.parts import SCRIPTED, dots
 from turnclock.analyzer.verdicts.compare.shapes import (
     CaseComparison,
@@ -13,6 +13,7 @@ from turnclock.analyzer.verdicts.compare.shapes import (
     Row,
     SideSummary,
 )
+from turnclock.analyzer.verdicts.shapes import Doubt
 from turnclock.analyzer.wording.units import UNKNOWN, counted, short
 
 _MARKS: dict[Mark, str] = {
@@ -50,9 +51,42 @@ def comparison_outcomes(result: Comparison) -> list[Outcome]:
 def comparison_view(result: Comparison) -> Document:
     title = f"Comparison {TITLES[result['status']]}" if result["gated"] else "Comparison"
     subtitle = f"base: {_side(result['base'])} · new: {_side(result['new'])}"
-    gate = Notes("", [outcome.note() for outcome in comparison_outcomes(result)])
-    blocks = [gate, *case_blocks(result, "base", "new"), legend([result])]
+    blocks = [
+        gate_notes(result),
+        *case_blocks(result, "base", "new"),
+        legend([result]),
+        next_steps([result]),
+    ]
     return Document(title, subtitle, blocks, wraps=False)
+
+
+def gate_notes(result: Comparison) -> Notes:
+    """The verdicts with failures first, and then each doubt once."""
+    notes = [
+        Outcome(
+            "", "", v["status"], f"{v['case']}: {v['message']}" if v["case"] else v["message"]
+        ).note()
+        for v in sorted(result["verdicts"], key=lambda verdict: verdict["status"] != "fail")
+    ]
+    doubts = [d for v in result["verdicts"] for d in v["doubts"]] + result["doubts"] * result[
+        "gated"
+    ]
+    for doubt in {doubt["message"]: doubt for doubt in doubts}.values():
+        accepted = " (accepted)" if doubt["allowed"] else ""
+        notes.append(
+            Note(doubt["message"] + accepted, "dim" if accepted else "warn", doubt["reason"])
+        )
+    return Notes("", notes)
+
+
+def next_steps(results: list[Comparison]) -> Notes:
+    unsettled = [result for result in results if result["status"] == "inconclusive"]
+    verdicts = [verdict for result in unsettled for verdict in result["verdicts"]]
+    doubts: list[tuple[Doubt, str | None]] = [
+        (d, v["metric"]) for v in verdicts for d in v["doubts"]
+    ]
+    doubts += [(doubt, None) for result in unsettled for doubt in result["doubts"]]
+    return ways_out(doubts, list(dict.fromkeys(verdict["metric"] for verdict in verdicts)))
 
 
 def case_blocks(result: Comparison, base: str, new: str) -> list[Block]:

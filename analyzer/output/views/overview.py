@@ -27,7 +27,7 @@ from turnclock.analyzer.output.views.parts import (
     tool_table,
 )
 from turnclock.analyzer.readers import agent_name
-from turnclock.analyzer.verdicts.budgets import unreadable_lines
+from turnclock.analyzer.verdicts.coverage import partly_read
 from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration
 
 _TOP = 5
@@ -190,7 +190,7 @@ def _caveats(report: Report) -> Iterator[Note]:
     sessions = report["sessions"]
     counts = {
         "could be read only in part, so the figures are partial": sum(
-            any(unreadable_lines(session)) for session in sessions
+            any(partly_read(session)) for session in sessions
         ),
         "had no request that was recognised": sum(s["timing"]["requests"] == 0 for s in sessions),
         "had no times": sum(session["timing"]["wallMs"] is None for session in sessions),

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from turnclock.analyzer.model.extras import Extras, SpanRef
-from turnclock.analyzer.model.report import NO_REQUESTS, SessionReport, Skipped, lost_lines, threads
+from turnclock.analyzer.model.report import (
+    MISSING_START,
+    NO_REQUESTS,
+    SessionReport,
+    Skipped,
+    lost_lines,
+    threads,
+)
 from turnclock.analyzer.output.views import session_tables as tables
 from turnclock.analyzer.output.views.document import (
     Block,
@@ -76,7 +83,11 @@ def about(report: SessionReport) -> str:
 def _warnings(report: SessionReport) -> list[Note]:
     notes = [Note(w["message"], "warn") for w in report["warnings"] if w["code"] == NO_REQUESTS]
     lost = [
-        Note(("subagent " if index else "") + _lost(w["line"], w["message"]), "warn")
+        Note(
+            ("subagent " if index else "")
+            + (w["message"] if w["code"] == MISSING_START else _lost(w["line"], w["message"])),
+            "warn",
+        )
         for index, thread in enumerate(threads(report))
         for w in lost_lines(thread)
     ]

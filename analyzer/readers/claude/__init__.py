@@ -71,6 +71,7 @@ AGENT = Agent(
     calls.TOOLS,
     programs=("claude", "claude-code"),
     telemetry=telemetry.RULES,
+    telltale=r'"(parentUuid|parent_tool_use_id)":|"subtype":"init"',
     homes=(Home(".claude", "projects", "CLAUDE_CONFIG_DIR"),),
     aliases=("claude", telemetry.NAME),
     empty_names=_UUID.pattern,  # 2.0 leaves empty files that are named like sessions.

@@ -11,20 +11,18 @@ from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
 from turnclock.analyzer.readers.claude.records import Entry
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
-from turnclock.analyzer.readers.thread import hidden_retries
+from turnclock.analyzer.readers.thread import hidden_retries, missing_start
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "claude-code"
 _KINDS = ("user", "assistant", "system", "api-request", "call-started", "cost-state", None)
 CONVERSATION_SOURCES = ("sdk", "repl_main_thread", "agent")
-_UNMARKED = (
-    hidden_retries("this Claude Code version logs only some retried requests"),
-    BlindSpot(
-        "hidden-empty-replies",
-        ("requests", "emptyStops"),
-        "this Claude Code version does not log a reply that has no content",
-    ),
+_RETRIES = hidden_retries("this Claude Code version logs only some retried requests")
+_EMPTY_REPLIES = BlindSpot(
+    "hidden-empty-replies",
+    ("requests", "emptyStops"),
+    "this Claude Code version does not log a reply that has no content",
 )
 
 
@@ -41,6 +39,8 @@ class LogReader:
         self.main = ClaudeThread(NAME, keep)
         self.sidechains: list[ClaudeThread] = []
         self.chain_of: dict[str | None, ClaudeThread] = {}
+        self.first_parent: tuple[str | None, int] | None = None
+        """The parent that the main thread's first message names, and that message's line."""
         self.cost_state: tuple[int, Entry] | None = None
 
     def knows(self, record: dict[str, Any]) -> bool:
@@ -63,6 +63,8 @@ class LogReader:
         inline = entry.isSidechain and self.head.parent_id is None
         thread = self._sidechain(entry) if inline else self.main
         at = epoch_ms(entry.timestamp)
+        if self.first_parent is None and entry.uuid and not inline:
+            self.first_parent = entry.parentUuid or entry.logicalParentUuid, line
         if message and kind == "assistant":
             thread.assistant(entry, message, line, at)
         elif message and kind == "user":
@@ -98,6 +100,14 @@ class LogReader:
         if session.compactions and self.head.parent_id is None:
             add_compaction_usage(session, self.path)
         session.family_cost = self._logged_cost(session)
+        parent, line = self.first_parent or (None, 1)
+        if parent and parent not in self.seen and self.head.parent_id is None:
+            session.damage.append(
+                missing_start("its first message answers one that is not there", line)
+            )
+        elif parent and parent not in self.seen and not any(p.chars for p in session.prompts[:1]):
+            # A subagent that inherits its parent's history names a message in the parent's log.
+            session.damage.append(missing_start("the subagent's task is not there", line))
         return session
 
     def _sidechain(self, entry: Entry) -> ClaudeThread:
@@ -141,7 +151,12 @@ class LogReader:
     def _finish(self, thread: ClaudeThread) -> Session:
         session = thread.finish()
         if not thread.marked and session.requests:
-            session.blind_spots += _UNMARKED
+            session.blind_spots.append(_RETRIES)
+            # Such a version does not ask again, so an unlogged reply leaves its turn unanswered.
+            last = {request.prompt: request for request in session.requests}
+            turns = [p for p in session.prompts if not p.ending and (p in last or not p.command)]
+            if any(p not in last or last[p].stop in ("toolUse", None) for p in turns):
+                session.blind_spots.append(_EMPTY_REPLIES)
         return session
 
     def _logged_cost(self, session: Session) -> float | None:

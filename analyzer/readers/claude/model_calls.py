@@ -10,7 +10,6 @@ from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.claude.records import ApiUsage
 from turnclock.analyzer.readers.fields import Record
-from turnclock.analyzer.sources.files import open_log
 from turnclock.analyzer.sources.records import Intake
 
 
@@ -49,8 +48,7 @@ def side_files(log: Path) -> list[Path]:
 def add_compaction_usage(session: Session, log: Path) -> None:
     summaries = _Summaries()
     try:
-        with open_log(side_files(log)[0]) as file:
-            Intake(summaries).read(file)
+        Intake(summaries).read(side_files(log)[0])
     except UnreadableLog:
         return  # Compactions without usage are reported as a blind spot.
     model = next((request.model for request in session.requests if request.model), None)

@@ -94,6 +94,7 @@ class Entry(Record):
     origin: Origin | None = None
     # Logs
     parentUuid: str | None = None
+    logicalParentUuid: str | None = None
     sessionId: str | None = None
     version: str | None = None
     isSidechain: bool | None = None

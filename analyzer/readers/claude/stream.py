@@ -12,7 +12,7 @@ from turnclock.analyzer.model.session import BlindSpot, Session, Usage
 from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.claude.records import Event
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
-from turnclock.analyzer.readers.thread import hidden_retries
+from turnclock.analyzer.readers.thread import hidden_retries, missing_start
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -47,6 +47,7 @@ class StreamReader:
         self.results: list[Event] = []
         self.running = False
         self.wakeups = 0
+        self.has_init = False
 
     def knows(self, record: dict[str, Any]) -> bool:
         kind = text_field(record, "subtype" if record.get("type") == "system" else "type")
@@ -62,6 +63,12 @@ class StreamReader:
 
     def feed(self, event: Event, line: int) -> None:
         at = epoch_ms(event.timestamp or event.written_at)
+        is_work = event.type in ("user", "assistant", "result") or (event.subtype or "").startswith(
+            "task_"
+        )
+        if is_work and not self.has_init:
+            self.has_init = True
+            self.main.session.damage.append(missing_start("it has no init event", line))
         if event.type in ("user", "assistant"):
             self._message(event, line, at)
         elif event.type == "system":
@@ -120,6 +127,7 @@ class StreamReader:
     def _system(self, event: Event, line: int, at: int | None) -> None:
         main = self.main
         if event.subtype == "init":
+            self.has_init = True
             main.session.id, main.session.cwd = event.session_id, event.cwd
             main.session.agent_version = event.claude_code_version
             if self.wakeups:
@@ -146,6 +154,7 @@ class StreamReader:
                 main.prompt.ending = main.prompt.ending or "error"
         elif self.running and not main.replying and (last is None or last.stop != "error"):
             main.empty_reply(line, at)  # A reply with no content has no event.
+        main.turn_over(None)
         self.results.append(event)
         self.running = False
         main.touch(at)

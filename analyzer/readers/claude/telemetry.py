@@ -67,7 +67,9 @@ class _ClaudeTelemetry(ObservedThread):
         self._calls()
         if any(request.failure == "bad-request" for request in self.session.requests):
             self.session.blind_spots.append(_RESENT)
-        return self.finish()
+        observed = self.finish()
+        observed.may_go_on = False  # Claude Code sends a request's records only once it is over.
+        return observed
 
     def _turns(self) -> None:
         for signal in self.by_kind["interaction"]:
@@ -101,6 +103,13 @@ class _ClaudeTelemetry(ObservedThread):
         usage = _usage(event)
         if event.text("query_source") == "compact" and usage:
             self.add_summary(event, usage)
+            summary, end = self.session.compactions[-1], _end_of(event)
+            for span in self.by_kind["llm_request"]:  # Only the span includes its retries.
+                if (
+                    span.text("query_source_safe") == "compact"
+                    and abs(_end_of(span) - end) <= _CLOCK_SLACK_MS
+                ):
+                    summary.place(span.start, end, "measured")
         elif usage:
             self.session.side_usages.append(usage)
         return True
@@ -131,6 +140,8 @@ class _ClaudeTelemetry(ObservedThread):
             request.first_token_ms = end.count("ttft_ms")
         if has_failed(end):
             fail_by(request, end)
+        elif end.text("request_status") == "cancelled":
+            request.stop = "aborted"
         elif end.text("request_status") == "failed":
             fail(request, "the stream was cut off", failure="connection")
         elif span and (reason := span.text("stop_reason")):

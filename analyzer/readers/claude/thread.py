@@ -36,6 +36,10 @@ class ClaudeThread(Thread):
         """A marked request with no reply so far."""
         self.replying = False
         """The last thing seen was a block of a reply."""
+        self.ends_in_thought = False
+        """The last block was thinking, and no sign that the agent went idle has followed."""
+        self.asks_again = False
+        """The agent has told the model what was wrong with its reply, and will send that."""
         self.inputs: list[int] = []
         """Times at which the next request could have started."""
         self.replies: dict[str, Request] = {}
@@ -47,7 +51,7 @@ class ClaudeThread(Thread):
             self.inputs.append(at)
 
     def request_sent(self, line: int, at: int | None) -> None:
-        self.marked = True
+        self.marked, self.asks_again = True, False
         if unanswered := self.opened or self._broken_off():
             self._end(unanswered, "error", at, "upperBound")
             fail(unanswered, None)
@@ -72,7 +76,7 @@ class ClaudeThread(Thread):
                 self.replies[message.id] = request
         elif at is not None and (request.end is None or at > request.end):
             request.place(request.start, at, request.precision)
-        self.replying = True
+        self.replying, self.asks_again = True, False
         size = self._blocks(request, message, line, at)
         if message.stop_reason or entry.isAbortedMidStream:
             self.unconfirmed.pop(request, None)
@@ -133,6 +137,7 @@ class ClaudeThread(Thread):
 
     def turn_over(self, at: int | None) -> None:
         """The agent went idle. A second empty reply in a row leaves only its start marker."""
+        self.ends_in_thought = self.asks_again = False
         previous = self.session.requests[-2:-1]
         if self.opened and previous and previous[0].is_empty_stop:
             self._end(self.opened, "stop", at, "inferred")
@@ -148,6 +153,12 @@ class ClaudeThread(Thread):
             session.requests[-1] = replace(last)
             self._confirm(session.requests[-1], self.unconfirmed[last])
         self.calls.settle(session)
+        session.stops_mid_turn = self.asks_again
+        # Each block of a reply is a line of its own, so a log may end after the thinking.
+        if self.replying and self.ends_in_thought and session.requests[-1].is_empty_stop:
+            session.stops_mid_turn = True
+            if session.requests[-1].stop == "toolUse":
+                session.requests[-1] = replace(session.requests[-1], stop=None)
         return session
 
     def _confirm(self, request: Request, size: int) -> None:
@@ -193,6 +204,7 @@ class ClaudeThread(Thread):
             return len(message.content)
         size = 0
         for block in message.content or ():
+            self.ends_in_thought = block.type.endswith("thinking")
             if block.type == "tool_use":
                 self.ready(self.calls.call(request, block, line, at))
                 size += len(block.input)
@@ -215,7 +227,7 @@ class ClaudeThread(Thread):
             self.replying = False
         else:
             self.add_prompt(line, at, len(text)).command = text.startswith(_COMMANDS)
-            self.opened, self.replying = None, False
+            self.opened, self.replying, self.asks_again = None, False, False
             self._date_manual_compaction(at)
 
     def _interrupt(self, at: int | None) -> None:
@@ -229,6 +241,7 @@ class ClaudeThread(Thread):
         stop = next((stop for note, stop in _NOTES.items() if text.startswith(note)), None)
         if stop is None:
             return
+        self.asks_again = True
         answered = self.replying or (stop != "stop" and not self.opened)
         request = self.last if answered and self.last else self._attempt(line, at)
         self._end(request, stop, at, "measured" if self.marked else "inferred")

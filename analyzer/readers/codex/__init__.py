@@ -69,6 +69,7 @@ AGENT = Agent(
     aliases=(telemetry.NAME,),
     programs=("codex",),
     telemetry=telemetry.RULES,
+    telltale=r'"type":"(session_meta|response_item|event_msg|thread\.started|item\.completed)"',
     homes=(
         Home(".codex", "sessions", "CODEX_HOME"),
         Home(".codex", "archived_sessions", "CODEX_HOME"),

@@ -10,6 +10,7 @@ from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.codex.records import Line, Payload
 from turnclock.analyzer.readers.codex.thread import CodexThread
+from turnclock.analyzer.readers.thread import missing_start
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -43,6 +44,7 @@ class RolloutReader:
         self.threads: list[CodexThread] = []
         self.meta = Payload()
         self.began_at: int | None = None
+        self.lost_header = False
 
     def knows(self, record: dict[str, Any]) -> bool:
         kind = text_field(record, "type") or ""
@@ -81,10 +83,14 @@ class RolloutReader:
         thread.touch(at)
 
     def sessions(self) -> list[Session]:
-        return [thread.finish() for thread in self.threads]
+        sessions = [thread.finish() for thread in self.threads]
+        for session in sessions[:1] if self.lost_header else ():
+            session.damage.append(missing_start("it has no session header"))
+        return sessions
 
     def _begin(self, meta: Payload, at: int | None, legacy: bool) -> CodexThread:
         thread = CodexThread(self.keep, meta, legacy)
+        self.lost_header |= meta.id is None
         thread.touch(at)
         self.threads.append(thread)
         self.meta, self.began_at = meta, at
@@ -95,6 +101,7 @@ class RolloutReader:
         thread = self.threads[-1] if self.threads else None
         if thread and thread.session.id is None:  # Records came before the header.
             thread.identify(meta)
+            self.lost_header = bool(thread.session.requests)
             self.meta, self.began_at = meta, at
         elif thread and (thread.copying or meta.id == self.meta.forked_from_id):
             thread.copying = thread.copying or not thread.session.prompts

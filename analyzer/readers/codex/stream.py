@@ -10,7 +10,7 @@ from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.codex.calls import TOOLS
 from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, ErrorText, TokenUsage, message_of
 from turnclock.analyzer.readers.fields import Record
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "codex-stream"
@@ -67,12 +67,14 @@ class StreamReader(Thread):
         self.answer: str | None = None
         self.sums: list[TokenUsage] = []
         self.reported = 0
+        self.lost_start = False
 
     def knows(self, record: dict[str, Any]) -> bool:
         kinds = (*EVENTS, "item.started", "item.completed", "error", None)
         return text_field(record, "type") in kinds
 
     def feed(self, event: Event, line: int) -> None:
+        self.lost_start |= self.session.id is None and event.type.startswith(("turn.", "item."))
         if event.type == "thread.started":
             self.session.id = event.thread_id
         elif event.type == "turn.started":
@@ -89,6 +91,9 @@ class StreamReader(Thread):
         session = self.session.copy()
         session.usage_sums = [usage.neutral(None) for usage in self.sums]
         session.blind_spots += _BLIND_SPOTS
+        session.damage += (
+            [missing_start("it has no thread.started event")] if self.lost_start else []
+        )
         if self.reported < len(session.prompts):
             session.blind_spots.append(_FAILED_TURN)
         return [session]

@@ -68,6 +68,7 @@ class CodexThread(Thread):
         self.counted_compaction = False
         """A compaction writes a count with no input. 0.77 does so before its own record."""
         self.input_chars = 0
+        self.in_task = False
 
     def identify(self, meta: Payload) -> None:
         session = self.session
@@ -92,6 +93,8 @@ class CodexThread(Thread):
 
     def event(self, payload: Payload, line: int, at: int | None) -> None:
         kind = payload.type
+        if kind in ("task_started", "task_complete", "turn_aborted"):
+            self.in_task = kind == "task_started" and not self.copying
         if kind == "token_count":
             self._token_count(payload.info, line, at)
         elif kind == "user_message" or (payload.item and payload.item.type == "UserMessage"):
@@ -146,6 +149,8 @@ class CodexThread(Thread):
         if self.open:  # More of this reply may follow, so a copy is closed in its place.
             last = session.requests[-1] = replace(self.open)
             self._end(last, *self._unlogged_end(last, None, None), "inferred")
+        # Every finished reply has a token count, and every task that ends has an event for that.
+        session.stops_mid_turn = self.in_task or (self.open is not None and not self.legacy)
         session.blind_spots += [_RETRIES, _LEGACY] if self.legacy else [_RETRIES]
         if self.legacy:
             session.last_at = None

@@ -51,6 +51,7 @@ AGENT = Agent(
     aliases=(telemetry.NAME,),
     programs=("gemini", "gemini-cli"),
     telemetry=telemetry.RULES,
+    telltale=r'"projectHash":|"type":"(gemini|init)"|"tool_id":',
     homes=(Home("", ".gemini/tmp", "GEMINI_CLI_HOME"),),
     log_names=r"session-.*\.json",
     output_folders=("tool-outputs",),

@@ -21,7 +21,7 @@ from turnclock.analyzer.model.session import (
 )
 from turnclock.analyzer.readers.agent import Head, Keep, Tools
 from turnclock.analyzer.readers.fields import ABSENT, Record, Time, Tokens
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.records import invalid_record
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
@@ -148,6 +148,8 @@ class GeminiThread(Thread):
 
     def feed(self, entry: Entry, line: int) -> None:
         at = epoch_ms(entry.timestamp)
+        if self.session.id is None and entry.type in ("user", "gemini") and not self.session.damage:
+            self.session.damage.append(missing_start("it has no session header", line))
         if entry.type == "gemini":
             self._reply(entry, line, at)
         elif entry.type in ("user", "error") and (entry.id is None or entry.id not in self.seen):

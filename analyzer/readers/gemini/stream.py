@@ -11,7 +11,7 @@ from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCa
 from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.fields import ABSENT, Record, Time, Tokens
 from turnclock.analyzer.readers.gemini.log import EMPTY_REPLY, RETRIES, TOOLS
-from turnclock.analyzer.readers.thread import Thread, fail
+from turnclock.analyzer.readers.thread import Thread, fail, missing_start
 from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "gemini-stream"
@@ -94,6 +94,8 @@ class StreamReader(Thread):
 
     def feed(self, event: Event, line: int) -> None:
         at = epoch_ms(event.timestamp)
+        if self.session.id is None and event.type != "init" and not self.session.damage:
+            self.session.damage.append(missing_start("it has no init event", line))
         if event.type == "init":
             self.session.id, self.model = event.session_id, event.model
         elif event.type == "message" and event.role == "user":

@@ -12,7 +12,8 @@ from turnclock.analyzer.readers.thread import fail
 from turnclock.analyzer.sources.otlp import Signal
 
 NAME = "gemini-telemetry"
-_EVENTS = ("user_prompt", "api_request", "api_response", "api_error", "tool_call")
+_EXIT = "plan.approval_mode_duration"  # It is sent as the process exits.
+_EVENTS = (_EXIT, "user_prompt", "api_request", "api_response", "api_error", "tool_call")
 _DROPPED = ("chat.content_retry", "chat.content_retry_failure")
 _SPANS = ("llm_call", "tool_call", "schedule_tool_calls", "agent_call")
 _STOPS: dict[str, StopReason] = {
@@ -81,6 +82,7 @@ class _GeminiTelemetry(ObservedThread):
     def __init__(self, name: str, first: Signal) -> None:
         super().__init__(NAME, TOOLS, name, first)
         self.unanswered = 0
+        self.is_retrying = self.has_exited = False
         self.batches: dict[Signal, list[ToolCall]] = defaultdict(list)
         self.results: list[Signal] = []
 
@@ -95,6 +97,9 @@ class _GeminiTelemetry(ObservedThread):
             self.results.append(signal)
         elif kind in _DROPPED and self.last:
             self.last.stop, self.last.has_text, self.last.failure = "stop", False, None
+            self.is_retrying = kind == "chat.content_retry"
+        elif kind == _EXIT:
+            self.has_exited = True
         elif role not in ("main", "subagent"):
             self._side_call(signal, role)
         elif kind == "api_request":
@@ -114,10 +119,14 @@ class _GeminiTelemetry(ObservedThread):
         if is_done and last and last.prompt:
             last.prompt.ending = "completed"
         observed.is_whole = not self.unanswered and last is not None and (is_done or not last.calls)
+        observed.is_whole &= not self.is_retrying
+        # A reply does not say whether it made calls, so even a good one may not be the last.
+        observed.may_go_on = not (self.has_exited or is_done)
         return observed
 
     def _attempt(self, signal: Signal) -> None:
         self.unanswered -= 1
+        self.is_retrying = self.has_exited = False
         request = self.add_attempt(signal, None, signal.text("model"))
         request.place(signal.began("duration_ms"), signal.end, "measured")
         if _kind(signal) == "api_error":
@@ -167,7 +176,7 @@ def _switches(url: str, launch: Launch) -> Switches:
             "GEMINI_TELEMETRY_TARGET": "local",
             "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http",
             "GEMINI_TELEMETRY_OTLP_ENDPOINT": url,
-            "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
+            "GEMINI_TELEMETRY_LOG_PROMPTS": str(launch.keep_text).lower(),
             "GEMINI_TELEMETRY_OUTFILE": "",  # A file in the settings would take the whole export.
             "OTEL_BSP_SCHEDULE_DELAY": "200",
             "OTEL_BLRP_SCHEDULE_DELAY": "200",

@@ -23,5 +23,9 @@ def _sniff(record: dict[str, Any], path: Path) -> Head | None:
 
 
 AGENT: Agent = Agent(
-    NAME, (JsonLines(name=NAME, sniff=_sniff, reader=SignalReader),), TOOLS, aliases=("otlp",)
+    NAME,
+    (JsonLines(name=NAME, sniff=_sniff, reader=SignalReader),),
+    TOOLS,
+    telltale=r'"resource_?[sS]pans"|"(gen_ai|openinference)\.[\w.]+"',
+    aliases=("otlp",),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.agent import Keep
+from turnclock.analyzer.readers.observing import has_failed
 from turnclock.analyzer.readers.otel.thread import Node, SpanThread
 from turnclock.analyzer.sources.otlp import Signal
 
@@ -76,12 +77,15 @@ def _adopt_attempts(nodes: list[Node]) -> None:
     adopted = {attempt for request in requests for attempt in request.attempts}
     strays = (node for node in nodes if node.role == "http" and node not in adopted)
     running: list[Node] = []
+    known = {None, *(node.span.id for node in nodes)}
     for node in sorted([*requests, *strays], key=lambda node: node.span.start or 0):
         running = [other for other in running if (other.span.end or 0) > (node.span.start or 0)]
         if node.role == "request":
             running.append(node)
         elif len(near := [r for r in running if r.span.resource == node.span.resource]) == 1:
             near[0].attempts.append(node)
+        elif not running and has_failed(node.span) and node.span.parent_id not in known:
+            node.role = "request"  # The run was killed, and its request's span was never sent.
 
 
 def _roots(trace: dict[str, Node]) -> list[Node]:

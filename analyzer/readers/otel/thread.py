@@ -34,7 +34,7 @@ from turnclock.analyzer.readers.otel.dialects import (
     result_of,
 )
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.untyped import loose_json
 
@@ -106,6 +106,8 @@ class SpanThread(Thread):
                 self._call(node.span, node in launchers)
             elif node.role == "extra":
                 self._extra(node.span)
+        if not self.exported and any("turnclock.order" in node.span.attributes for node in nodes):
+            self.session.damage.append(missing_start("the export's session span is not there"))
         if not self.exported:
             self._settle_endings()
             self._add_blind_spots()

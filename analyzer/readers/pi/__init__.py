@@ -43,6 +43,7 @@ AGENT = Agent(
     "pi",
     (JsonLines(name="pi", sniff=_sniff, reader=PiReader, mark="session", relatives=_relatives),),
     TOOLS,
+    telltale=r'"type":"session",|"role":"(assistant|toolResult)".{0,9999}"(stopReason|toolCallId)"',
     homes=(
         Home(".pi/agent", "sessions", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
         Home(".studio", "sessions"),

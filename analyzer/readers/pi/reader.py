@@ -10,6 +10,7 @@ from turnclock.analyzer.model.session import (
     BlindSpot,
     Ending,
     Failure,
+    Prompt,
     Question,
     Request,
     Session,
@@ -24,6 +25,7 @@ from turnclock.analyzer.readers.thread import (
     drop_calls_that_never_ran,
     fail,
     hidden_retries,
+    missing_start,
 )
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -96,6 +98,12 @@ class PiThread(Thread):
         self.seen: set[tuple[str, int | None]] = set()
         self.opened: Request | None = None
         self.backoff_from: int | None = None
+        self.has_header = self.ran_before_header = False
+        self.typed_at: int | None = None
+        self.resumed_by: Prompt | None = None
+        """The turn of the last entry, if that entry was a tool's result."""
+        self.is_running = False
+        """A record has said that a turn is under way, and none has ended it."""
 
     def feed(self, entry: Entry, line: int) -> None:
         kind, at = entry.type, epoch_ms(entry.timestamp)
@@ -105,7 +113,11 @@ class PiThread(Thread):
             if kind == "message_end":
                 self.session.format, self.session.is_stream = "pi-stream", True
             self._message(entry, entry.message, line, at)
+        elif kind in ("agent_start", "agent_end", "agent_settled"):
+            self.is_running = kind == "agent_start"
+            self.ran_before_header |= not self.has_header
         elif kind == "session":
+            self.has_header |= not (self.session.prompts or self.ran_before_header)
             self._header(entry, at)
         elif kind == "compaction" or (kind == "compaction_end" and entry.result):
             self._compaction(entry, line, at)
@@ -120,6 +132,11 @@ class PiThread(Thread):
     def finish(self) -> Session:
         session = self.session.copy()
         drop_calls_that_never_ran(session)
+        session.stops_mid_turn = self.is_running and not (
+            self.last and self.last.stop in ("error", "aborted")
+        )
+        if not self.has_header:
+            session.damage.append(missing_start("it has no session header"))
         if session.requests and not self.logs_durations and session.agent_version is None:
             session.blind_spots.append(_OLD_RETRIES)
             if session.is_stream:
@@ -157,12 +174,13 @@ class PiThread(Thread):
         if message.role == "toolResult":
             self._result(message, line, at)
         elif message.role == "user" and message.attribution != "agent":
-            self.opened = None
+            self.opened, self.typed_at, self.resumed_by = None, stamp, None
             self.add_prompt(line, at, len(message.text())).copied = self._is_copy(at)
         self.previous_at = at
 
     def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
         request, self.opened = self.opened or self.add_request(line), None
+        request.prompt = self._turn_of(start) or request.prompt
         request.line, request.model, request.response_id = line, message.model, message.responseId
         self._place_reply(request, message, start, end)
         if isinstance(message.content, str):
@@ -186,6 +204,21 @@ class PiThread(Thread):
         self.last_result_at, self.previous_at, self.backoff_from = None, request.end, None
         return request
 
+    def _turn_of(self, start: int | None) -> Prompt | None:
+        """The earlier turn that a reply belongs to, if that turn is still running.
+
+        Early pi versions start a second loop for a prompt that is typed during a turn.
+        """
+        prompts, self.resumed_by, result_of = self.session.prompts, None, self.resumed_by
+        if (
+            start is not None
+            and self.typed_at is not None
+            and start < self.typed_at
+            and len(prompts) > 1
+        ):
+            return prompts[-2]
+        return result_of
+
     def _place_reply(
         self, request: Request, message: Message, start: int | None, end: int | None
     ) -> None:
@@ -207,7 +240,7 @@ class PiThread(Thread):
 
     def _call(self, request: Request, call_id: str | None, name: str | None, args: bytes) -> None:
         call = self.pending[call_id] = self.add_call(request, request.line, call_id, name, args)
-        call.start = request.end
+        call.start, call.prompt = request.end, request.prompt
 
     def _result(self, message: Message, line: int, at: int | None) -> None:
         call = self.pending.pop(message.toolCallId, None) or self.add_call(
@@ -217,7 +250,7 @@ class PiThread(Thread):
         if message.content is None:
             call.output_chars = call.result_digest = None
         self._place_call(call, message, at)
-        self.last_result_at = at
+        self.last_result_at, self.resumed_by = at, call.prompt
         if call.kind == "subagent" and not call.is_error:
             call.agent_id = call.id
         for question in self.asked.pop(call, ()):
@@ -255,10 +288,11 @@ class PiThread(Thread):
     def _custom(self, entry: Entry, line: int, at: int | None) -> None:
         if entry.customType == "turnclock.request_start":
             self.opened = self.add_request(line)
-            self.opened.start, self.backoff_from = at, None
+            self.opened.start, self.backoff_from, self.is_running = at, None, True
         elif entry.customType == "turnclock.backoff":
             self.backoff_from = at
         elif entry.customType in ("turnclock.turn_end", "studio.turn_closed") and self.prompt:
+            self.is_running = False
             status = text_field(loose_json(bytes(entry.data)), "status")
             self.prompt.closed_at, self.prompt.ending = at, _ENDINGS.get(status)
             if self.backoff_from is not None and at is not None:

@@ -1,11 +1,11 @@
 """Two sets of runs side by side: medians, what can be told from noise, and the gate."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from turnclock.analyzer.metrics.catalog import Figure, tool_names
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
-from turnclock.analyzer.verdicts.budgets import doubts_of, overall, skipped_files, unreadable_lines
+from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.compare.explain import causes, find_outliers
 from turnclock.analyzer.verdicts.compare.rows import (
     MARK_LEVEL,
@@ -16,8 +16,9 @@ from turnclock.analyzer.verdicts.compare.rows import (
 )
 from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, Comparison, GateVerdict, Row
 from turnclock.analyzer.verdicts.compare.sides import Side
+from turnclock.analyzer.verdicts.coverage import Allowed, Gap, overall
 from turnclock.analyzer.verdicts.shapes import Status
-from turnclock.analyzer.verdicts.stats import smallest_p_with
+from turnclock.analyzer.verdicts.stats import false_alarm_rate, p_greater_pooled, smallest_p_with
 
 _SHOWN = (
     "wall-time",
@@ -32,7 +33,7 @@ _SHOWN = (
     "empty-stops",
 )
 _FALSE_ALARMS = 0.05
-_MOST_SPOTS = 3
+_MARGIN = 0.01  # The pooled test leaves this much of that share unspent.
 COMPARE_REASONS = (
     "unknown",
     "blind-spot",
@@ -41,6 +42,8 @@ COMPARE_REASONS = (
     "unmatched",
     "pass-rate",
     "unreadable-lines",
+    "missing-start",
+    "lost",
     "skipped",
 )
 
@@ -49,7 +52,16 @@ COMPARE_REASONS = (
 class Terms:
     gates: Sequence[Gate] = ()
     noise: Noise = field(default_factory=dict)
-    allow: Collection[str] = ()
+    allow: Allowed = field(default_factory=Allowed)
+
+
+def case_level(cases: int) -> float:
+    """The p-value at which one case fails a gate.
+
+    With one case it is the table's level, so that the gate never fails a row that the table calls
+    noise.
+    """
+    return min(MARK_LEVEL, _FALSE_ALARMS / max(1, cases))
 
 
 def compare(base: Side, new: Side, terms: Terms) -> Comparison:
@@ -60,17 +72,14 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     old_cases, new_cases = base.by_case(), new.by_case()
     shared = [name for name in old_cases if old_cases[name] and new_cases.get(name)]
     cases = [_case(name, old_cases[name], new_cases[name], figures, terms) for name in shared]
-    # With one case, use the table's significance level, so that the gate never fails a row that the
-    # table calls noise.
-    level = min(MARK_LEVEL, _FALSE_ALARMS / max(1, len(cases)))
     verdicts = [
-        _judge(case, new_cases[case["case"]], gate, level, terms)
+        _judge(case, new_cases[case["case"]], gate, case_level(len(cases)), terms)
         for case in cases
         for gate in terms.gates
     ]
+    verdicts += filter(None, (_judge_pooled(cases, gate, terms) for gate in terms.gates))
     unmatched = [name for name in {**old_cases, **new_cases} if name not in shared]
-    found = [*_doubts(base, new, unmatched), *_failing_early(cases, terms)]
-    doubts = doubts_of(found, terms.allow)
+    doubts = terms.allow.doubts([*_gaps(base, new, unmatched), *_failing_early(cases, terms)])
     return {
         "schemaVersion": SCHEMA_VERSION,
         "status": overall({v["status"] for v in verdicts}, doubts) if terms.gates else "pass",
@@ -108,11 +117,11 @@ def _judge(
     case: CaseComparison, new: list[SessionReport], gate: Gate, level: float, terms: Terms
 ) -> GateVerdict:
     row = next(row for row in case["rows"] if row["metric"] == gate.name)
-    found: list[tuple[str, str]] = []
+    found: list[Gap] = []
     status: Status = "pass"
     message = f"{gate.name} is within {gate.text}"
     if row["runsWithout"]:
-        found.append(("unknown", f"{row['runsWithout']} of the runs do not show {gate.name}"))
+        found.append(Gap("unknown", f"{row['runsWithout']} of the runs do not show {gate.name}"))
     if row["diff"] is None:
         message = f"{gate.name} is unknown"
     elif gate.is_exceeded(row, terms.noise):
@@ -121,19 +130,22 @@ def _judge(
         if (row["pWorse"] or 0) <= level:
             status = "fail"
         elif smallest_p_with(*(sides if gate.figure else sides[::-1])) > level:
-            found.append(("too-few-runs", "there are too few runs to tell this from noise"))
+            found.append(Gap("too-few-runs", "there are too few runs to tell this from noise"))
         else:
             message += (
                 f", but the runs overlap too much to tell it from noise (p={row['pWorse']:.2g})"
             )
             if not gate.figure:
-                found.append(("pass-rate", "the fall is past the limit, but may be chance"))
+                found.append(Gap("pass-rate", "the fall is past the limit, but may be chance"))
     if gate.figure and row["diff"] is not None and status != "fail":
-        spots = {spot: None for run in new for spot in gate.figure.metric.blind_spots(run)}
-        found += [("blind-spot", spot) for spot in list(spots)[:_MOST_SPOTS]]
-        if (tool := gate.figure.tool) and not any(tool in tool_names(run) for run in new):
+        found += {
+            gap.cause: gap for run in new for gap in coverage.hidden(run, gate.figure)
+        }.values()
+        if (tool := gate.figure.tool) and not any(
+            gate.figure.as_in(run, []).tool in tool_names(run) for run in new
+        ):
             message += f" ({tool} was never called)"
-    doubts = doubts_of(found, terms.allow)
+    doubts = terms.allow.doubts(found, gate.name)
     return {
         "case": case["case"],
         "metric": gate.name,
@@ -149,23 +161,57 @@ def _movement(row: Row) -> str:
     return "rose from zero" if row["change"] is None else f"rose by {row['change']:.1%}"
 
 
-def _doubts(base: Side, new: Side, unmatched: list[str | None]) -> Iterator[tuple[str, str]]:
+def _judge_pooled(cases: list[CaseComparison], gate: Gate, terms: Terms) -> GateVerdict | None:
+    """Fails a gate that most cases exceed, if together they show what each has too few runs for."""
+    rows = [
+        row
+        for case in cases
+        for row in case["rows"]
+        if row["metric"] == gate.name and row["diff"] is not None
+    ]
+    past = sum(gate.is_exceeded(row, terms.noise) for row in rows)
+    if len(rows) < 2 or 2 * past < len(rows):
+        return None
+    strata = [
+        (r["baseValues"], r["newValues"]) if gate.figure else (r["newValues"], r["baseValues"])
+        for r in rows
+    ]
+    # It may use only the share of false alarms that the tests of single cases leave unused.
+    unused = (
+        _FALSE_ALARMS
+        - _MARGIN
+        - sum(false_alarm_rate(*pair, case_level(len(cases))) for pair in strata)
+    )
+    if (p := p_greater_pooled(strata)) > min(MARK_LEVEL, unused):
+        return None
+    message = (
+        f"{gate.name} is past the limit of {gate.text} in {past} of {len(rows)} cases, "
+        f"which together is no noise (p={p:.2g})"
+    )
+    return {"case": None, "metric": gate.name, "status": "fail", "message": message, "doubts": []}
+
+
+def _gaps(base: Side, new: Side, unmatched: list[str | None]) -> Iterator[Gap]:
     for name in unmatched:
         which = "the runs without a case" if name is None else f"case {name}"
-        yield "unmatched", f"only one side has runs to compare for {which}"
+        yield Gap("unmatched", f"only one side has runs to compare for {which}")
+    if not base.sessions or not new.sessions:
+        yield Gap("unmatched", "the two sides have no case in common")
     for side in (base, new):
-        yield from skipped_files(side.skipped)
+        yield from coverage.left_out(side.sessions, side.skipped, side.name)
         for run in side.runs:
+            path = run["session"]["path"]
             if run["timing"]["requests"] == 0 and "evalRun" not in run:
-                yield "no-requests", f"{run['session']['path']}: the log has no requests"
-            for reason, message in unreadable_lines(run):
-                yield reason, f"{run['session']['path']}: {message}"
+                yield Gap("no-requests", f"{path}: the log has no requests")
+            yield from (
+                replace(g, message=f"{path}: {g.message}") for g in coverage.partly_read(run)
+            )
 
 
-def _failing_early(cases: list[CaseComparison], terms: Terms) -> Iterator[tuple[str, str]]:
+def _failing_early(cases: list[CaseComparison], terms: Terms) -> Iterator[Gap]:
     """Runs that fail early look fast and cheap, so a fall in an ungated pass rate is a doubt."""
     if terms.gates and all(gate.figure for gate in terms.gates):
         for case in cases:
             if (case["rows"][0]["diff"] or 0) < 0:
                 where = f" in {case['case']}" if case["case"] else ""
-                yield "pass-rate", f"the pass rate {_movement(case['rows'][0])}{where}"
+                yield Gap("pass-rate", f"the pass rate {_movement(case['rows'][0])}{where}")

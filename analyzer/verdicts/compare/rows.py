@@ -99,12 +99,15 @@ def compare_figure(
     noise: Noise,
     fails_more: bool,
 ) -> Row:
-    known = ([v for run in side if (v := figure.read(run)) is not None] for side in (base, new))
+    known = (
+        [v for run in side if (v := figure.as_in(run, []).read(run)) is not None]
+        for side in (base, new)
+    )
     row = _blank(figure.name, figure.label, *known)
     row["unit"], row["isRate"] = figure.metric.unit, figure.metric.is_rate
     row["runsWithout"] = len(base) + len(new) - len(row["baseValues"]) - len(row["newValues"])
     before, after = (
-        {spot for run in side for spot in figure.metric.blind_spots(run)} for side in (base, new)
+        {spot["code"] for run in side for spot in figure.blind_spots(run)} for side in (base, new)
     )
     row["underBlindSpot"] = bool(before or after)
     _measure(row, floor_of(noise, figure.name, figure.metric.unit), more_is_worse=True)

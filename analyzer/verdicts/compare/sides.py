@@ -7,6 +7,7 @@ from turnclock.analyzer.model.report import SessionReport, Skipped
 from turnclock.analyzer.pipeline.run import Query, collect
 from turnclock.analyzer.pipeline.saved import open_saved
 from turnclock.analyzer.verdicts.compare.shapes import SideSummary
+from turnclock.analyzer.verdicts.coverage import is_lost
 
 
 @dataclass(slots=True)
@@ -18,7 +19,7 @@ class Side:
     @property
     def runs(self) -> list[SessionReport]:
         """A run lost to the provider says nothing about the agent."""
-        return [s for s in self.sessions if not ("evalRun" in s and s["evalRun"]["lost"])]
+        return [s for s in self.sessions if not is_lost(s)]
 
     def by_case(self) -> dict[str | None, list[SessionReport]]:
         cases: dict[str | None, list[SessionReport]] = {_case_of(s): [] for s in self.sessions}
@@ -37,8 +38,14 @@ class Side:
 
 def load_side(path: str, query: Query) -> Side:
     """Each side is read alone, so the two are never de-duplicated against each other."""
-    report = open_saved(path) or collect([path], query).report
-    side = Side(path, report["sessions"], report["skipped"])
+    if report := open_saved(path):
+        sessions = [report["sessions"][index] for index in query.filters.choose(report["sessions"])]
+        if not sessions:
+            raise TurnclockError(f"{path}: the filters leave none of its sessions")
+    else:
+        report = collect([path], query).report
+        sessions = report["sessions"]
+    side = Side(path, sessions, report["skipped"])
     arms = sorted({run["evalRun"]["arm"] for run in side.sessions if "evalRun" in run})
     if len(arms) > 1:
         raise TurnclockError(

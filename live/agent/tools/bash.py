@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, captured, typed_tool
 from turnclock.live.system.processes import Capture, Place, Processes
+from turnclock.live.system.secrets import Scrubber
 
 
 class Bash(BaseModel):
@@ -22,7 +23,7 @@ def bash_tool(processes: Processes, place: Place, shell: Sequence[str], max_char
     wrapper = [word.replace("{workspace}", str(place.folder)) for word in shell or default]
 
     async def run(call: Bash) -> ToolOutput:
-        capture = Capture(max_chars)
+        capture = Capture(max_chars, Scrubber(place.environment))
         code = await processes.run([*wrapper, call.command], place, capture.feed, call.timeout)
         output = captured(capture, is_error=code != 0)
         if code != 0:

@@ -1,5 +1,6 @@
 import re
 import shutil
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from turnclock.analyzer.model.report import threads
 from turnclock.analyzer.pipeline.follow import Follower
 from turnclock.analyzer.readers.otel.signals import storable
 from turnclock.analyzer.sources.otlp import Body, body_of, signals_of
+from turnclock.analyzer.verdicts.budgets import Budget, check
+from turnclock.analyzer.verdicts.coverage import Allowed
 
 ALL = recordings(TELEMETRY)
 LOST = ("codex-0.177.3/fatal_400", "codex-0.177.3/max_tokens")
@@ -161,3 +164,39 @@ def test_a_title_call_costs_tokens_but_is_no_request():
 def test_a_blind_spot_and_an_inconclusive_check_name_the_command_that_settles_them(cli):
     ran = cli("check", recorded("gemini-0.72.0/parallel"), "--max", "failed-requests=0")
     assert ran.code == 3 and "turnclock record -- gemini" in ran.out
+
+
+@pytest.mark.parametrize("recording", ALL, ids=name)
+def test_telemetry_that_lost_its_end_lets_no_budget_pass_that_the_run_breaks(recording):
+    logs, telemetry, lines = copy_of(name(recording))
+    whole = session_of(logs)["withSubagents"]
+    limits = {"failed-requests": whole["failedRequests"], "empty-stops": whole["emptyStops"]}
+    budgets = [Budget.of(figure, count - 1) for figure, count in limits.items() if count]
+    is_one_turn = len(session_of(logs)["turns"]) == 1  # Alone, it cannot show a later turn.
+    for kept in range(len(lines)) if budgets else ():
+        telemetry.write_bytes(b"".join(lines[:kept]))
+        for source in [logs, telemetry][: 1 + is_one_turn]:
+            with suppress(turnclock.TurnclockError):
+                verdicts = check(turnclock.analyze(source), budgets, Allowed.typed(["error"]))[
+                    "verdicts"
+                ]
+                assert "pass" not in column(verdicts, "status"), (source, kept)
+
+
+@pytest.mark.parametrize("scenario", ["parallel", "retry_5xx", "stream_cut", "subagents"])
+def test_a_reply_whose_start_was_not_sent_counts_once_and_lifts_nothing(scenario):
+    logs, telemetry, lines = copy_of(f"codex-0.177.3/{scenario}")
+    tokens = session_of(logs)["withSubagents"]["totalTokens"]
+    telemetry.write_bytes(b"".join(lines).replace(b"codex.api_request", b"codex.other"))
+    session = session_of(logs)
+    assert (session["withSubagents"]["totalTokens"], spots(session)) == (tokens, ["hidden-retries"])
+
+
+def test_an_interrupted_claude_request_is_aborted_and_costs_come_from_the_telemetry():
+    logs, telemetry, lines = copy_of("claude-code-2.1.358/cut_stream")
+    assert (
+        session_of(logs)["requests"][1]["costUsd"]
+        == session_of(telemetry)["requests"][1]["costUsd"]
+    )
+    telemetry.write_bytes(b"".join(lines).replace(b'"failed"', b'"cancelled"'))
+    assert session_of(telemetry)["requests"][2]["stopReason"] == "aborted"

@@ -150,3 +150,14 @@ def test_a_stream_without_its_result_is_unfinished():
     lines = (RECORDINGS / "claude-code-2.1.358/parallel/stream.jsonl").read_bytes().splitlines(True)
     write().write_bytes(b"".join(lines[:-1]))
     assert session_of("log.jsonl")["session"]["ending"] == "unfinished"
+
+
+def test_a_failure_that_a_fork_copied_is_not_the_forks_own():
+    failure = claude.record("system", 5, subtype="api_error", error={"status": 529})
+    copied = (
+        claude.prompt(0),
+        failure,
+        claude.block(9, "a", "Hi", "end_turn", requestSessionId="parent"),
+    )
+    timing = read(*copied, claude.prompt(20), claude.block(30, "b", "Again", "end_turn"))["timing"]
+    assert (timing["requests"], timing["failedRequests"]) == (1, 0)

@@ -202,3 +202,8 @@ def test_agents_that_take_turns_in_a_wrapper_are_one_thread(second_start, subage
     ]
     session = read(body_of(spans, "test"))
     assert (len(session["turns"]), len(session["subagents"])) == (1, subagents)
+
+
+def test_failed_attempts_count_even_if_a_kill_kept_their_request_from_being_sent():
+    spans = [post("one", "lost", 0, 100, 503), post("two", "lost", 600, 700, 503)]
+    assert read(body_of(spans, "test"))["timing"]["failedRequests"] == 2

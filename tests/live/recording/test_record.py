@@ -10,6 +10,7 @@ import pytest
 from benchmarks.truth import TELEMETRY
 from tests.builders import BAKERY, figures, session_of, spawn
 from tests.live.helpers import saved
+from turnclock.live.recording.launch import agent_started_by
 
 AGENTS = {
     "claude": ("claude-code-2.1.358/retry_status", ".claude/projects"),
@@ -59,9 +60,17 @@ def test_a_recording_holds_the_telemetry_and_the_sessions_own_log(cli, install, 
     assert figures(session_of("run1")) == figures(session_of(logs))
 
 
-@pytest.mark.parametrize("wrapper", [["env", "codex", "exec"], ["sh", "-c", "codex exec"]])
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        ["env", "codex", "exec"],
+        ["npx", "-p", "@openai/codex", "codex", "exec"],
+        ["sh", "-c", "codex exec"],
+    ],
+)
 def test_the_switches_reach_an_agent_behind_a_wrapper(cli, install, wrapper):
     install("codex")
+    Path(saved("bin/npx", '#!/bin/sh\nshift 2; exec "$@"')).chmod(0o755)
     assert cli("record", "--agent", "codex", "--max", "failed-requests=2", "--", *wrapper).code == 1
     assert [word[:13] for word in started()["argv"]] == ["-c", "otel.exporter", "exec"]
 
@@ -145,3 +154,15 @@ def test_an_eval_records_its_outside_agent(cli, install, tmp_path):
     ran = cli("eval", suite, "--out", "out", "--format", "json")
     assert (ran.code, ran.json["results"][0]["timing"]["failedRequests"]) == (0, 3)
     assert session_of("out")["timing"]["failedRequests"] == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "agent"),
+    [
+        (["python", "agent.py", "--provider", "gemini"], None),
+        (["npx", "-y", "@google/gemini-cli@latest"], "gemini"),
+        ("mkdir -p x && KEY=1 /opt/bin/codex exec 'use claude'", "codex"),
+    ],
+)
+def test_only_a_word_in_command_position_names_the_agent(command, agent):
+    assert getattr(agent_started_by(command), "name", None) == agent
