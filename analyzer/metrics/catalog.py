@@ -11,10 +11,15 @@ from typing import Any
 
 from turnclock.analyzer.metrics.intervals import known_max, known_sum, length, subtract
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import BlindSpotRow, SessionReport, threads
+from turnclock.analyzer.model.report import UNNAMED_COMMAND, BlindSpotRow, SessionReport, threads
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import Unit
 
+_UNNAMED_COMMANDS: BlindSpotRow = {
+    "code": "unnamed-commands",
+    "figures": ["toolWallMs"],
+    "message": "the log does not show which command some shell calls ran",
+}
 Read = Callable[[SessionReport, str | None], float | None]
 
 
@@ -46,6 +51,8 @@ class Metric:
     at_least: Read | None = None
     """The figure without upper bounds, where it can have any."""
     per_tool: bool = False
+    per_command: bool = False
+    """It is given for one shell command, in the place of a tool."""
     is_rate: bool = False
     """It is zero in most runs, so runs are compared by the mean and not the median."""
 
@@ -55,7 +62,7 @@ class Metric:
 
     def scope(self, report: SessionReport) -> list[SessionReport]:
         """The threads that the figure is taken from."""
-        return [report] if self.unit == "ms" else threads(report)
+        return [report] if self.unit == "ms" and not self.per_command else threads(report)
 
 
 def _field(section: str, key: str) -> Read:
@@ -143,6 +150,29 @@ def _sure_request_time(report: SessionReport, tool: str | None) -> float | None:
     return known_max(item.size for item in _request_times(report, tool) if item.sure)
 
 
+def _command_time(report: SessionReport, command: str | None) -> float | None:
+    if "commands" not in report or report["timing"]["wallMs"] is None:
+        return None
+    tables = (thread["commands"].items() for thread in threads(report))
+    own = [row["totalMs"] for table in tables for name, row in table if _runs(name, command)]
+    return known_sum(own or [0])
+
+
+def _runs(name: str | None, command: str | None) -> bool:
+    """`git` stands for `git status` and every other subcommand too."""
+    return name is not None and (command is None or f"{name} ".startswith(f"{command} "))
+
+
+def _command_calls(report: SessionReport, command: str | None) -> Iterator[Item]:
+    return _calls("durationMs", lambda row: _ran(row) and _runs(row.get("command"), command))(
+        report, None
+    )
+
+
+def _sure_command_time(report: SessionReport, command: str | None) -> float | None:
+    return known_sum(item.size for item in _command_calls(report, command) if item.sure)
+
+
 def _tool_count(total: str, key: str) -> Read:
     def read(report: SessionReport, tool: str | None) -> float | None:
         if tool is None:
@@ -194,6 +224,17 @@ METRICS = {
             _call_times,
             _sure_tool_time,
             True,
+        ),
+        Metric(
+            "command-time",
+            "Command time",
+            "ms",
+            "toolWallMs",
+            _command_time,
+            _command_calls,
+            _sure_command_time,
+            per_tool=True,
+            per_command=True,
         ),
         Metric(
             "request-time",
@@ -292,6 +333,10 @@ class Figure:
     def blind_spots(self, report: SessionReport) -> list[BlindSpotRow]:
         spots = (spot for thread in self.metric.scope(report) for spot in thread["blindSpots"])
         own = {s["message"]: s for s in spots if self.metric.figure in s["figures"]}.values()
+        if self.metric.per_command and any(
+            UNNAMED_COMMAND in t.get("commands", ()) for t in threads(report)
+        ):
+            return [*own, _UNNAMED_COMMANDS]
         has_calls = self.tool and "toolEvents" in report
         if has_calls and all(
             item.size is not None for item in self.metric.items(report, self.tool)
@@ -302,24 +347,27 @@ class Figure:
             ]
         return list(own)
 
+    def names_in(self, report: SessionReport) -> set[str]:
+        """The tools or commands of the session that this kind of figure can be given for."""
+        if self.metric.per_command:
+            names = [name.split() for t in threads(report) for name in t.get("commands", ())]
+            return {" ".join(words[:n]) for words in names for n in range(1, len(words) + 1)}
+        return {name for thread in threads(report) for name in thread["timing"]["tools"]}
+
     def as_in(self, report: SessionReport, others: list["Figure"]) -> "Figure":
         """The figure under the session's own spelling of its tool, unless another budget
         has that.
         """
-        names = tool_names(report) if self.tool else set()
+        names = self.names_in(report) if self.tool else set()
         covered = {other.tool for other in others if other.metric is self.metric}
         twins = sorted(n for n in names - covered if n.lower() == (self.tool or "").lower())
         return Figure(self.metric, twins[0]) if twins and self.tool not in names else self
 
     def refuse_wrong_case(self, reports: list[SessionReport], others: list["Figure"]) -> None:
         """A tool's name that is in no log, but is there in other letter case, is a typing error."""
-        if self.tool and not any(self.tool in tool_names(report) for report in reports):
+        if self.tool and not any(self.tool in self.names_in(report) for report in reports):
             for meant in (self.as_in(report, others) for report in reports):
                 if meant is not self:
                     raise TurnclockError(
                         f"no tool is called {self.tool!r}; did you mean {meant.name!r}?"
                     )
-
-
-def tool_names(report: SessionReport) -> set[str]:
-    return {name for thread in threads(report) for name in thread["timing"]["tools"]}

@@ -5,12 +5,14 @@ from typing import Protocol
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.summary import usages_of
+from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.model.session import Request, Session, Usage
 
 Counts = tuple[int, int, int, int, int]
 """Uncached input, output, cache reads, cache writes, and the writes kept for an hour."""
 _HOUR_MS = 3_600_000
+_HOUR_WRITE_IN_INPUTS = 2  # Anthropic, the one provider that sells it, charges twice the input.
 _UNNAMED = "(unnamed model)"
 
 
@@ -42,6 +44,8 @@ class Bill:
     requests: list[float | Charge | None]
     """What each request cost or used, if the report lists the requests."""
     subagents: list["Bill"]
+    logged_rates: dict[str, list[float]]
+    at: int | None
 
 
 def bill_of(session: Session, per_request: bool) -> Bill:
@@ -62,6 +66,8 @@ def bill_of(session: Session, per_request: bool) -> Bill:
         session.cost_is_estimate,
         [_own_charge(request, session) for request in session.requests if per_request],
         [bill_of(subagent, per_request) for subagent in session.subagents],
+        {model: rates for model, rates in session.logged_rates.items() if model},
+        session.first_at,
     )
 
 
@@ -116,3 +122,26 @@ def add_cost(report: SessionReport, bill: Bill, prices: PriceList, per_request: 
         "estimated": estimated and total is not None,
         "unpricedModels": sorted(unpriced),
     }
+
+
+def add_savings(
+    report: SessionReport, bill: Bill, extras: Extras, prices: PriceList, most: float | None
+) -> None:
+    """Prices the tokens that each finding would save. No saving is above `most`."""
+    for below in zip(report["subagents"], bill.subagents, extras.subagents, strict=True):
+        add_savings(*below, prices, most)
+    for finding, spared in zip(report["findings"], extras.spared_tokens, strict=True):
+        dollars = [_worth(model, counts, bill, prices) for model, counts in spared.items()]
+        if dollars and None not in dollars and most is not None:
+            finding["savesUsd"] = round(min(most, max(0.0, sum(filter(None, dollars)))), 6)
+
+
+def _worth(model: str, counts: list[int], bill: Bill, prices: PriceList) -> float | None:
+    """The log's own rates come first, since the session's cost was reckoned with them."""
+    uncached, output, read, written, for_an_hour = counts
+    rates = bill.logged_rates.get(model)
+    if rates and all(rate or not count for rate, count in zip(rates, counts, strict=False)):
+        dearer = for_an_hour * max(0, _HOUR_WRITE_IN_INPUTS * rates[0] - rates[3])
+        return sum(rate * count for rate, count in zip(rates, counts, strict=False)) + dearer
+    use = uncached, output, read, written, for_an_hour
+    return known_sum(prices.costs(model, bill.at, [use], True) or ())

@@ -4,7 +4,10 @@ from collections import defaultdict
 
 from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.extras import CallText, Sample, Transcript
+from turnclock.analyzer.model.report import RequestRow
 from turnclock.analyzer.model.session import Session, ToolCall
+
+_WHOLE = ("stop", "toolUse", "length")
 
 
 def samples_of(thread: Session) -> list[Sample]:
@@ -16,9 +19,29 @@ def samples_of(thread: Session) -> list[Sample]:
             r.duration,
             r.usage.output if r.usage else None,
             r.stop == "error",
-            r.is_empty_stop,
+            not r.calls and r.is_empty_stop,
+            r.first_token_ms,
+            r.precision == "upperBound",
+            r.stop in _WHOLE,
         )
         for r in (thread.requests if thread.lists_every_request else ())
+    ]
+
+
+def samples_in(rows: list[RequestRow]) -> list[Sample]:
+    """The same from a report, which may have been saved."""
+    return [
+        Sample(
+            row["model"],
+            row["durationMs"],
+            row["outputTokens"],
+            row["stopReason"] == "error",
+            row["emptyStop"],
+            row["firstTokenMs"],
+            row["precision"] == "upperBound",
+            row["stopReason"] in _WHOLE,
+        )
+        for row in rows
     ]
 
 

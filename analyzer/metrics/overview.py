@@ -1,85 +1,125 @@
-"""Tables across sessions, on polars."""
+"""Tables across sessions: their sums, and figures per request that hold for any task."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-import polars as pl
-
+from turnclock.analyzer.metrics.intervals import known_max, known_sum, percentile
+from turnclock.analyzer.metrics.model_time import split, tokens_per_second, wait_per_request
 from turnclock.analyzer.model.extras import Sample
 from turnclock.analyzer.model.report import SessionReport, threads
 
-Grouping = Literal["day", "agent", "model", "project", "tool"]
+Grouping = Literal[
+    "day", "week", "agent", "version", "model", "project", "session", "tool", "command", "server"
+]
 Groups = list[dict[str, Any]]
 
 _TIMES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
 _COUNTS = ("requests", "failedRequests", "emptyStops", "toolCalls", "totalTokens")
 
 
-def _known_sum(name: str) -> pl.Expr:
-    return pl.when(pl.col(name).is_not_null().any()).then(pl.col(name).sum()).alias(name)
-
-
-def by_model(samples: list[Sample]) -> Groups:
-    columns: dict[str, Any] = {
-        "model": pl.String,
-        "ms": pl.Int64,
-        "output": pl.Int64,
-        "failed": pl.Boolean,
-        "empty": pl.Boolean,
+def per_request(samples: Sequence[Sample]) -> dict[str, Any]:
+    times = sorted([sample.ms for sample in samples if sample.ms is not None])
+    middle, high = percentile(times, 0.5), percentile(times, 0.95)
+    model = split(samples)
+    return {
+        "p50Ms": None if middle is None else round(middle),
+        "p95Ms": None if high is None else round(high),
+        "maxMs": times[-1] if times else None,
+        "failureRate": sum([s.failed for s in samples]) / len(samples) if samples else None,
+        "emptyStopRate": sum([s.empty for s in samples]) / len(samples) if samples else None,
+        "waitMs": wait_per_request(model.time, model.basis),
+        "writingTokensPerSecond": tokens_per_second(model.time, model.basis),
+        "modelTime": model.time,
+        "maxIsUpperBound": any(s.is_bound and s.ms == times[-1] for s in samples if times),
     }
-    frame = pl.DataFrame([tuple(row) for row in samples], columns, orient="row")
-    ms, output = pl.col("ms"), pl.col("output")
-    paced = ms.is_not_null() & output.is_not_null() & ~pl.col("failed")
-    paced_ms = ms.filter(paced).sum()
-    table = frame.group_by("model").agg(
-        requests=pl.len(),
-        p50Ms=ms.median().round().cast(pl.Int64),
-        p95Ms=ms.quantile(0.95, "linear").round().cast(pl.Int64),
-        maxMs=ms.max(),
-        outputTokensPerSecond=pl.when(paced_ms > 0).then(
-            (output.filter(paced).sum() * 1000 / paced_ms).round(1)
-        ),
-        failureRate=pl.col("failed").mean(),
-        emptyStopRate=pl.col("empty").mean(),
-    )
-    return table.sort("requests", "model", descending=[True, False]).to_dicts()
+
+
+def by_model(samples: Iterable[Sample]) -> Groups:
+    groups: dict[str | None, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        groups[sample.model].append(sample)
+    rows = []
+    for model, own in groups.items():
+        paced = [
+            (s.output, s.ms)
+            for s in own
+            if s.ms is not None and s.output is not None and not s.failed
+        ]
+        ms = sum([ms for _, ms in paced])
+        rate = round(sum([tokens for tokens, _ in paced]) * 1000 / ms, 1) if ms else None
+        rows.append(
+            {
+                "model": model,
+                "requests": len(own),
+                "outputTokensPerSecond": rate,
+                **per_request(own),
+            }
+        )
+    return ordered(rows, "requests", "model")
+
+
+def summed_calls(by: str, rows: Iterable[tuple[str, Mapping[str, Any]]]) -> Groups:
+    """Adds up the totals of tools or commands that share a key."""
+    groups: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for key, row in rows:
+        groups[key].append(row)
+    table = [
+        {
+            by: key,
+            **{
+                name: (known_max if name == "maxMs" else known_sum)([row[name] for row in own])
+                for name in ("calls", "totalMs", "maxMs", "outputChars", "errors")
+            },
+            "upperBound": any(row["upperBound"] for row in own),
+        }
+        for key, own in groups.items()
+    ]
+    return ordered(table, "totalMs", by)
 
 
 def by_tool(sessions: list[SessionReport]) -> Groups:
-    figures = ("calls", "totalMs", "maxMs", "outputChars", "errors")
-    rows = [
-        {"tool": name, **totals, "upperBound": name in thread["bounds"]["upperBoundTools"]}
-        for session in sessions
-        for thread in threads(session)
-        for name, totals in thread["timing"]["tools"].items()
-    ]
-    columns = {"tool": pl.String, **dict.fromkeys(figures, pl.Int64), "upperBound": pl.Boolean}
-    sums = (pl.col(name).max() if name == "maxMs" else _known_sum(name) for name in figures)
-    table = pl.DataFrame(rows, columns).group_by("tool").agg(*sums, pl.col("upperBound").any())
-    return table.sort("totalMs", "tool", descending=[True, False], nulls_last=True).to_dicts()
-
-
-def by_key(by: str, keys: list[str | None], sessions: list[SessionReport]) -> Groups:
-    summed = (*_TIMES, *_COUNTS, "costUsd")
-    columns: dict[str, Any] = {
-        by: pl.String,
-        **dict.fromkeys((*summed, "peakContextTokens"), pl.Int64),
-        "costUsd": pl.Float64,
+    family = [thread for session in sessions for thread in threads(session)]
+    shells = {
+        tool for t in family for row in t.get("commands", {}).values() for tool in row["tools"]
     }
-    rows = [
-        {by: key, **s["timing"], **s["withSubagents"]}
-        for key, s in zip(keys, sessions, strict=True)
-    ]
-    table = (
-        pl.DataFrame([{name: row[name] for name in columns} for row in rows], columns)
-        .group_by(by)
-        .agg(
-            pl.len().alias("sessions"),
-            *map(_known_sum, summed),
-            pl.col("peakContextTokens").max(),
-            sessionsWithoutCost=pl.col("costUsd").null_count(),
-        )
-        .with_columns(pl.col("costUsd").round(9))
+    rows = (
+        (name, {**totals, "upperBound": name in thread["bounds"]["upperBoundTools"]})
+        for thread in family
+        for name, totals in thread["timing"]["tools"].items()
     )
-    if by == "day":
-        return table.sort(by, nulls_last=True).to_dicts()
-    return table.sort("activeMs", by, descending=[True, False], nulls_last=True).to_dicts()
+    return [row | {"shell": row["tool"] in shells} for row in summed_calls("tool", rows)]
+
+
+def by_command(sessions: list[SessionReport]) -> Groups:
+    tables = (thread.get("commands", {}) for session in sessions for thread in threads(session))
+    return summed_calls("command", (item for table in tables for item in table.items()))
+
+
+def of_sessions(sessions: list[SessionReport], samples: Sequence[Sample]) -> dict[str, Any]:
+    rows: list[Any] = [{**session["timing"], **session["withSubagents"]} for session in sessions]
+    cost = known_sum([row["costUsd"] for row in rows])
+    bounds: list[Any] = [session["bounds"] for session in sessions]
+    return {
+        "sessions": len(sessions),
+        **{name: known_sum([row[name] for row in rows]) for name in (*_TIMES, *_COUNTS)},
+        "costUsd": None if cost is None else round(cost, 9),
+        "peakContextTokens": known_max([row["peakContextTokens"] for row in rows]),
+        "sessionsWithoutCost": [row["costUsd"] for row in rows].count(None),
+        **per_request(samples),
+        **{
+            key: roughest({b[key] for b in bounds})
+            for key in ("modelPrecision", "toolWallPrecision")
+        },
+    }
+
+
+def roughest(precisions: set[str]) -> str:
+    return next((rough for rough in ("upperBound", "inferred") if rough in precisions), "measured")
+
+
+def ordered(rows: Groups, largest: str, name: str) -> Groups:
+    """Largest first and unknown last. Equal rows go by their names."""
+    return sorted(
+        rows, key=lambda row: (row[largest] is None, -(row[largest] or 0), row[name] or "")
+    )

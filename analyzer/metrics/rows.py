@@ -1,5 +1,7 @@
 """The per-request, per-call and per-turn lists of a report."""
 
+from collections.abc import Iterable
+
 from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.tools import tool_wall
@@ -12,7 +14,9 @@ from turnclock.analyzer.model.report import (
     TurnRow,
     Wait,
 )
-from turnclock.analyzer.model.session import Request, Session, Span, ToolCall
+from turnclock.analyzer.model.session import Precision, Request, Session, Span, ToolCall
+
+_SUMMARY_CHARS = 80
 
 
 def add_rows(report: SessionReport, session: Session, work: Work) -> None:
@@ -89,11 +93,26 @@ def call_row(call: ToolCall, origin: int, request: int | None) -> ToolEvent:
         "request": request,
         "outputChars": call.output_chars,
         "isError": call.is_error,
-        "summary": call.summary,
+        "summary": call.argument and _summary(call.argument),
+        "command": call.command,
+        "errorMessage": call.error,
     }
 
 
+def _summary(argument: str) -> str:
+    text = " ".join(argument[: 4 * _SUMMARY_CHARS].split())
+    return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"
+
+
+def _roughest(spans: Iterable[Span]) -> Precision:
+    found = {span.precision for span in spans}
+    return (
+        "upperBound" if "upperBound" in found else "inferred" if "inferred" in found else "measured"
+    )
+
+
 def _turn(turn: Turn, origin: int, counts_requests: bool) -> TurnRow:
+    ran = [call for call in turn.calls if call.kind != "question"]
     return {
         "startedAtMs": _since(origin, turn.start),
         "endedAtMs": None if turn.duration is None else _since(origin, turn.end),
@@ -103,4 +122,13 @@ def _turn(turn: Turn, origin: int, counts_requests: bool) -> TurnRow:
         "requests": len(turn.requests) if counts_requests else None,
         "ending": turn.ending,
         "line": turn.prompt.line,
+        "prompt": turn.prompt.text,
+        "precision": {
+            "modelMs": _roughest(turn.requests),
+            "toolWallMs": "upperBound"
+            if any(call.precision == "upperBound" and not call.firm for call in ran)
+            else "inferred"
+            if _roughest(ran) != "measured"
+            else "measured",
+        },
     }

@@ -4,11 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from turnclock.analyzer.metrics import context
 from turnclock.analyzer.metrics.breakdown import Work
-from turnclock.analyzer.metrics.findings import LARGE_RESULT_CHARS, Evidence, findings, span_numbers
+from turnclock.analyzer.metrics.extras import samples_of
+from turnclock.analyzer.metrics.findings import findings, limit_to_critical_path, span_numbers
+from turnclock.analyzer.metrics.findings.evidence import Evidence
+from turnclock.analyzer.metrics.findings.tokens import LARGE_RESULT_CHARS
 from turnclock.analyzer.metrics.gaps import blind_spots, missing_subagents
 from turnclock.analyzer.metrics.intervals import known_max, known_sum
+from turnclock.analyzer.metrics.model_time import split
 from turnclock.analyzer.metrics.rows import add_rows, model_time, timed
-from turnclock.analyzer.metrics.tools import per_tool, sure_tool_wall, tool_wall
+from turnclock.analyzer.metrics.tools import per_command, per_tool, sure_tool_wall, tool_wall
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
@@ -22,21 +26,28 @@ from turnclock.analyzer.model.report import (
     WarningRow,
     WithSubagents,
 )
-from turnclock.analyzer.model.session import Precision, Request, Session, Span, Usage
+from turnclock.analyzer.model.session import Precision, Request, Session, Settings, Span, Usage
+
+_TITLE_CHARS = 200
 
 
 def summarize(
-    session: Session, rows: bool, is_subagent: bool = False
+    session: Session, rows: bool, settings: Settings, is_subagent: bool = False
 ) -> tuple[SessionReport, Extras]:
     work = Work.of(session)
     turns, wall = work.turns, work.wall
     timing, usage = timing_of(session, work), _usage(usages_of(session))
     segments = context.segments_of(session, LARGE_RESULT_CHARS)
-    below = [summarize(subagent, rows, True) for subagent in session.subagents]
+    below = [summarize(subagent, rows, settings, True) for subagent in session.subagents]
     subagents = [report for report, _ in below]
-    found = findings(
-        Evidence(session, work.retries, segments), timing["activeMs"], usage["totalTokens"]
-    )
+    samples = samples_of(session)
+    model = split(samples)
+    usages = [session.requests[index].usage for index in model.parts]
+    model.basis["reasoningTokens"] = known_sum([used.reasoning for used in usages if used])
+    found = findings(Evidence(session, work, segments, model, timing["activeMs"] or 0, settings))
+    if subagents:
+        limit_to_critical_path(session, subagents)
+        _name_subagents(session, subagents)
     spots = blind_spots(session, turns)
     if not is_subagent and (missing := missing_subagents(session)):
         spots.append(missing)
@@ -54,9 +65,13 @@ def summarize(
             "answered": bool(turns) and turns[-1].answered,
             "origin": session.origin,
             "telemetry": session.has_telemetry,
+            "title": _title(session),
         },
         "timing": timing,
         "breakdown": wall.buckets,
+        "modelTime": model.time,
+        "modelTimeBasis": model.basis,
+        "commands": per_command(session.calls),
         "usage": usage,
         "withSubagents": _with_subagents(timing, usage, subagents),
         "bounds": bounds_of(session, timing),
@@ -85,7 +100,25 @@ def summarize(
     if rows:
         add_rows(report, session, work)
     spans = span_numbers(session, found) if rows else [[] for _ in found]
-    return report, Extras(spans, subagents=[extras for _, extras in below])
+    spared = [finding.saves.by_model for finding in found]
+    arguments = [call.argument for call in session.calls] if rows else []
+    return report, Extras(spans, spared, samples, arguments, None, [its for _, its in below])
+
+
+def _title(session: Session) -> str | None:
+    """A local command such as /clear names a session only if nothing else was typed."""
+    typed = sorted((p for p in session.prompts if p.text), key=lambda prompt: prompt.command)
+    own = " ".join((session.title or "").split())[:_TITLE_CHARS]
+    return own or (typed[0].text if typed else None)
+
+
+def _name_subagents(session: Session, subagents: list[SessionReport]) -> None:
+    """A subagent goes by the description that it was launched with."""
+    launches = {call.agent_id: call.argument for call in session.calls if call.agent_id}
+    for identity in (report["session"] for report in subagents):
+        identity["title"] = (launches.get(identity["id"] or "") or "")[:_TITLE_CHARS] or identity[
+            "title"
+        ]
 
 
 def usages_of(session: Session) -> list[Usage]:

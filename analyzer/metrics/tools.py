@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from turnclock.analyzer.metrics.intervals import intervals_of, known_max, known_sum, length, union
-from turnclock.analyzer.model.report import ToolTotals
+from turnclock.analyzer.model.report import UNNAMED_COMMAND, CommandTotals, ToolTotals
 from turnclock.analyzer.model.session import ToolCall
 
 
@@ -27,6 +27,28 @@ def per_tool(calls: Sequence[ToolCall]) -> dict[str, ToolTotals]:
         groups[call.name].append(call)
     totals = [(name, _totals(group)) for name, group in groups.items()]
     return dict(sorted(totals, key=lambda item: (-(item[1]["totalMs"] or 0), item[0])))
+
+
+def by_command(calls: Sequence[ToolCall]) -> dict[str, list[ToolCall]]:
+    groups: dict[str, list[ToolCall]] = defaultdict(list)
+    for call in calls:
+        if call.is_shell and call.kind != "question":
+            groups[call.command or UNNAMED_COMMAND].append(call)
+    return groups
+
+
+def per_command(calls: Sequence[ToolCall]) -> dict[str, CommandTotals]:
+    """Slowest total first. Polling a job adds to its command's time, but is no further call."""
+    totals: dict[str, CommandTotals] = {
+        name: {
+            **_totals(group),
+            "calls": len([call for call in group if not call.polls]),
+            "tools": sorted({call.name for call in group}),
+            "upperBound": any(call.precision == "upperBound" for call in group),
+        }
+        for name, group in by_command(calls).items()
+    }
+    return dict(sorted(totals.items(), key=lambda item: (-(item[1]["totalMs"] or 0), item[0])))
 
 
 def _totals(calls: list[ToolCall]) -> ToolTotals:

@@ -15,6 +15,11 @@ class Sample(NamedTuple):
     output: int | None
     failed: bool
     empty: bool
+    first_token_ms: int | None
+    is_bound: bool
+    """`ms` is only an upper bound."""
+    is_whole: bool
+    """The reply came to its end, so it was neither failed nor interrupted."""
 
 
 @dataclass(slots=True)
@@ -43,7 +48,11 @@ class Transcript:
 class Extras:
     finding_spans: list[list[SpanRef]] = field(default_factory=list)
     """For each finding of the report, the spans that it is about. The worst or first leads."""
+    spared_tokens: list[dict[str, list[int]]] = field(default_factory=list)
+    """For each finding before ranking, and each model, the tokens that its remedy would save."""
     samples: list[Sample] = field(default_factory=list)
+    arguments: list[str | None] = field(default_factory=list)
+    """The main argument of each call, which the report has only the start of."""
     transcript: Transcript | None = None
     subagents: list["Extras"] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ The sentence below each field is its description in the JSON Schema.
 """
 
 from datetime import datetime
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import (
@@ -20,6 +20,7 @@ from turnclock.analyzer.model.session import (
 
 SCHEMA_VERSION = 1
 NO_REQUESTS, MISSING_START = "no-requests", "missing-start"
+UNNAMED_COMMAND = "(unnamed)"
 PHASES = {
     "modelMs": "model",
     "toolsMs": "tools",
@@ -56,6 +57,8 @@ class Identity(TypedDict):
     """Set if the model was scripted or the data is synthetic."""
     telemetry: NotRequired[bool]
     """Whether the agent's own telemetry went into the figures."""
+    title: NotRequired[str | None]
+    """The agent's own title, or else the first prompt. It is null with `--summary`."""
 
 
 class EvalRun(TypedDict):
@@ -84,6 +87,40 @@ class ToolTotals(TypedDict):
     """The characters in all results."""
     errors: int
     """The number of calls that failed."""
+
+
+class CommandTotals(ToolTotals):
+    tools: list[str]
+    """The shell tools that ran the command or polled it."""
+    upperBound: bool
+    """Whether the times hold an upper bound."""
+
+
+class ModelTime(TypedDict):
+    waitingMs: int | None
+    """What requests cost however short their replies: network, queue and reading the prompt."""
+    writingMs: int | None
+    """Time spent producing output."""
+    failedMs: int | None
+    """Time in attempts that failed."""
+    otherMs: int | None
+    """Time that neither waiting nor writing explains, such as a stall."""
+    precision: Precision
+    """`measured` from first-token times, `inferred` from a fit, or `unknown` without a split."""
+
+
+NoSplit = Literal["no-times", "no-output-counts", "too-few-requests", "poor-fit"]
+
+
+class ModelTimeBasis(TypedDict):
+    requests: int
+    """The requests that were split into waiting and writing."""
+    outputTokens: int | None
+    """Their output."""
+    reasoningTokens: int | None
+    """The part of that output that was reasoning, where the log counts it."""
+    noSplit: NoSplit | None
+    """Why no request could be split."""
 
 
 class Timing(TypedDict):
@@ -290,6 +327,10 @@ class ToolEvent(Timed):
     """Whether it failed, or null if it has no result."""
     summary: str | None
     """The start of its main argument."""
+    command: NotRequired[str | None]
+    """For a shell call, the program that did the work and its subcommand, without arguments."""
+    errorMessage: NotRequired[str | None]
+    """The start and end of its result, if it failed."""
 
 
 class TurnRow(TypedDict):
@@ -309,6 +350,10 @@ class TurnRow(TypedDict):
     """How it ended."""
     line: int
     """The log line of the prompt."""
+    prompt: NotRequired[str | None]
+    """The first 200 characters of what was typed."""
+    precision: NotRequired[dict[str, Precision]]
+    """How well `modelMs` and `toolWallMs` are known."""
 
 
 class Wait(TypedDict):
@@ -342,6 +387,10 @@ class Finding(TypedDict):
     """The tokens that all its cases used."""
     line: int
     """The log line of its worst or first case."""
+    savesMs: NotRequired[int | None]
+    """An estimate of how much sooner the run would have ended with the remedy."""
+    savesUsd: NotRequired[float | None]
+    """An estimate of the US dollars that the remedy would have saved."""
 
 
 class BlindSpotRow(TypedDict):
@@ -373,6 +422,12 @@ class SessionReport(TypedDict):
     """The times and counts of this thread alone."""
     breakdown: Breakdown
     """The wall time, with every ms in exactly one bucket."""
+    modelTime: NotRequired[ModelTime]
+    """The parts of `timing.modelMs`."""
+    modelTimeBasis: NotRequired[ModelTimeBasis]
+    """What the split of model time rests on."""
+    commands: NotRequired[dict[str, CommandTotals]]
+    """Totals for each shell command, slowest first."""
     usage: UsageTotals
     """The tokens and cost of this thread alone."""
     withSubagents: WithSubagents
@@ -476,3 +531,10 @@ def ended_at(report: SessionReport) -> int:
 def lost_lines(thread: SessionReport) -> list[WarningRow]:
     """The warnings that say part of the log could not be read."""
     return [warning for warning in thread["warnings"] if warning["code"] != NO_REQUESTS]
+
+
+def short_id(report: SessionReport) -> str:
+    """Eight characters of a session's id. Ids that begin with the time differ only at their end."""
+    whole = report["session"]["id"] or ""
+    is_random_uuid = len(whole) == 36 and whole[14] == "4"
+    return whole[:8] if is_random_uuid else whole if len(whole) <= 12 else whole[-8:].lstrip("-")

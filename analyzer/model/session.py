@@ -37,6 +37,8 @@ class Usage:
     model: str | None = None
     cost: float | None = None
     """US dollars, where the log itself says."""
+    reasoning: int | None = None
+    """The part of `output` that was reasoning, where the log counts it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -52,6 +54,8 @@ class Prompt:
     ending: Ending | None = None
     """Set where the log states it. Otherwise the turn's last request decides."""
     copied: bool = False
+    text: str | None = None
+    """The start of what the person typed."""
 
 
 @dataclass(slots=True, eq=False)
@@ -93,7 +97,15 @@ class ToolCall(Span):
     result_digest: int | None = None
     agent_id: str | None = None
     """The subagent it launched."""
-    summary: str | None = None
+    is_shell: bool = False
+    command: str | None = None
+    """The program that a shell call ran, with its subcommand."""
+    reads_only: bool = False
+    loads_tools: bool = False
+    """It adds tools to the requests that follow."""
+    argument: str | None = None
+    """Its main argument, such as a line of shell or a path."""
+    error: str | None = None
     args: Any = None
     result: str | None = None
 
@@ -176,6 +188,23 @@ class Damage:
     message: str
 
 
+@dataclass(slots=True, frozen=True)
+class Settings:
+    """The agent's own ways to follow a finding's advice. Each completes the sentence "Set ..."."""
+
+    reasoning: str = ""
+    permissions: str = ""
+    cache_lifetime: str = ""
+    tools_up_front: str = ""
+    shell_output: str = ""
+    mcp_output: str = ""
+    output_limit: str = ""
+    timeout: str = ""
+    fallback: str = ""
+    instructions: str = "the agent's instructions"
+    """The file in which users tell the agent how to work."""
+
+
 @dataclass(slots=True, eq=False)
 class Session:
     format: str
@@ -183,6 +212,8 @@ class Session:
     id: str | None = None
     agent_version: str | None = None
     cwd: str | None = None
+    title: str | None = None
+    """The agent's own name for the session."""
     origin: Origin | None = None
     first_at: int | None = None
     last_at: int | None = None
@@ -201,6 +232,8 @@ class Session:
     """What was spent outside the conversation, such as on making a title."""
     usage_sums: list[Usage] | None = None
     """Stands in for the requests' usage where a log gives only sums."""
+    logged_rates: dict[str | None, list[float]] = field(default_factory=dict)
+    """For each model, the log's own dollars per token of input, output, cache read and write."""
     family_cost: float | None = None
     """The log's own cost of this thread together with its subagents."""
     cost_is_estimate: bool = False

@@ -17,6 +17,7 @@ def redact_collected(collected: Collected) -> None:
     unpriced = collected.report["totals"]["unpricedModels"]
     unpriced[:] = map(_model_name, unpriced)
     for thread in (thread for extras in collected.extras for thread in extras.family()):
+        thread.arguments = [None] * len(thread.arguments)
         thread.samples = [
             s._replace(model=s.model and _model_name(s.model)) for s in thread.samples
         ]
@@ -40,12 +41,18 @@ def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = 
         item["path"] = f"{prefix}skipped-{number}"
 
 
+def without_titles(session: SessionReport) -> SessionReport:
+    """A copy for `--summary`, whose output people commit and post."""
+    below = [without_titles(subagent) for subagent in session["subagents"]]
+    return {**session, "session": {**session["session"], "title": None}, "subagents": below}
+
+
 def redact_rows(requests: Iterable[RequestRow], calls: Iterable[ToolEvent]) -> None:
     for request in requests:
         request["model"] = request["model"] and _model_name(request["model"])
         request["errorMessage"] = request["errorMessage"] and cause_of(request)
     for call in calls:
-        call["summary"] = None
+        call["summary"] = call["errorMessage"] = None
 
 
 def _model_name(model: str) -> str:
@@ -57,6 +64,9 @@ def _remove_text(thread: SessionReport) -> None:
     for models in (thread["session"]["models"], thread["pricing"]["unpricedModels"]):
         models[:] = map(_model_name, models)
     redact_rows(thread.get("requests", ()), thread.get("toolEvents", ()))
+    thread["session"]["title"] = None
+    for turn in thread.get("turns", ()):
+        turn["prompt"] = None
     for question in thread["questions"]:
         question["question"] = REDACTED
         question["options"] = [REDACTED for _ in question["options"]]

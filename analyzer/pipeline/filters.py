@@ -20,6 +20,8 @@ class Filters:
     projects: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
     last: bool = False
+    ids: tuple[str, ...] = ()
+    """Whole ids of sessions, or their starts or ends."""
 
     @classmethod
     def typed(
@@ -64,7 +66,11 @@ class Filters:
             (not self.agents or agent_name(report) in self.agents)
             and _mentions(self.projects, [project_of(report) or ""])
             and _mentions(self.models, models)
+            and self.admits_id(report["session"]["id"] or "")
         )
+
+    def admits_id(self, whole: str) -> bool:
+        return not self.ids or whole.startswith(self.ids) or whole.endswith(self.ids)
 
 
 def point_in_time(text: str, end_of_day: bool) -> int | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from turnclock.analyzer.metrics.cost import Bill, bill_of
-from turnclock.analyzer.metrics.extras import samples_of, transcript_of
+from turnclock.analyzer.metrics.extras import transcript_of
 from turnclock.analyzer.metrics.summary import summarize
 from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import SessionReport, Skipped
@@ -14,6 +14,7 @@ from turnclock.analyzer.pipeline.eval_runs import add_eval_run
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.merge import Taken, merge
 from turnclock.analyzer.pipeline.read import read
+from turnclock.analyzer.readers import settings_of
 from turnclock.analyzer.readers.agent import Keep
 
 
@@ -59,10 +60,10 @@ def reduce(group: Group, depth: Depth, taken: Taken | None = None) -> Reduced:
 
 
 def measure(session: Session, log: FoundLog, depth: Depth) -> Profile:
-    report, extras = summarize(session, depth.rows, session.is_subagent)
+    report, extras = summarize(session, depth.rows, settings_of(session), session.is_subagent)
     add_eval_run(report, log.file.path)
     for thread, its_extras in zip(session.family(), extras.family(), strict=True):
-        its_extras.samples = samples_of(thread) if depth.samples else []
+        its_extras.samples = its_extras.samples if depth.samples else []
         its_extras.transcript = transcript_of(thread) if depth.transcript else None
     bill = bill_of(session, per_request=depth.rows)
     return Profile(

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-from turnclock.analyzer.metrics.cost import add_cost
+from turnclock.analyzer.metrics.cost import add_cost, add_savings
+from turnclock.analyzer.metrics.findings import rank
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.extras import Extras
@@ -59,7 +60,7 @@ def collect(paths: Paths, query: Query) -> Collected:
         skipped += found.skipped + _undated(entries, query.filters)
         chosen = _choose(entries, query.filters)
         if not chosen:
-            raise TurnclockError(_why_nothing(paths, len(entries), skipped))
+            raise TurnclockError(_why_nothing(paths, len(entries), skipped, query.filters))
         if query.expects_logs_in_each_path:
             skipped += [
                 {"path": label_of(path), "reason": "holds no session log"} for path in found.barren
@@ -70,6 +71,9 @@ def collect(paths: Paths, query: Query) -> Collected:
         profiles = [entry.profile for entry in chosen]
         for profile in profiles:
             add_cost(profile.report, profile.bill, query.prices, query.request_costs)
+            total = profile.report["withSubagents"]["costUsd"]
+            add_savings(profile.report, profile.bill, profile.extras, query.prices, total)
+            rank(profile.report, profile.extras)
     return Collected(report_of([p.report for p in profiles], skipped), [p.extras for p in profiles])
 
 
@@ -98,7 +102,9 @@ def _choose(entries: list[Entry], filters: Filters) -> list[Entry]:
     return [ordered[index] for index in filters.choose([e.profile.report for e in ordered])]
 
 
-def _why_nothing(paths: Paths, unfiltered: int, skipped: list[Skipped]) -> str:
+def _why_nothing(paths: Paths, unfiltered: int, skipped: list[Skipped], filters: Filters) -> str:
+    if filters.ids:
+        return f"{filters.ids[0]}: no such file or folder, and no session here has that id"
     if unfiltered:
         return f"the filters leave none of {counted(unfiltered, 'session')}"
     if not skipped:

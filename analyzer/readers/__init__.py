@@ -6,6 +6,7 @@ from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.session import Session, Settings
 from turnclock.analyzer.readers import claude, codex, gemini, otel, pi
 from turnclock.analyzer.readers.agent import Agent, Format
 from turnclock.analyzer.wording.suggest import unknown_name
@@ -40,6 +41,18 @@ def project_of(report: SessionReport) -> str | None:
     patterns = (a.project_in_path for a in AGENTS if a.project_in_path and not identity["cwd"])
     filed = next(filter(None, (re.search(pattern, identity["path"]) for pattern in patterns)), None)
     return filed[1] if filed else identity["cwd"] or None
+
+
+def settings_of(session: Session) -> Settings:
+    """turnclock's own agent and synthetic logs use pi's format, but have none of its settings."""
+    is_ours = session.origin or (session.agent_version or "").startswith("turnclock")
+    return Settings() if is_ours else agent_of(session.format).settings
+
+
+def server_of(tool: str) -> str | None:
+    """The MCP server in a tool's name: `mcp__SERVER__tool`, or Gemini CLI's `mcp_SERVER_tool`."""
+    named = re.match(r"mcp__(.+?)__|mcp_([^_]+)_", tool)
+    return named[1] or named[2] if named else None
 
 
 def record_command(format_name: str) -> str | None:

@@ -7,7 +7,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, Protocol
 
-from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.model.session import Session, Settings
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Consumer
 
@@ -91,6 +91,12 @@ class Tools:
     """They start a subagent or wait for one."""
     polling: tuple[str, ...] = ()
     """They wait for other work, so repeating them is no waste."""
+    shells: tuple[str, ...] = ()
+    """They run the line of shell in their `command` or `cmd`."""
+    reading: tuple[str, ...] = ()
+    """They only read, so several calls can share one request."""
+    loading: tuple[str, ...] = ()
+    """They add tools to the requests that follow."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -180,6 +186,7 @@ class Agent:
     telemetry: Telemetry | None = None
     log_options: tuple[str, ...] = ()
     """Options of its command that name a log, or a folder of logs, outside its homes."""
+    settings: Settings = field(default_factory=Settings)
     aliases: tuple[str, ...] = ()
     """Other names that users may type, and other names under which reports show its formats."""
     log_names: str | None = None

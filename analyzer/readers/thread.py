@@ -17,11 +17,10 @@ from turnclock.analyzer.model.session import (
     ToolCall,
 )
 from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.excerpts import error_text, main_argument, shell_line, typed_text
 from turnclock.analyzer.readers.providers import classify
+from turnclock.analyzer.sources.shell import command_name, only_reads
 from turnclock.analyzer.sources.untyped import loose_json, text_field
-
-_SUMMARY_KEYS = ("command", "cmd", "path", "file_path", "pattern", "query", "url", "skill", "name")
-_SUMMARY_CHARS = 80
 
 
 class Thread:
@@ -45,8 +44,8 @@ class Thread:
             if session.last_at is None or at > session.last_at:
                 session.last_at = at
 
-    def add_prompt(self, line: int, at: int | None, chars: int = 0) -> Prompt:
-        self.prompt = Prompt(line, at, chars)
+    def add_prompt(self, line: int, at: int | None, text: str = "") -> Prompt:
+        self.prompt = Prompt(line, at, len(text), text=typed_text(text) if text else None)
         self.session.prompts.append(self.prompt)
         return self.prompt
 
@@ -79,10 +78,15 @@ class Thread:
         elif name in tools.subagents:
             call.kind = "subagent"
         call.polls = name in tools.polling
-        if self.keep and args:
+        call.reads_only, call.loads_tools = name in tools.reading, name in tools.loading
+        call.is_shell = name in tools.shells
+        if args and (self.keep or call.is_shell):
             parsed = loose_json(args)
-            call.summary = _summary(parsed)
-            call.args = parsed if self.keep is Keep.TEXT else None
+            if call.is_shell:
+                name_command(call, shell_line(parsed))
+            if self.keep:
+                call.argument = main_argument(parsed, call.kind == "subagent")
+                call.args = parsed if self.keep is Keep.TEXT else None
         if request:
             request.calls.append(call)
         self.session.calls.append(call)
@@ -91,6 +95,8 @@ class Thread:
     def add_result(self, call: ToolCall, text: str, is_error: bool) -> None:
         call.finished, call.is_error = True, is_error
         call.output_chars, call.result_digest = len(text), digest(text)
+        if is_error and self.keep:
+            call.error = error_text(text)
         if self.keep is Keep.TEXT:
             call.result = text
 
@@ -108,6 +114,11 @@ class Thread:
         self._compacted = True
         self.session.compactions.append(Compaction(line, self.prompt))
         return self.session.compactions[-1]
+
+
+def name_command(call: ToolCall, line: str) -> None:
+    call.is_shell, call.command = True, command_name(line)
+    call.reads_only = only_reads(call.command, line)
 
 
 def missing_start(sign: str, line: int | None = 1) -> Damage:
@@ -149,15 +160,3 @@ def _labels(options: object) -> list[str]:
     listed = options if isinstance(options, list) else []
     labels = (text_field(option) or text_field(option, "label") for option in listed)
     return [label for label in labels if label is not None]
-
-
-def _summary(args: object) -> str | None:
-    if isinstance(args, dict):
-        known = (args[key] for key in (*_SUMMARY_KEYS, "description") if args.get(key))
-        args = next(known, None)
-    if isinstance(args, list):
-        args = " ".join(map(str, args))
-    if not isinstance(args, str):
-        return None
-    text = " ".join(args[: 4 * _SUMMARY_CHARS].split())
-    return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"

@@ -101,6 +101,10 @@ _FILTERS = frozenset(
     """cat head tail grep egrep rg sed awk cut sort uniq wc tee tr jq less nl ls find rm
     cp mv touch chmod yes kill pkill sleep""".split()
 )
+_READERS = frozenset(
+    [*"cat head tail grep rg sed nl ls find wc".split(), "git show", "git log", "git diff"]
+)
+_WRITES = re.compile(r"(?<!2)>|\s-(?:i|-in-place|delete|exec)|\b(?:tee|rm|mv|cp|touch|kill)\b")
 
 
 def programs_in(command: str) -> list[str]:
@@ -117,6 +121,11 @@ def command_name(command: str) -> str | None:
     """
     names = [name for words in _commands(command, 0) if (name := _name(words))]
     return min(names, key=_rank, default=None)
+
+
+def only_reads(name: str | None, command: str) -> bool:
+    """Whether a command, whose name is known, surely changes nothing."""
+    return name in _READERS and not _WRITES.search(command)
 
 
 def _rank(name: str) -> int:

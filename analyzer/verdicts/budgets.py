@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from turnclock.analyzer.metrics.catalog import Figure, Item, tool_names
+from turnclock.analyzer.metrics.catalog import Figure, Item
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport
 from turnclock.analyzer.verdicts import coverage
@@ -183,8 +183,7 @@ def _remark(parts: list[tuple[SessionReport, Figure]]) -> str:
         return " (an estimate)"
     if figure.tool is None or any(its.tool in report["timing"]["tools"] for report, its in parts):
         return ""
-    if not any(its.tool in tool_names(report) for report, its in parts):
+    if not any(its.tool in its.names_in(report) for report, its in parts):
         return f" ({figure.tool} was never called)"
-    return (
-        " (only subagents called it; their time is not in it)" if figure.metric.unit == "ms" else ""
-    )
+    is_main_only = figure.metric.unit == "ms" and not figure.metric.per_command
+    return " (only subagents called it; their time is not in it)" if is_main_only else ""

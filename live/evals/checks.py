@@ -18,7 +18,6 @@ from urllib.parse import quote
 
 import orjson
 
-from turnclock.analyzer.metrics.catalog import tool_names
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.verdicts.budgets import check as check_budgets
@@ -231,7 +230,7 @@ async def _budget(table: dict[str, Any], scene: Scene) -> str | None:
             ]
         raise Failed("; ".join(reasons))
     # A tool that was never called may be misspelt.
-    called = {name.lower() for name in tool_names(scene.replayed.result)}
+    called = {name.lower() for b in budgets for name in b.figure.names_in(scene.replayed.result)}
     unused = [
         b.figure.tool for b in budgets if b.figure.tool and b.figure.tool.lower() not in called
     ]

@@ -17,6 +17,7 @@ BUDGETS = {
     "active-time": (RETRIES, "90s", "5s"),
     "model-time": (RETRIES, "90s", "1s"),
     "tool-time": (RETRIES, "90s", "100ms"),
+    "command-time": (RETRIES, "90s", "100ms"),
     "request-time": (RETRIES, "5s", "0.5s"),
     "turn-time": (RETRIES, "1m", "5s"),
     "requests": (RETRIES, "5", "4"),

@@ -77,7 +77,7 @@ def test_failures_are_told_in_plain_words(cli):
 def test_tables_are_added_on_request(cli):
     out = cli("report", BAKERY, "--requests", "--turns").out
     assert re.search(r"\n 2 +3\.2s +10\.5s +– +– +0 +6 +timed out, retried\n", out)
-    assert re.search(r"\n1 +0ms +181s +149s +27\.0s +31 +2 +completed\n", out)
+    assert re.search(r"\n1 +0ms +181s +149s +27\.0s +31 +2 +completed +Build a.*\n", out)
 
 
 def test_a_damaged_log_says_that_its_figures_are_partial(cli):
@@ -125,7 +125,8 @@ def test_a_summary_leaves_out_the_lists_and_changes_no_figure():
     def without_lists(session):
         below = [without_lists(subagent) for subagent in session["subagents"]]
         return {key: value for key, value in session.items() if key not in lists} | {
-            "subagents": below
+            "subagents": below,
+            "session": session["session"] | {"title": None},
         }
 
     assert brief == full | {"sessions": [without_lists(session) for session in full["sessions"]]}
@@ -205,7 +206,7 @@ def test_the_overview_has_percentiles_and_rates_per_model(cli, history):
         5,
     ]
     assert (haiku["failureRate"], haiku["outputTokensPerSecond"]) == (1, None)
-    assert "3.0s active logs/1.jsonl" in cli("report", "logs").words
+    assert re.search(r"3.0s active Go · \S+ logs/1.jsonl", cli("report", "logs").words)
 
 
 @pytest.mark.parametrize("by", ["day", "agent", "project", "tool"])

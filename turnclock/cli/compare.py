@@ -58,7 +58,9 @@ def command(
     )
     per_tool = any(gate.figure and gate.figure.tool for gate in gates)
     filters = Filters.typed(since, until, agent, project, model, last)
-    query = query_for(load_config(config), Depth(rows=per_tool), forced, jobs, filters)
+    query = query_for(
+        load_config(config), Depth(rows=per_tool, samples=True), forced, jobs, filters
+    )
     sides = []
     for name, path in (("base", base), ("new", new)):
         with progress_bar() as progress:

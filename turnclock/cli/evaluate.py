@@ -39,6 +39,7 @@ def command(
     allow: options.Allow = None,
     output: options.Format = "text",
     files: options.Files = None,
+    redact: options.Redact = False,
     config: options.ConfigFile = None,
 ) -> None:
     """Run a suite's cases on each arm, and judge the outcomes.
@@ -67,6 +68,7 @@ def command(
     )
     from turnclock.live.evals.store import Store
     from turnclock.live.evals.view import EvalProgress, eval_outcomes, eval_view
+    from turnclock.live.runs.redact import redacted
     from turnclock.live.system.interrupts import until_interrupted
 
     runner.refuse_unsafe(cells, jobs, out)
@@ -96,6 +98,8 @@ def command(
     say(f"results: {out}")
     order = {run.key: index for index, run in enumerate(runs)}
     results = sorted(progress.results, key=lambda r: order[r["arm"], r["case"], r["repeat"]])
+    if redact:
+        results, path, out = redacted(results), Path(path.name), Path(out.name)
     result = tally(suite, cells, results, terms, str(path), str(out))
     outputs.write(
         Presentation(

@@ -22,7 +22,13 @@ _POLL_SECONDS = 0.2
 
 
 def command(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="One session's log; - is stdin.")],
+    path: Annotated[
+        str,
+        typer.Argument(metavar="PATH", help="One session's log or id, or LOG:LINE; - is stdin."),
+    ],
+    session_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="The id of a session in PATH.")
+    ] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep reading as the log grows, until Ctrl-C.")
     ] = False,
@@ -36,13 +42,19 @@ def command(
     from turnclock.analyzer.output.render.plain import plain
     from turnclock.analyzer.output.render.waterfall import totals, waterfall
     from turnclock.analyzer.output.views.session import about
+    from turnclock.analyzer.pipeline.filters import Filters
     from turnclock.analyzer.pipeline.follow import Follower
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import Config
     from turnclock.analyzer.sources.files import is_compressed
     from turnclock.cli.reading import query_for, read, warn
+    from turnclock.cli.targets import Targets
 
-    query = query_for(Config(), Depth(include_copied=include_copied), forced, None)
+    targets = Targets.typed([path])
+    ids = (*targets.ids, *filter(None, [session_id]))
+    query = query_for(
+        Config(), Depth(include_copied=include_copied), forced, None, Filters(ids=ids)
+    )
     if follow:
         if not Path(path).is_file() or is_compressed(Path(path)):
             raise TurnclockError(f"{path}: --follow needs a file that exists and is not compressed")
@@ -51,11 +63,13 @@ def command(
         except UnreadableLog as error:
             raise TurnclockError(f"{path}: {error}") from error
         return
-    is_folder = Path(path).is_dir()
+    is_folder = Path(path).is_dir() or bool(ids)
     query = replace(query.with_depth(rows=not is_folder), rows_if_alone=True, request_costs=False)
-    report = read([path], query, redact).report
+    report = read(targets.paths_or_usual_folders(), query, redact).report
     if is_folder and len(report["sessions"]) > 1:
-        raise TurnclockError(f"{path} holds {len(report['sessions'])} sessions; name one log")
+        raise TurnclockError(
+            f"{path} holds {len(report['sessions'])} sessions; name one log, or add an id"
+        )
     warn(report)
     for session in report["sessions"]:
         _show(

@@ -1,8 +1,6 @@
 """`turnclock report`."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -14,6 +12,7 @@ from turnclock.cli.streams import say
 if TYPE_CHECKING:
     from turnclock.analyzer.metrics.overview import Grouping
     from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.session import Show
     from turnclock.analyzer.pipeline.run import Collected
 
 NAME = "report"
@@ -24,7 +23,8 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="[PATH...]",
-            help="Logs or folders of logs; - is stdin. [default: the agents' usual folders]",
+            help="Logs, folders, a session's id, or LOG:LINE; - is stdin. "
+            "[default: the agents' usual folders]",
         ),
     ] = None,
     output: options.Format = "text",
@@ -35,8 +35,30 @@ def command(
         bool, typer.Option("--summary", help="Leave the long lists out of the JSON.")
     ] = False,
     by: Annotated[
-        Literal["day", "agent", "model", "project", "tool"] | None,
-        typer.Option(help="Regroup the overview."),
+        Literal[
+            "day",
+            "week",
+            "agent",
+            "version",
+            "model",
+            "project",
+            "session",
+            "tool",
+            "command",
+            "server",
+        ]
+        | None,
+        typer.Option(
+            metavar="KEY",
+            help="Regroup by day, week, agent, version, model, project, session, tool, "
+            "command or server (MCP).",
+        ),
+    ] = None,
+    sort: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Order the groups, largest first: active, cost, wait, ..."
+        ),
     ] = None,
     last: options.Last = False,
     since: options.Since = None,
@@ -54,27 +76,35 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """One session in detail, or an overview of many."""
+    from turnclock.analyzer.output.views.session import Show
     from turnclock.analyzer.pipeline.filters import Filters
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import Outputs
     from turnclock.cli.reading import query_for, read, warn
+    from turnclock.cli.targets import Targets
 
     outputs = Outputs(output, files, verdicts=False)
     if summary and (requests or turns):
         raise TurnclockError("--summary leaves out the lists that --requests and --turns show")
-    filters = Filters.typed(since, until, agent, project, model, last)
-    lists = bool(outputs.formats & {"json", "jsonl"}) and not summary and not last
-    depth = Depth(lists, outputs.draws or by == "model", include_copied)
+    if sort and not by:
+        raise TurnclockError("--sort orders the rows of --by; try --by session")
+    targets = Targets.typed(
+        [*(paths or ()), *([str(options.sample(options.SAMPLE))] if sample else ())]
+    )
+    filters = replace(
+        Filters.typed(since, until, agent, project, model, last), ids=tuple(targets.ids)
+    )
+    lists = bool(outputs.formats & {"json", "jsonl"}) and not (summary or last or targets.ids)
+    depth = Depth(lists, outputs.draws or by is not None, include_copied)
     query = query_for(load_config(config), depth, forced, jobs, filters)
     query = replace(
         query,
         rows_if_alone=not summary,
-        expects_logs_in_each_path=bool(paths),
+        expects_logs_in_each_path=bool(targets.paths),
         request_costs=outputs.formats != {"text"},
     )
-    paths = [*(paths or ()), *([str(options.sample(options.SAMPLE))] if sample else ())]
-    collected = read(paths or _usual_folders(), query, redact)
+    collected = read(targets.paths_or_usual_folders(), query, redact)
     sessions = collected.report["sessions"]
     alone = len(sessions) == 1 and not by
     if last:
@@ -83,37 +113,25 @@ def command(
         say("--requests and --turns need a single session: name one file, or add --last")
     if output != "text":
         warn(collected.report)
-    outputs.write(_presentation(collected, by, requests, turns))
-
-
-def _usual_folders() -> list[str]:
-    from turnclock.analyzer.readers import usual_folders
-
-    folders = usual_folders(Path.home(), os.environ)
-    found = [str(folder) for folder in folders if folder.is_dir()]
-    if not found:
-        looked = ", ".join(map(str, folders))
-        raise TurnclockError(
-            f"no agent's logs found; name a PATH or try --sample. Looked in {looked}"
-        )
-    say(f"looking in {', '.join(found)}")
-    return found
-
-
-def _presentation(
-    collected: "Collected", by: "Grouping | None", requests: bool, turns: bool
-) -> "Presentation":
-    from turnclock.analyzer.output.render import Presentation
-    from turnclock.analyzer.output.views.report import report_view
-    from turnclock.analyzer.output.views.session import Show
-
-    report = collected.report
     if by:
         from turnclock.analyzer.pipeline.regroup import regroup
 
-        report["groups"] = regroup(by, collected)
+        collected.report["groups"] = regroup(by, collected, sort)
+    outputs.write(_presentation(collected, by, Show(requests, turns, place=targets.place), summary))
+
+
+def _presentation(
+    collected: "Collected", by: "Grouping | None", show: "Show", summary: bool
+) -> "Presentation":
+    from turnclock.analyzer.output.redact import without_titles
+    from turnclock.analyzer.output.render import Presentation
+    from turnclock.analyzer.output.views.report import report_view
+
+    report = collected.report
+    if summary:
+        report = {**report, "sessions": [*map(without_titles, report["sessions"])]}
     return Presentation(
         report,
         report["sessions"],
-        lambda page: report_view(collected, by, Show(requests, turns, page)),
+        lambda page: report_view(collected, by, replace(show, everything=page)),
     )

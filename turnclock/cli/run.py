@@ -82,6 +82,7 @@ def command(
     ] = f"{settings.MAX_OUTPUT_CHARS // 1000}k",
     output: options.Format = "text",
     files: options.Files = None,
+    redact: options.Redact = False,
     config: options.ConfigFile = None,
 ) -> None:
     """Run an agent turn, log it, and report on it.
@@ -135,15 +136,18 @@ def command(
         elif log:
             run.log = Path(log)
         replayed = run.run(prices)
-    raise typer.Exit(_conclude(run, replayed, outputs))
+    raise typer.Exit(_conclude(run, replayed, outputs, redact))
 
 
-def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs") -> int:
+def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs", redact: bool) -> int:
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.output.views.session import Show, session_view
+    from turnclock.live.runs.redact import redacted
 
     result = replayed.result
-    if result["success"]:
+    if redact:
+        (result,), replayed.extras.arguments = redacted([result]), []
+    elif result["success"]:
         for line in result["textSegments"][-1].splitlines():
             say(f"> {line}")
     if run.log_label is None:

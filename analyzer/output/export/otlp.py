@@ -177,6 +177,7 @@ class _Thread:
             "turnclock.kind": row["kind"],
             "turnclock.output_chars": row["outputChars"],
             "turnclock.summary": row["summary"],
+            "turnclock.command": row.get("command"),
             "turnclock.unfinished": row["isError"] is None or None,
             "turnclock.no_request": row["request"] is None or None,
         }

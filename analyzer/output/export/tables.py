@@ -9,6 +9,7 @@ import polars as pl
 from turnclock.analyzer.model.report import (
     Breakdown,
     Identity,
+    ModelTime,
     RequestRow,
     SessionReport,
     Timing,
@@ -34,12 +35,16 @@ def _phase(key: str) -> str:
     return f"breakdown{key[0].upper()}{key[1:]}"
 
 
+def _part(key: str) -> str:
+    return f"modelTime{key[0].upper()}{key[1:]}"
+
+
 _KEY = {"session": pl.Int64}
 _SCHEMAS: dict[str, dict[str, Any]] = {
     "sessions": {
         **_KEY,
         "parent": pl.Int64,
-        **_columns(Identity, "telemetry"),
+        **_columns(Identity, "telemetry", "title"),
         **_columns(Timing, "tools"),
         **{_phase(key): pl.Int64 for key in _columns(Breakdown)},
         **_columns(UsageTotals),
@@ -47,9 +52,10 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
         "blindSpots": pl.String,
         "warnings": pl.Int64,
         "telemetry": pl.Boolean,  # New columns go last, so that the others keep their places.
+        **{_part(key): kind for key, kind in _columns(ModelTime).items()},
     },
     "requests": {**_KEY, "request": pl.Int64, **_columns(RequestRow)},
-    "tool_calls": {**_KEY, **_columns(ToolEvent)},
+    "tool_calls": {**_KEY, **_columns(ToolEvent, "errorMessage")},
 }
 
 
@@ -104,6 +110,7 @@ def _session_row(key: int, parent: int | None, thread: SessionReport) -> dict[st
         "models": ",".join(thread["session"]["models"]),
         **thread["timing"],
         **{_phase(name): ms for name, ms in thread["breakdown"].items()},
+        **{_part(name): value for name, value in thread["modelTime"].items()},
         **thread["usage"],
         "costEstimated": thread["pricing"]["estimated"],
         "blindSpots": ",".join(spot["code"] for spot in thread["blindSpots"]),

@@ -4,6 +4,7 @@ import io
 import shutil
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
@@ -12,7 +13,7 @@ from rich.text import Text
 
 from turnclock.analyzer.output.render.plain import plain, without_commands
 from turnclock.analyzer.output.views.document import Bar, Document, Facts, Notes, Table, text_of
-from turnclock.analyzer.output.views.parts import MARK_LEGEND
+from turnclock.analyzer.output.views.parts import MARK_LEGEND, clipped
 
 PIPED_WIDTH = 80
 GLYPHS = {
@@ -28,6 +29,7 @@ GLYPHS = {
 _STYLES = {"plain": "", "good": "green", "bad": "red", "warn": "yellow", "dim": "dim"}
 _UNLIMITED = 100_000
 _LONGEST_CELL = 120
+_NARROWEST_TEXT = 10
 
 
 def screen_width(terminal: bool) -> int:
@@ -40,9 +42,12 @@ def text(document: Document, terminal: bool) -> str:
     parts: list[RenderableType] = [Text.assemble((title, "bold"), "  ", (subtitle, "dim"))]
     if cell_len(title) + cell_len(subtitle) + 2 > min(width, PIPED_WIDTH):
         parts = [*_wrapped("", title, width, "bold"), *_wrapped("", subtitle, width, "dim")]
+    gap = [Text(plain(document.topic))]  # The topic takes the place of the first empty line.
+    gap[0].truncate(width, overflow="ellipsis")
     for block in document.filled():
         if drawn := list(_draw(block, width)):
-            parts += [Text(), *drawn]
+            parts += [*gap, *drawn]
+            gap = [] if isinstance(block, Bar) else [Text()]
     body = printed(parts, width, terminal)
     legend = [f"{mark} {meaning}" for mark, meaning in MARK_LEGEND.items() if mark in body]
     return body + (printed([Text("  ".join(legend), "dim")], width, terminal) if legend else "")
@@ -71,7 +76,7 @@ def _draw(block: object, width: int) -> Iterator[RenderableType]:
         yield from _notes(block, width)
     elif isinstance(block, Table):
         yield from _wrapped("", block.title, width, "bold")
-        yield grid(block)
+        yield grid(_fitted(block, width))
 
 
 def _wrapped(label: str, body: str, width: int, style: str, label_style: str = "") -> list[Text]:
@@ -106,9 +111,25 @@ def _notes(notes: Notes, width: int) -> Iterator[Text]:
     for note in notes.items:
         label = margin + (plain(note.label).ljust(widest + 2) if widest else "")
         style = _STYLES[note.tone]
-        yield from _wrapped(label, note.text, width, "" if note.label else style, style or "dim")
+        yield from _wrapped(
+            label, note.full_text, width, "" if note.label else style, style or "dim"
+        )
         if note.advice:
             yield from _wrapped(" " * len(label) + "→ ", note.advice, width, "dim", "dim")
+
+
+def _fitted(table: Table, width: int) -> Table:
+    """Conversation text is cut to the room that the other columns leave, so each row is one
+    line.
+    """
+    if table.private_column not in table.columns:
+        return table
+    at = table.columns.index(table.private_column)
+    columns = zip(table.columns, *table.rows, strict=True)
+    widths = [max(cell_len(plain(text_of(cell))) for cell in column) + 2 for column in columns]
+    room = max(_NARROWEST_TEXT, width - sum(widths) + widths[at])
+    rows = [[*row[:at], clipped(text_of(row[at]), room), *row[at + 1 :]] for row in table.rows]
+    return replace(table, rows=rows)
 
 
 def grid(table: Table) -> Grid:

@@ -1,6 +1,7 @@
 """Two sets of runs, side by side."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from turnclock.analyzer.output.views.check import TITLES
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
@@ -32,6 +33,15 @@ _REMARKS: dict[Mark, str] = {
     "withheld": "withheld: the pass rate fell (failing early is cheap), or the new logs hide more.",
 }
 _CAUSES = {"phase": "By phase", "toolTime": "By tool time", "toolOutput": "By tool output"}
+_FACTORS = {
+    "requestsMs": ("more requests", "fewer requests"),
+    "replyLengthMs": ("longer replies", "shorter replies"),
+    "waitMs": ("a longer wait", "a shorter wait"),
+    "paceMs": ("a slower pace", "a faster pace"),
+    "failedMs": ("failed attempts", "failed attempts"),
+    "otherMs": ("stalls", "stalls"),
+}
+_SMALLEST_FACTOR_MS = 50
 _PLOTTED = ("wall-time", "tokens")
 
 
@@ -150,6 +160,10 @@ def _row(row: Row) -> list[str | Cell]:
     ]
 
 
+def _factor(ms: int, more: str, less: str) -> str:
+    return f"+{short(ms, 'ms')} from {more}" if ms > 0 else f"-{short(-ms, 'ms')} from {less}"
+
+
 def _explanations(case: CaseComparison, names: dict[str, str]) -> Iterator[Note]:
     for kind, label in _CAUSES.items():
         parts = [
@@ -159,6 +173,15 @@ def _explanations(case: CaseComparison, names: dict[str, str]) -> Iterator[Note]
         ]
         if parts:
             yield Note(", ".join(parts) + (" chars" if kind == "toolOutput" else ""), label=label)
+    model: Any = case.get("modelTime")
+    if model and (
+        parts := [
+            _factor(model[key], *words)
+            for key, words in _FACTORS.items()
+            if abs(model[key]) >= _SMALLEST_FACTOR_MS
+        ]
+    ):
+        yield Note(", ".join(parts), label="Model time, per run")
     for odd in case["outliers"]:
         size, with_it, without = (
             short(value, odd["unit"])

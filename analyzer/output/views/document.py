@@ -31,6 +31,12 @@ class Note:
     advice: str = ""
     targets: Sequence[str] = ()
     """The spans on the timeline that it is about, by `span_id`. A click goes to the first."""
+    private_text: str = ""
+    """Conversation text that goes before `text`, except in what gets posted in public."""
+
+    @property
+    def full_text(self) -> str:
+        return " · ".join(filter(None, (self.private_text, self.text)))
 
 
 @dataclass(slots=True)
@@ -85,6 +91,8 @@ class Document:
     blocks: list[Block] = field(default_factory=list)
     wraps: bool = True
     """If false, piped output keeps each line whole, which suits CI logs."""
+    topic: str = ""
+    """What the session was about. It is conversation text, so it is not posted in public."""
 
     def filled(self) -> list[Block]:
         return [

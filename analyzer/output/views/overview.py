@@ -4,11 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from turnclock.analyzer.metrics.overview import Grouping, Groups
-from turnclock.analyzer.model.report import PHASES, Report, SessionReport, threads
+from turnclock.analyzer.metrics.overview import Grouping, Groups, roughest
+from turnclock.analyzer.model.report import (
+    PHASES,
+    Finding,
+    Report,
+    SessionReport,
+    short_id,
+    threads,
+)
 from turnclock.analyzer.output.views.document import (
     Block,
-    Cell,
     Document,
     Dots,
     Facts,
@@ -16,13 +22,15 @@ from turnclock.analyzer.output.views.document import (
     Notes,
     Table,
 )
+from turnclock.analyzer.output.views.groups import group_tables, model_paces
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
+    advice,
     bar,
     cell,
+    clipped,
     dots,
     marked,
-    percent,
     skipped_notes,
     tool_table,
 )
@@ -31,6 +39,7 @@ from turnclock.analyzer.verdicts.coverage import partly_read
 from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration
 
 _TOP = 5
+_TITLE_CHARS = 50
 
 
 def overview_view(
@@ -42,21 +51,21 @@ def overview_view(
         for key, ms in session["breakdown"].items():
             active[key] += ms if isinstance(ms, int) and key != "userMs" else 0
     blocks: list[Block] = [*bar(active, "active time"), Facts(list(_facts(report)))]
-    if by in (None, "model"):
-        blocks.append(_models(grouped("model")))
     if by is None:
         tools = grouped("tool")
         wordy = sorted(tools, key=lambda row: -(row["outputChars"] or 0))
         blocks += [
+            *group_tables("model", grouped("model"), sessions),
             tool_table("Slowest tools", tools[:_TOP]),
+            tool_table("Slowest commands", grouped("command")[:_TOP], "command"),
+            tool_table("Slowest MCP servers", grouped("server")[:_TOP], "server"),
             tool_table("Wordiest tools", wordy[:_TOP]),
+            Notes("Worst sessions", list(_worst(sessions))),
+            Notes("Findings", _findings(sessions)),
         ]
-        blocks.append(Notes("Worst sessions", list(_worst(sessions))))
-        blocks.append(Notes("Findings", _findings(sessions)))
-    elif by == "tool":
-        blocks.append(tool_table("By tool", grouped(by)))
-    elif by != "model":
-        blocks.append(_groups(by, grouped(by)))
+    else:
+        blocks += group_tables(by, report["groups"], sessions)
+        blocks += [model_paces(report["groups"])] if by == "model" else []
     blocks += [*_dots(sessions), _sessions(sessions)] if everything else []
     blocks.append(Notes("What these figures leave out", list(_caveats(report))))
     blocks.append(skipped_notes(report["skipped"], None if everything else _TOP))
@@ -90,8 +99,8 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         return f"at least {text}" if number else f"no logged {noun}s"
 
     bounds = [session["bounds"] for session in report["sessions"]]
-    model = marked(totals["modelMs"], _roughest({b["modelPrecision"] for b in bounds}))
-    tools = marked(totals["toolWallMs"], _roughest({b["toolWallPrecision"] for b in bounds}))
+    model = marked(totals["modelMs"], roughest({b["modelPrecision"] for b in bounds}))
+    tools = marked(totals["toolWallMs"], roughest({b["toolWallPrecision"] for b in bounds}))
     yield "Model", f"{model} over {count('requests', 'request')}"
     yield "Tools", f"{tools} wall time over {count('toolCalls', 'call')}"
     yield (
@@ -108,50 +117,6 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Cost", cost
 
 
-def _roughest(precisions: set[str]) -> str:
-    return next((rough for rough in ("upperBound", "inferred") if rough in precisions), "measured")
-
-
-def _models(groups: Groups) -> Table:
-    return Table(
-        "Requests by model",
-        ["Model", "Requests", "p50", "p95", "Max", "Tok/s", "Failed", "Empty"],
-        [
-            [
-                row["model"] or "(unnamed)",
-                cell(row["requests"]),
-                *(cell(row[key], "ms") for key in ("p50Ms", "p95Ms", "maxMs")),
-                cell(row["outputTokensPerSecond"], "tokens"),
-                percent(row["failureRate"]),
-                percent(row["emptyStopRate"]),
-            ]
-            for row in groups
-        ],
-    )
-
-
-def _groups(by: str, groups: Groups) -> Table:
-    return Table(
-        f"By {by}",
-        [by.capitalize(), "Sessions", "Active", "Model", "Tools", "Failed", "Tokens", "Cost"],
-        [
-            [
-                row[by] or "(unknown)",
-                cell(row["sessions"]),
-                *(cell(row[key], "ms") for key in ("activeMs", "modelMs", "toolWallMs")),
-                cell(row["failedRequests"]),
-                cell(row["totalTokens"], "tokens"),
-                Cell(
-                    ("≥" if row["sessionsWithoutCost"] and row["costUsd"] else "")
-                    + dollars(row["costUsd"]),
-                    row["costUsd"],
-                ),
-            ]
-            for row in groups
-        ],
-    )
-
-
 def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
     rankings: tuple[tuple[str, str, Callable[[Any], str]], ...] = (
         ("timing", "activeMs", lambda ms: f"{duration(ms)} active"),
@@ -164,26 +129,33 @@ def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
         ranked = sorted(entries, key=lambda session: -(session[section][key] or 0))
         for session in ranked[: 3 if key == "activeMs" else 1]:
             if value := session[section][key]:
-                yield Note(session["session"]["path"], label=caption(value))
+                where = " ".join(filter(None, (short_id(session), session["session"]["path"])))
+                title = clipped(session["session"].get("title"), _TITLE_CHARS)
+                yield Note(where, label=caption(value), private_text=title)
 
 
 def _findings(sessions: list[SessionReport]) -> list[Note]:
-    """The worst of each kind, by ms and then by tokens."""
-    kinds: dict[str, list[tuple[int, int, str, str, str]]] = defaultdict(list)
+    """The findings that share a remedy are added up, and the one that saves most is named."""
+    active = sum(session["timing"]["activeMs"] or 0 for session in sessions) or 1
+    cost = sum(session["withSubagents"]["costUsd"] or 0 for session in sessions) or 1
+
+    def share(case: tuple[Finding, SessionReport]) -> float:
+        return max((case[0].get("savesMs") or 0) / active, (case[0].get("savesUsd") or 0) / cost)
+
+    kinds: dict[tuple[str, str], list[tuple[Finding, SessionReport]]] = defaultdict(list)
     for thread in (thread for session in sessions for thread in threads(session)):
         for found in thread["findings"]:
-            where = f"{thread['session']['path']}:{found['line']}"
-            stake = (found["ms"] or 0, found["tokens"] or 0)
-            kinds[found["code"]].append((*stake, found["message"], where, found["remedy"]))
-    ranked = sorted(kinds.values(), key=len, reverse=True)[:_TOP]
-    return [
-        Note(
-            f"{max(found)[2]}, in {max(found)[3]}",
-            label=f"worst of {len(found)}",
-            advice=max(found)[4],
+            kinds[found["code"], found["remedy"]].append((found, thread))
+    notes = []
+    for cases in sorted(kinds.values(), key=lambda own: (-sum(map(share, own)), -len(own)))[:_TOP]:
+        worst, thread = max(
+            cases, key=lambda case: (share(case), case[0]["ms"] or 0, case[0]["tokens"] or 0)
         )
-        for found in ranked
-    ]
+        text = f"{worst['message']}, in {thread['session']['path']}:{worst['line']}"
+        notes.append(
+            Note(text, label=f"worst of {len(cases)}", advice=advice([found for found, _ in cases]))
+        )
+    return notes
 
 
 def _caveats(report: Report) -> Iterator[Note]:

@@ -1,16 +1,30 @@
 """Phrases and cells that several views share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from turnclock.analyzer.model.report import PHASES, Skipped
+from turnclock.analyzer.metrics.model_time import tokens_per_second, wait_per_request
+from turnclock.analyzer.model.report import (
+    PHASES,
+    Finding,
+    ModelTime,
+    ModelTimeBasis,
+    NoSplit,
+    Skipped,
+)
 from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Table
-from turnclock.analyzer.wording.units import Unit, counted, duration, short
+from turnclock.analyzer.wording.units import Unit, counted, dollars, duration, short
 
 MARKS = {"measured": "", "inferred": "≈", "upperBound": "≤", "unknown": ""}
 MARK_LEGEND = {"≈": "inferred or estimated", "≤": "upper bound", "–": "unknown"}
 SCRIPTED = "scripted model"
+_NO_SPLIT: dict[NoSplit, str] = {
+    "no-times": "",
+    "no-output-counts": "waiting and writing are unknown: the log lacks output counts",
+    "too-few-requests": "waiting and writing are unknown: too few requests to tell",
+    "poor-fit": "waiting and writing are unknown: times do not follow reply length",
+}
 
 
 def marked(ms: float | None, precision: str) -> str:
@@ -41,16 +55,61 @@ def bar(buckets: Mapping[str, Any], what: str) -> list[Bar]:
     return [Bar(f"{duration(total)} {what}", parts)] if parts else []
 
 
-def tool_table(title: str, tools: Iterable[Mapping[str, Any]]) -> Table:
+def bounded(row: Mapping[str, Any], key: str) -> Cell:
+    return Cell(marked(row[key], "upperBound" if row["upperBound"] else "measured"), row[key])
+
+
+def clipped(text: str | None, most: int) -> str:
+    return text or "" if len(text or "") <= most else (text or "")[: most - 1].rstrip() + "…"
+
+
+def saving(findings: Sequence[Finding]) -> str:
+    ms = sum(finding.get("savesMs") or 0 for finding in findings)
+    usd = sum(finding.get("savesUsd") or 0 for finding in findings)
+    parts = [duration(ms)] * bool(ms) + [dollars(usd)] * (usd >= 0.0005)
+    return " and ".join(f"≈{part}" for part in parts)
+
+
+def advice(findings: Sequence[Finding]) -> str:
+    """The first finding's remedy, after what all of them would save."""
+    saved = saving(findings)
+    return (f"Saves {saved}. " if saved else "") + findings[0]["remedy"]
+
+
+def model_split(time: ModelTime, basis: ModelTimeBasis) -> str:
+    """The parts of model time in words, or why there are none."""
+    if basis["noSplit"]:
+        return _NO_SPLIT[basis["noSplit"]]
+    how, pace = time["precision"], tokens_per_second(time, basis)
+    each = f"{basis['requests']:,} × {duration(wait_per_request(time, basis))}"
+    details = [f"{pace:,.0f} tokens/s"] if pace else []
+    if basis["reasoningTokens"] and basis["outputTokens"]:
+        details.append(f"{basis['reasoningTokens'] / basis['outputTokens']:.0%} reasoning")
+    parts = [
+        f"{marked(time['waitingMs'], how)} waiting ({each})",
+        f"{marked(time['writingMs'], how)} writing"
+        + (f" ({', '.join(details)})" if details else ""),
+    ]
+    parts += [f"{duration(time['failedMs'])} failed"] if time["failedMs"] else []
+    if (time["otherMs"] or 0) > 0.01 * ((time["waitingMs"] or 0) + (time["writingMs"] or 0)):
+        parts.append(f"{marked(time['otherMs'], how)} unexplained")
+    return ", ".join(parts)
+
+
+def _tool_name(row: Mapping[str, Any], key: str) -> str:
+    return f"{row[key]} (shell)" if row.get("shell") else str(row[key])
+
+
+def tool_table(title: str, tools: Iterable[Mapping[str, Any]], key: str = "tool") -> Table:
     return Table(
         title,
-        ["Tool", "Calls", "Total", "Longest", "Chars", "Errors"],
+        [key.capitalize(), "Calls", "Total", "Longest", "Chars", "Errors"],
         [
             [
-                row["tool"],
+                _tool_name(row, key),
                 cell(row["calls"]),
-                Cell(("≤" if row["upperBound"] else "") + duration(row["totalMs"]), row["totalMs"]),
-                cell(row["maxMs"], "ms"),
+                bounded(row, "totalMs"),
+                bounded(row, "maxMs"),
                 cell(row["outputChars"], "chars"),
                 cell(row["errors"]),
             ]

@@ -14,7 +14,6 @@ def report_view(collected: Collected, by: "Grouping | None", show: Show) -> Docu
     report = collected.report
     if len(report["sessions"]) == 1 and not by:
         return session_view(report["sessions"][0], collected.extras[0], show, report["skipped"])
-    # The overview needs polars, which takes longer to import than one session takes to report.
     from turnclock.analyzer.output.views.overview import overview_view
     from turnclock.analyzer.pipeline.regroup import regroup
 

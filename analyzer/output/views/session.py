@@ -3,7 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
+from turnclock.analyzer.metrics.catalog import waits_in_turns
+from turnclock.analyzer.metrics.findings import share_saved
+from turnclock.analyzer.metrics.overview import summed_calls
 from turnclock.analyzer.model.extras import Extras, SpanRef
 from turnclock.analyzer.model.report import (
     MISSING_START,
@@ -23,13 +27,25 @@ from turnclock.analyzer.output.views.document import (
     Timeline,
     span_id,
 )
-from turnclock.analyzer.output.views.parts import SCRIPTED, bar, first, marked, skipped_notes
+from turnclock.analyzer.output.views.parts import (
+    SCRIPTED,
+    advice,
+    bar,
+    bounded,
+    clipped,
+    first,
+    marked,
+    model_split,
+    skipped_notes,
+)
+from turnclock.analyzer.readers import server_of
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration
 
 _SPARKS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 32
 _TOP = 3
+_PROMPT_CHARS = 58
 _ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
 
 
@@ -38,6 +54,8 @@ class Show:
     requests: bool = False
     turns: bool = False
     everything: bool = False
+    place: tuple[str, int] | None = None
+    """A log and a line in it, to say what happened there."""
 
 
 def session_view(
@@ -50,18 +68,26 @@ def session_view(
         blocks += [Timeline(report)] if "requests" in report else []
         blocks += [
             Notes("Hidden failures", first(list(_failures(report)), most and 5, "failure")),
-            Notes("Findings", first(_findings(report, extras), most, "finding")),
+            Notes(
+                "Slowest turns",
+                [] if show.turns or show.everything else _slowest_turns(report),
+                private=True,
+            ),
             Notes("Questions", first(_questions(report), most, "question"), private=True),
             Notes("What this log cannot show", _blind_spots(report)),
         ]
     blocks.append(skipped_notes(skipped, most))
+    found = _findings(report, extras)
+    of_all = f" (the best {most} of {len(found)})" if most and len(found) > most else ""
+    blocks.append(Notes(f"Findings{of_all}", found[:most]))
     if "requests" in report:
         blocks += tables.details(report) if show.everything else []
         blocks += [tables.turns(report)] if show.turns or show.everything else []
         blocks += [tables.requests(report)] if show.requests or show.everything else []
         blocks += [tables.calls(report)] if show.everything else []
     path = report["session"]["path"]
-    return Document("standard input" if path == "-" else PurePath(path).name, about(report), blocks)
+    name = "standard input" if path == "-" else PurePath(path).name
+    return Document(name, about(report), blocks, topic=report["session"].get("title") or "")
 
 
 def about(report: SessionReport) -> str:
@@ -117,6 +143,10 @@ def _at_least(report: SessionReport, figure: str, family: bool = False) -> str:
 def _facts(report: SessionReport, show: Show) -> Iterator[tuple[str, str]]:
     timing, bounds = report["timing"], report["bounds"]
     yield "Model", _model(report)
+    if "modelTime" in report and (
+        parts := model_split(report["modelTime"], report["modelTimeBasis"])
+    ):
+        yield "Of which", parts
     if calls := sum(tool["calls"] for tool in timing["tools"].values()):
         errors = sum(tool["errors"] for tool in timing["tools"].values())
         wall = marked(timing["toolWallMs"], bounds["toolWallPrecision"])
@@ -208,9 +238,44 @@ def _top_tools(report: SessionReport) -> Iterator[tuple[str, str]]:
     ]
     if slowest:
         yield "Slowest", ", ".join(slowest)
+    commands = report.get("commands", {}).items()
+    if named := _slowest([{"name": name, **row} for name, row in commands]):
+        yield "Commands", named
+    rows = (
+        (server_of(name), {**tool, "upperBound": name in loose}) for name, tool in tools.items()
+    )
+    if served := _slowest(summed_calls("name", ((server, row) for server, row in rows if server))):
+        yield "MCP", served
     sizes = sorted(((tool["outputChars"] or 0, name) for name, tool in tools.items()), reverse=True)
     if largest := [f"{name} {amount(size)}" for size, name in sizes[:_TOP] if size]:
         yield "Largest", ", ".join(largest) + " chars"
+
+
+def _slowest(rows: list[dict[str, Any]]) -> str:
+    return ", ".join(
+        f"{row['name']} {bounded(row, 'totalMs').text}"
+        + (f" ({row['calls']}×)" if row["calls"] > 1 else "")
+        for row in rows[:_TOP]
+        if row["totalMs"]
+    )
+
+
+def _slowest_turns(report: SessionReport) -> list[Note]:
+    turns = report.get("turns", [])
+    if len(turns) < 2:
+        return []
+    active = [
+        (t["durationMs"] or 0) - waited
+        for t, waited in zip(turns, waits_in_turns(report), strict=True)
+    ]
+    return [
+        Note(
+            clipped(turns[index].get("prompt"), _PROMPT_CHARS) or "(no prompt in the log)",
+            label=f"turn {index + 1}, {duration(active[index])}",
+        )
+        for index in sorted(range(len(turns)), key=lambda index: -active[index])[:_TOP]
+        if active[index]
+    ]
 
 
 def _located(text: str, thread: int, line: int, spans: list[SpanRef], advice: str = "") -> Note:
@@ -240,11 +305,15 @@ def _failures(report: SessionReport) -> Iterator[Note]:
 
 
 def _findings(report: SessionReport, extras: Extras) -> list[Note]:
-    return [
-        _located(finding["message"], index, finding["line"], spans, finding["remedy"])
+    found = [
+        (
+            share_saved(finding, report),
+            _located(finding["message"], index, finding["line"], spans, advice([finding])),
+        )
         for index, (thread, its) in enumerate(zip(threads(report), extras.family(), strict=True))
         for finding, spans in zip(thread["findings"], its.finding_spans, strict=True)
     ]
+    return [note for _, note in sorted(found, key=lambda item: -item[0])]
 
 
 def _questions(report: SessionReport) -> list[Note]:

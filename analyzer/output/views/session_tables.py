@@ -1,5 +1,6 @@
 """The tables of one session."""
 
+from turnclock.analyzer.metrics.overview import by_command
 from turnclock.analyzer.model.report import (
     ContextSegment,
     RequestRow,
@@ -7,8 +8,8 @@ from turnclock.analyzer.model.report import (
     ToolEvent,
     threads,
 )
-from turnclock.analyzer.output.views.document import Table
-from turnclock.analyzer.output.views.parts import cell, percent, span_cell, tool_table
+from turnclock.analyzer.output.views.document import Cell, Table
+from turnclock.analyzer.output.views.parts import cell, marked, percent, span_cell, tool_table
 from turnclock.analyzer.wording.failures import cause_of
 
 NO_END, NO_RESULT = "no end logged", "no result"
@@ -63,20 +64,24 @@ def requests(report: SessionReport) -> Table:
 def turns(report: SessionReport) -> Table:
     return Table(
         "Turns",
-        ["#", "Start", "Time", "Model", "Tools", "Requests", "Line", "Ending"],
+        ["#", "Start", "Time", "Model", "Tools", "Requests", "Line", "Ending", "Prompt"],
         [
             [
                 cell(number),
                 cell(row["startedAtMs"], "ms"),
                 cell(row["durationMs"], "ms"),
-                cell(row["modelMs"], "ms"),
-                cell(row["toolWallMs"], "ms"),
+                *(
+                    Cell(marked(row[key], row["precision"][key]), row[key])
+                    for key in ("modelMs", "toolWallMs")
+                ),
                 cell(row["requests"]),
                 cell(row["line"]),
                 row["ending"] or "–",
+                row.get("prompt") or "",
             ]
             for number, row in enumerate(report["turns"], 1)
         ],
+        private_column="Prompt",
     )
 
 
@@ -123,4 +128,4 @@ def details(report: SessionReport) -> list[Table]:
                 *(cell(size, "tokens") for size in sizes),
             ]
         )
-    return [tools, filled, below]
+    return [tools, tool_table("Commands", by_command([report]), "command"), filled, below]

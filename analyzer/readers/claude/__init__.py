@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
+from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.claude import calls, log, stream, telemetry
 from turnclock.analyzer.readers.claude.model_calls import side_files
@@ -73,6 +74,18 @@ AGENT = Agent(
     telemetry=telemetry.RULES,
     telltale=r'"(parentUuid|parent_tool_use_id)":|"subtype":"init"',
     homes=(Home(".claude", "projects", "CLAUDE_CONFIG_DIR"),),
+    settings=Settings(
+        reasoning="a lower level with /effort",
+        permissions="a rule for them with /permissions",
+        cache_lifetime="ENABLE_PROMPT_CACHING_1H=1",
+        tools_up_front="ENABLE_TOOL_SEARCH=false",
+        shell_output="BASH_MAX_OUTPUT_LENGTH",
+        mcp_output="MAX_MCP_OUTPUT_TOKENS",
+        output_limit="CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+        timeout="API_TIMEOUT_MS",
+        fallback="--fallback-model",
+        instructions="CLAUDE.md",
+    ),
     aliases=("claude", telemetry.NAME),
     empty_names=_UUID.pattern,  # 2.0 leaves empty files that are named like sessions.
     output_folders=("tool-results", "file-history"),

@@ -13,6 +13,9 @@ TOOLS = Tools(
     approvals=("ExitPlanMode",),
     subagents=("Agent", "Task"),
     polling=("BashOutput", "TaskOutput", "TaskList"),
+    shells=("Bash", "PowerShell"),
+    reading=("Read", "Grep", "Glob", "LS"),
+    loading=("ToolSearch",),
 )
 _REJECTIONS = ("The user doesn't want to proceed", "The user doesn't want to take this action")
 

@@ -42,6 +42,9 @@ class LogReader:
         self.first_parent: tuple[str | None, int] | None = None
         """The parent that the main thread's first message names, and that message's line."""
         self.cost_state: tuple[int, Entry] | None = None
+        self.custom_title: str | None = None
+        self.summaries: dict[str | None, str | None] = {}
+        """Older versions file a title under the id of a message, which may be another log's."""
 
     def knows(self, record: dict[str, Any]) -> bool:
         return text_field(record, "type") in _KINDS
@@ -100,6 +103,8 @@ class LogReader:
         if session.compactions and self.head.parent_id is None:
             add_compaction_usage(session, self.path)
         session.family_cost = self._logged_cost(session)
+        own = (text for leaf, text in reversed(self.summaries.items()) if leaf in self.seen)
+        session.title = self.custom_title or session.title or next(own, None)
         parent, line = self.first_parent or (None, 1)
         if parent and parent not in self.seen and self.head.parent_id is None:
             session.damage.append(
@@ -140,6 +145,12 @@ class LogReader:
         elif kind == "cost-state":
             thread.turn_over(None)
             self.cost_state = (line, entry)
+        elif kind == "custom-title":
+            self.custom_title = entry.customTitle
+        elif kind == "ai-title":
+            thread.session.title = entry.aiTitle
+        elif kind == "summary":
+            self.summaries[entry.leafUuid] = text_field(loose_json(bytes(entry.summary)))
         elif kind == "system":
             if entry.subtype == "api_error":
                 thread.retry(_error_text(bytes(entry.error)), line, at, entry.retryInMs)

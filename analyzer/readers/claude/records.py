@@ -10,12 +10,17 @@ class CacheWrites(Record):
     ephemeral_1h_input_tokens: Tokens | None = None
 
 
+class OutputDetails(Record):
+    thinking_tokens: Tokens | None = None
+
+
 class ApiUsage(Record):
     input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
     cache_read_input_tokens: Tokens | None = None
     cache_creation_input_tokens: Tokens | None = None
     cache_creation: CacheWrites | None = None
+    output_tokens_details: OutputDetails | None = None
     iterations: list["ApiUsage"] | None = None
 
     def neutral(self, model: str | None) -> Usage:
@@ -26,6 +31,9 @@ class ApiUsage(Record):
             self.cache_creation_input_tokens or 0,
             (self.cache_creation.ephemeral_1h_input_tokens or 0) if self.cache_creation else 0,
             model,
+            reasoning=self.output_tokens_details.thinking_tokens
+            if self.output_tokens_details
+            else None,
         )
 
 
@@ -93,6 +101,10 @@ class Entry(Record):
     cwd: str | None = None
     origin: Origin | None = None
     # Logs
+    customTitle: str | None = None
+    aiTitle: str | None = None
+    summary: Raw = ABSENT
+    leafUuid: str | None = None
     parentUuid: str | None = None
     logicalParentUuid: str | None = None
     sessionId: str | None = None

@@ -226,7 +226,7 @@ class ClaudeThread(Thread):
         elif automatic or entry.isCompactSummary or text.startswith(_NOT_TYPED):
             self.replying = False
         else:
-            self.add_prompt(line, at, len(text)).command = text.startswith(_COMMANDS)
+            self.add_prompt(line, at, text).command = text.startswith(_COMMANDS)
             self.opened, self.replying, self.asks_again = None, False, False
             self._date_manual_compaction(at)
 

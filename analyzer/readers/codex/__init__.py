@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.codex import calls, rollout, stream, telemetry, thread
 from turnclock.analyzer.readers.joined import Joined
@@ -66,6 +67,14 @@ AGENT = Agent(
         ),
     ),
     calls.TOOLS,
+    settings=Settings(
+        reasoning="a lower model_reasoning_effort",
+        permissions="a prefix_rule for them in ~/.codex/rules",
+        shell_output="tool_output_token_limit",
+        mcp_output="tool_output_token_limit",
+        timeout="stream_idle_timeout_ms",
+        instructions="AGENTS.md",
+    ),
     aliases=(telemetry.NAME,),
     programs=("codex",),
     telemetry=telemetry.RULES,

@@ -6,14 +6,17 @@ import weakref
 from turnclock.analyzer.model.session import Question, Request, ToolCall
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.codex.records import Duration, Payload, text_of
-from turnclock.analyzer.readers.thread import Thread, digest
+from turnclock.analyzer.readers.thread import Thread, digest, name_command
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 TOOLS = Tools(
     questions=("request_user_input",),
     subagents=("spawn_agent", "wait_agent"),
     polling=("wait", "write_stdin"),
+    shells=("exec_command", "shell", "shell_command", "local_shell", "command_execution"),
 )
+_STILL_RUNNING = re.compile(r"running with (session|cell) ID (\w+)")
+_POLLED = re.compile(r'"(session|cell)_id":\s*"?(\w+)')
 # Codex's own duration leaves out a command's first 150 ms, and a faster command reports zero. This
 # holds for the commands in every recording of 0.140 and 0.177.
 _UNTIMED_START_MS = 150
@@ -27,6 +30,7 @@ _FAILED = re.compile(
     re.MULTILINE,
 )
 _METADATA = re.compile(r'"exit_code": ?(-?\d+), ?"duration_seconds": ?(\d{1,8}(?:\.\d+)?)\}\}$')
+_SCRIPTED_COMMAND = re.compile(r'exec_command\(\{\s*"?cmd"?:\s*("(?:[^"\\]|\\.)*")')
 _REJECTED = ("exec command rejected by user", "patch rejected by user")
 _PARALLEL_TOOLS = ("exec_command", "write_stdin")
 SCRIPT_COMMAND = "exec-"  # How the id of a command inside a script begins.
@@ -41,6 +45,8 @@ class Calls:
         self.script: ToolCall | None = None
         self.script_has_commands = False
         self.previous_end: int | None = None
+        self.jobs: dict[tuple[str, ...], ToolCall] = {}
+        """The call that started each job which outlived it."""
 
     def call(self, request: Request, payload: Payload, line: int, at: int | None) -> None:
         # `arguments` is JSON inside a JSON string.
@@ -48,6 +54,14 @@ class Calls:
         name = payload.name or payload.type.removesuffix("_call")
         call = self.thread.add_call(request, line, payload.call_id, name, args.encode())
         self.pending[call.id], call.start = call, at
+        if (
+            call.polls
+            and (polled := _POLLED.search(args))
+            and (job := self.jobs.get(polled.groups()))
+        ):
+            call.is_shell, call.command = job.is_shell, job.command
+        elif name == "exec" and (first := _SCRIPTED_COMMAND.search(args)):
+            name_command(call, text_field(loose_json(first[1])) or "")
         if name in _SCRIPT_TOOLS:
             self.script, self.script_has_commands = call, False
 
@@ -87,6 +101,8 @@ class Calls:
         self.thread.add_result(call, text, bool(call.is_error) or failed)
         # The header has a random id and a time, which would hide that two results are the same.
         call.result_digest = digest(text[len(header) :] or text)
+        if running := _STILL_RUNNING.search(header):
+            self.jobs[running.groups()] = call
         if text.startswith(_REJECTED):
             call.kind = "question"
         if call.duration is None or call.kind == "question":

@@ -19,7 +19,16 @@ class TokenUsage(Record):
         """Codex counts cached tokens inside the input, and reasoning inside the output."""
         read, written = self.cached_input_tokens, self.cache_write_input_tokens
         uncached = max(0, self.input_tokens - read - written)
-        return Usage(uncached, self.output_tokens, read, written, 0, model)
+        return Usage(
+            uncached,
+            self.output_tokens,
+            read,
+            written,
+            0,
+            model,
+            None,
+            self.reasoning_output_tokens,
+        )
 
 
 class TokenInfo(Record):
@@ -82,6 +91,8 @@ class Payload(Record):
     exit_code: int | None = None
     error: ErrorText | str | None = None
     last_agent_message: str | None = None
+    message: Raw = ABSENT
+    thread_name: str | None = None
 
 
 class Line(Payload):

@@ -21,7 +21,9 @@ from turnclock.analyzer.readers.codex.records import (
     message_of,
     text_of,
 )
+from turnclock.analyzer.readers.excerpts import typed_text
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "codex"
 _NO_COUNT_ON_OPENING = (0, 135)  # Before this, an unchanged count says that a request opened.
@@ -67,7 +69,7 @@ class CodexThread(Thread):
         """The next token count only repeats a usage record or a compaction."""
         self.counted_compaction = False
         """A compaction writes a count with no input. 0.77 does so before its own record."""
-        self.input_chars = 0
+        self.input = ""
         self.in_task = False
 
     def identify(self, meta: Payload) -> None:
@@ -98,7 +100,13 @@ class CodexThread(Thread):
         if kind == "token_count":
             self._token_count(payload.info, line, at)
         elif kind == "user_message" or (payload.item and payload.item.type == "UserMessage"):
-            self._prompt(line, at)
+            self._prompt(
+                line,
+                at,
+                text_field(loose_json(bytes(payload.message))) if kind == "user_message" else None,
+            )
+        elif kind == "thread_name_updated":
+            self.session.title = payload.thread_name
         elif kind == "item_completed":
             self.calls.item(payload, at)
         elif kind == "exec_command_end":
@@ -170,19 +178,19 @@ class CodexThread(Thread):
         prompt.copied = self.copying
         return prompt
 
-    def _prompt(self, line: int, at: int | None) -> None:
+    def _prompt(self, line: int, at: int | None, typed: str | None = None) -> None:
         prompt = self.prompt
         if prompt is None or not prompt.command or prompt.closed_at is not None:
             prompt = self._new_turn(line, at)
-        prompt.command, prompt.line, prompt.chars = False, line, self.input_chars
+        prompt.command, prompt.line, prompt.chars = False, line, len(self.input)
+        prompt.text = typed_text(typed or self.input)
         self.ready_at, self.awaiting = at, True
 
     def _input(self, payload: Payload, line: int, at: int | None) -> None:
         self.late_items = None
         if payload.role == "user":
-            text = text_of(payload.content)
-            self.input_chars = len(text)
-            if self.legacy and not text.startswith(_INJECTED):
+            self.input = text_of(payload.content)
+            if self.legacy and not self.input.startswith(_INJECTED):
                 self._prompt(line, at)
         if self.open is None:
             self.ready_at = at

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.gemini import log, stream, telemetry
 from turnclock.analyzer.readers.joined import Joined
@@ -48,6 +49,12 @@ AGENT = Agent(
         ),
     ),
     log.TOOLS,
+    settings=Settings(
+        reasoning="a lower thinkingConfig in modelConfigs",
+        permissions="tools.allowed",
+        shell_output="tools.truncateToolOutputThreshold",
+        instructions="GEMINI.md",
+    ),
     aliases=(telemetry.NAME,),
     programs=("gemini", "gemini-cli"),
     telemetry=telemetry.RULES,

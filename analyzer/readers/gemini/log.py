@@ -31,6 +31,8 @@ TOOLS = Tools(
     questions=("ask_user",),
     approvals=("exit_plan_mode",),
     subagents=("invoke_agent", "delegate_to_agent"),
+    shells=("run_shell_command",),
+    reading=("read_file", "list_directory", "glob", "grep_search", "search_file_content"),
 )
 RETRIES = hidden_retries("Gemini CLI does not log errors that it retried")
 _DROPPED = BlindSpot(
@@ -90,6 +92,7 @@ class Entry(Record):
     sessionId: str | None = None
     startTime: Time | None = None
     lastUpdated: Time | None = None
+    summary: str | None = None
     messages: list[Raw] | None = None
     update: "Entry | None" = field(default=None, name="$set")
     rewind_to: str | None = field(default=None, name="$rewindTo")
@@ -148,6 +151,7 @@ class GeminiThread(Thread):
 
     def feed(self, entry: Entry, line: int) -> None:
         at = epoch_ms(entry.timestamp)
+        self.session.title = (entry.update or entry).summary or self.session.title
         if self.session.id is None and entry.type in ("user", "gemini") and not self.session.damage:
             self.session.damage.append(missing_start("it has no session header", line))
         if entry.type == "gemini":
@@ -191,7 +195,7 @@ class GeminiThread(Thread):
         elif snapshot_at is not None and at is not None and at - snapshot_at < _SNAPSHOT_COPIES_MS:
             pass  # A compaction appends the history it kept, with new ids and times.
         elif text and not text.startswith("<session_context>"):
-            self.add_prompt(line, at, len(text)).copied = self._is_copy(at)
+            self.add_prompt(line, at, text).copied = self._is_copy(at)
             self.rewound, self.given_up = False, None
         self.ready_at = at
 
@@ -234,7 +238,14 @@ class GeminiThread(Thread):
             if self.prompt:
                 self.prompt.ending = None
             uncached = max(0, counts.input - counts.cached)
-            request.use(Usage(uncached, counts.output + counts.thoughts, counts.cached))
+            request.use(
+                Usage(
+                    uncached,
+                    counts.output + counts.thoughts,
+                    counts.cached,
+                    reasoning=counts.thoughts,
+                )
+            )
             self._name_model(request)
         if request and not request.has_text:
             self.add_text(request, entry.text())

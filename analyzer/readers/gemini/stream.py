@@ -100,7 +100,7 @@ class StreamReader(Thread):
             self.session.id, self.model = event.session_id, event.model
         elif event.type == "message" and event.role == "user":
             self._close()
-            self.add_prompt(line, at, len(event.content or "")).ending = "unfinished"
+            self.add_prompt(line, at, event.content or "").ending = "unfinished"
             self.ready_at, self.problem = at, None
         elif event.type == "message":
             self._request(line, at)

@@ -39,7 +39,10 @@ from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.untyped import loose_json
 
 NAME = "otel"
-TOOLS = Tools(polling=("wait", "process"))
+TOOLS = Tools(
+    polling=("wait", "process"),
+    shells=("bash", "Bash", "shell", "exec_command", "run_shell_command"),
+)
 _Choice = TypeVar("_Choice")
 _STOPS: dict[str | None, StopReason] = {
     **ANTHROPIC_STOPS,
@@ -180,6 +183,8 @@ class SpanThread(Thread):
         args = (span.text("gen_ai.tool.call.arguments", "input.value") or "").encode()
         request = None if span.attributes.get("turnclock.no_request") else self.last
         call = self.add_call(request, span.line, call_id, name, args)
+        if command := span.text("turnclock.command"):
+            call.is_shell, call.command = True, command
         _place(call, span, "measured")
         call.kind = _one_of(span, "turnclock.kind", get_args(CallKind)) or call.kind
         if launches:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
+from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.pi.reader import TOOLS, PiReader
 from turnclock.analyzer.sources.untyped import text_field
@@ -52,5 +53,10 @@ AGENT = Agent(
     ),
     programs=("pi", "omp", "pi-coding-agent"),
     log_options=("--session", "--session-dir"),
+    settings=Settings(
+        reasoning="a lower level with --thinking",
+        cache_lifetime="PI_CACHE_RETENTION=long",
+        instructions="AGENTS.md",
+    ),
     aliases=("pi-stream",),
 )

@@ -49,6 +49,8 @@ TOOLS = Tools(
     questions=("AskUserQuestion", "ask"),
     subagents=("task", "sessions_spawn", "subagent"),
     polling=("wait", "process"),
+    shells=("bash", "Bash", "exec", "powershell"),
+    reading=("read", "Read", "grep", "Grep", "find", "glob", "Glob", "ls", "Ls"),
 )
 _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of text it sent out
 # A compaction is logged only at its end. It is one request, which seldom takes five minutes, so a
@@ -123,6 +125,9 @@ class PiThread(Thread):
             self._compaction(entry, line, at)
         elif kind == "custom":
             self._custom(entry, line, at)
+        elif kind in ("session_info", "title", "title_change"):
+            self.session.title = entry.name or entry.title or self.session.title
+            return
         elif kind not in ("model_change", "thinking_level_change", "context_edit"):
             return
         if at is not None:
@@ -147,6 +152,7 @@ class PiThread(Thread):
     def _header(self, entry: Entry, at: int | None) -> None:
         session = self.session
         session.id, session.cwd = entry.id, entry.cwd
+        session.title = entry.title or session.title
         # Without one of these keys, entries older than the header are the session's own.
         if entry.parentSession or entry.branchedFrom:
             self.forked_at = at
@@ -175,7 +181,7 @@ class PiThread(Thread):
             self._result(message, line, at)
         elif message.role == "user" and message.attribution != "agent":
             self.opened, self.typed_at, self.resumed_by = None, stamp, None
-            self.add_prompt(line, at, len(message.text())).copied = self._is_copy(at)
+            self.add_prompt(line, at, message.text()).copied = self._is_copy(at)
         self.previous_at = at
 
     def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
@@ -198,11 +204,21 @@ class PiThread(Thread):
             if request.stop in ("error", "aborted") and not message.rawStopReason:
                 usage.output = None  # A broken stream keeps its initial output count.
             request.use(usage)
+            self._note_rates(message.usage, message.model)
         if request.stop == "error":
             fail(request, message.errorMessage, message.status, _FAILURES.get(message.failure))
         request.copied = self._is_copy(request.end)
         self.last_result_at, self.previous_at, self.backoff_from = None, request.end, None
         return request
+
+    def _note_rates(self, usage: PiUsage, model: str | None) -> None:
+        if (cost := usage.cost) and cost.input is not None and cost.total:
+            rates = self.session.logged_rates.setdefault(model, [0.0] * 4)
+            if 0 in rates:
+                tokens = usage.input, usage.output, usage.cacheRead, usage.cacheWrite
+                dollars = cost.input, cost.output, cost.cacheRead, cost.cacheWrite
+                for index, (count, paid) in enumerate(zip(tokens, dollars, strict=True)):
+                    rates[index] = rates[index] or (paid / count if paid and count else 0)
 
     def _turn_of(self, start: int | None) -> Prompt | None:
         """The earlier turn that a reply belongs to, if that turn is still running.
@@ -309,6 +325,7 @@ def _usage(usage: PiUsage, model: str | None) -> Usage:
         model,
         # pi writes a cost of zero for a model whose price it does not know.
         (usage.cost.total or None) if usage.cost else None,
+        usage.reasoning or usage.reasoningTokens,
     )
 
 

@@ -7,6 +7,10 @@ from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Millis, 
 
 class Cost(Record):
     total: Dollars | None = None
+    input: Dollars | None = None
+    output: Dollars | None = None
+    cacheRead: Dollars | None = None
+    cacheWrite: Dollars | None = None
 
 
 class PiUsage(Record):
@@ -15,6 +19,9 @@ class PiUsage(Record):
     cacheRead: Tokens | None = None
     cacheWrite: Tokens | None = None
     cacheWrite1h: Tokens | None = None
+    reasoning: Tokens | None = None
+    reasoningTokens: Tokens | None = None
+    """oh-my-pi's name for `reasoning`."""
     cost: Cost | None = None
 
     @property
@@ -80,6 +87,8 @@ class Entry(Record):
     message: Message | None = None
     usage: PiUsage | None = None
     cwd: str | None = None
+    name: str | None = None
+    title: str | None = None
     parentSession: str | None = None
     branchedFrom: str | None = None
     turnclock: Writer | None = None

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from turnclock.analyzer.metrics.catalog import Figure, tool_names
+from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.compare.explain import causes, find_outliers
+from turnclock.analyzer.verdicts.compare.model_time import model_time_change
 from turnclock.analyzer.verdicts.compare.rows import (
     MARK_LEVEL,
     Gate,
@@ -72,6 +73,8 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     old_cases, new_cases = base.by_case(), new.by_case()
     shared = [name for name in old_cases if old_cases[name] and new_cases.get(name)]
     cases = [_case(name, old_cases[name], new_cases[name], figures, terms) for name in shared]
+    for case in cases:
+        case["modelTime"] = model_time_change(base, new, case["case"])
     verdicts = [
         _judge(case, new_cases[case["case"]], gate, case_level(len(cases)), terms)
         for case in cases
@@ -142,7 +145,7 @@ def _judge(
             gap.cause: gap for run in new for gap in coverage.hidden(run, gate.figure)
         }.values()
         if (tool := gate.figure.tool) and not any(
-            gate.figure.as_in(run, []).tool in tool_names(run) for run in new
+            gate.figure.as_in(run, []).tool in gate.figure.names_in(run) for run in new
         ):
             message += f" ({tool} was never called)"
     doubts = terms.allow.doubts(found, gate.name)

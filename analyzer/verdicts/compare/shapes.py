@@ -1,6 +1,6 @@
 """The shape of a comparison, as `compare --format json` prints it."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.analyzer.wording.units import Unit
@@ -52,6 +52,23 @@ class Cause(TypedDict):
     """The new median minus the base median."""
 
 
+class ModelTimeChange(TypedDict):
+    diffMs: int
+    """The change in the mean run's model time. The other fields sum to it."""
+    requestsMs: int
+    """The part that came from more or fewer requests."""
+    replyLengthMs: int
+    """The part that came from longer or shorter replies."""
+    waitMs: int
+    """The part that came from a longer or shorter wait for each reply."""
+    paceMs: int
+    """The part that came from slower or faster writing."""
+    failedMs: int
+    """The part that came from failed attempts."""
+    otherMs: int
+    """The part that none of these explains."""
+
+
 class Outlier(TypedDict):
     side: str
     """`base` or `new`."""
@@ -82,6 +99,8 @@ class CaseComparison(TypedDict):
     """The pass rate, and then each metric."""
     causes: list[Cause]
     """The parts that account most for the differences."""
+    modelTime: NotRequired[ModelTimeChange | None]
+    """What changed the model time, or null if a side's model time cannot be split."""
     outliers: list[Outlier]
     """The runs far above their side's median."""
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from turnclock.analyzer.metrics.extras import samples_in
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.extras import Extras, Sample
 from turnclock.analyzer.model.report import SessionReport, Skipped
 from turnclock.analyzer.pipeline.run import Query, collect
 from turnclock.analyzer.pipeline.saved import open_saved
@@ -15,6 +17,19 @@ class Side:
     name: str
     sessions: list[SessionReport]
     skipped: list[Skipped] = field(default_factory=list)
+    extras: list[Extras] = field(default_factory=list)
+    """One for each session, or none for a saved report."""
+
+    def samples(self, runs: list[SessionReport]) -> list[Sample] | None:
+        """The requests of these runs' main threads, unless a saved summary left them out."""
+        if self.extras:
+            own = {
+                id(run): its.samples for run, its in zip(self.sessions, self.extras, strict=True)
+            }
+            return [sample for run in runs for sample in own[id(run)]]
+        if all("requests" in run for run in runs):
+            return samples_in([row for run in runs for row in run["requests"]])
+        return None
 
     @property
     def runs(self) -> list[SessionReport]:
@@ -42,10 +57,12 @@ def load_side(path: str, query: Query) -> Side:
         sessions = [report["sessions"][index] for index in query.filters.choose(report["sessions"])]
         if not sessions:
             raise TurnclockError(f"{path}: the filters leave none of its sessions")
+        side = Side(path, sessions, report["skipped"])
     else:
-        report = collect([path], query).report
-        sessions = report["sessions"]
-    side = Side(path, sessions, report["skipped"])
+        collected = collect([path], query)
+        side = Side(
+            path, collected.report["sessions"], collected.report["skipped"], collected.extras
+        )
     arms = sorted({run["evalRun"]["arm"] for run in side.sessions if "evalRun" in run})
     if len(arms) > 1:
         raise TurnclockError(

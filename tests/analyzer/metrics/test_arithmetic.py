@@ -6,7 +6,14 @@ import pytest
 from turnclock.analyzer.metrics.intervals import lanes, length, subtract, union
 from turnclock.analyzer.metrics.summary import summarize
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.session import Compaction, Prompt, Request, Session, ToolCall
+from turnclock.analyzer.model.session import (
+    Compaction,
+    Prompt,
+    Request,
+    Session,
+    Settings,
+    ToolCall,
+)
 from turnclock.analyzer.wording.units import amount, duration, exact, parse
 
 
@@ -61,7 +68,7 @@ def test_the_breakdown_puts_every_ms_in_exactly_one_bucket():
     for _ in range(1000):
         session = random_session(chance)
         session.subagents = [random_session(chance) for _ in range(chance.randrange(2))]
-        report, _ = summarize(session, rows=True)
+        report, _ = summarize(session, True, Settings())
         parts = report["breakdown"]
         model = points((r.start, r.end) for r in session.requests)
         tools = points((c.start, c.end) for c in session.calls if c.kind == "tool")

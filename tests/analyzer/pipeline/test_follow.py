@@ -7,6 +7,7 @@ from benchmarks.measure import pi_lines
 from tests.builders import BAKERY, RECORDINGS, figures, log_of, pi, session_of
 from turnclock.analyzer.metrics.changes import ChangeTracker
 from turnclock.analyzer.metrics.summary import summarize
+from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.pipeline.follow import Follower
 
 LOGS = [
@@ -15,7 +16,7 @@ LOGS = [
 
 
 def report_of(sessions):
-    return [figures(summarize(session, rows=True)[0]) for session in sessions]
+    return [figures(summarize(session, True, Settings())[0]) for session in sessions]
 
 
 def followed(path):

@@ -1,0 +1,165 @@
+"""Findings about tool calls: repeats, needless round trips, a slow command, waits for
+permission.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from turnclock.analyzer.metrics.context import Segment
+from turnclock.analyzer.metrics.findings.evidence import (
+    Evidence,
+    Found,
+    Tokens,
+    and_more,
+    whole,
+    with_setting,
+)
+from turnclock.analyzer.metrics.intervals import intervals_of, known_sum, length, subtract, union
+from turnclock.analyzer.metrics.tools import by_command
+from turnclock.analyzer.model.report import UNNAMED_COMMAND
+from turnclock.analyzer.model.session import Request, ToolCall
+from turnclock.analyzer.wording.units import counted, duration
+
+_REPEATS = 3
+_WORTH_KEEPING_CHARS = 2_000
+_SHORTEST_RUN = 3
+_FEWEST_SPARED_REQUESTS = 4
+_NOTABLE_SHARE = 0.03
+_COMMAND_SHARE = 0.2
+_COMMAND_MS = 30_000  # Halving anything shorter is not worth the work.
+_PERMISSION_MS = 5_000
+
+
+def repeats(evidence: Evidence) -> Iterator[Found]:
+    """Finds a call that loops, or that fetches the same large result again.
+
+    Repeating a small check after other work is normal, so that does not count.
+    """
+    runs: list[list[ToolCall]] = []
+    for segment in evidence.segments or [Segment(evidence.session.requests)]:
+        seen: dict[tuple[str, int | None, int], tuple[list[ToolCall], int]] = {}
+        for call in [call for request in segment.requests for call in request.calls]:
+            if call.result_digest is None or call.kind != "tool" or call.polls:
+                continue
+            key = (call.name, call.args_digest, call.result_digest)
+            run, distinct = seen.get(key, (None, 0))
+            bulky = (call.output_chars or 0) >= _WORTH_KEEPING_CHARS
+            if run and (bulky or (distinct == len(seen) and run[-1].prompt is call.prompt)):
+                run.append(call)
+                if len(run) == _REPEATS:
+                    runs.append(run)
+            else:
+                run = [call]
+            seen[key] = (run, len(seen) + (key not in seen))
+    if runs:
+        worst = max(runs, key=len)
+        wasted = [call for run in runs for call in run[1:]]
+        spared = set(wasted)
+        needless = [r for r in evidence.session.requests if r.calls and spared.issuperset(r.calls)]
+        message = f"the same {worst[0].name} call gave the same result {len(worst)} times"
+        yield Found(
+            "repeated-call",
+            [worst[1], *wasted],
+            message + and_more(len(runs)),
+            "Tell the agent to reuse the result, or to change course when nothing changes.",
+            known_sum(call.duration for call in wasted),
+            sum(call.output_chars or 0 for call in wasted) // 4,
+            evidence.sooner(whole([*wasted, *needless])),
+            Tokens.of(needless),
+        )
+
+
+def round_trips(evidence: Evidence) -> Iterator[Found]:
+    """Finds runs of requests that each make one call of the same read-only tool."""
+    requests, parts = evidence.session.requests, evidence.split.parts
+
+    def lone_read(index: int) -> object:
+        request = requests[index]
+        if len(request.calls) == 1 and (call := request.calls[0]).reads_only and not call.is_error:
+            return request.prompt, call.command or call.name
+        return None
+
+    runs = [list(run) for key, run in groupby(range(len(requests)), lone_read) if key]
+    # A call that is merely repeated is another finding.
+    runs = [
+        r
+        for r in runs
+        if len({requests[i].calls[0].args_digest for i in r}) == len(r) >= _SHORTEST_RUN
+    ]
+    spared = [index for run in runs for index in run[1:]]
+    if len(spared) < _FEWEST_SPARED_REQUESTS:
+        return
+    saved = evidence.sooner(
+        {requests[index]: parts[index][0] for index in spared if index in parts}
+    )
+    share = len(spared) / len(requests) / 2 if saved is None else saved / (evidence.active_ms or 1)
+    if share < _NOTABLE_SHARE:
+        return
+    longest, saves = max(runs, key=len), Tokens()
+    needless: list[Request] = [requests[index] for index in spared]
+    for request in needless:
+        saves.add_input(request)
+    call = requests[longest[0]].calls[0]
+    yield Found(
+        "round-trips",
+        [requests[longest[0]], *needless],
+        f"{len(longest)} requests in a row each made one {call.command or call.name} call"
+        + and_more(len(runs)),
+        f"Ask in {evidence.settings.instructions} for independent reads in one reply.",
+        known_sum(request.duration for request in needless),
+        known_sum(request.context for request in needless),
+        saved,
+        saves,
+    )
+
+
+def slow_commands(evidence: Evidence) -> Iterator[Found]:
+    for name, calls in by_command(evidence.session.calls).items():
+        total = sum([call.duration or 0 for call in calls])
+        least = max(_COMMAND_MS, _COMMAND_SHARE * evidence.active_ms)
+        if total < least or name == UNNAMED_COMMAND:
+            continue
+        saved = evidence.sooner({call: ms / 2 for call, ms in whole(calls).items()})
+        if 2 * (saved or 0) < least:
+            continue
+        unsure = sum(c.duration or 0 for c in calls if c.precision == "upperBound" and not c.firm)
+        is_bound = any(call.precision == "upperBound" for call in calls)
+        runs = len([call for call in calls if not call.polls])
+        remedy = "Halve it: run only the part that matters, cache its work, or run it less often."
+        if name == "sleep":
+            remedy = "Halve it by waiting for the event itself, such as an open port."
+        elif 2 * unsure > total:
+            allow = with_setting(
+                "If you were asked, allow such calls", evidence.settings.permissions
+            )
+            remedy = f"This may be waiting for permission. {allow} Otherwise halve its work."
+        yield Found(
+            "slow-command",
+            sorted(calls, key=lambda call: -(call.duration or 0)),
+            f"{name} took {'at most ' * is_bound}{duration(total)} in {counted(runs, 'run')}",
+            remedy,
+            total,
+            None,
+            saved,
+        )
+
+
+def permission_waits(evidence: Evidence) -> Iterator[Found]:
+    session = evidence.session
+    if not (waits := union(session.approvals)):
+        return
+    busy = union(intervals_of([*session.requests, *session.calls]))
+    idle = length(subtract(waits, busy))
+    if idle >= max(_PERMISSION_MS, _NOTABLE_SHARE * evidence.active_ms):
+        _, granted = max(waits, key=lambda wait: wait[1] - wait[0])
+        call = min(session.calls, key=lambda call: abs((call.start or 0) - granted), default=None)
+        longest = f", longest before {call.command or call.name}" if call else ""
+        yield Found(
+            "permission-wait",
+            [call] if call else session.requests[:1],
+            f"{counted(len(waits), 'wait')} for permission took {duration(length(waits))}{longest}",
+            with_setting("Allow the calls that you always approve", evidence.settings.permissions),
+            length(waits),
+            None,
+            idle,
+        )

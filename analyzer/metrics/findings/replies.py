@@ -1,0 +1,99 @@
+"""Findings about replies that took long: stalls and heavy reasoning."""
+
+from collections.abc import Iterator
+
+from turnclock.analyzer.metrics.findings.evidence import (
+    OUTPUT,
+    Evidence,
+    Found,
+    Tokens,
+    and_more,
+    with_setting,
+)
+from turnclock.analyzer.model.session import Span
+from turnclock.analyzer.wording.units import amount, duration
+
+_SLOW_FACTOR = 4
+_SLOW_EXCESS_MS = 8_000
+_FIXED_COST_TOKENS = 150  # A request's fixed delay, in the time it takes to write this many.
+_HEAVY_SHARE_OF_OUTPUT = 0.4
+_HEAVY_SHARE_OF_TIME = 0.15
+_HEAVY_TOKENS = 2_000
+
+
+def slow_requests(evidence: Evidence) -> Iterator[Found]:
+    timed = [
+        (request.duration / (request.usage.output + _FIXED_COST_TOKENS), request)
+        for request in evidence.session.requests
+        if request.duration and request.usage and request.usage.output is not None
+        if request.precision != "upperBound" and request.stop not in ("error", "aborted")
+    ]
+    if len(timed) < 3:
+        return
+    usual = sorted([pace for pace, _ in timed])[(len(timed) - 1) // 2]
+    slow = {
+        request: excess
+        for pace, request in timed
+        if pace > _SLOW_FACTOR * usual
+        if (excess := round((request.duration or 0) * (1 - usual / pace))) >= _SLOW_EXCESS_MS
+    }
+    if slow:
+        worst = max(slow, key=slow.__getitem__)
+        took, output = worst.duration or 0, worst.usage and worst.usage.output
+        message = (
+            f"request {evidence.number(worst)} took {duration(took)} for {amount(output or 0)} "
+            f"output tokens, where ≈{duration(took - slow[worst])} is usual{and_more(len(slow))}"
+        )
+        remedy = "It queued at the provider. Try another time of day, or another provider."
+        if any(spot.code == "hidden-retries" for spot in evidence.session.blind_spots):
+            remedy = (
+                "It was a hidden retry or a queue at the provider; turnclock record shows which."
+            )
+        cuts: dict[Span, float] = {request: float(ms) for request, ms in slow.items()}
+        yield Found(
+            "slow-request",
+            [worst, *slow],
+            message,
+            remedy,
+            sum(slow.values()),
+            None,
+            evidence.sooner(cuts),
+        )
+
+
+def heavy_reasoning(evidence: Evidence) -> Iterator[Found]:
+    requests, parts = evidence.session.requests, evidence.split.parts
+    counts = {
+        index: (usage.reasoning, usage.output)
+        for index, request in enumerate(requests)
+        if (usage := request.usage) and usage.reasoning and usage.output
+    }
+    tokens = sum([reasoning for reasoning, _ in counts.values()])
+    if tokens < _HEAVY_TOKENS:
+        return
+    output = sum([request.usage.output or 0 for request in requests if request.usage])
+    times = {
+        requests[i]: parts[i][1] * min(1, some / of)
+        for i, (some, of) in counts.items()
+        if i in parts
+    }
+    ms = round(sum(times.values())) if times else None
+    is_brief = ms is not None and ms < _HEAVY_SHARE_OF_TIME * evidence.active_ms
+    if tokens < _HEAVY_SHARE_OF_OUTPUT * output or is_brief:
+        return
+    saves = Tokens()
+    for index, (reasoning, _) in counts.items():
+        saves.add(requests[index], OUTPUT, reasoning / 2)
+    took = "" if ms is None else f" and took ≈{duration(ms)}"
+    yield Found(
+        "heavy-reasoning",
+        [requests[index] for index in sorted(counts, key=counts.__getitem__, reverse=True)],
+        f"reasoning was {tokens / output:.0%} of the output{took}",
+        with_setting(
+            "Halve it for routine work", evidence.settings.reasoning or "a lower reasoning effort"
+        ),
+        ms,
+        tokens,
+        evidence.sooner({request: time / 2 for request, time in times.items()}),
+        saves,
+    )

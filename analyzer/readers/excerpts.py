@@ -1,0 +1,54 @@
+"""The short pieces of text that reports keep: what was typed, a call's argument, its error."""
+
+import re
+import shlex
+
+PROMPT_CHARS = 200
+_ARGUMENT_CHARS = 4000
+_ERROR_CHARS = 400
+_ARGUMENT_KEYS = (
+    *("command", "cmd", "path", "file_path", "filePath", "pattern", "query", "url", "skill"),
+    *("name", "description"),
+)
+_INJECTED = re.compile(
+    r"<(system[-_]reminder|ide_\w+|environment_context|user_instructions|session_context"
+    r"|hook_context|command-message|local-command-\w+|current_datetime|reminder|turn_aborted"
+    r"|user-prompt-submit-hook|skill|file|image)(?: [^<>]*)?>.*?(?:</\1>|\Z)"
+    r"|--- Content from referenced files ---.*"
+    r"|\A# (?:Context from my IDE setup|Files mentioned by the user):.*?## My request for \w+:"
+    r"|^[\w ]{1,40} \(untrusted[\w ,]*\):\n```json.*?(?:```|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+_WRAPPER = re.compile(
+    r"</?(?:command-name|command-args|bash-input|teammate-message|user_query)(?: [^<>]*)?>"
+)
+
+
+def typed_text(text: str) -> str | None:
+    """The start of a prompt, without what the agents wrap around it or add to it."""
+    bare = _WRAPPER.sub(" ", _INJECTED.sub(" ", text)).lstrip()
+    return " ".join(bare[: 20 * PROMPT_CHARS].split())[:PROMPT_CHARS] or None
+
+
+def main_argument(args: object, is_launch: bool) -> str | None:
+    """A subagent's launch goes by its description."""
+    if isinstance(args, dict):
+        keys = ("description", *_ARGUMENT_KEYS) if is_launch else _ARGUMENT_KEYS
+        args = next((args[key] for key in keys if args.get(key)), None)
+    if isinstance(args, list):
+        args = " ".join(map(str, args))
+    return args[:_ARGUMENT_CHARS] if isinstance(args, str) else None
+
+
+def shell_line(args: object) -> str:
+    if isinstance(args, dict):
+        args = args.get("command") or args.get("cmd")
+    if isinstance(args, list):
+        return shlex.join(map(str, args))
+    return args if isinstance(args, str) else ""
+
+
+def error_text(result: str) -> str | None:
+    """Programs name the cause at the start of their output or at its end, so both are kept."""
+    text, half = result.strip(), _ERROR_CHARS // 2
+    return (text if len(text) <= _ERROR_CHARS else f"{text[:half]} … {text[-half:]}") or None

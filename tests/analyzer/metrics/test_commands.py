@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from tests.builders import codex, column, pi, read, write
+from turnclock.analyzer.sources.shell import command_name
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("cd app && CI=1 uv run pytest -q | tail -5", "pytest"),
+        ("git -C x status", "git status"),
+        ("sudo -u me timeout 30 /usr/bin/cargo test secret_name", "cargo test"),
+        ("bash -lc 'cd web; npm run build'", "npm run build"),
+        ("npx -y tsc@5 --noEmit", "tsc"),
+        ("python3.12 -m mypy src", "mypy"),
+        ("python secret.py", "python"),
+        ("git secret-word", "git"),
+        ("cat log | grep -c x | ./analyse", "analyse"),
+        ("cat > f <<'E'\npytest\nE", "cat"),
+        ("for f in *.go; do go vet $f; done", "go vet"),
+        ("echo 'unclosed", "echo"),
+        ("$RUNNER x", None),
+        ("", None),
+    ],
+)
+def test_a_command_is_named_by_the_program_that_does_the_work(line, name):
+    assert command_name(line) == name
+
+
+def shell_log(name="log.jsonl"):
+    calls = [pi.call("a", command="cd x && pytest -k secret"), pi.call("b", command="git status")]
+    return write(
+        pi.header(),
+        pi.prompt(0),
+        pi.reply(0, 100, *calls, pi.call("c", "mcp__docs__find")),
+        pi.result(70_100, "a", 70_000),
+        pi.result(70_100, "b", 50),
+        pi.result(70_100, "c", 900),
+        pi.reply(70_100, 70_200, "Done"),
+        name=name,
+    )
+
+
+def test_commands_have_a_table_a_column_and_a_budget(cli):
+    log = shell_log()
+    groups = cli("report", log, "--by", "command", "--format", "json").json["groups"]
+    assert [(row["command"], row["totalMs"]) for row in groups] == [
+        ("pytest", 70_000),
+        ("git status", 50),
+    ]
+    assert "bash (shell)" in cli("report", log, "--by", "tool").out
+    assert "MCP docs 900ms" in cli("report", log).words
+    assert cli("check", log, "--max", "command-time:pytest=60s").code == 1
+    assert cli("check", log, "--max", "command-time:git=10ms").code == 1
+    assert cli("check", log, "--max", "command-time:git status=60s").code == 0
+    assert "never called" in cli("check", log, "--max", "command-time:make=1s").out
+    cli("export", log, "--to", "csv", "--out", "tables")
+    with open("tables/tool_calls.csv") as table:
+        assert [line.strip().rpartition(",")[2] for line in table][:2] == ['"command"', '"pytest"']
+
+
+def test_a_command_that_cannot_be_named_keeps_its_budget_from_passing(cli):
+    reply = pi.reply(0, 1, pi.call("a", command="$RUNNER"))
+    log = write(pi.header(), pi.prompt(0), reply, pi.result(9, "a", 8), pi.reply(9, 10, "Done"))
+    assert cli("check", log, "--max", "command-time:pytest=1s").code == 3
+
+
+def test_polling_a_codex_job_counts_for_the_command_that_started_it():
+    def call(at, id, name, output, **arguments):
+        return [
+            codex.item(at, "function_call", name=name, call_id=id, arguments=json.dumps(arguments)),
+            codex.item(
+                at + 5000,
+                "function_call_output",
+                call_id=id,
+                output=f"Wall time: 5 seconds\n{output}",
+            ),
+            codex.count(at + 5000, at, 100),
+        ]
+
+    session = read(
+        codex.meta(0, "0.140.0"),
+        codex.event(0, "user_message"),
+        *call(100, "a", "exec_command", "Process running with session ID 7", cmd="cargo build"),
+        *call(6000, "b", "write_stdin", "Process exited with code 0", session_id=7),
+    )
+    assert column(session["toolEvents"], "command") == ["cargo build"] * 2
+    assert [session["commands"]["cargo build"][key] for key in ("calls", "totalMs")] == [1, 10_000]

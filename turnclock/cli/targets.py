@@ -1,0 +1,53 @@
+"""What the PATH arguments of a command name: files, folders, sessions by id, and lines."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.readers import usual_folders
+from turnclock.cli.streams import say
+
+_SESSION_ID = re.compile(r"(?=.*(?:\d|^[a-f]+$|[a-z][A-Z]|[A-Z][a-z]*[A-Z]))[\w-]{6,}")
+
+
+@dataclass(slots=True)
+class Targets:
+    paths: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    place: tuple[str, int] | None = None
+    """A log and a line in it, typed as `path:line`."""
+
+    @classmethod
+    def typed(cls, arguments: Sequence[str]) -> "Targets":
+        """A file or folder that exists always wins over another reading of its name."""
+        targets = cls()
+        for text in arguments:
+            path, _, line = text.rpartition(":")
+            if os.path.lexists(os.path.expanduser(text)):
+                targets.paths.append(text)
+            elif line.isdecimal() and os.path.isfile(os.path.expanduser(path)):
+                targets.paths.append(path)
+                targets.place = path, int(line[:18])
+            else:
+                (targets.ids if _SESSION_ID.fullmatch(text) else targets.paths).append(text)
+        return targets
+
+    def paths_or_usual_folders(self) -> list[str]:
+        if self.paths:
+            return self.paths
+        folders = usual_folders(Path.home(), os.environ)
+        found = list(dict.fromkeys(str(folder) for folder in folders if folder.exists()))
+        if self.ids and not found:
+            raise TurnclockError(
+                f"{self.ids[0]}: no such file or folder. For a session's id, name its folder too"
+            )
+        if not found:
+            looked = ", ".join(map(str, folders))
+            raise TurnclockError(
+                f"no agent's logs found; name a PATH or try --sample. Looked in {looked}"
+            )
+        say(f"looking in {', '.join(found)}")
+        return found
