@@ -1,17 +1,18 @@
 """How far the fitted split of model time is from real first-token times.
 
-    python -m benchmarks.model_time LOG...
-    python -m benchmarks.model_time --ask URL --log FILE
+    python -m benchmarks.model_time PATH
+    python -m benchmarks.model_time NEW_FOLDER --ask URL
 
 The first form hides the first-token times of logs that have them, fits the split, and compares.
 For every log it also predicts half of the requests from the other half, with and without a term
-for uncached input. The second form first makes such a log, by asking a Messages API server.
+for uncached input. The second form first makes such logs, by asking a Messages API server.
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -21,33 +22,23 @@ from turnclock.analyzer.metrics.model_time import split
 from turnclock.analyzer.metrics.pace import FEWEST_POINTS, fit
 from turnclock.analyzer.model.report import RequestRow
 
-_TOPICS = ("rivers", "bread", "clocks", "bees", "trains", "chess")
-_ASKS = (
-    "Name one fact about {}.",
-    "Write a story about {}.",
-    "Is it fun to study {}? Say yes or no.",
-    "List three things about {}.",
-)
+_TOPICS = ("rivers", "bread", "clocks", "bees")
+_LENGTHS = (4, 48, 12, 96, 24, 8)
 
 
-def ask(url: str, log: Path) -> None:
-    first, *others = (form.format(topic) for topic in _TOPICS for form in _ASKS)
-    options = ["--base-url", url, "--log", str(log), "--param", "max_tokens=64"]
-    with tempfile.TemporaryDirectory() as home:
-        subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "turnclock",
-                "run",
-                first,
-                *options,
-                *(f"--follow-up={text}" for text in others),
-            ],
-            env={"HOME": home, "ANTHROPIC_API_KEY": "placeholder"},
-            stdout=subprocess.DEVNULL,
-            check=False,
-        )
+def ask(url: str, folder: Path) -> None:
+    """Each request is a conversation of its own, since a small model slows as its context grows."""
+    folder.mkdir(parents=True)
+    for topic, length in product(_TOPICS, _LENGTHS):
+        log, prompt = folder / f"{topic}-{length}.jsonl", f"Tell {length} stories about {topic}."
+        options = ["--base-url", url, "--log", str(log), "--param", f"max_tokens={length}"]
+        with tempfile.TemporaryDirectory() as home:
+            subprocess.run(
+                [sys.executable, "-m", "turnclock", "run", prompt, *options],
+                env={"HOME": home, "ANTHROPIC_API_KEY": "placeholder"},
+                capture_output=True,
+                check=False,
+            )
 
 
 def held_back_errors(rows: list[RequestRow]) -> tuple[float, float] | None:
@@ -75,27 +66,30 @@ def held_back_errors(rows: list[RequestRow]) -> tuple[float, float] | None:
     )
 
 
+def describe(name: str, rows: list[RequestRow]) -> None:
+    words, samples = [], samples_in(rows)
+    if errors := held_back_errors(rows):
+        words.append(f"held-back error {errors[0]:.1%}, with uncached input {errors[1]:.1%}")
+    if (true := split(samples).time)["precision"] == "measured":
+        fitted = split([sample._replace(first_token_ms=None) for sample in samples]).time
+        parts = ("waitingMs", "writingMs", "otherMs")
+        words += [f"{part} true {true.get(part)}, fitted {fitted.get(part)}" for part in parts]
+    if words:
+        print(f"{name}: {len(rows)} requests; {'; '.join(words)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("logs", nargs="*", type=Path)
+    parser.add_argument("logs", type=Path)
     parser.add_argument("--ask", metavar="URL")
-    parser.add_argument("--log", type=Path, default=Path("asked.jsonl"))
     options = parser.parse_args()
     if options.ask:
-        ask(options.ask, options.log)
-    for session in turnclock.analyze(*options.logs, *[options.log] * bool(options.ask))["sessions"]:
-        rows, true = session["requests"], session["modelTime"]
-        words = [f"{len(rows)} requests"]
-        if errors := held_back_errors(rows):
-            words.append(f"held-back error {errors[0]:.1%}, with uncached input {errors[1]:.1%}")
-        if true["precision"] == "measured":
-            fitted = split([s._replace(first_token_ms=None) for s in samples_in(rows)]).time
-            words += [
-                f"{part} true {true.get(part)}, fitted {fitted.get(part)}"
-                for part in ("waitingMs", "writingMs", "otherMs")
-            ]
-        if len(words) > 1:
-            print(f"{session['session']['path']}: {'; '.join(words)}")
+        ask(options.ask, options.logs)
+    sessions = turnclock.analyze(options.logs)["sessions"]
+    if options.ask:
+        describe(options.ask, [row for session in sessions for row in session["requests"]])
+    for session in () if options.ask else sessions:
+        describe(session["session"]["path"], session["requests"])
 
 
 if __name__ == "__main__":

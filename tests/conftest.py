@@ -2,6 +2,7 @@ import json
 import os
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -38,6 +39,8 @@ def scratch(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key-for-tests")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
+    monkeypatch.setenv("TZ", "UTC")
+    time.tzset()
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".git").mkdir()
     return temporary

@@ -11,6 +11,8 @@ from typing import Any
 
 from turnclock.analyzer.metrics.intervals import known_max, known_sum, length, subtract
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.extras import SpanRef
+from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import UNNAMED_COMMAND, BlindSpotRow, SessionReport, threads
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import Unit
@@ -33,6 +35,11 @@ class Item:
     line: int
     sure: bool = True
     """False if the size is only an upper bound."""
+    place: tuple[SessionReport, int, SpanRef] | None = None
+
+    @property
+    def link(self) -> str | None:
+        return self.place and link(self.place[0], span_id(*self.place[1:]))
 
 
 Items = Callable[[SessionReport, str | None], Iterator[Item]]
@@ -75,34 +82,55 @@ def _field(section: str, key: str) -> Read:
 
 def _requests(size: str, only: Callable[[Any], bool] | None = None, family: bool = True) -> Items:
     def items(report: SessionReport, tool: str | None) -> Iterator[Item]:
-        for thread in threads(report) if family else [report]:
+        for index, thread in enumerate(threads(report) if family else [report]):
             whose = "" if thread is report else "subagent "
             row: Any
             for number, row in enumerate(thread["requests"], 1):
                 if only is None or only(row):
                     sure = size != "durationMs" or row["precision"] != "upperBound"
                     name, path = f"{whose}request {number}", thread["session"]["path"]
-                    yield Item(name, row.get(size), path, row["line"], sure)
+                    yield Item(
+                        name,
+                        row.get(size),
+                        path,
+                        row["line"],
+                        sure,
+                        (report, index, ("request", number)),
+                    )
 
     return items
 
 
 def _calls(size: str, only: Callable[[Any], bool] | None = None, family: bool = True) -> Items:
     def items(report: SessionReport, tool: str | None) -> Iterator[Item]:
-        for thread in threads(report) if family else [report]:
+        for index, thread in enumerate(threads(report) if family else [report]):
             row: Any
-            for row in thread["toolEvents"]:
+            for number, row in enumerate(thread["toolEvents"], 1):
                 if tool in (None, row["toolName"]) and (only is None or only(row)):
                     sure = size != "durationMs" or row["precision"] != "upperBound"
                     name, path = f"a call to {row['toolName']}", thread["session"]["path"]
-                    yield Item(name, row[size] if size else None, path, row["line"], sure)
+                    yield Item(
+                        name,
+                        row[size] if size else None,
+                        path,
+                        row["line"],
+                        sure,
+                        (report, index, ("call", number)),
+                    )
 
     return items
 
 
 def _turns(report: SessionReport, tool: str | None) -> Iterator[Item]:
     for number, turn in enumerate(report["turns"], 1):
-        yield Item(f"turn {number}", turn["durationMs"], report["session"]["path"], turn["line"])
+        yield Item(
+            f"turn {number}",
+            turn["durationMs"],
+            report["session"]["path"],
+            turn["line"],
+            True,
+            (report, 0, ("turn", number)),
+        )
 
 
 def _active_turns(report: SessionReport, tool: str | None) -> Iterator[Item]:
@@ -329,6 +357,21 @@ class Figure:
     def at_least(self, report: SessionReport) -> float:
         """The figure without the spans that are only upper bounds."""
         return (self.metric.at_least or self.metric.read)(report, self.tool) or 0
+
+    def is_upper_bound(self, report: SessionReport) -> bool:
+        """It can tell this without the report's lists."""
+        bounds = report["bounds"]
+        if self.metric.per_command:
+            rows = (
+                item for thread in threads(report) for item in thread.get("commands", {}).items()
+            )
+            return any(
+                _runs(name, self.tool) and row["precision"] == "upperBound" for name, row in rows
+            )
+        if self.metric.at_least and self.tool:
+            return self.tool in bounds["upperBoundTools"]
+        own = "modelPrecision" if self.metric.figure == "modelMs" else "toolWallPrecision"
+        return self.metric.at_least is not None and bounds.get(own) == "upperBound"
 
     def blind_spots(self, report: SessionReport) -> list[BlindSpotRow]:
         spots = (spot for thread in self.metric.scope(report) for spot in thread["blindSpots"])

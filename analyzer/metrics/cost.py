@@ -1,5 +1,6 @@
 """Cost: the log's own figure where it has one, or else an estimate from a price list."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,7 +14,7 @@ Counts = tuple[int, int, int, int, int]
 """Uncached input, output, cache reads, cache writes, and the writes kept for an hour."""
 _HOUR_MS = 3_600_000
 _HOUR_WRITE_IN_INPUTS = 2  # Anthropic, the one provider that sells it, charges twice the input.
-_UNNAMED = "(unnamed model)"
+_UNNAMED, _SEVERAL = "(unnamed model)", "(several models)"
 
 
 class PriceList(Protocol):
@@ -36,7 +37,8 @@ class Charge:
 class Bill:
     """What a thread used. It is priced last, so that only one process loads the price list."""
 
-    logged: float | None
+    logged: dict[str, float]
+    """The dollars that the log gives, by model."""
     charges: list[Charge]
     summed: bool
     family_cost: float | None
@@ -52,14 +54,17 @@ def bill_of(session: Session, per_request: bool) -> Bill:
     usages = usages_of(session)
     ends = {id(request.usage): request.end for request in session.requests}
     charges: dict[tuple[str, int | None], Charge] = {}
+    logged: dict[str, float] = defaultdict(float)
     for usage in usages:
-        if usage.cost is None:
+        if usage.cost is not None:
+            logged[usage.model or _UNNAMED] += usage.cost
+        else:
             key = _tariff(usage, ends.get(id(usage)) or session.first_at)
             if key not in charges:
                 charges[key] = Charge(*key, [])
             charges[key].uses.append(_counts(usage))
     return Bill(
-        known_sum([usage.cost for usage in usages]),
+        dict(logged),
         list(charges.values()),
         session.usage_sums is not None,
         session.family_cost,
@@ -87,9 +92,11 @@ def _own_charge(request: Request, session: Session) -> float | Charge | None:
     return Charge(*_tariff(usage, request.end or session.first_at), [_counts(usage)])
 
 
-def add_cost(report: SessionReport, bill: Bill, prices: PriceList, per_request: bool) -> None:
-    for subagent, its_bill in zip(report["subagents"], bill.subagents, strict=True):
-        add_cost(subagent, its_bill, prices, per_request)
+def add_cost(
+    report: SessionReport, bill: Bill, extras: Extras, prices: PriceList, per_request: bool
+) -> None:
+    for parts in zip(report["subagents"], bill.subagents, extras.subagents, strict=True):
+        add_cost(*parts, prices, per_request)
     for row, cost in zip(
         report.get("requests", ()) if per_request else (), bill.requests, strict=False
     ):
@@ -99,13 +106,16 @@ def add_cost(report: SessionReport, bill: Bill, prices: PriceList, per_request: 
     report["pricing"]["estimated"] = bill.is_estimate
     if bill.family_cost is not None and not bill.subagents:
         report["usage"]["costUsd"] = report["withSubagents"]["costUsd"] = round(bill.family_cost, 9)
+        models = report["session"]["models"]
+        extras.costs = {models[0] if len(models) == 1 else _SEVERAL: bill.family_cost}
         return
-    own, unpriced = bill.logged, set()
+    extras.costs, unpriced = dict(bill.logged), set()
     for charge in bill.charges:
         if (estimates := prices.costs(charge.model, charge.at, charge.uses, bill.summed)) is None:
             unpriced.add(charge.model)
         else:
-            own = (own or 0) + sum(estimates)
+            extras.costs[charge.model] = extras.costs.get(charge.model, 0) + sum(estimates)
+    own = known_sum(extras.costs.values())
     own = None if unpriced or own is None else round(own, 9)
     report["usage"]["costUsd"] = own
     if bill.family_cost is not None:

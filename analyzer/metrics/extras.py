@@ -23,6 +23,7 @@ def samples_of(thread: Session) -> list[Sample]:
             r.first_token_ms,
             r.precision == "upperBound",
             r.stop in _WHOLE,
+            r.context,
         )
         for r in (thread.requests if thread.lists_every_request else ())
     ]
@@ -40,6 +41,7 @@ def samples_in(rows: list[RequestRow]) -> list[Sample]:
             row["firstTokenMs"],
             row["precision"] == "upperBound",
             row["stopReason"] in _WHOLE,
+            row["contextTokens"],
         )
         for row in rows
     ]

@@ -1,10 +1,10 @@
 """Arithmetic on stretches of time, and on numbers that may be unknown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import TypeVar
 
-from turnclock.analyzer.model.session import Span
+from turnclock.analyzer.model.session import Precision, Span
 
 Interval = tuple[int, int]
 _Number = TypeVar("_Number", int, float)
@@ -84,3 +84,14 @@ def percentile(values: Iterable[float], share: float) -> float | None:
     below, part = divmod(share * (len(ordered) - 1), 1)
     low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
     return round(low + (high - low) * part, 9)
+
+
+def roughest(precisions: Container[str]) -> Precision:
+    """How well a sum is known, from how well its parts are."""
+    return (
+        "upperBound"
+        if "upperBound" in precisions
+        else "inferred"
+        if "inferred" in precisions
+        else "measured"
+    )

@@ -25,7 +25,7 @@ def split(samples: Sequence[Sample]) -> Split:
     parts: Parts = {}
     unmeasured: dict[str | None, dict[int, tuple[int, int]]] = defaultdict(dict)
     answered = 0
-    for index, (model, ms, output, failed, _, first, is_bound, is_whole) in enumerate(samples):
+    for index, (model, ms, output, failed, _, first, is_bound, is_whole, _) in enumerate(samples):
         answered += is_whole
         if ms is None or failed or is_bound:
             continue

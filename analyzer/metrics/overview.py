@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from turnclock.analyzer.metrics.intervals import known_max, known_sum, percentile
+from turnclock.analyzer.metrics.intervals import known_max, known_sum, percentile, roughest
 from turnclock.analyzer.metrics.model_time import split, tokens_per_second, wait_per_request
+from turnclock.analyzer.metrics.tools import tool_rows
 from turnclock.analyzer.model.extras import Sample
 from turnclock.analyzer.model.report import SessionReport, threads
 
@@ -31,6 +32,7 @@ def per_request(samples: Sequence[Sample]) -> dict[str, Any]:
         "waitMs": wait_per_request(model.time, model.basis),
         "writingTokensPerSecond": tokens_per_second(model.time, model.basis),
         "modelTime": model.time,
+        "peakContextTokens": known_max([sample.context for sample in samples]),
         "maxIsUpperBound": any(s.is_bound and s.ms == times[-1] for s in samples if times),
     }
 
@@ -71,7 +73,8 @@ def summed_calls(by: str, rows: Iterable[tuple[str, Mapping[str, Any]]]) -> Grou
                 name: (known_max if name == "maxMs" else known_sum)([row[name] for row in own])
                 for name in ("calls", "totalMs", "maxMs", "outputChars", "errors")
             },
-            "upperBound": any(row["upperBound"] for row in own),
+            "upperBound": any(row["precision"] == "upperBound" for row in own),
+            "precision": roughest({row["precision"] for row in own}),
         }
         for key, own in groups.items()
     ]
@@ -79,16 +82,13 @@ def summed_calls(by: str, rows: Iterable[tuple[str, Mapping[str, Any]]]) -> Grou
 
 
 def by_tool(sessions: list[SessionReport]) -> Groups:
-    family = [thread for session in sessions for thread in threads(session)]
-    shells = {
-        tool for t in family for row in t.get("commands", {}).values() for tool in row["tools"]
+    rows = [row for session in sessions for thread in threads(session) for row in tool_rows(thread)]
+    shells = {row["tool"] for row in rows if row["shell"]}
+    kinds = {
+        row["tool"]: row["kind"] for row in sorted(rows, key=lambda row: row["kind"] == "tool")
     }
-    rows = (
-        (name, {**totals, "upperBound": name in thread["bounds"]["upperBoundTools"]})
-        for thread in family
-        for name, totals in thread["timing"]["tools"].items()
-    )
-    return [row | {"shell": row["tool"] in shells} for row in summed_calls("tool", rows)]
+    table = summed_calls("tool", ((row["tool"], row) for row in rows))
+    return [row | {"shell": row["tool"] in shells, "kind": kinds[row["tool"]]} for row in table]
 
 
 def by_command(sessions: list[SessionReport]) -> Groups:
@@ -104,18 +104,14 @@ def of_sessions(sessions: list[SessionReport], samples: Sequence[Sample]) -> dic
         "sessions": len(sessions),
         **{name: known_sum([row[name] for row in rows]) for name in (*_TIMES, *_COUNTS)},
         "costUsd": None if cost is None else round(cost, 9),
+        **per_request(samples),
         "peakContextTokens": known_max([row["peakContextTokens"] for row in rows]),
         "sessionsWithoutCost": [row["costUsd"] for row in rows].count(None),
-        **per_request(samples),
         **{
             key: roughest({b[key] for b in bounds})
             for key in ("modelPrecision", "toolWallPrecision")
         },
     }
-
-
-def roughest(precisions: set[str]) -> str:
-    return next((rough for rough in ("upperBound", "inferred") if rough in precisions), "measured")
 
 
 def ordered(rows: Groups, largest: str, name: str) -> Groups:

@@ -1,9 +1,7 @@
 """The per-request, per-call and per-turn lists of a report."""
 
-from collections.abc import Iterable
-
 from turnclock.analyzer.metrics.breakdown import Work
-from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.intervals import known_sum, roughest
 from turnclock.analyzer.metrics.tools import tool_wall
 from turnclock.analyzer.metrics.turns import Turn, backoff, reply_gaps
 from turnclock.analyzer.model.report import (
@@ -14,7 +12,7 @@ from turnclock.analyzer.model.report import (
     TurnRow,
     Wait,
 )
-from turnclock.analyzer.model.session import Precision, Request, Session, Span, ToolCall
+from turnclock.analyzer.model.session import Request, Session, Span, ToolCall
 
 _SUMMARY_CHARS = 80
 
@@ -104,13 +102,6 @@ def _summary(argument: str) -> str:
     return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"
 
 
-def _roughest(spans: Iterable[Span]) -> Precision:
-    found = {span.precision for span in spans}
-    return (
-        "upperBound" if "upperBound" in found else "inferred" if "inferred" in found else "measured"
-    )
-
-
 def _turn(turn: Turn, origin: int, counts_requests: bool) -> TurnRow:
     ran = [call for call in turn.calls if call.kind != "question"]
     return {
@@ -124,11 +115,11 @@ def _turn(turn: Turn, origin: int, counts_requests: bool) -> TurnRow:
         "line": turn.prompt.line,
         "prompt": turn.prompt.text,
         "precision": {
-            "modelMs": _roughest(turn.requests),
+            "modelMs": roughest({request.precision for request in turn.requests}),
             "toolWallMs": "upperBound"
             if any(call.precision == "upperBound" and not call.firm for call in ran)
             else "inferred"
-            if _roughest(ran) != "measured"
+            if roughest({call.precision for call in ran}) != "measured"
             else "measured",
         },
     }

@@ -12,7 +12,13 @@ from turnclock.analyzer.metrics.gaps import blind_spots, missing_subagents
 from turnclock.analyzer.metrics.intervals import known_max, known_sum
 from turnclock.analyzer.metrics.model_time import split
 from turnclock.analyzer.metrics.rows import add_rows, model_time, timed
-from turnclock.analyzer.metrics.tools import per_command, per_tool, sure_tool_wall, tool_wall
+from turnclock.analyzer.metrics.tools import (
+    per_command,
+    per_tool,
+    special_kinds,
+    sure_tool_wall,
+    tool_wall,
+)
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
@@ -72,6 +78,7 @@ def summarize(
         "modelTime": model.time,
         "modelTimeBasis": model.basis,
         "commands": per_command(session.calls),
+        "toolKinds": special_kinds(session.calls),
         "usage": usage,
         "withSubagents": _with_subagents(timing, usage, subagents),
         "bounds": bounds_of(session, timing),
@@ -99,7 +106,7 @@ def summarize(
     }
     if rows:
         add_rows(report, session, work)
-    spans = span_numbers(session, found) if rows else [[] for _ in found]
+    spans = span_numbers(session, found)
     spared = [finding.saves.by_model for finding in found]
     arguments = [call.argument for call in session.calls] if rows else []
     return report, Extras(spans, spared, samples, arguments, None, [its for _, its in below])
@@ -209,6 +216,7 @@ def bounds_of(session: Session, timing: Timing) -> Bounds:
         "toolWallPrecision": _precision(ran, tool_ms, sure_tools),
         "toolWallAtLeastMs": sure_tools,
         "upperBoundTools": sorted(loose),
+        "inferredTools": sorted({call.name for call in ran if call.precision == "inferred"}),
     }
 
 

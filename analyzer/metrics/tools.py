@@ -2,10 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-from turnclock.analyzer.metrics.intervals import intervals_of, known_max, known_sum, length, union
-from turnclock.analyzer.model.report import UNNAMED_COMMAND, CommandTotals, ToolTotals
-from turnclock.analyzer.model.session import ToolCall
+from turnclock.analyzer.metrics.intervals import (
+    intervals_of,
+    known_max,
+    known_sum,
+    length,
+    roughest,
+    union,
+)
+from turnclock.analyzer.model.report import (
+    UNNAMED_COMMAND,
+    CommandTotals,
+    SessionReport,
+    ToolTotals,
+)
+from turnclock.analyzer.model.session import CallKind, ToolCall
 
 
 def tool_wall(calls: Sequence[ToolCall]) -> int | None:
@@ -29,6 +42,29 @@ def per_tool(calls: Sequence[ToolCall]) -> dict[str, ToolTotals]:
     return dict(sorted(totals, key=lambda item: (-(item[1]["totalMs"] or 0), item[0])))
 
 
+def special_kinds(calls: Sequence[ToolCall]) -> dict[str, CallKind]:
+    plain = {call.name for call in calls if call.kind == "tool"}
+    return {call.name: call.kind for call in calls if call.name not in plain}
+
+
+def tool_rows(thread: SessionReport) -> list[dict[str, Any]]:
+    """A thread's totals for each tool, with all that the report says elsewhere about that tool."""
+    bounds, commands = thread["bounds"], thread.get("commands", {}).values()
+    marks = dict.fromkeys(bounds.get("inferredTools", ()), "inferred")
+    marks |= dict.fromkeys(bounds["upperBoundTools"], "upperBound")
+    shells, kinds = {tool for row in commands for tool in row["tools"]}, thread.get("toolKinds", {})
+    return [
+        {
+            "tool": name,
+            **totals,
+            "precision": marks.get(name, "measured"),
+            "kind": kinds.get(name, "tool"),
+            "shell": name in shells,
+        }
+        for name, totals in thread["timing"]["tools"].items()
+    ]
+
+
 def by_command(calls: Sequence[ToolCall]) -> dict[str, list[ToolCall]]:
     groups: dict[str, list[ToolCall]] = defaultdict(list)
     for call in calls:
@@ -44,7 +80,7 @@ def per_command(calls: Sequence[ToolCall]) -> dict[str, CommandTotals]:
             **_totals(group),
             "calls": len([call for call in group if not call.polls]),
             "tools": sorted({call.name for call in group}),
-            "upperBound": any(call.precision == "upperBound" for call in group),
+            "precision": roughest({call.precision for call in group}),
         }
         for name, group in by_command(calls).items()
     }

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-SpanRef = tuple[Literal["request", "call"], int]
-"""A request or a tool call, by its number in the thread's list. The first is number 1."""
+from turnclock.analyzer.model.report import SessionReport
+
+SpanRef = tuple[Literal["request", "call", "turn"], int]
+"""A request, a tool call or a turn, by its number in the thread's list. The first is number 1."""
 
 
 class Sample(NamedTuple):
@@ -20,6 +22,7 @@ class Sample(NamedTuple):
     """`ms` is only an upper bound."""
     is_whole: bool
     """The reply came to its end, so it was neither failed nor interrupted."""
+    context: int | None
 
 
 @dataclass(slots=True)
@@ -55,6 +58,15 @@ class Extras:
     """The main argument of each call, which the report has only the start of."""
     transcript: Transcript | None = None
     subagents: list["Extras"] = field(default_factory=list)
+    costs: dict[str, float] = field(default_factory=dict)
+    """The thread's dollars by model."""
+
+    @classmethod
+    def bare(cls, report: SessionReport) -> "Extras":
+        """For a report that was saved, and so has lost its extras."""
+        return cls(
+            [[] for _ in report["findings"]], subagents=[*map(cls.bare, report["subagents"])]
+        )
 
     def family(self) -> list["Extras"]:
         """The extras of this thread and its subagents, in the order of `report.threads`."""

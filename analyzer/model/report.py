@@ -92,8 +92,8 @@ class ToolTotals(TypedDict):
 class CommandTotals(ToolTotals):
     tools: list[str]
     """The shell tools that ran the command or polled it."""
-    upperBound: bool
-    """Whether the times hold an upper bound."""
+    precision: Precision
+    """How well the least known of its times is known."""
 
 
 class ModelTime(TypedDict):
@@ -216,6 +216,8 @@ class Bounds(TypedDict):
     """Tool wall time without the calls that are only upper bounds."""
     upperBoundTools: list[str]
     """The tools whose totals hold an upper bound."""
+    inferredTools: NotRequired[list[str]]
+    """The tools whose totals hold an inferred time."""
 
 
 class Extremes(TypedDict):
@@ -428,6 +430,8 @@ class SessionReport(TypedDict):
     """What the split of model time rests on."""
     commands: NotRequired[dict[str, CommandTotals]]
     """Totals for each shell command, slowest first."""
+    toolKinds: NotRequired[dict[str, CallKind]]
+    """The tools that only ran subagents, or only waited for the user."""
     usage: UsageTotals
     """The tokens and cost of this thread alone."""
     withSubagents: WithSubagents

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import RequestRow, SessionReport, Skipped, ToolEvent, threads
 from turnclock.analyzer.pipeline.run import Collected
 from turnclock.analyzer.readers import project_of
@@ -12,12 +13,28 @@ REDACTED = "[redacted]"
 _PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$")
 
 
-def redact_collected(collected: Collected) -> None:
-    redact(collected.report["sessions"], collected.report["skipped"])
+def redact_collected(collected: Collected, prefix: str = "") -> None:
+    redact(collected.report["sessions"], collected.report["skipped"], prefix)
     unpriced = collected.report["totals"]["unpricedModels"]
     unpriced[:] = map(_model_name, unpriced)
-    for thread in (thread for extras in collected.extras for thread in extras.family()):
-        thread.arguments = [None] * len(thread.arguments)
+    for extras in collected.extras:
+        _redact_extras(extras)
+    read = collected.detail
+
+    def detail(index: int) -> tuple[SessionReport, Extras]:
+        report, extras = read(index)
+        if report is not (listed := collected.report["sessions"][index]):
+            _redact_session(report, listed["session"]["path"], listed["session"]["cwd"])
+            _redact_extras(extras)
+        return report, extras
+
+    collected.detail = detail
+
+
+def _redact_extras(extras: Extras) -> None:
+    for thread in extras.family():
+        thread.arguments = []
+        thread.costs = {_model_name(model): usd for model, usd in thread.costs.items()}
         thread.samples = [
             s._replace(model=s.model and _model_name(s.model)) for s in thread.samples
         ]
@@ -32,13 +49,16 @@ def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = 
     for number, session in enumerate(sessions, 1):
         project = project_of(session)
         alias = project and projects.setdefault(project, f"project-{len(projects) + 1}")
-        for index, thread in enumerate(threads(session)):
-            below = f"/subagent-{index}" if index else ""
-            thread["session"]["path"] = f"{prefix}session-{number}{below}"
-            thread["session"]["cwd"] = alias
-            _remove_text(thread)
+        _redact_session(session, f"{prefix}session-{number}", alias)
     for number, item in enumerate(skipped, 1):
         item["path"] = f"{prefix}skipped-{number}"
+
+
+def _redact_session(session: SessionReport, name: str, project: str | None) -> None:
+    for index, thread in enumerate(threads(session)):
+        thread["session"]["path"] = f"{name}/subagent-{index}" if index else name
+        thread["session"]["cwd"] = project
+        _remove_text(thread)
 
 
 def without_titles(session: SessionReport) -> SessionReport:

@@ -4,7 +4,10 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from glob import escape
 from pathlib import Path
+
+from xxhash import xxh3_64
 
 from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
@@ -124,3 +127,17 @@ def _logs_in(file: FoundFile, forced: Format | None, asked_for: bool) -> list[Fo
         file.path, forced if is_expected and file.path.name != TELEMETRY_FILE else None
     )
     return [FoundLog(file, known, head, asked_for) for head in heads]
+
+
+def stamp_of(paths: Paths) -> str:
+    """A text that changes when a file below the paths does, or a log beside a named one."""
+    digest = xxh3_64()
+    with ExitStack() as cleanup:
+        for file in log_walker(cleanup).named(paths):
+            digest.update(ascii((file.label, file.size, file.changed_ns)).encode())
+            for beside in file.path.parent.glob(f"{escape(file.path.stem)}*") if file.named else ():
+                below = log_walker(cleanup).below(beside)
+                digest.update(
+                    ascii([(other.label, other.size, other.changed_ns) for other in below]).encode()
+                )
+    return digest.hexdigest()

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from turnclock.analyzer.model.clock import epoch_ms
+from turnclock.analyzer.model.clock import epoch_ms, iso_time
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SessionReport, ended_at, started_at, threads
 from turnclock.analyzer.readers import agent_name, agent_of, project_of
-from turnclock.analyzer.wording.units import parse
+from turnclock.analyzer.wording.units import local_time, parse
 
 
 @dataclass(slots=True, frozen=True)
@@ -45,6 +45,21 @@ class Filters:
     @property
     def goes_by_time(self) -> bool:
         return self.since is not None or self.until is not None
+
+    def describe(self) -> str:
+        def local(ms: int | None) -> tuple[str, ...]:
+            return () if ms is None else (local_time(iso_time(ms)),)
+
+        parts = {
+            "started from": local(self.since),
+            "started before": local(self.until),
+            "agent": self.agents,
+            "project": self.projects,
+            "model": self.models,
+            "session": self.ids,
+        }
+        said = [f"{name} {' or '.join(values)}" for name, values in parts.items() if values]
+        return ", ".join(said + ["the newest session"] * self.last)
 
     def choose(self, reports: Sequence[SessionReport]) -> list[int]:
         """The indexes of the reports that pass."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
 from turnclock.analyzer.metrics import overview
 from turnclock.analyzer.metrics.overview import Grouping, Groups
@@ -12,6 +12,7 @@ from turnclock.analyzer.model.report import SessionReport, short_id
 from turnclock.analyzer.pipeline.run import Collected
 from turnclock.analyzer.readers import agent_name, project_of, server_of
 from turnclock.analyzer.wording.suggest import unknown_name
+from turnclock.analyzer.wording.units import local_time
 
 _SORTS = {
     "sessions": "sessions",
@@ -79,7 +80,7 @@ def samples_of_all(extras: Iterable[Extras]) -> list[Sample]:
 
 def _day(session: SessionReport) -> str | None:
     began = session["session"]["startedAt"]
-    return datetime.fromisoformat(began).astimezone().date().isoformat() if began else None
+    return local_time(began)[:10] if began else None
 
 
 def _week(session: SessionReport) -> str | None:

@@ -9,13 +9,13 @@ from turnclock.analyzer.metrics.findings import rank
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.extras import Extras
-from turnclock.analyzer.model.report import Report, Skipped
+from turnclock.analyzer.model.report import Report, SessionReport, Skipped
 from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import Group, group
 from turnclock.analyzer.pipeline.once import Entry, count_once
 from turnclock.analyzer.pipeline.prices import Prices
-from turnclock.analyzer.pipeline.reduce import Depth
+from turnclock.analyzer.pipeline.reduce import Depth, Profile
 from turnclock.analyzer.pipeline.workers import collector_paused, reduce_all
 from turnclock.analyzer.readers.agent import Format
 from turnclock.analyzer.sources.walk import label_of
@@ -46,6 +46,13 @@ class Collected:
     report: Report
     extras: list[Extras]
     """One for each session of the report."""
+    detail: Callable[[int], tuple[SessionReport, Extras]]
+    """Gives a session with its lists, by its index. It reads the session again if it must."""
+
+    @classmethod
+    def saved(cls, report: Report) -> "Collected":
+        extras = [*map(Extras.bare, report["sessions"])]
+        return cls(report, extras, lambda index: (report["sessions"][index], extras[index]))
 
 
 def collect(paths: Paths, query: Query) -> Collected:
@@ -68,13 +75,28 @@ def collect(paths: Paths, query: Query) -> Collected:
         skipped.sort(key=lambda item: item["path"])
         if query.rows_if_alone and len(chosen) == 1 and not depth.rows:
             chosen[0].read_again(detailed)
-        profiles = [entry.profile for entry in chosen]
-        for profile in profiles:
-            add_cost(profile.report, profile.bill, query.prices, query.request_costs)
-            total = profile.report["withSubagents"]["costUsd"]
-            add_savings(profile.report, profile.bill, profile.extras, query.prices, total)
-            rank(profile.report, profile.extras)
-    return Collected(report_of([p.report for p in profiles], skipped), [p.extras for p in profiles])
+        profiles = [_priced(entry.profile, query) for entry in chosen]
+
+    def detail(index: int) -> tuple[SessionReport, Extras]:
+        entry = replace(chosen[index])
+        if "requests" not in entry.profile.report:
+            entry.read_again(detailed)
+        profile = (
+            entry.profile if entry.profile is profiles[index] else _priced(entry.profile, query)
+        )
+        return profile.report, profile.extras
+
+    return Collected(
+        report_of([p.report for p in profiles], skipped), [p.extras for p in profiles], detail
+    )
+
+
+def _priced(profile: Profile, query: Query) -> Profile:
+    report, bill, extras = profile.report, profile.bill, profile.extras
+    add_cost(report, bill, extras, query.prices, query.request_costs)
+    add_savings(report, bill, extras, query.prices, report["withSubagents"]["costUsd"])
+    rank(report, extras)
+    return profile
 
 
 def _read_merge_and_measure(

@@ -6,6 +6,7 @@ from functools import partial
 
 from turnclock.analyzer.metrics.catalog import Figure, Item
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.blame import blame
@@ -65,7 +66,7 @@ def check(report: Report, budgets: list[Budget], allowed: Allowed) -> CheckResul
         figure.refuse_wrong_case(sessions, figures)
     verdicts = [
         _verdict(
-            session["session"]["path"],
+            session,
             b,
             _one(session, b.figure.as_in(session, figures), b.limit),
             allowed,
@@ -76,7 +77,7 @@ def check(report: Report, budgets: list[Budget], allowed: Allowed) -> CheckResul
     ]
     for budget in (budget for budget in budgets if budget.statistic):
         parts = [(session, budget.figure.as_in(session, figures)) for session in sessions]
-        verdicts.append(_verdict(ALL_SESSIONS, budget, _all(parts, budget), allowed))
+        verdicts.append(_verdict(None, budget, _all(parts, budget), allowed))
     doubts = allowed.doubts(coverage.left_out(sessions, report["skipped"]))
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -88,7 +89,10 @@ def check(report: Report, budgets: list[Budget], allowed: Allowed) -> CheckResul
     }
 
 
-def _verdict(session: str, budget: Budget, judged: Judged, allowed: Allowed) -> Verdict:
+def _verdict(
+    report: SessionReport | None, budget: Budget, judged: Judged, allowed: Allowed
+) -> Verdict:
+    session = report["session"]["path"] if report else ALL_SESSIONS
     names = budget.name, budget.figure.name, budget.figure.metric.name
     doubts = [] if judged.is_breach else allowed.doubts(judged.gaps, *names)
     return {
@@ -102,6 +106,7 @@ def _verdict(session: str, budget: Budget, judged: Judged, allowed: Allowed) -> 
         "path": judged.culprit.path if judged.culprit else session,
         "line": judged.culprit.line if judged.culprit else None,
         "doubts": doubts,
+        "link": judged.culprit.link if judged.culprit else report and link(report),
     }
 
 

@@ -45,6 +45,8 @@ class Verdict(TypedDict):
     """Its line in that log."""
     doubts: list[Doubt]
     """What keeps a figure within its limit from being a sure pass."""
+    link: NotRequired[str | None]
+    """The place of the session or the breach on the check's HTML page, to append after a #."""
 
 
 class CheckResult(TypedDict):

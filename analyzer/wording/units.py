@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
@@ -123,3 +125,11 @@ def _parse_number(typed: str, unit: Unit) -> Decimal | None:
         return None
     value = _decimal(match[1]) * _SCALES[match[2]]
     return value if value == value.to_integral_value() else None
+
+
+def local_time(iso: str) -> str:
+    """Every date that people read is in the local time zone, as `--since` and `--by day` are."""
+    moment = datetime.fromisoformat(iso)
+    with suppress(OverflowError, OSError, ValueError):  # The system cannot convert every year.
+        moment = moment.astimezone()
+    return f"{moment.date()} {moment:%H:%M %Z}"

@@ -1,7 +1,7 @@
 """An eval's table, while it runs and when it is done."""
 
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from turnclock.analyzer.model.links import link
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import grid
 from turnclock.analyzer.output.views.check import TITLES
@@ -18,14 +19,17 @@ from turnclock.analyzer.output.views.comparison import (
     gate_notes,
     legend,
     next_steps,
+    what_changed,
 )
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes
 from turnclock.analyzer.output.views.parts import SCRIPTED, cell, dots, first
+from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import counted, duration
 from turnclock.live.evals import plan
 from turnclock.live.evals.checks import HELD
+from turnclock.live.evals.run_pages import as_run, linked_run, run_listing
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
 from turnclock.live.evals.tally import summarize_cell
@@ -47,7 +51,7 @@ def eval_view(result: EvalResult, everything: bool) -> Document:
     short += [outcome.note() for outcome in doubt_outcomes("", result.get("doubts", ()))]
     short += _remarks(result)
     blocks: list[Block] = [
-        _table(result["cells"]),
+        replace(_table(result["cells"]), links=[_worst_run(row, runs) for row in result["cells"]]),
         Notes("", short),
         Notes(
             "Wrong outcomes", first(_grouped([r for r in runs if not r["lost"]]), most, "reason")
@@ -58,15 +62,36 @@ def eval_view(result: EvalResult, everything: bool) -> Document:
         ),
         Notes("Details", first(list(_details(runs)), most, "detail"), private=True),
     ]
+    blocks += [run_listing(runs)] if everything else []
     for comparison in result["comparisons"]:
-        blocks.append(gate_notes(comparison))
-        blocks += case_blocks(comparison, comparison["base"]["name"], comparison["new"]["name"])
+        base, new = comparison["base"]["name"], comparison["new"]["name"]
+        sides = [
+            Side(arm, [as_run(r) for r in runs if r["arm"] == arm])
+            for arm in (base, new)
+            if everything
+        ]
+        blocks += [Notes("", [what_changed(comparison, base, new)]), gate_notes(comparison)]
+        blocks += case_blocks(comparison, base, new, sides)
     if result["comparisons"]:
         blocks += [legend(result["comparisons"]), next_steps(result["comparisons"])]
     else:
         blocks += _dots(result)
     subtitle = " · ".join(part for part in about if part)
-    return Document(f"Eval {TITLES[result['status']]}", subtitle, blocks, wraps=False)
+    return Document(
+        f"Eval {TITLES[result['status']]}",
+        subtitle,
+        blocks,
+        wraps=False,
+        sessions=[*map(linked_run, runs)],
+    )
+
+
+def _worst_run(row: CellSummary, runs: list[Result]) -> str | None:
+    own = [run for run in runs if (run["case"], run["arm"]) == (row["case"], row["arm"])]
+    worst = max(
+        own, key=lambda run: (not run["passed"], run["timing"]["wallMs"] or 0), default=None
+    )
+    return worst and link(worst, pick="turn" if worst["passed"] else "toolError")
 
 
 def _remarks(result: EvalResult) -> list[Note]:
@@ -166,10 +191,18 @@ def _reasons(run: Result) -> Iterator[str]:
 
 
 def _grouped(runs: list[Result]) -> list[Note]:
-    counts = Counter((run["case"], run["arm"], reason) for run in runs for reason in _reasons(run))
+    alike: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for run in runs:
+        for reason in _reasons(run):
+            alike[f"{run['case']}/{run['arm']}", reason].append(run)
     return [
-        Note(f"{reason} ({counted(n, 'run')})", "bad", f"{case}/{arm}")
-        for (case, arm, reason), n in counts.items()
+        Note(
+            f"{reason} ({counted(len(own), 'run')})",
+            "bad",
+            cell,
+            link=link(own[0], pick="toolError"),
+        )
+        for (cell, reason), own in alike.items()
     ]
 
 
@@ -189,15 +222,12 @@ def _details(runs: list[Result]) -> Iterator[Note]:
 
 
 def _dots(result: EvalResult) -> list[Block]:
-    def series(read: Callable[[Result], int | None]) -> Iterator[tuple[str, list[float]]]:
-        for row in result["cells"]:
-            own = (r for r in result["results"] if r["case"] == row["case"] and not r["lost"])
-            yield row["case"], [value for run in own if (value := read(run)) is not None]
-
-    return [
-        *dots("Wall time", "ms", series(lambda run: run["timing"]["wallMs"])),
-        *dots("Tokens", "tokens", series(lambda run: run["withSubagents"]["totalTokens"])),
+    counted_runs = [run for run in result["results"] if not run["lost"]]
+    series = [
+        (row["case"], [r for r in counted_runs if r["case"] == row["case"]])
+        for row in result["cells"]
     ]
+    return [*dots("Wall time", "wall-time", series), *dots("Tokens", "tokens", series)]
 
 
 class EvalProgress:

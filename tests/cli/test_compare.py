@@ -54,7 +54,7 @@ def test_identical_arms_rarely_raise_an_alarm_over_all_cases():
 
 def test_the_table_has_medians_marks_a_legend_and_the_cause(cli):
     out = cli("compare", side("a", USUAL), side("b", MORE, tool_ms=900)).out
-    assert re.search(r"Metric +base +new +Diff +Change\nPass rate +4/4 +4/4 +0 +0% +⚪", out)
+    assert re.search(r"Metric +a +b +Diff +Change\nPass rate +4/4 +4/4 +0 +0% +⚪", out)
     assert re.search(r"Tokens +1\.0k +1\.2k +\+200 +\+19\.7% +🔴", out)
     assert "bash +800ms" in out and "🟢 better · 🔴 worse · ⚪ no change" in out
     assert rows(cli, "b", "a")["tokens"]["mark"] == "better"

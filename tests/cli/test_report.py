@@ -303,3 +303,21 @@ def test_a_total_with_an_upper_bound_in_it_is_marked_as_one(cli):
 def test_the_pages_tool_table_marks_an_upper_bound(cli):
     page = cli("report", recorded("claude-code-2.0.76/parallel"), "--format", "html").out
     assert "≤" in page.partition("<h2>Tools</h2>")[2].partition("</table>")[0]
+
+
+def test_many_like_failures_make_one_line(cli):
+    failures = [pi.failure(100 * n, 100 * n + 50) for n in range(30)]
+    out = cli(
+        "report", write(pi.header(), pi.prompt(0), *failures, pi.reply(3000, 3100, "a"))
+    ).words
+    assert re.search(r"line 3 30 times a request .*?, in 1.5s; 30 were retried Findings", out)
+
+
+def test_the_slowest_tools_leave_out_the_time_that_subagents_hold(cli):
+    out = cli("report", *RECORDINGS.glob("claude*/subagents/logs")).out
+    assert not re.search("Agent|Task", out[out.index("Slowest tools") : out.index("Wordiest")])
+
+
+def test_compare_calls_an_upper_bound_at_most(cli):
+    logs = recorded("gemini-0.72.0/parallel")
+    assert re.search(r"Tool time +≤.*at most this", cli("compare", logs, logs).words)

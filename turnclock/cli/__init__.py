@@ -16,6 +16,7 @@ from turnclock.cli import (
     report,
     run,
     schema,
+    view,
 )
 from turnclock.cli.streams import replace_closed_streams, say
 
@@ -26,7 +27,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (report, replay, record, check, compare, export, run, evaluate, schema, promptfoo):
+for module in (
+    report,
+    replay,
+    view,
+    record,
+    check,
+    compare,
+    export,
+    run,
+    evaluate,
+    schema,
+    promptfoo,
+):
     app.command(module.NAME, context_settings=getattr(module, "SETTINGS", None))(module.command)
 
 

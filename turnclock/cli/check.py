@@ -38,14 +38,21 @@ def command(
     from turnclock.analyzer.verdicts.budgets import check
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.outputs import Outputs
-    from turnclock.cli.reading import query_for, read
+    from turnclock.cli.reading import described, query_for, read
 
     outputs, settings = Outputs(output, files, verdicts=True), load_config(config)
     budgets, allowed = settings.gate(limits, allow)
     filters = Filters.typed(since, until, agent, project, model, last)
     query = query_for(settings, Depth(include_copied=include_copied), forced, jobs, filters)
-    result = check(read(paths, query, redact).report, budgets, allowed)
+    collected = read(paths, query, redact)
+    result = check(collected.report, budgets, allowed)
     outputs.write(
-        Presentation(result, [result], lambda _: check_view(result), lambda: check_outcomes(result))
+        Presentation(
+            result,
+            [result],
+            lambda page: check_view(result, collected if page else None),
+            lambda: check_outcomes(result),
+            described(filters, redact),
+        )
     )
     raise typer.Exit(EXIT_CODES[result["status"]])

@@ -37,7 +37,7 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """Medians of two sets of runs, side by side."""
-    from turnclock.analyzer.output import redact as redaction
+    from turnclock.analyzer.output.redact import redact_collected
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
     from turnclock.analyzer.pipeline.filters import Filters
@@ -49,7 +49,7 @@ def command(
     from turnclock.analyzer.verdicts.coverage import Allowed
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.outputs import Outputs
-    from turnclock.cli.reading import progress_bar, query_for
+    from turnclock.cli.reading import described, progress_bar, query_for
 
     outputs = Outputs(output, files, verdicts=True)
     gates = [Gate.typed(text) for text in fail_on or ()]
@@ -64,14 +64,20 @@ def command(
     sides = []
     for name, path in (("base", base), ("new", new)):
         with progress_bar() as progress:
-            sides.append(side := load_side(path, replace(query, progress=progress)))
-        if redact:
-            redaction.redact(side.sessions, side.skipped, prefix=f"{name}/")
+            sides.append(
+                side := load_side(path, replace(query, progress=progress, rows_if_alone=True))
+            )
+        if redact and side.collected:
+            redact_collected(side.collected, prefix=f"{name}/")
             side.name = name
     result = compare(sides[0], sides[1], terms)
     outputs.write(
         Presentation(
-            result, [result], lambda _: comparison_view(result), lambda: comparison_outcomes(result)
+            result,
+            [result],
+            lambda page: comparison_view(result, sides if page else ()),
+            lambda: comparison_outcomes(result),
+            described(filters, redact),
         )
     )
     raise typer.Exit(EXIT_CODES[result["status"]])

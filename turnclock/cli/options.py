@@ -47,6 +47,9 @@ ConfigFile = Annotated[
         "--config", metavar="FILE", help="Budgets and prices. [default: nearest turnclock.toml]"
     ),
 ]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. [default: a free one]")
+]
 _WHEN = "A date, or a span back from now such as 7d."
 Last = Annotated[bool, typer.Option("--last", help="Only the newest session.")]
 Since = Annotated[str | None, typer.Option("--since", metavar="WHEN", help=_WHEN)]

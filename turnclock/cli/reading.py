@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from turnclock.analyzer.model.report import Report, threads
-from turnclock.analyzer.output.redact import redact_collected
+from turnclock.analyzer.output.redact import REDACTED, redact_collected
 from turnclock.analyzer.pipeline.discover import Paths
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.reduce import Depth
@@ -44,6 +44,13 @@ def read(paths: Paths, query: Query, redacted: bool) -> Collected:
     if redacted:
         redact_collected(collected)
     return collected
+
+
+def described(filters: Filters, redacted: bool) -> str:
+    """A project is part of a path, so `--redact` hides it."""
+    return (
+        replace(filters, projects=(REDACTED,)) if redacted and filters.projects else filters
+    ).describe()
 
 
 def warn(report: Report) -> None:

@@ -75,7 +75,7 @@ def command(
         _show(
             [
                 Text(plain(about(session)), "dim"),
-                *waterfall(session, _width()),
+                *waterfall(session, _width(), targets.place and targets.place[1]),
                 totals(session["timing"], session["bounds"]),
             ]
         )

@@ -81,7 +81,7 @@ def command(
     from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import Outputs
-    from turnclock.cli.reading import query_for, read, warn
+    from turnclock.cli.reading import described, query_for, read, warn
     from turnclock.cli.targets import Targets
 
     outputs = Outputs(output, files, verdicts=False)
@@ -117,11 +117,19 @@ def command(
         from turnclock.analyzer.pipeline.regroup import regroup
 
         collected.report["groups"] = regroup(by, collected, sort)
-    outputs.write(_presentation(collected, by, Show(requests, turns, place=targets.place), summary))
+    outputs.write(
+        _presentation(
+            collected,
+            by,
+            Show(requests, turns, place=targets.place),
+            summary,
+            described(filters, redact),
+        )
+    )
 
 
 def _presentation(
-    collected: "Collected", by: "Grouping | None", show: "Show", summary: bool
+    collected: "Collected", by: "Grouping | None", show: "Show", summary: bool, filters: str
 ) -> "Presentation":
     from turnclock.analyzer.output.redact import without_titles
     from turnclock.analyzer.output.render import Presentation
@@ -134,4 +142,5 @@ def _presentation(
         report,
         report["sessions"],
         lambda page: report_view(collected, by, replace(show, everything=page)),
+        filters=filters,
     )

@@ -2,8 +2,11 @@
 
 import os
 import re
+import signal
 import sys
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TextIO
 
 from turnclock.analyzer.output.render.plain import plain, without_commands
@@ -35,3 +38,11 @@ def emit(chunks: Iterable[bytes], stream: TextIO | None = None) -> bool:
 
 def say(message: str) -> None:
     emit([without_commands(plain(message)).encode() + b"\n"], sys.stderr)
+
+
+def wait_for_stop() -> None:
+    """Ctrl-C and SIGTERM are the normal ways to end a server, so they are no error."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(3600)

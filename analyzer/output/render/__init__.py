@@ -30,6 +30,8 @@ class Presentation:
     document: Callable[[bool], "Document"]
     """Takes whether there is room for everything, as on a page."""
     outcomes: Callable[[], list["Outcome"]] = list
+    filters: str = ""
+    """The filters that chose the sessions, in words."""
 
 
 def render(shown: Presentation, output: OutputFormat, terminal: bool = False) -> Iterable[bytes]:
@@ -49,7 +51,7 @@ def render(shown: Presentation, output: OutputFormat, terminal: bool = False) ->
     elif output == "html":
         from turnclock.analyzer.output.render.page import page
 
-        rendered = page(shown.document(True))
+        rendered = page(shown.document(True), shown.filters)
     elif output == "junit":
         from turnclock.analyzer.output.render.junit import junit
 

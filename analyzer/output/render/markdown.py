@@ -35,13 +35,14 @@ def markdown(document: Document) -> str:
 
 def _draw(block: object) -> Iterator[str]:
     if isinstance(block, Bar):
-        total = sum(ms for _, ms, _ in block.parts)
+        total = sum(ms for _, ms, _ in block.parts) or 1
         cells = (
             GLYPHS[key][0] * max(1, round(_BAR_CELLS * ms / total)) for key, ms, _ in block.parts
         )
         yield f"**{block.total}** `{''.join(cells)}`"
         yield ""
-        yield " · ".join(f"`{GLYPHS[key][0]}` {caption}" for key, _, caption in block.parts)
+        keys = (f"`{GLYPHS[key][0]}` {caption}" for key, _, caption in block.parts)
+        yield " · ".join(filter(None, (*keys, block.aside)))
     elif isinstance(block, Facts):
         yield from (f"- **{label}:** {escape(value)}" for label, value in block.rows)
     elif isinstance(block, Notes) and not block.private:

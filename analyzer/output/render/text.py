@@ -91,8 +91,8 @@ def _wrapped(label: str, body: str, width: int, style: str, label_style: str = "
 
 def _bar(bar: Bar, width: int) -> Iterator[Text]:
     line = Text.assemble((bar.total, "bold"), "  ")
-    room, total = width - len(line), sum(ms for _, ms, _ in bar.parts)
-    cells = [max(1, round(room * ms / total)) for _, ms, _ in bar.parts]
+    room, total = width - len(line), sum(ms for _, ms, _ in bar.parts) or 1
+    cells = [ms and max(1, round(room * ms / total)) for _, ms, _ in bar.parts]
     cells[cells.index(max(cells))] += room - sum(cells)
     for (key, _, _), count in zip(bar.parts, cells, strict=True):
         line.append(GLYPHS[key][0] * count, GLYPHS[key][1])
@@ -101,7 +101,10 @@ def _bar(bar: Bar, width: int) -> Iterator[Text]:
             yield line
             line = Text()
         line.append_text(Text.assemble("  " if line else "", GLYPHS[key], f" {caption}"))
-    yield line
+    if bar.aside and len(line) + len(bar.aside) + 2 > width:
+        yield line
+        line = Text()
+    yield line.append(f"{'  ' if line else ''}{bar.aside}" if bar.aside else "", "dim")
 
 
 def _notes(notes: Notes, width: int) -> Iterator[Text]:

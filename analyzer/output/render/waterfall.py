@@ -14,6 +14,7 @@ from turnclock.analyzer.output.render.text import GLYPHS
 from turnclock.analyzer.output.views.events import (
     STILL_OPEN,
     Event,
+    events_at,
     events_in,
     events_of,
     user_waits,
@@ -35,6 +36,7 @@ _LOOKS = {
 _ORDINARY = ("tool use", "stop")
 _SHORTEST_WAIT_MS = 1000
 _FOLLOW_CELL_MS = 1000
+_AROUND = 8
 
 
 def bar_width(width: int) -> int:
@@ -47,8 +49,8 @@ def heading(width: int, scale: str) -> Text:
     )
 
 
-def waterfall(report: SessionReport, width: int) -> list[Text]:
-    """The bars' axis leaves out waits for the user."""
+def waterfall(report: SessionReport, width: int, line: int | None = None) -> list[Text]:
+    """The bars' axis leaves out waits for the user. A line of the log gives the rows around it."""
     waits = user_waits(report)
     events = events_of(report) + [
         Event(0, "question", "waiting for the user", a, b - a, duration(b - a), None)
@@ -63,7 +65,12 @@ def waterfall(report: SessionReport, width: int) -> list[Text]:
         start, end = (round(active(time) * cells / total) for time in event.interval)
         return max(0, min(start, cells - 1)), end
 
-    rows = (_row(event, *place(event), width) for event in _in_order(events))
+    shown = _in_order(events)
+    if line is not None and (here := events_at(report, shown, line)):
+        for event in here:
+            event.name = f"▶ {event.name}"
+        shown = shown[max(0, shown.index(here[0]) - _AROUND) : shown.index(here[-1]) + _AROUND + 1]
+    rows = (_row(event, *place(event), width) for event in shown)
     return [heading(width, "Active time"), *rows]
 
 

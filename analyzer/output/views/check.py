@@ -1,15 +1,21 @@
 """The verdicts of `turnclock check`."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from turnclock.analyzer.metrics.intervals import known_max
+from turnclock.analyzer.model.links import key_of, linked_key
+from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table, Tone
+from turnclock.analyzer.output.views.listing import linked, sessions_table
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
-from turnclock.analyzer.output.views.parts import cell, percent
+from turnclock.analyzer.output.views.parts import cell, name_of, percent
+from turnclock.analyzer.pipeline.run import Collected
 from turnclock.analyzer.verdicts.budgets import ALL_SESSIONS, Budget
 from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Verdict
 from turnclock.analyzer.wording.units import counted
 
+_STATUSES = {"fail": "✕ failed", "inconclusive": "? inconclusive", "pass": "✓ passed"}
 TITLES = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
 _SESSIONS_LISTED_IN_FULL = 5
 
@@ -25,7 +31,8 @@ def check_outcomes(result: CheckResult) -> list[Outcome]:
     return outcomes + doubt_outcomes("Files", result["doubts"])
 
 
-def check_view(result: CheckResult) -> Document:
+def check_view(result: CheckResult, page: Collected | None = None) -> Document:
+    """`page` has the sessions that were judged, and is given if there is room for everything."""
     verdicts, counts = result["verdicts"], Counter(v["status"] for v in result["verdicts"])
     tally = (
         f"{counts['pass']:,} passed, {counts['fail']:,} failed, "
@@ -34,7 +41,50 @@ def check_view(result: CheckResult) -> Document:
     subtitle = (
         f"{counted(result['sessions'], 'session')} · {counted(len(verdicts), 'verdict')}: {tally}"
     )
-    return Document(f"Check {TITLES[result['status']]}", subtitle, _blocks(result), wraps=False)
+    document = Document(f"Check {TITLES[result['status']]}", subtitle, _blocks(result), wraps=False)
+    if page:
+        sessions = page.report["sessions"]
+        document.blocks = [
+            _budget_table(verdicts),
+            _verdict_table(verdicts, sessions),
+            *_doubts(result),
+            sessions_table(sessions),
+        ]
+        document.sessions = linked(page)
+    return document
+
+
+def _verdict_table(verdicts: list[Verdict], sessions: list[SessionReport]) -> Table:
+    names = {key_of(session): name_of(session) for session in sessions}
+    ranked = sorted(verdicts, key=_worst_first)
+    return Table(
+        "Verdicts",
+        ["Session", "Status", "Budget", "Value", "Limit", "Why"],
+        [
+            [
+                v["session"]
+                if v["session"] == ALL_SESSIONS
+                else names[linked_key(v["link"] or "")],
+                _STATUSES[v["status"]],
+                v["budget"],
+                *(_figure(size, v) for size in (v["value"], v["limit"])),
+                with_doubts(v["message"], v["doubts"]) if v["status"] != "pass" else "",
+            ]
+            for v in ranked
+        ],
+        links=[verdict["link"] for verdict in ranked],
+        is_list=True,
+    )
+
+
+def _worst_first(verdict: Verdict) -> tuple[int, float]:
+    return list(_STATUSES).index(verdict["status"]), -(verdict["value"] or 0) / (
+        verdict["limit"] or 1
+    )
+
+
+def _figure(size: float | None, verdict: Verdict) -> Cell:
+    return percent(size) if verdict["unit"] == "share" else cell(size, verdict["unit"])
 
 
 def _blocks(result: CheckResult) -> list[Block]:
@@ -51,16 +101,22 @@ def _blocks(result: CheckResult) -> list[Block]:
     for verdict in sorted(verdicts, key=lambda verdict: verdict["status"] != "fail"):
         stands_out = verdict["status"] == "fail" or verdict["session"] == ALL_SESSIONS
         if stands_out or not is_brief or unused.get(verdict["budget"]) is verdict:
-            groups[verdict["session"]].append(
-                Outcome("", "", verdict["status"], _located(verdict)).note()
-            )
+            note = Outcome("", "", verdict["status"], _located(verdict)).note()
+            groups[verdict["session"]].append(replace(note, link=verdict.get("link")))
+    return [
+        *([_budget_table(verdicts)] if is_brief else []),
+        *(Notes(name, notes) for name, notes in groups.items()),
+        *_doubts(result),
+    ]
+
+
+def _doubts(result: CheckResult) -> list[Block]:
+    verdicts = result["verdicts"]
     doubts: list[tuple[Doubt, str | None]] = [
         (d, v["budget"]) for v in verdicts for d in v["doubts"]
     ]
     doubts += [(doubt, None) for doubt in result["doubts"]]
     return [
-        *([_budget_table(verdicts)] if is_brief else []),
-        *(Notes(name, notes) for name, notes in groups.items()),
         Notes("What the logs cannot settle", _causes(result, accepted=False)),
         Notes("Accepted by --allow", _causes(result, accepted=True)),
         ways_out(doubts, list(dict.fromkeys(verdict["budget"] for verdict in verdicts))),
@@ -79,17 +135,22 @@ def _budget_table(verdicts: list[Verdict]) -> Table:
         by_budget[verdict["budget"]].append(verdict)
 
     def row(own: list[Verdict]) -> list[str | Cell]:
-        unit, counts = own[0]["unit"], Counter(verdict["status"] for verdict in own)
+        counts = Counter(verdict["status"] for verdict in own)
         sizes = own[0]["limit"], known_max(verdict["value"] for verdict in own)
         return [
             own[0]["budget"],
-            *(percent(size) if unit == "share" else cell(size, unit) for size in sizes),
+            *(_figure(size, own[0]) for size in sizes),
             *(cell(counts[status]) for status in ("fail", "inconclusive", "pass")),
         ]
 
     ranked = sorted(by_budget.values(), key=lambda own: all(v["status"] != "fail" for v in own))
     columns = ["Budget", "Limit", "Highest", "Failed", "Inconclusive", "Passed"]
-    return Table("Verdicts for each budget", columns, [row(own) for own in ranked])
+    return Table(
+        "Verdicts for each budget",
+        columns,
+        [row(own) for own in ranked],
+        links=[min(own, key=_worst_first).get("link") for own in ranked],
+    )
 
 
 def _causes(result: CheckResult, accepted: bool) -> list[Note]:

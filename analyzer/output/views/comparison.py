@@ -1,12 +1,18 @@
 """Two sets of runs, side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import Any
 
+from turnclock.analyzer.model.links import link
+from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.output.views.behind import highest
 from turnclock.analyzer.output.views.check import TITLES
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
+from turnclock.analyzer.output.views.listing import linked, listing
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
 from turnclock.analyzer.output.views.parts import SCRIPTED, dots
+from turnclock.analyzer.verdicts.compare.rows import has_passed
 from turnclock.analyzer.verdicts.compare.shapes import (
     CaseComparison,
     Comparison,
@@ -14,6 +20,7 @@ from turnclock.analyzer.verdicts.compare.shapes import (
     Row,
     SideSummary,
 )
+from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.shapes import Doubt
 from turnclock.analyzer.wording.units import UNKNOWN, counted, short
 
@@ -42,6 +49,8 @@ _FACTORS = {
     "otherMs": ("stalls", "stalls"),
 }
 _SMALLEST_FACTOR_MS = 50
+_MOST_CHANGES = 3
+_NAME_CHARS = 24
 _PLOTTED = ("wall-time", "tokens")
 
 
@@ -58,16 +67,64 @@ def comparison_outcomes(result: Comparison) -> list[Outcome]:
     return outcomes + doubt_outcomes("runs", result["doubts"] if result["gated"] else ())
 
 
-def comparison_view(result: Comparison) -> Document:
+def comparison_view(result: Comparison, page: Sequence[Side] = ()) -> Document:
+    """`page` has the two sides, and is given if there is room for everything."""
     title = f"Comparison {TITLES[result['status']]}" if result["gated"] else "Comparison"
     subtitle = f"base: {_side(result['base'])} · new: {_side(result['new'])}"
+    names = [
+        PurePath(side["name"]).name.removesuffix(".jsonl")
+        for side in (result["base"], result["new"])
+    ]
+    base, new = (
+        names
+        if len(set(filter(None, names))) == 2 and max(map(len, names)) <= _NAME_CHARS
+        else ("base", "new")
+    )
     blocks = [
+        Notes("", [what_changed(result, base, new)]),
         gate_notes(result),
-        *case_blocks(result, "base", "new"),
+        *case_blocks(result, base, new, page),
         legend([result]),
         next_steps([result]),
     ]
-    return Document(title, subtitle, blocks, wraps=False)
+    runs = [
+        (run, name) for side, name in zip(page, (base, new), strict=False) for run in side.sessions
+    ]
+    blocks.append(listing("Runs", runs, "Side"))
+    sessions = [session for side in page if side.collected for session in linked(side.collected)]
+    return Document(title, subtitle, blocks, wraps=False, sessions=sessions)
+
+
+def what_changed(result: Comparison, base: str, new: str) -> Note:
+    """One sentence with the largest changes, sure ones first."""
+    rows = [(case["case"], row) for case in result["cases"] for row in case["rows"]]
+    for marks, ending in (
+        (("worse", "better"), ""),
+        (("tooFewRuns",), ", but there are too few runs to be sure"),
+    ):
+        changed = [pair for pair in rows if pair[1]["mark"] in marks]
+        changed.sort(key=lambda pair: (pair[1]["unit"] != "share", -abs(pair[1]["change"] or 1)))
+        largest = list({row["metric"]: (case, row) for case, row in reversed(changed)}.values())
+        if parts := [_change(*pair) for pair in changed if pair in largest][:_MOST_CHANGES]:
+            listed = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+            return Note(f"From {base} to {new}, {listed}{ending}.")
+    return Note(
+        f"From {base} to {new}, nothing changed by more than noise."
+        if rows
+        else f"{base} and {new} have nothing to compare."
+    )
+
+
+def _change(case: str | None, row: Row) -> str:
+    way = "rose" if (row["diff"] or 0) > 0 else "fell"
+    size = (
+        f"by {abs(row['change']):,.0%}"
+        if row["change"] and not row["isRate"]
+        else f"to {_value(row, row['new'])}"
+    )
+    return f"{row['label'][0].lower()}{row['label'][1:]} {way} {size}" + (
+        f" in {case}" if case else ""
+    )
 
 
 def gate_notes(result: Comparison) -> Notes:
@@ -99,18 +156,22 @@ def next_steps(results: list[Comparison]) -> Notes:
     return ways_out(doubts, list(dict.fromkeys(verdict["metric"] for verdict in verdicts)))
 
 
-def case_blocks(result: Comparison, base: str, new: str) -> list[Block]:
+def case_blocks(result: Comparison, base: str, new: str, page: Sequence[Side]) -> list[Block]:
     blocks: list[Block] = []
     for case in result["cases"]:
         runs = f"{base}: {counted(case['baseRuns'], 'run')}, {new}: {case['newRuns']}"
         title = f"{case['case']} ({runs})" if case["case"] else runs
-        columns = ["Metric", base, new, "Diff", "Change", ""]
-        blocks.append(Table(title, columns, [_row(row) for row in case["rows"]]))
-        blocks.append(Notes("", list(_explanations(case, {"base": base, "new": new}))))
+        sides = [side.by_case()[case["case"]] for side in page]
+        table = Table(
+            title,
+            ["Metric", base, new, "Diff", "Change", ""],
+            [_row(row, sides) for row in case["rows"]],
+        )
+        table.links = [_behind(row, sides[1]) for row in case["rows"]] if page else ()
+        blocks += [table, Notes("", list(_explanations(case, {"base": base, "new": new})))]
         for row in case["rows"]:
-            if row["metric"] in _PLOTTED and row["unit"] != "share":
-                series = ((base, row["baseValues"]), (new, row["newValues"]))
-                blocks += dots(row["label"], row["unit"], series)
+            if row["metric"] in _PLOTTED:
+                blocks += dots(row["label"], row["metric"], zip((base, new), sides, strict=False))
     if not result["gated"]:
         blocks.append(Notes("", [Note(doubt["message"], "warn") for doubt in result["doubts"]]))
     return blocks
@@ -122,11 +183,17 @@ def legend(results: list[Comparison]) -> Notes:
         _LEGEND,
         *(text for mark, text in _REMARKS.items() if any(r["mark"] == mark for r in rows)),
     ]
-    if any(row["underBlindSpot"] and row["diff"] is not None for row in rows):
+    if any(row.get("isUpperBound") and row["diff"] is not None for row in rows):
+        lines.append("≤: the time is at most this, since the logs do not time every span exactly.")
+    if any(_is_minimum(row) and row["diff"] is not None for row in rows):
         lines.append("*: these logs leave some of it out, so each figure is a minimum.")
     if any(row["runsWithout"] and row["diff"] is not None for row in rows):
         lines.append("†: only some of the runs show this figure.")
     return Notes("", [Note(line, "dim") for line in lines if rows])
+
+
+def _is_minimum(row: Row) -> bool:
+    return row["underBlindSpot"] and not row.get("isUpperBound")
 
 
 def _side(side: SideSummary) -> str:
@@ -143,17 +210,26 @@ def _value(row: Row, value: float | None) -> str:
     return f"{value:.2f}/run" if row["isRate"] else short(value, row["unit"])
 
 
-def _row(row: Row) -> list[str | Cell]:
+def _behind(row: Row, runs: list[SessionReport]) -> str:
+    if row["unit"] == "share":
+        return link(min(runs, key=has_passed), pick="toolError")
+    return highest(runs, row["metric"])
+
+
+def _row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
     diff, change = row["diff"], row["change"]
     sides = [_value(row, row["base"]), _value(row, row["new"])]
     if row["unit"] == "share":
         sides = [f"{sum(v):.0f}/{len(v)}" for v in (row["baseValues"], row["newValues"])]
     signed = UNKNOWN if diff is None else ("+" if diff > 0 else "-") + _value(row, abs(diff))
-    flags = "*" * row["underBlindSpot"] + "†" * bool(row["runsWithout"])
+    links = [*(_behind(row, side) for side in runs), None, None]
+    if row.get("isUpperBound"):
+        sides = [side if side == UNKNOWN else f"≤{side}" for side in sides]
+    flags = "*" * _is_minimum(row) + "†" * bool(row["runsWithout"])
     return [
         row["label"] + ("" if diff is None else flags),
-        Cell(sides[0], row["base"]),
-        Cell(sides[1], row["new"]),
+        Cell(sides[0], row["base"], links[0]),
+        Cell(sides[1], row["new"], links[1]),
         Cell("0" if diff == 0 else signed, diff),
         Cell(UNKNOWN if change is None else f"{change:+.1%}" if change else "0%", change),
         _MARKS[row["mark"]],

@@ -1,10 +1,10 @@
 """The parts of a document. Every string is plain text, which a renderer escapes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from turnclock.analyzer.model.extras import SpanRef
+from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import SessionReport
 
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
@@ -16,11 +16,16 @@ class Bar:
 
     total: str
     parts: list[tuple[str, int, str]]
+    aside: str = ""
+    """The wait for the user, which is no part of the total."""
+    links: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
 class Facts:
     rows: list[tuple[str, str]]
+    links: Mapping[str, str] = field(default_factory=dict)
+    """Where each label leads on a page."""
 
 
 @dataclass(slots=True)
@@ -29,8 +34,7 @@ class Note:
     tone: Tone = "plain"
     label: str = ""
     advice: str = ""
-    targets: Sequence[str] = ()
-    """The spans on the timeline that it is about, by `span_id`. A click goes to the first."""
+    link: str | None = None
     private_text: str = ""
     """Conversation text that goes before `text`, except in what gets posted in public."""
 
@@ -52,6 +56,7 @@ class Cell:
     text: str
     order: float | None = None
     """The number by which the cell is sorted. A column of cells is aligned right."""
+    link: str | None = None
 
 
 @dataclass(slots=True)
@@ -60,9 +65,19 @@ class Table:
     columns: list[str]
     rows: list[list[str | Cell]]
     private_column: str | None = None
+    links: Sequence[str | None] = ()
+    """Where each row leads on a page."""
+    is_list: bool = False
+    """It lists sessions or runs, so a page keeps it open however long it is."""
 
     def is_numeric(self, index: int) -> bool:
         return any(isinstance(row[index], Cell) for row in self.rows)
+
+
+class Point(NamedTuple):
+    value: float
+    caption: str
+    link: str | None = None
 
 
 @dataclass(slots=True)
@@ -70,8 +85,28 @@ class Dots:
     """Every run as a dot beside its median. Only the page draws it."""
 
     title: str
-    series: list[tuple[str, list[tuple[float, str]], tuple[float, str]]]
-    """A name, its runs and their median. Each point is a value and its caption."""
+    series: list[tuple[str, list[Point], Point]]
+    """A name, its runs and their median."""
+
+
+@dataclass(slots=True)
+class Chart:
+    title: str
+    top: Point
+    series: list[list[Point | None]]
+    """For each model, a point for each period."""
+
+
+@dataclass(slots=True)
+class Trends:
+    """Only the page draws it."""
+
+    title: str
+    periods: list[str]
+    models: list[str]
+    charts: list[Chart]
+    changes: dict[int, str]
+    """The versions of agents that were first used in a period, by that period's index."""
 
 
 @dataclass(slots=True)
@@ -79,9 +114,18 @@ class Timeline:
     """Only the page draws it."""
 
     session: SessionReport
+    extras: Extras
 
 
-Block = Bar | Facts | Notes | Table | Dots | Timeline
+@dataclass(slots=True)
+class Linked:
+    """A session that a page's links may lead to. It is read only if the page has room for it."""
+
+    session: SessionReport
+    load: Callable[[], "Document"]
+
+
+Block = Bar | Facts | Notes | Table | Dots | Trends | Timeline
 
 
 @dataclass(slots=True)
@@ -93,6 +137,9 @@ class Document:
     """If false, piped output keeps each line whole, which suits CI logs."""
     topic: str = ""
     """What the session was about. It is conversation text, so it is not posted in public."""
+    sessions: list[Linked] = field(default_factory=list)
+    opens_at: str = ""
+    """A link that the page follows when it is opened."""
 
     def filled(self) -> list[Block]:
         return [
@@ -101,11 +148,6 @@ class Document:
             if not (isinstance(block, Notes) and not block.items)
             and not (isinstance(block, Table | Facts) and not block.rows)
         ]
-
-
-def span_id(thread: int, ref: SpanRef) -> str:
-    """Names a request or call on a page. `thread` is an index into `report.threads`."""
-    return f"{thread}-{ref[0]}-{ref[1]}"
 
 
 def text_of(cell: str | Cell) -> str:

@@ -30,6 +30,7 @@ Kind = Literal[
     "question",
 ]
 MODEL_KINDS = ("request", "failed", "empty", "backoff", "compaction")
+_ERROR_CHARS = 2000
 STILL_OPEN = (NO_END, NO_RESULT)
 
 
@@ -73,6 +74,15 @@ def events_of(report: SessionReport) -> list[Event]:
                 event.lane = lane
         events += own
     return events
+
+
+def events_at(report: SessionReport, events: list[Event], line: int) -> list[Event]:
+    """The events on a line of the session's main file, or else those on the nearest line before."""
+    paths = [thread["session"]["path"] for thread in threads(report)]
+    own = [event for event in events if event.line and paths[event.thread] == paths[0]]
+    lines = [event.line or 0 for event in own]
+    nearest = max((number for number in lines if number <= line), default=min(lines, default=0))
+    return [event for event in own if event.line == nearest]
 
 
 def user_waits(report: SessionReport) -> list[Interval]:
@@ -123,7 +133,7 @@ def _request(row: RequestRow, thread: int, number: int) -> Event:
         ),
         ("Output", row["outputTokens"] is not None and f"{amount(row['outputTokens'])} tokens"),
         ("First token", row["firstTokenMs"] is not None and duration(row["firstTokenMs"])),
-        ("Error", (row["errorMessage"] or "")[:300]),
+        ("Error", (row["errorMessage"] or "")[:_ERROR_CHARS]),
     )
     event.details += tuple((label, str(value)) for label, value in details if value)
     return event
@@ -136,4 +146,6 @@ def _call(row: ToolEvent, thread: int, number: int) -> Event:
     event.chars, event.ref = row["outputChars"], ("call", number)
     if event.chars is not None:
         event.details += (("Result", f"{amount(event.chars)} chars"),)
+    if error := row.get("errorMessage"):
+        event.details += (("Error", error),)
     return event

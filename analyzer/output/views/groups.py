@@ -11,7 +11,7 @@ from turnclock.analyzer.wording.units import UNKNOWN, dollars
 
 def group_tables(by: Grouping, groups: Groups, sessions: list[SessionReport]) -> list[Table]:
     if by == "model":
-        return [_models(groups)]
+        return [_models(groups), _paces(groups)]
     if by in ("tool", "command", "server"):
         return [tool_table(f"By {by}", groups, by)]
     if by == "session":
@@ -54,11 +54,9 @@ def _models(groups: Groups) -> Table:
     )
 
 
-def model_paces(groups: Groups) -> Table:
+def _paces(groups: Groups) -> Table:
     rows: list[list[str | Cell]] = [
-        [row["model"] or "(unnamed)", *_wait_and_pace(row)]
-        for row in groups
-        if row["waitMs"] is not None
+        [row["model"] or "(unnamed)", *_wait_and_pace(row)] for row in groups
     ]
     return Table(
         "Wait for each reply, and tokens written after it", ["Model", "Wait", "Pace"], rows

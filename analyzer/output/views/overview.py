@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from turnclock.analyzer.metrics.overview import Grouping, Groups, roughest
+from turnclock.analyzer.metrics.intervals import roughest
+from turnclock.analyzer.metrics.overview import Grouping, Groups
+from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import (
-    PHASES,
     Finding,
     Report,
     SessionReport,
     short_id,
     threads,
 )
+from turnclock.analyzer.output.views.behind import group_links, headline_links
 from turnclock.analyzer.output.views.document import (
     Block,
     Document,
@@ -22,60 +25,72 @@ from turnclock.analyzer.output.views.document import (
     Notes,
     Table,
 )
-from turnclock.analyzer.output.views.groups import group_tables, model_paces
+from turnclock.analyzer.output.views.groups import group_tables
+from turnclock.analyzer.output.views.listing import linked, sessions_table
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     advice,
     bar,
-    cell,
     clipped,
     dots,
     marked,
     skipped_notes,
-    tool_table,
 )
+from turnclock.analyzer.output.views.trends import trends
+from turnclock.analyzer.pipeline.regroup import regroup
+from turnclock.analyzer.pipeline.run import Collected
 from turnclock.analyzer.readers import agent_name
 from turnclock.analyzer.verdicts.coverage import partly_read
-from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration
+from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration, local_time
 
 _TOP = 5
 _TITLE_CHARS = 50
 
 
-def overview_view(
-    report: Report, grouped: Callable[[Grouping], Groups], by: Grouping | None, everything: bool
-) -> Document:
-    sessions = report["sessions"]
-    active: dict[str, int] = dict.fromkeys(PHASES, 0)
-    for session in sessions:
-        for key, ms in session["breakdown"].items():
-            active[key] += ms if isinstance(ms, int) and key != "userMs" else 0
-    blocks: list[Block] = [*bar(active, "active time"), Facts(list(_facts(report)))]
+def overview_view(collected: Collected, by: Grouping | None, everything: bool) -> Document:
+    report, sessions = collected.report, collected.report["sessions"]
+    links = headline_links(sessions) if everything else {}
+
+    def tables(key: Grouping, groups: Groups) -> list[Table]:
+        rows = group_links(key, groups, collected) if everything else ()
+        return [replace(table, links=rows) for table in group_tables(key, groups, sessions)]
+
+    def top(title: str, key: Grouping, groups: Groups) -> Table:
+        return replace(tables(key, groups[:_TOP])[0], title=title)
+
+    blocks: list[Block] = [*bar(sessions, links), Facts(list(_facts(report)), links)]
+    findings = Notes("Findings", _findings(collected))
+    if by:
+        blocks += tables(by, report["groups"])
+    if everything:
+        blocks += [findings, sessions_table(sessions), *trends(collected, by)]
     if by is None:
-        tools = grouped("tool")
+        # A subagent's time is already in its own requests and calls.
+        tools = regroup("tool", collected)
         wordy = sorted(tools, key=lambda row: -(row["outputChars"] or 0))
         blocks += [
-            *group_tables("model", grouped("model"), sessions),
-            tool_table("Slowest tools", tools[:_TOP]),
-            tool_table("Slowest commands", grouped("command")[:_TOP], "command"),
-            tool_table("Slowest MCP servers", grouped("server")[:_TOP], "server"),
-            tool_table("Wordiest tools", wordy[:_TOP]),
-            Notes("Worst sessions", list(_worst(sessions))),
-            Notes("Findings", _findings(sessions)),
+            tables("model", regroup("model", collected))[0],
+            top("Slowest tools", "tool", [row for row in tools if row["kind"] == "tool"]),
+            top("Slowest commands", "command", regroup("command", collected)),
+            top("Slowest MCP servers", "server", regroup("server", collected)),
+            top("Wordiest tools", "tool", wordy),
         ]
-    else:
-        blocks += group_tables(by, report["groups"], sessions)
-        blocks += [model_paces(report["groups"])] if by == "model" else []
-    blocks += [*_dots(sessions), _sessions(sessions)] if everything else []
+        blocks += [] if everything else [Notes("Worst sessions", list(_worst(sessions))), findings]
+    blocks += _dots(sessions) if everything else []
     blocks.append(Notes("What these figures leave out", list(_caveats(report))))
     blocks.append(skipped_notes(report["skipped"], None if everything else _TOP))
-    return Document(counted(len(sessions), "session"), _about(sessions), blocks)
+    title = counted(len(sessions), "session")
+    return Document(
+        title, _about(sessions), blocks, sessions=linked(collected) if everything else []
+    )
 
 
 def _about(sessions: list[SessionReport]) -> str:
     identities = [session["session"] for session in sessions]
     agents = sorted(set(map(agent_name, sessions)))
-    days = sorted(began[:10] for identity in identities if (began := identity["startedAt"]))
+    days = sorted(
+        local_time(began)[:10] for identity in identities if (began := identity["startedAt"])
+    )
     origins = {identity["origin"] for identity in identities}
     parts = (
         ", ".join(agents),
@@ -134,26 +149,44 @@ def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
                 yield Note(where, label=caption(value), private_text=title)
 
 
-def _findings(sessions: list[SessionReport]) -> list[Note]:
+class _Case(NamedTuple):
+    share: float
+    finding: Finding
+    path: str
+    session: SessionReport
+    span: str
+
+
+def _findings(collected: Collected) -> list[Note]:
     """The findings that share a remedy are added up, and the one that saves most is named."""
-    active = sum(session["timing"]["activeMs"] or 0 for session in sessions) or 1
-    cost = sum(session["withSubagents"]["costUsd"] or 0 for session in sessions) or 1
-
-    def share(case: tuple[Finding, SessionReport]) -> float:
-        return max((case[0].get("savesMs") or 0) / active, (case[0].get("savesUsd") or 0) / cost)
-
-    kinds: dict[tuple[str, str], list[tuple[Finding, SessionReport]]] = defaultdict(list)
-    for thread in (thread for session in sessions for thread in threads(session)):
-        for found in thread["findings"]:
-            kinds[found["code"], found["remedy"]].append((found, thread))
+    totals = collected.report["totals"]
+    active, cost = totals["activeMs"] or 1, totals["costUsd"] or 1
+    kinds: dict[tuple[str, str], list[_Case]] = defaultdict(list)
+    for session, extras in zip(collected.report["sessions"], collected.extras, strict=True):
+        for index, (thread, its) in enumerate(zip(threads(session), extras.family(), strict=True)):
+            for found, spans in zip(thread["findings"], its.finding_spans, strict=True):
+                share = max(
+                    (found.get("savesMs") or 0) / active, (found.get("savesUsd") or 0) / cost
+                )
+                span = span_id(index, spans[0]) if spans else ""
+                kinds[found["code"], found["remedy"]].append(
+                    _Case(share, found, thread["session"]["path"], session, span)
+                )
     notes = []
-    for cases in sorted(kinds.values(), key=lambda own: (-sum(map(share, own)), -len(own)))[:_TOP]:
-        worst, thread = max(
-            cases, key=lambda case: (share(case), case[0]["ms"] or 0, case[0]["tokens"] or 0)
-        )
-        text = f"{worst['message']}, in {thread['session']['path']}:{worst['line']}"
+    for cases in sorted(kinds.values(), key=lambda own: (-sum(c.share for c in own), -len(own)))[
+        :_TOP
+    ]:
+        worst = max(cases, key=lambda c: (c.share, c.finding["ms"] or 0, c.finding["tokens"] or 0))
+        text = f"{worst.finding['message']}, in {worst.path}:{worst.finding['line']}"
+        remedy = advice([case.finding for case in cases])
         notes.append(
-            Note(text, label=f"worst of {len(cases)}", advice=advice([found for found, _ in cases]))
+            Note(
+                text,
+                "plain",
+                f"worst of {len(cases)}" if cases[1:] else "once",
+                remedy,
+                link(worst.session, worst.span),
+            )
         )
     return notes
 
@@ -175,35 +208,11 @@ def _caveats(report: Report) -> Iterator[Note]:
 
 
 def _dots(sessions: list[SessionReport]) -> list[Dots]:
-    def by_agent(section: str, key: str) -> list[tuple[str, list[float]]]:
-        series: dict[str, list[float]] = defaultdict(list)
-        session: Any
-        for session in sessions:
-            if (value := session[section][key]) is not None:
-                series[agent_name(session)].append(value)
-        return sorted(series.items())
-
+    by_agent: dict[str, list[SessionReport]] = defaultdict(list)
+    for session in sessions:
+        by_agent[agent_name(session)].append(session)
+    series = sorted(by_agent.items())
     return [
-        *dots("Active time", "ms", by_agent("timing", "activeMs")),
-        *dots("Peak context", "tokens", by_agent("withSubagents", "peakContextTokens")),
+        *dots("Active time", "active-time", series),
+        *dots("Peak context", "peak-context", series),
     ]
-
-
-def _sessions(sessions: list[SessionReport]) -> Table:
-    return Table(
-        "Sessions",
-        ["Started", "Active", "Requests", "Failed", "Peak", "Tokens", "Cost", "Path"],
-        [
-            [
-                (session["session"]["startedAt"] or UNKNOWN)[:16].replace("T", " "),
-                cell(session["timing"]["activeMs"], "ms"),
-                cell(session["withSubagents"]["requests"]),
-                cell(session["withSubagents"]["failedRequests"]),
-                cell(session["withSubagents"]["peakContextTokens"], "tokens"),
-                cell(session["withSubagents"]["totalTokens"], "tokens"),
-                cell(session["withSubagents"]["costUsd"], "usd"),
-                session["session"]["path"],
-            ]
-            for session in sessions
-        ],
-    )

@@ -1,24 +1,42 @@
 """Phrases and cells that several views share."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from statistics import median
 from typing import Any
 
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.intervals import roughest
 from turnclock.analyzer.metrics.model_time import tokens_per_second, wait_per_request
+from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import (
     PHASES,
     Finding,
     ModelTime,
     ModelTimeBasis,
     NoSplit,
+    SessionReport,
     Skipped,
 )
-from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Table
+from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Point, Table
 from turnclock.analyzer.wording.units import Unit, counted, dollars, duration, short
 
 MARKS = {"measured": "", "inferred": "≈", "upperBound": "≤", "unknown": ""}
 MARK_LEGEND = {"≈": "inferred or estimated", "≤": "upper bound", "–": "unknown"}
 SCRIPTED = "scripted model"
+PICKS = {
+    **dict.fromkeys(("wall-time", "active-time", "turn-time"), "turn"),
+    **dict.fromkeys(("model-time", "request-time", "requests"), "request"),
+    **dict.fromkeys(("tool-time", "command-time", "tool-calls"), "call"),
+    **dict.fromkeys(("failed-requests", "retried-requests"), "failed"),
+    **dict.fromkeys(("peak-context", "tokens", "cost"), "peak"),
+    "tool-errors": "toolError",
+    "empty-stops": "empty",
+    "tool-output": "largest",
+}
+"""For each metric, the tag of the span on a timeline that does most to explain it."""
+_NAME_CHARS = 90
+_TOOL_KINDS = {"shell": " (shell)", "subagent": " (subagents)", "question": " (asks the user)"}
 _NO_SPLIT: dict[NoSplit, str] = {
     "no-times": "",
     "no-output-counts": "waiting and writing are unknown: the log lacks output counts",
@@ -45,18 +63,37 @@ def percent(share: float | None) -> Cell:
     return Cell(f"{share:.{1 if 0 < share < 0.1 else 0}%}", share)
 
 
-def bar(buckets: Mapping[str, Any], what: str) -> list[Bar]:
-    total = sum(ms or 0 for ms in buckets.values())
+def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar]:
+    """Active time by what filled it, with the wait for the user beside it."""
+    breakdowns: list[Any] = [session["breakdown"] for session in sessions]
+    buckets = {key: sum([breakdown[key] or 0 for breakdown in breakdowns]) for key in PHASES}
+    waited, total = buckets.pop("userMs"), sum(buckets.values())
+    marks = {
+        "modelMs": roughest({session["bounds"]["modelPrecision"] for session in sessions}),
+        "toolsMs": roughest({session["bounds"]["toolWallPrecision"] for session in sessions}),
+    }
+    # The model and the tools show their whole time, as everywhere else, so an overlap is in both.
+    shown = buckets | {
+        "modelMs": sum([session["timing"]["modelMs"] or 0 for session in sessions]),
+        "toolsMs": sum([session["timing"]["toolWallMs"] or 0 for session in sessions]),
+    }
+    names = PHASES | {"bothMs": "of these, both at once"}
     parts = [
-        (key, ms, f"{PHASES[key]} {duration(ms)} {ms / total:.0%}")
+        (
+            key,
+            ms,
+            f"{names[key]} {marked(shown[key], marks.get(key, 'measured'))}"
+            + f" {shown[key] / total:.0%}",
+        )
         for key, ms in buckets.items()
-        if ms and ms / total >= 0.005
+        if total and shown[key] / total >= 0.005
     ]
-    return [Bar(f"{duration(total)} {what}", parts)] if parts else []
+    aside = f"and {duration(waited)} waiting for the user" if waited else ""
+    return [Bar(f"{duration(total)} active time", parts, aside, links)] if parts else []
 
 
 def bounded(row: Mapping[str, Any], key: str) -> Cell:
-    return Cell(marked(row[key], "upperBound" if row["upperBound"] else "measured"), row[key])
+    return Cell(marked(row[key], row["precision"]), row[key])
 
 
 def clipped(text: str | None, most: int) -> str:
@@ -97,10 +134,15 @@ def model_split(time: ModelTime, basis: ModelTimeBasis) -> str:
 
 
 def _tool_name(row: Mapping[str, Any], key: str) -> str:
-    return f"{row[key]} (shell)" if row.get("shell") else str(row[key])
+    return f"{row[key]}{_TOOL_KINDS.get('shell' if row.get('shell') else row.get('kind', ''), '')}"
 
 
-def tool_table(title: str, tools: Iterable[Mapping[str, Any]], key: str = "tool") -> Table:
+def tool_table(
+    title: str,
+    tools: Iterable[Mapping[str, Any]],
+    key: str = "tool",
+    links: Sequence[str | None] = (),
+) -> Table:
     return Table(
         title,
         [key.capitalize(), "Calls", "Total", "Longest", "Chars", "Errors"],
@@ -108,13 +150,16 @@ def tool_table(title: str, tools: Iterable[Mapping[str, Any]], key: str = "tool"
             [
                 _tool_name(row, key),
                 cell(row["calls"]),
-                bounded(row, "totalMs"),
-                bounded(row, "maxMs"),
+                *(
+                    Cell("n/a") if row.get("kind") == "question" else bounded(row, name)
+                    for name in ("totalMs", "maxMs")
+                ),
                 cell(row["outputChars"], "chars"),
                 cell(row["errors"]),
             ]
             for row in tools
         ],
+        links=links,
     )
 
 
@@ -129,11 +174,28 @@ def skipped_notes(skipped: Iterable[Skipped], most: int | None) -> Notes:
     return Notes("Skipped", first(notes, most, "file"))
 
 
-def dots(title: str, unit: Unit, series: Iterable[tuple[str, list[float]]]) -> list[Dots]:
-    def point(value: float) -> tuple[float, str]:
-        return value, short(value, unit)
-
-    rows = [
-        (name, [*map(point, values)], point(median(values))) for name, values in series if values
-    ]
+def dots(
+    title: str, figure: str, series: Iterable[tuple[str, Sequence[SessionReport]]]
+) -> list[Dots]:
+    read = Figure.named(figure)
+    rows = []
+    for name, runs in series:
+        points = [
+            Point(
+                value,
+                f"{short(value, read.metric.unit)} · {name_of(run)}",
+                link(run, pick=PICKS[figure]),
+            )
+            for run in runs
+            if (value := read.read(run)) is not None
+        ]
+        if points:
+            middle = median(point.value for point in points)
+            rows.append((name, points, Point(middle, short(middle, read.metric.unit))))
     return [Dots(title, rows)] if rows else []
+
+
+def name_of(session: SessionReport) -> str:
+    """What pages call a session."""
+    title = clipped(session["session"].get("title"), _NAME_CHARS)
+    return title or PurePath(session["session"]["path"]).name

@@ -15,6 +15,5 @@ def report_view(collected: Collected, by: "Grouping | None", show: Show) -> Docu
     if len(report["sessions"]) == 1 and not by:
         return session_view(report["sessions"][0], collected.extras[0], show, report["skipped"])
     from turnclock.analyzer.output.views.overview import overview_view
-    from turnclock.analyzer.pipeline.regroup import regroup
 
-    return overview_view(report, lambda key: regroup(key, collected), by, show.everything)
+    return overview_view(collected, by, show.everything)

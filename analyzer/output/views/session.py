@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from turnclock.analyzer.metrics.catalog import waits_in_turns
-from turnclock.analyzer.metrics.findings import share_saved
 from turnclock.analyzer.metrics.overview import summed_calls
-from turnclock.analyzer.model.extras import Extras, SpanRef
+from turnclock.analyzer.metrics.tools import tool_rows
+from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
     MISSING_START,
     NO_REQUESTS,
@@ -17,36 +16,26 @@ from turnclock.analyzer.model.report import (
     lost_lines,
     threads,
 )
+from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
-from turnclock.analyzer.output.views.document import (
-    Block,
-    Document,
-    Facts,
-    Note,
-    Notes,
-    Timeline,
-    span_id,
-)
+from turnclock.analyzer.output.views.behind import headline_links
+from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
-    advice,
     bar,
     bounded,
-    clipped,
     first,
     marked,
     model_split,
     skipped_notes,
 )
 from turnclock.analyzer.readers import server_of
-from turnclock.analyzer.wording.failures import cause_of
-from turnclock.analyzer.wording.units import amount, counted, dollars, duration
+from turnclock.analyzer.wording.units import amount, counted, dollars, duration, local_time
 
 _SPARKS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 32
 _TOP = 3
-_PROMPT_CHARS = 58
-_ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
+ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
 
 
 @dataclass(slots=True, frozen=True)
@@ -62,32 +51,49 @@ def session_view(
     report: SessionReport, extras: Extras, show: Show, skipped: Sequence[Skipped] = ()
 ) -> Document:
     most = None if show.everything else _TOP
+    links = headline_links([report]) if show.everything else {}
+    here = notes.at_place(report, show.place)
+    found = notes.findings(report, extras)
+    of_all = f" (the best {most} of {len(found)})" if most and len(found) > most else ""
+    findings = Notes(f"Findings{of_all}", found[:most])
     blocks: list[Block] = [Notes("", first(_warnings(report), most, "warning"))]
     if report["timing"]["requests"] != 0:
-        blocks += [*bar(report["breakdown"], "wall time"), Facts(list(_facts(report, show)))]
-        blocks += [Timeline(report)] if "requests" in report else []
+        blocks += [*bar([report], links), Facts(list(_facts(report, show)), links)]
+        blocks += [Timeline(report, extras)] if "requests" in report else []
+        blocks += [findings] if show.everything else []
         blocks += [
-            Notes("Hidden failures", first(list(_failures(report)), most and 5, "failure")),
+            Notes("Hidden failures", first(notes.failures(report), most and 5, "failure")),
             Notes(
-                "Slowest turns",
-                [] if show.turns or show.everything else _slowest_turns(report),
+                "Calls that went wrong",
+                notes.failed_calls(report) if show.everything else [],
                 private=True,
             ),
-            Notes("Questions", first(_questions(report), most, "question"), private=True),
-            Notes("What this log cannot show", _blind_spots(report)),
+            Notes(
+                "Slowest turns",
+                [] if show.turns or show.everything else notes.slowest_turns(report),
+                private=True,
+            ),
+            Notes("Questions", first(notes.questions(report), most, "question"), private=True),
+            Notes(
+                "What this log cannot show",
+                [Note(spot["message"], "dim") for spot in report["blindSpots"]],
+            ),
         ]
     blocks.append(skipped_notes(skipped, most))
-    found = _findings(report, extras)
-    of_all = f" (the best {most} of {len(found)})" if most and len(found) > most else ""
-    blocks.append(Notes(f"Findings{of_all}", found[:most]))
+    blocks += (
+        [] if show.everything else [findings, Notes("At the line you named", here, private=True)]
+    )
     if "requests" in report:
         blocks += tables.details(report) if show.everything else []
         blocks += [tables.turns(report)] if show.turns or show.everything else []
-        blocks += [tables.requests(report)] if show.requests or show.everything else []
+        blocks += (
+            [tables.requests(report, show.everything)] if show.requests or show.everything else []
+        )
         blocks += [tables.calls(report)] if show.everything else []
     path = report["session"]["path"]
     name = "standard input" if path == "-" else PurePath(path).name
-    return Document(name, about(report), blocks, topic=report["session"].get("title") or "")
+    topic, opens_at = report["session"].get("title") or "", here[0].link if here else ""
+    return Document(name, about(report), blocks, topic=topic, opens_at=opens_at or "")
 
 
 def about(report: SessionReport) -> str:
@@ -96,18 +102,18 @@ def about(report: SessionReport) -> str:
     parts = (
         version if version.startswith("turnclock") else f"{identity['format']} {version}".strip(),
         ", ".join(name for name in identity["models"][:_TOP] if name != identity["origin"]),
-        began and f"{began[:10]} {began[11:16]} UTC",
+        began and local_time(began),
         SCRIPTED if identity["origin"] == "scripted" else identity["origin"],
         "with telemetry"
         if identity.get("telemetry") and "telemetry" not in identity["format"]
         else "",
-        _ENDINGS.get(identity["ending"] or ""),
+        ENDINGS.get(identity["ending"] or ""),
     )
     return " · ".join(filter(None, parts))
 
 
 def _warnings(report: SessionReport) -> list[Note]:
-    notes = [Note(w["message"], "warn") for w in report["warnings"] if w["code"] == NO_REQUESTS]
+    said = [Note(w["message"], "warn") for w in report["warnings"] if w["code"] == NO_REQUESTS]
     lost = [
         Note(
             ("subagent " if index else "")
@@ -118,14 +124,14 @@ def _warnings(report: SessionReport) -> list[Note]:
         for w in lost_lines(thread)
     ]
     if lost:
-        notes += [
+        said += [
             Note("The figures are partial: some of the log could not be read.", "warn"),
             *lost,
         ]
     if copied := report["copiedRequests"]:
         left_out = f"Left out {counted(copied, 'request')} copied from another session"
-        notes.append(Note(f"{left_out} (see --include-copied).", "dim"))
-    return notes
+        said.append(Note(f"{left_out} (see --include-copied).", "dim"))
+    return said
 
 
 def _lost(line: int | None, message: str) -> str:
@@ -228,102 +234,21 @@ def _tokens(report: SessionReport) -> str:
 
 
 def _top_tools(report: SessionReport) -> Iterator[tuple[str, str]]:
-    tools, loose = report["timing"]["tools"], report["bounds"]["upperBoundTools"]
-    inferred = {e["toolName"] for e in report.get("toolEvents", ()) if e["precision"] == "inferred"}
-    slowest = [
-        f"{name} {'≤' if name in loose else '≈' if name in inferred else ''}"
-        f"{duration(tool['totalMs'])}" + (f" ({tool['calls']}×)" if tool["calls"] > 1 else "")
-        for name, tool in list(tools.items())[:_TOP]
-        if tool["totalMs"]
-    ]
-    if slowest:
-        yield "Slowest", ", ".join(slowest)
-    commands = report.get("commands", {}).items()
-    if named := _slowest([{"name": name, **row} for name, row in commands]):
-        yield "Commands", named
-    rows = (
-        (server_of(name), {**tool, "upperBound": name in loose}) for name, tool in tools.items()
-    )
-    if served := _slowest(summed_calls("name", ((server, row) for server, row in rows if server))):
-        yield "MCP", served
-    sizes = sorted(((tool["outputChars"] or 0, name) for name, tool in tools.items()), reverse=True)
+    tools = tool_rows(report)
+    served = ((server, row) for row in tools if (server := server_of(row["tool"])))
+    tables = {
+        "Slowest": tools,
+        "Commands": [{"tool": name, **row} for name, row in report.get("commands", {}).items()],
+        "MCP": summed_calls("tool", served),
+    }
+    for label, rows in tables.items():
+        if slowest := [_timed(row) for row in rows[:_TOP] if row["totalMs"]]:
+            yield label, ", ".join(slowest)
+    sizes = sorted(((row["outputChars"] or 0, row["tool"]) for row in tools), reverse=True)
     if largest := [f"{name} {amount(size)}" for size, name in sizes[:_TOP] if size]:
         yield "Largest", ", ".join(largest) + " chars"
 
 
-def _slowest(rows: list[dict[str, Any]]) -> str:
-    return ", ".join(
-        f"{row['name']} {bounded(row, 'totalMs').text}"
-        + (f" ({row['calls']}×)" if row["calls"] > 1 else "")
-        for row in rows[:_TOP]
-        if row["totalMs"]
-    )
-
-
-def _slowest_turns(report: SessionReport) -> list[Note]:
-    turns = report.get("turns", [])
-    if len(turns) < 2:
-        return []
-    active = [
-        (t["durationMs"] or 0) - waited
-        for t, waited in zip(turns, waits_in_turns(report), strict=True)
-    ]
-    return [
-        Note(
-            clipped(turns[index].get("prompt"), _PROMPT_CHARS) or "(no prompt in the log)",
-            label=f"turn {index + 1}, {duration(active[index])}",
-        )
-        for index in sorted(range(len(turns)), key=lambda index: -active[index])[:_TOP]
-        if active[index]
-    ]
-
-
-def _located(text: str, thread: int, line: int, spans: list[SpanRef], advice: str = "") -> Note:
-    whose = f"subagent {thread}: " if thread else ""
-    targets = [span_id(thread, span) for span in spans]
-    return Note(whose + text, "plain" if advice else "bad", f"line {line}", advice, targets)
-
-
-def _failures(report: SessionReport) -> Iterator[Note]:
-    for index, thread in enumerate(threads(report)):
-        rows = thread.get("requests", [])
-        for number, row in enumerate(rows, 1):
-            name = "a request" if thread["timing"]["requests"] is None else f"request {number}"
-            ends_turn = number == len(rows) or rows[number]["turn"] != row["turn"]
-            if row["stopReason"] == "error":
-                took = marked(row["durationMs"], row["precision"])
-                after = "" if row["durationMs"] is None else f" after {took}"
-                then = "was retried" if row["retried"] else "was not retried"
-                text = f"{name} {cause_of(row)}{after} and {then}"
-            elif row["emptyStop"] and ends_turn:
-                text = f"turn {row['turn']} ended with nothing shown"
-            elif row["emptyStop"]:
-                text = f"{name} came back empty and the agent asked again"
-            else:
-                continue
-            yield _located(text, index, row["line"], [("request", number)])
-
-
-def _findings(report: SessionReport, extras: Extras) -> list[Note]:
-    found = [
-        (
-            share_saved(finding, report),
-            _located(finding["message"], index, finding["line"], spans, advice([finding])),
-        )
-        for index, (thread, its) in enumerate(zip(threads(report), extras.family(), strict=True))
-        for finding, spans in zip(thread["findings"], its.finding_spans, strict=True)
-    ]
-    return [note for _, note in sorted(found, key=lambda item: -item[0])]
-
-
-def _questions(report: SessionReport) -> list[Note]:
-    return [
-        Note(
-            f"{q['question'][:200]} → {'(no answer)' if q['answer'] is None else q['answer'][:200]}"
-        )
-        for q in report["questions"]
-    ]
-
-
-def _blind_spots(report: SessionReport) -> list[Note]:
-    return [Note(spot["message"], "dim") for spot in report["blindSpots"]]
+def _timed(row: dict[str, Any]) -> str:
+    times = f" ({row['calls']}×)" if row["calls"] > 1 else ""
+    return f"{row['tool']} {bounded(row, 'totalMs').text}{times}"

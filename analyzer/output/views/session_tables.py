@@ -1,18 +1,33 @@
 """The tables of one session."""
 
-from turnclock.analyzer.metrics.overview import by_command
+from typing import Any
+
+from turnclock.analyzer.metrics.catalog import waits_in_turns
+from turnclock.analyzer.metrics.overview import by_command, by_tool
+from turnclock.analyzer.model.extras import SpanRef
+from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import (
     ContextSegment,
     RequestRow,
     SessionReport,
+    Timed,
     ToolEvent,
+    started_at,
     threads,
 )
 from turnclock.analyzer.output.views.document import Cell, Table
-from turnclock.analyzer.output.views.parts import cell, marked, percent, span_cell, tool_table
+from turnclock.analyzer.output.views.parts import (
+    cell,
+    clipped,
+    marked,
+    percent,
+    span_cell,
+    tool_table,
+)
 from turnclock.analyzer.wording.failures import cause_of
 
 NO_END, NO_RESULT = "no end logged", "no result"
+_NAME_CHARS = 60
 _STOPS = {"toolUse": "tool use", "length": "output limit", "stop": "stop", "aborted": "aborted"}
 
 
@@ -41,91 +56,175 @@ def sources(segment: ContextSegment) -> list[tuple[str, int]]:
     return sorted((part for part in parts if part[1]), key=lambda part: -part[1])
 
 
-def requests(report: SessionReport) -> Table:
-    return Table(
-        "Requests",
-        ["#", "Start", "Time", "Context", "Output", "Calls", "Line", "Outcome"],
+def thread_names(report: SessionReport) -> list[str]:
+    """Subagents go by their descriptions."""
+    titles = (
+        clipped(thread["session"].get("title"), _NAME_CHARS) for thread in threads(report)[1:]
+    )
+    return ["main", *(title or f"subagent {number}" for number, title in enumerate(titles, 1))]
+
+
+def _in_order_of_start(report: SessionReport) -> list[tuple[int, SessionReport, int]]:
+    """Each thread with its index, and how long after the session it began."""
+    origin = started_at(report) or 0
+    shifted = [(i, t, (started_at(t) or origin) - origin) for i, t in enumerate(threads(report))]
+    return sorted(shifted, key=lambda item: (item[0] > 0, item[2]))
+
+
+def _start(row: Timed, shift: int) -> Cell:
+    return cell(None if row["startedAtMs"] is None else row["startedAtMs"] + shift, "ms")
+
+
+def _spans(
+    report: SessionReport, table: Table, rows: list[tuple[int, SpanRef, list[str | Cell]]]
+) -> Table:
+    names, is_family = thread_names(report), any(thread for thread, _, _ in rows)
+    table.columns += ["Thread"] * is_family
+    table.rows = [cells + [names[thread]] * is_family for thread, _, cells in rows]
+    start = link(report)
+    table.links = [f"{start}&span={span_id(thread, ref)}" for thread, ref, _ in rows]
+    return table
+
+
+def requests(report: SessionReport, with_subagents: bool) -> Table:
+    return _spans(
+        report,
+        Table(
+            "Requests", ["#", "Start", "Time", "Context", "Output", "Calls", "Line", "Outcome"], []
+        ),
         [
-            [
-                cell(number),
-                cell(row["startedAtMs"], "ms"),
-                span_cell(row),
-                cell(row["contextTokens"], "tokens"),
-                cell(row["outputTokens"], "tokens"),
-                cell(row["toolCalls"]),
-                cell(row["line"]),
-                outcome(row),
-            ]
-            for number, row in enumerate(report["requests"], 1)
+            (
+                index,
+                ("request", number),
+                [
+                    cell(number),
+                    _start(row, shift),
+                    span_cell(row),
+                    cell(row["contextTokens"], "tokens"),
+                    cell(row["outputTokens"], "tokens"),
+                    cell(row["toolCalls"]),
+                    cell(row["line"]),
+                    outcome(row),
+                ],
+            )
+            for index, thread, shift in _in_order_of_start(report)[: None if with_subagents else 1]
+            for number, row in enumerate(thread["requests"], 1)
+        ],
+    )
+
+
+def calls(report: SessionReport) -> Table:
+    return _spans(
+        report,
+        Table(
+            "Tool calls", ["Tool", "Start", "Time", "Chars", "Line", "Outcome", "Call"], [], "Call"
+        ),
+        [
+            (
+                index,
+                ("call", number),
+                [
+                    row["toolName"],
+                    _start(row, shift),
+                    span_cell(row),
+                    cell(row["outputChars"], "chars"),
+                    cell(row["line"]),
+                    call_outcome(row),
+                    row["summary"] or "",
+                ],
+            )
+            for index, thread, shift in _in_order_of_start(report)
+            for number, row in enumerate(thread["toolEvents"], 1)
         ],
     )
 
 
 def turns(report: SessionReport) -> Table:
-    return Table(
-        "Turns",
-        ["#", "Start", "Time", "Model", "Tools", "Requests", "Line", "Ending", "Prompt"],
-        [
-            [
-                cell(number),
-                cell(row["startedAtMs"], "ms"),
-                cell(row["durationMs"], "ms"),
-                *(
-                    Cell(marked(row[key], row["precision"][key]), row[key])
-                    for key in ("modelMs", "toolWallMs")
-                ),
-                cell(row["requests"]),
-                cell(row["line"]),
-                row["ending"] or "–",
-                row.get("prompt") or "",
-            ]
-            for number, row in enumerate(report["turns"], 1)
-        ],
-        private_column="Prompt",
-    )
+    waits = waits_in_turns(report)
+    user = ["Of it user"] * any(waits)
 
+    def part(row: Any, key: str) -> Cell:
+        return Cell(marked(row[key], row.get("precision", {}).get(key, "measured")), row[key])
 
-def calls(report: SessionReport) -> Table:
-    return Table(
-        "Tool calls",
-        ["Tool", "Start", "Time", "Chars", "Line", "Outcome", "Call"],
+    return _spans(
+        report,
+        Table(
+            "Turns",
+            ["#", "Start", "Time", *user, "Model", "Tools", "Requests", "Line", "Ending", "Prompt"],
+            [],
+            "Prompt",
+        ),
         [
-            [
-                row["toolName"],
-                cell(row["startedAtMs"], "ms"),
-                span_cell(row),
-                cell(row["outputChars"], "chars"),
-                cell(row["line"]),
-                call_outcome(row),
-                row["summary"] or "",
-            ]
-            for row in report["toolEvents"]
+            (
+                0,
+                ("turn", number),
+                [
+                    cell(number),
+                    cell(row["startedAtMs"], "ms"),
+                    cell(row["durationMs"], "ms"),
+                    *(cell(waited, "ms") for _ in user),
+                    part(row, "modelMs"),
+                    part(row, "toolWallMs"),
+                    cell(row["requests"]),
+                    cell(row["line"]),
+                    row["ending"] or "–",
+                    row.get("prompt") or "",
+                ],
+            )
+            for number, (row, waited) in enumerate(zip(report["turns"], waits, strict=True), 1)
         ],
-        private_column="Call",
     )
 
 
 def details(report: SessionReport) -> list[Table]:
-    loose, totals = report["bounds"]["upperBoundTools"], report["timing"]["tools"].items()
-    tools = tool_table("Tools", ({"tool": n, "upperBound": n in loose, **t} for n, t in totals))
-    filled = Table(
-        "What filled the context (estimate)", ["Peak at line", "Source", "Tokens", "Share"], []
-    )
-    for segment in report["contextSources"]:
-        for name, size in sources(segment):
-            share = percent(size / segment["contextTokens"])
-            filled.rows.append([cell(segment["line"]), name, cell(size, "tokens"), share])
-    below = Table("Subagents", ["#", "Id", "Time", "Requests", "Peak", "Tokens"], [])
-    for number, thread in enumerate(threads(report)[1:], 1):
-        timing = thread["timing"]
-        sizes = (timing["peakContextTokens"], thread["usage"]["totalTokens"])
-        below.rows.append(
-            [
-                cell(number),
-                thread["session"]["id"] or "",
-                cell(timing["activeMs"], "ms"),
-                cell(timing["requests"]),
-                *(cell(size, "tokens") for size in sizes),
-            ]
+    suffix = ", with subagents" if report["subagents"] else ""
+    totals = [
+        tool_table(
+            f"{key.capitalize()}s{suffix}",
+            rows,
+            key,
+            [link(report, pick=f"{key}:{row[key]}") for row in rows],
         )
-    return [tools, tool_table("Commands", by_command([report]), "command"), filled, below]
+        for key, rows in (("tool", by_tool([report])), ("command", by_command([report])))
+    ]
+    return [*totals, _filled(report), _subagents(report)]
+
+
+def _filled(report: SessionReport) -> Table:
+    parts = [
+        (segment, *source) for segment in report["contextSources"] for source in sources(segment)
+    ]
+    return Table(
+        "What filled the context (estimate)",
+        ["Peak at line", "Source", "Tokens", "Share"],
+        [
+            [cell(s["line"]), name, cell(size, "tokens"), percent(size / s["contextTokens"])]
+            for s, name, size in parts
+        ],
+        links=[
+            link(report, pick=f"largest:{name}" if name in s["tools"] else f"line:0:{s['line']}")
+            for s, name, _ in parts
+        ],
+    )
+
+
+def _subagents(report: SessionReport) -> Table:
+    names, below = thread_names(report), _in_order_of_start(report)[1:]
+    return Table(
+        "Subagents",
+        ["Subagent", "Start", "Time", "Requests", "Peak", "Tokens", "#", "Id"],
+        [
+            [
+                names[index],
+                cell(shift, "ms"),
+                cell(thread["timing"]["activeMs"], "ms"),
+                cell(thread["timing"]["requests"]),
+                cell(thread["timing"]["peakContextTokens"], "tokens"),
+                cell(thread["usage"]["totalTokens"], "tokens"),
+                cell(index),
+                thread["session"]["id"] or "",
+            ]
+            for index, thread, shift in below
+        ],
+        links=[link(report, span_id(index, ("request", 1))) for index, _, _ in below],
+    )

@@ -1,37 +1,42 @@
-"""The layout of the page's timeline: which lane each event is in, and which waits are folded."""
+"""The data of the page's timeline: its spans, their lanes and parents, and the folded waits."""
 
 from collections import defaultdict
 from typing import Any
 
+from turnclock.analyzer.metrics.catalog import waits_in_turns
 from turnclock.analyzer.metrics.intervals import lanes
-from turnclock.analyzer.model.report import SessionReport
-from turnclock.analyzer.output.views.document import span_id
+from turnclock.analyzer.model.extras import Extras
+from turnclock.analyzer.model.links import span_id
+from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of, user_waits
+from turnclock.analyzer.output.views.session_tables import thread_names
+from turnclock.analyzer.readers import server_of
 from turnclock.analyzer.wording.units import duration
 
-_MOST_LANES_PER_GROUP = 12
 _SHORTEST_FOLD_MS = 10_000
 
 
-def timeline(report: SessionReport) -> dict[str, Any] | None:
-    """None if the log has no times."""
-    events = sorted((s for s in events_of(report) if s.start is not None), key=lambda s: s.interval)
+def timeline(report: SessionReport, extras: Extras) -> dict[str, Any]:
+    """Spans without a time have no lane, and appear only in the tree."""
+    events = sorted(events_of(report), key=lambda event: event.interval)
+    timed = [event for event in events if event.start is not None]
     wall, active = report["timing"]["wallMs"], report["timing"]["activeMs"] or 0
-    if not events or wall is None:
-        return None
-    rows = _subagent_rows(events)
-    places = [
-        (rows[s.thread], s.kind not in MODEL_KINDS, min(s.lane, _MOST_LANES_PER_GROUP - 1))
-        for s in events
-    ]
-    order = {place: index for index, place in enumerate(sorted(set(places)))}
+    rows = _subagent_rows(timed)
+    places = {id(s): (rows[s.thread], s.kind not in MODEL_KINDS, s.lane) for s in timed}
+    order = {place: index for index, place in enumerate(sorted(set(places.values())), 1)}
+    family = _Family(report, extras)
     long_wait = max(_SHORTEST_FOLD_MS, active // 200)
     return {
-        "start": min(0, events[0].interval[0]),
-        "end": max(wall, *(event.interval[1] for event in events)),
-        "lanes": [_lane_name(*place) for place in order],
+        "hasTimes": bool(timed) and wall is not None,
+        "start": min([0, *(event.interval[0] for event in timed)]),
+        "end": max([wall or 0, *(event.interval[1] for event in timed)]),
+        "lanes": ["Turns", *(_lane_name(*place) for place in order)],
         "folds": [[a, b, duration(b - a)] for a, b in user_waits(report) if b - a >= long_wait],
-        "spans": [_entry(event, order[place]) for event, place in zip(events, places, strict=True)],
+        "turns": _turns(report),
+        "threads": family.subagents(),
+        "spans": [
+            family.entry(e, order[places[id(e)]] if id(e) in places else None) for e in events
+        ],
     }
 
 
@@ -42,8 +47,7 @@ def _subagent_rows(events: list[Event]) -> dict[int, int]:
         if event.thread:
             times[event.thread] += event.interval
     packed = lanes([(min(moments), max(moments)) for moments in times.values()])
-    rows = (1 + min(row, _MOST_LANES_PER_GROUP - 1) for row in packed)
-    return {0: 0, **dict(zip(times, rows, strict=True))}
+    return {0: 0, **{thread: 1 + row for thread, row in zip(times, packed, strict=True)}}
 
 
 def _lane_name(row: int, is_call: bool, lane: int) -> str:
@@ -52,24 +56,96 @@ def _lane_name(row: int, is_call: bool, lane: int) -> str:
     return ("↳ tools" if is_call else "Subagent") if row else "Tools" if is_call else "Requests"
 
 
-def _entry(event: Event, lane: int) -> dict[str, Any]:
-    details = [
-        ("Time", event.time),
-        ("Start", duration(event.start)),
-        ("Outcome", event.outcome),
-        ("Call", event.summary),
-        *event.details,
-        ("Log line", str(event.line or "")),
-    ]
-    return {
-        "lane": lane,
-        "start": event.interval[0],
-        "end": event.interval[1],
-        "kind": event.kind,
-        "label": str(event.ref[1]) if event.ref and event.ref[0] == "request" else event.name,
-        "title": f"subagent {event.thread}: {event.name}" if event.thread else event.name,
-        "id": event.ref and span_id(event.thread, event.ref),
-        "context": None if event.thread else event.context,
-        "cached": event.cached,
-        "details": [pair for pair in details if pair[1]],
-    }
+def _turns(report: SessionReport) -> list[dict[str, Any]]:
+    entries = []
+    for number, (turn, waited) in enumerate(
+        zip(report["turns"], waits_in_turns(report), strict=True), 1
+    ):
+        time = duration(turn["durationMs"] and turn["durationMs"] - waited)
+        details = {
+            "Active time": time,
+            "Waiting for the user": waited and duration(waited),
+            "Ending": turn["ending"],
+            "Prompt": turn.get("prompt"),
+            "Log line": str(turn["line"]),
+        }
+        entries.append(
+            {
+                "id": span_id(0, ("turn", number)),
+                "kind": "turn",
+                "lane": None if turn["startedAtMs"] is None else 0,
+                "start": turn["startedAtMs"] or 0,
+                "end": turn["endedAtMs"] or turn["startedAtMs"] or 0,
+                "size": (turn["durationMs"] or 0) - waited,
+                "label": f"{number} {turn.get('prompt') or ''}",
+                "title": f"turn {number}",
+                "about": turn.get("prompt") or "",
+                "time": time,
+                "tags": ["turn"],
+                "details": [pair for pair in details.items() if pair[1]],
+            }
+        )
+    return entries
+
+
+class _Family:
+    def __init__(self, report: SessionReport, extras: Extras) -> None:
+        self.threads, self.names = threads(report), thread_names(report)
+        self.arguments = [thread.arguments for thread in extras.family()]
+
+    def subagents(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "id": f"{index}-thread",
+                "kind": "subagent",
+                "title": self.names[index],
+                "time": duration(thread["timing"]["activeMs"]),
+            }
+            for index, thread in enumerate(self.threads)
+            if index
+        ]
+
+    def entry(self, event: Event, lane: int | None) -> dict[str, Any]:
+        thread, (kind, number) = event.thread, event.ref or (event.kind, event.line or 0)
+        tags: list[str] = [kind, event.kind]
+        parent, argument = f"{thread}-thread" if thread else None, None
+        if kind == "request":
+            request = self.threads[thread]["requests"][number - 1]
+            tags.append(f"model:{request['model']}")
+            parent = parent or span_id(0, ("turn", request["turn"]))
+        elif kind == "call":
+            call = self.threads[thread]["toolEvents"][number - 1]
+            named = {
+                "tool": event.name,
+                "command": call.get("command"),
+                "server": server_of(event.name),
+            }
+            tags += [f"{key}:{name}" for key, name in named.items() if name]
+            tags = [tag for tag in tags if tag != "call" or call["kind"] != "question"]
+            parent = span_id(thread, ("request", call["request"])) if call["request"] else parent
+            argument = next(iter(self.arguments[thread][number - 1 : number]), None)
+        details = [
+            ("Time", event.time),
+            ("Start", event.start is not None and duration(event.start)),
+            ("Outcome", event.outcome),
+            *event.details,
+            ("Log line", str(event.line or "")),
+            ("Call", argument or event.summary),
+        ]
+        return {
+            "id": f"{thread}-{kind}-{number}",
+            "parent": parent,
+            "kind": event.kind,
+            "lane": lane,
+            "start": event.interval[0],
+            "end": event.interval[1],
+            "label": str(number) if kind == "request" else event.name,
+            "title": f"{self.names[thread]}: {event.name}" if thread else event.name,
+            "about": event.summary if kind == "call" else event.outcome,
+            "time": event.time,
+            "tags": [*dict.fromkeys(tags), f"line:{thread}:{event.line}"],
+            "context": event.context,
+            "cached": event.cached,
+            "chars": event.chars,
+            "details": [pair for pair in details if pair[1]],
+        }

@@ -110,6 +110,7 @@ def compare_figure(
         {spot["code"] for run in side for spot in figure.blind_spots(run)} for side in (base, new)
     )
     row["underBlindSpot"] = bool(before or after)
+    row["isUpperBound"] = any(figure.is_upper_bound(run) for run in (*base, *new))
     _measure(row, floor_of(noise, figure.name, figure.metric.unit), more_is_worse=True)
     if (fails_more or after - before) and row["mark"] == "better":
         row["mark"] = "withheld"

@@ -39,6 +39,8 @@ class Row(TypedDict):
     """The number of runs that do not show this figure."""
     underBlindSpot: bool
     """Whether some log leaves part of this figure out."""
+    isUpperBound: NotRequired[bool]
+    """Whether some run's figure is only an upper bound."""
 
 
 class Cause(TypedDict):

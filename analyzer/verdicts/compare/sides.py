@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from turnclock.analyzer.metrics.extras import samples_in
+from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.extras import Extras, Sample
+from turnclock.analyzer.model.extras import Sample
 from turnclock.analyzer.model.report import SessionReport, Skipped
-from turnclock.analyzer.pipeline.run import Query, collect
+from turnclock.analyzer.pipeline.run import Collected, Query, collect
 from turnclock.analyzer.pipeline.saved import open_saved
 from turnclock.analyzer.verdicts.compare.shapes import SideSummary
 from turnclock.analyzer.verdicts.coverage import is_lost
@@ -17,14 +18,15 @@ class Side:
     name: str
     sessions: list[SessionReport]
     skipped: list[Skipped] = field(default_factory=list)
-    extras: list[Extras] = field(default_factory=list)
-    """One for each session, or none for a saved report."""
+    collected: Collected | None = None
+    """It is missing for results that were not read from a path."""
 
     def samples(self, runs: list[SessionReport]) -> list[Sample] | None:
         """The requests of these runs' main threads, unless a saved summary left them out."""
-        if self.extras:
+        if self.collected and any(its.samples for its in self.collected.extras):
             own = {
-                id(run): its.samples for run, its in zip(self.sessions, self.extras, strict=True)
+                id(run): its.samples
+                for run, its in zip(self.sessions, self.collected.extras, strict=True)
             }
             return [sample for run in runs for sample in own[id(run)]]
         if all("requests" in run for run in runs):
@@ -57,12 +59,10 @@ def load_side(path: str, query: Query) -> Side:
         sessions = [report["sessions"][index] for index in query.filters.choose(report["sessions"])]
         if not sessions:
             raise TurnclockError(f"{path}: the filters leave none of its sessions")
-        side = Side(path, sessions, report["skipped"])
+        collected = Collected.saved(report_of(sessions, report["skipped"]))
     else:
         collected = collect([path], query)
-        side = Side(
-            path, collected.report["sessions"], collected.report["skipped"], collected.extras
-        )
+    side = Side(path, collected.report["sessions"], collected.report["skipped"], collected)
     arms = sorted({run["evalRun"]["arm"] for run in side.sessions if "evalRun" in run})
     if len(arms) > 1:
         raise TurnclockError(

@@ -1,4 +1,3 @@
-"use strict";
 // Maps session time to a position on the axis, on which each folded wait is a narrow gap.
 class Axis {
   constructor(start, end, folds) {
@@ -50,11 +49,13 @@ class Axis {
   }
 }
 
-function clock(ms) {
+// All labels of one session have one form: seconds if it is short, and else minutes and seconds.
+function clock(ms, end) {
   const whole = Math.round(Math.abs(ms));
-  const [hours, minutes] = [Math.floor(whole / 36e5), Math.floor(whole / 6e4) % 60];
-  const seconds = (whole % 6e4) / 1000;
-  const text = (hours ? `${hours}h` : "") + (minutes ? `${minutes}m` : "") + (seconds ? `${seconds}s` : "");
-  return (ms < 0 ? "-" : "") + (text || "0");
+  const sign = ms < 0 ? "-" : "";
+  if (end < 3e5) return `${sign}${whole / 1000}s`;
+  const two = (number) => String(Math.floor(number)).padStart(2, "0");
+  const minutes = end < 36e5 ? Math.floor(whole / 6e4) : `${Math.floor(whole / 36e5)}:${two((whole / 6e4) % 60)}`;
+  return `${sign}${minutes}:${two((whole / 1000) % 60)}${String((whole % 1000) / 1000).slice(1)}`;
 }
 

@@ -1,0 +1,24 @@
+// The reader's place, kept after the # of the address so that reload, Back and a pasted link work.
+const place = {
+  read: () => Object.fromEntries(new URLSearchParams(location.hash.slice(1))),
+
+  // Browsers limit how often the address may change, so a drag writes it only when it rests.
+  keep(values) {
+    this.waiting = values;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.flush(), 120);
+  },
+
+  flush() {
+    if (!this.waiting) return;
+    const known = Object.entries(this.waiting).filter(([, value]) => value !== undefined && value !== "");
+    history.replaceState(history.state, "", `#${new URLSearchParams(known)}`);
+    this.forget();
+  },
+
+  forget() {
+    clearTimeout(this.timer);
+    this.waiting = undefined;
+  },
+};
+

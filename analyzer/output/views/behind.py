@@ -1,0 +1,82 @@
+"""Which session, and which span in it, lies behind a figure that covers many."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.overview import Grouping, Groups
+from turnclock.analyzer.model.links import link
+from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.output.views.parts import PICKS
+from turnclock.analyzer.pipeline.regroup import KEYS
+from turnclock.analyzer.pipeline.run import Collected
+from turnclock.analyzer.readers import server_of
+
+_FIGURES = {
+    "request-time": ("Model", "Of which", "Speed", "modelMs", "bothMs"),
+    "tool-time": ("Tools", "Slowest", "Commands", "MCP", "toolsMs"),
+    "failed-requests": ("Failures", "retryWaitMs"),
+    "peak-context": ("Context", "Tokens"),
+    "tool-output": ("Filled by", "Largest"),
+    "cost": ("Cost",),
+    "active-time": ("otherMs", "compactionMs", "backgroundMs", "Subagents"),
+}
+_OWN_PICKS = {"compactionMs": "compaction", "backgroundMs": "subagent", "Subagents": "subagent"}
+
+
+def highest(sessions: Sequence[SessionReport], metric: str) -> str:
+    """A link into the session in which a metric is highest."""
+    figure = Figure.named(metric)
+    pick = (
+        f"{'command' if figure.metric.per_command else 'tool'}:{figure.tool}"
+        if figure.tool
+        else PICKS[metric]
+    )
+    return link(max(sessions, key=lambda session: figure.read(session) or 0), pick=pick)
+
+
+def headline_links(sessions: Sequence[SessionReport]) -> dict[str, str]:
+    """For the parts of the bar and for the facts, by their keys and labels."""
+    links = {
+        label: highest(sessions, metric) for metric, labels in _FIGURES.items() for label in labels
+    }
+    for label, pick in _OWN_PICKS.items():
+        parts = "compactions" if pick == "compaction" else "subagents"
+        reports: Sequence[Any] = sessions
+        links[label] = link(max(reports, key=lambda session: len(session[parts])), pick=pick)
+    return links
+
+
+def group_links(by: Grouping, groups: Groups, collected: Collected) -> list[str | None]:
+    """Each row leads to its longest request or call."""
+    sessions = collected.report["sessions"]
+    if by == "session":
+        return [link(sessions[row["index"]], pick="request") for row in groups]
+    longest: dict[str | None, tuple[int, SessionReport]] = {}
+    for index, session in enumerate(sessions):
+        for key, ms in _lengths(by, collected, index):
+            if key not in longest or (ms or 0) > longest[key][0]:
+                longest[key] = ms or 0, session
+    return [
+        link(longest[row[by]][1], pick="request" if by in KEYS else f"{by}:{row[by]}")
+        if row[by] in longest
+        else None
+        for row in groups
+    ]
+
+
+def _lengths(
+    by: Grouping, collected: Collected, index: int
+) -> Iterable[tuple[str | None, int | None]]:
+    session = collected.report["sessions"][index]
+    if by in KEYS:
+        return [(KEYS[by](session), session["extremes"]["requestMs"])]
+    if by == "model":
+        return (
+            (s.model, s.ms) for thread in collected.extras[index].family() for s in thread.samples
+        )
+    name: Callable[[str], str | None] = server_of if by == "server" else str
+    tables = (
+        t.get("commands", {}) if by == "command" else t["timing"]["tools"] for t in threads(session)
+    )
+    return ((name(key), row["maxMs"]) for table in tables for key, row in table.items())

@@ -1,0 +1,166 @@
+"""The lists of remarks on one session. On a page, each leads to its place on the timeline."""
+
+from collections import defaultdict
+
+from turnclock.analyzer.metrics.catalog import waits_in_turns
+from turnclock.analyzer.metrics.findings import share_saved
+from turnclock.analyzer.metrics.intervals import known_sum, roughest
+from turnclock.analyzer.model.extras import Extras, SpanRef
+from turnclock.analyzer.model.links import link, span_id
+from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
+from turnclock.analyzer.output.views.document import Note
+from turnclock.analyzer.output.views.events import events_at, events_of
+from turnclock.analyzer.output.views.parts import advice, clipped, marked
+from turnclock.analyzer.wording.failures import cause_of
+from turnclock.analyzer.wording.units import duration
+
+_SLOWEST_TURNS = 3
+_PROMPT_CHARS = 58
+_QUOTED_CHARS = 200
+_MOST_LISTED_ALIKE = 3
+_MOST_FAILED_CALLS = 12
+
+
+def _located(
+    report: SessionReport, text: str, thread: int, line: int, span: SpanRef | None
+) -> Note:
+    whose = f"subagent {thread}: " if thread else ""
+    target = (
+        link(report, span_id(thread, span)) if span else link(report, pick=f"line:{thread}:{line}")
+    )
+    return Note(whose + text, "bad", f"line {line}", link=target)
+
+
+def failures(report: SessionReport) -> list[Note]:
+    """Many failures of one kind make one note."""
+    notes = []
+    for index, thread in enumerate(threads(report)):
+        rows, alike = thread.get("requests", []), defaultdict(list)
+        for number, row in enumerate(rows, 1):
+            ends_turn = number == len(rows) or rows[number]["turn"] != row["turn"]
+            if row["stopReason"] == "error":
+                alike[cause_of(row)].append(number)
+            elif row["emptyStop"]:
+                alike["ended a turn with nothing shown" if ends_turn else "came back empty"].append(
+                    number
+                )
+        texts = {}
+        for cause, numbers in alike.items():
+            if len(numbers) > _MOST_LISTED_ALIKE:
+                texts[numbers[0]] = _many(cause, [rows[number - 1] for number in numbers])
+            else:
+                texts |= {number: _one(thread, number) for number in numbers}
+        notes += [
+            _located(report, texts[n], index, rows[n - 1]["line"], ("request", n))
+            for n in sorted(texts)
+        ]
+    return notes
+
+
+def _one(thread: SessionReport, number: int) -> str:
+    rows = thread["requests"]
+    row, name = (
+        rows[number - 1],
+        "a request" if thread["timing"]["requests"] is None else f"request {number}",
+    )
+    if row["stopReason"] == "error":
+        took = marked(row["durationMs"], row["precision"])
+        after = "" if row["durationMs"] is None else f" after {took}"
+        return f"{name} {cause_of(row)}{after} and {'was' if row['retried'] else 'was not'} retried"
+    if number == len(rows) or rows[number]["turn"] != row["turn"]:
+        return f"turn {row['turn']} ended with nothing shown"
+    return f"{name} came back empty and the agent asked again"
+
+
+def _many(cause: str, rows: list[RequestRow]) -> str:
+    ms, retried = known_sum(row["durationMs"] for row in rows), sum(row["retried"] for row in rows)
+    took = "" if ms is None else f", in {marked(ms, roughest({row['precision'] for row in rows}))}"
+    again = f"; {retried} were retried" if rows[0]["stopReason"] == "error" else ""
+    return f"{len(rows)} times a request {cause}{took}{again}"
+
+
+def failed_calls(report: SessionReport) -> list[Note]:
+    alike = defaultdict(list)
+    for index, thread in enumerate(threads(report)):
+        for number, row in enumerate(thread.get("toolEvents", ()), 1):
+            if row["isError"] and row["kind"] != "question":
+                name = row.get("command") or row["toolName"]
+                alike[name, clipped(row.get("errorMessage"), _QUOTED_CHARS)].append(
+                    (index, row["line"], number)
+                )
+    notes = []
+    for (name, error), ((index, line, number), *more) in alike.items():
+        times = f" {len(more) + 1} times" if more else ""
+        notes.append(
+            _located(
+                report,
+                f"{name} failed{times}{error and ': '}{error}",
+                index,
+                line,
+                ("call", number),
+            )
+        )
+    rest = [Note("The table of tool calls has the others.", "dim")] * (
+        len(notes) > _MOST_FAILED_CALLS
+    )
+    return notes[:_MOST_FAILED_CALLS] + rest
+
+
+def findings(report: SessionReport, extras: Extras) -> list[Note]:
+    found = []
+    for index, (thread, its) in enumerate(zip(threads(report), extras.family(), strict=True)):
+        for finding, spans in zip(thread["findings"], its.finding_spans, strict=True):
+            note = _located(
+                report, finding["message"], index, finding["line"], spans[0] if spans else None
+            )
+            note.tone, note.advice = "plain", advice([finding])
+            found.append((share_saved(finding, report), note))
+    return [note for _, note in sorted(found, key=lambda item: -item[0])]
+
+
+def slowest_turns(report: SessionReport) -> list[Note]:
+    turns = report.get("turns", [])
+    if len(turns) < 2:
+        return []
+    waits = waits_in_turns(report)
+    active = [(turn["durationMs"] or 0) - waited for turn, waited in zip(turns, waits, strict=True)]
+    return [
+        Note(
+            clipped(turns[index].get("prompt"), _PROMPT_CHARS) or "(no prompt in the log)",
+            label=f"turn {index + 1}, {duration(active[index])}",
+        )
+        for index in sorted(range(len(turns)), key=lambda index: -active[index])[:_SLOWEST_TURNS]
+        if active[index]
+    ]
+
+
+def questions(report: SessionReport) -> list[Note]:
+    answers = ("(no answer)" if q["answer"] is None else q["answer"] for q in report["questions"])
+    return [
+        Note(f"{question['question'][:_QUOTED_CHARS]} → {answer[:_QUOTED_CHARS]}")
+        for question, answer in zip(report["questions"], answers, strict=True)
+    ]
+
+
+def at_place(report: SessionReport, place: tuple[str, int] | None) -> list[Note]:
+    if place is None or "requests" not in report:
+        return []
+    return [
+        Note(
+            " · ".join(
+                filter(
+                    None,
+                    (
+                        event.name,
+                        event.time,
+                        event.outcome,
+                        event.summary,
+                        *(f"{name.lower()} {value}" for name, value in event.details),
+                    ),
+                )
+            ),
+            label=f"line {event.line}",
+            link=event.ref and link(report, span_id(event.thread, event.ref)),
+        )
+        for event in events_at(report, events_of(report), place[1])
+    ]

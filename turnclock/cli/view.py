@@ -1,0 +1,89 @@
+"""`turnclock view`."""
+
+import os
+import threading
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.cli import options
+from turnclock.cli.streams import emit, say, wait_for_stop
+
+NAME = "view"
+
+
+def command(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH...]",
+            help="Logs or folders of logs. [default: the agents' usual folders]",
+        ),
+    ] = None,
+    no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
+    port: options.Port = 0,
+    last: options.Last = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    agent: options.Agents = None,
+    project: options.Projects = None,
+    model: options.Models = None,
+    forced: options.From = None,
+    include_copied: options.IncludeCopied = False,
+    redact: options.Redact = False,
+    config: options.ConfigFile = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Browse a whole history in a browser, as it grows."""
+    import webbrowser
+
+    from turnclock.analyzer.output.redact import redact_collected
+    from turnclock.analyzer.output.views.document import Document
+    from turnclock.analyzer.output.views.overview import overview_view
+    from turnclock.analyzer.pipeline.discover import stamp_of
+    from turnclock.analyzer.pipeline.filters import Filters
+    from turnclock.analyzer.pipeline.reduce import Depth
+    from turnclock.analyzer.pipeline.run import collect
+    from turnclock.analyzer.settings.config import load_config
+    from turnclock.cli.reading import described, query_for
+    from turnclock.cli.targets import Targets
+    from turnclock.live.servers.loopback import listen, served, url_of
+    from turnclock.live.servers.viewer import Viewer
+
+    targets = Targets.typed(paths or ())
+    logs = targets.paths_or_usual_folders()
+    for path in (os.path.expanduser(path) for path in logs):
+        if not os.path.isfile(path) and not os.path.isdir(path):
+            raise TurnclockError(f"{path}: view needs a file or a folder that it can read again")
+    filters = replace(
+        Filters.typed(since, until, agent, project, model, last), ids=tuple(targets.ids)
+    )
+    query = query_for(
+        load_config(config), Depth(False, True, include_copied), forced, jobs, filters
+    )
+    query = replace(query, expects_logs_in_each_path=bool(targets.paths))
+
+    def read() -> Document:
+        try:
+            collected = collect(logs, query)
+        except TurnclockError:
+            if redact:  # The message names paths.
+                raise TurnclockError("no session could be read") from None
+            raise
+        if redact:
+            redact_collected(collected)
+        return overview_view(collected, None, everything=True)
+
+    viewer, listening = (
+        Viewer(read, lambda: stamp_of(logs), described(filters, redact)),
+        listen(port),
+    )
+    url = f"{url_of(listening)}/?token={viewer.token}"
+    with served(viewer.app(), listening):
+        emit([f"{url}\n".encode()])
+        say("Press Ctrl-C to stop.")
+        if not no_open:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        wait_for_stop()
