@@ -17,6 +17,7 @@ AGENT_VARIABLES = (
     "PI_",
     "OPENCLAW_",
     "XDG_",
+    "TURNCLOCK_",
     "OTEL_",
     "OPENAI_",
 )

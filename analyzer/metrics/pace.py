@@ -9,7 +9,7 @@ Point = tuple[int, int]
 
 FEWEST_POINTS = 8
 _MOST_POINTS = 600  # Further points make the line no better, only slower to find.
-_MOST_PAIRS = 400
+_MOST_PAIRS = 300
 _WORST_ERROR = 0.35
 _WIDEST_DOUBT = 0.4  # Of the total time, between the least and the most that writing may be.
 _Z_FOR_80_PERCENT = 1.28

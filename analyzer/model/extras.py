@@ -50,7 +50,7 @@ class Transcript:
 @dataclass(slots=True)
 class Extras:
     finding_spans: list[list[SpanRef]] = field(default_factory=list)
-    """For each finding of the report, the spans that it is about. The worst or first leads."""
+    """For each finding of the report, the span that it names, if the report lists that."""
     spared_tokens: list[dict[str, list[int]]] = field(default_factory=list)
     """For each finding before ranking, and each model, the tokens that its remedy would save."""
     samples: list[Sample] = field(default_factory=list)

@@ -1,7 +1,8 @@
 """Copied history: work that a fork or a resume took from another log counts once."""
 
 from collections.abc import Callable, Collection
-from zlib import crc32
+
+from xxhash import xxh3_64_intdigest
 
 from turnclock.analyzer.model.session import Request, Session
 
@@ -14,7 +15,7 @@ def fingerprint(request: Request) -> int | None:
     end = request.logged_end or request.end
     if request.key is None or end is None:
         return None
-    return end << 32 | crc32(request.key.encode(), (request.context or 0) & 0xFFFFFFFF)
+    return xxh3_64_intdigest(f"{end} {request.context or 0} {request.key}".encode())
 
 
 def fingerprints(session: Session) -> list[int]:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from glob import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from xxhash import xxh3_64
 
@@ -13,7 +14,7 @@ from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry, missing_runs
 from turnclock.analyzer.readers import AGENTS
-from turnclock.analyzer.readers.agent import Format, Head, Search
+from turnclock.analyzer.readers.agent import Format, Head, JsonLines, Search
 from turnclock.analyzer.readers.identify import (
     identify,
     is_named_like_a_log,
@@ -24,6 +25,9 @@ from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.analyzer.sources.files import open_log
 from turnclock.analyzer.sources.records import refusal_of
 from turnclock.analyzer.sources.walk import STDIN, FoundFile, Walker
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.pipeline.cache.logs import Cache
 
 Paths = Sequence[str | os.PathLike[str]]
 
@@ -40,18 +44,24 @@ class FoundLog:
 
 
 class Discovery:
-    def __init__(self, forced: Format | None, cleanup: ExitStack) -> None:
+    def __init__(
+        self, forced: Format | None, cleanup: ExitStack, cache: "Cache | None" = None
+    ) -> None:
         self.logs: list[FoundLog] = []
         self.skipped: list[Skipped] = []
         self.barren: list[Path] = []
         """The named folders that hold no log."""
-        self._forced = forced
+        self._forced, self._cache = forced, cache
+        self._known: dict[Path, tuple[Format, list[Head]]] = {}
         self._walker = log_walker(cleanup)
 
     def add(self, paths: Paths) -> None:
         """Every file ends up among the logs, among the skipped, or known to be something else."""
         barren = []
-        for given, files in [(given, list(self._walker.named([given]))) for given in paths]:
+        walked = [(given, list(self._walker.named([given]))) for given in paths]
+        if self._cache and len(every := [file for _, files in walked for file in files]) > 1:
+            self._known = self._cache.heads([file for file in every if not file.problem])
+        for given, files in walked:
             before = len(self.logs) + len(self.skipped)
             for file in files:
                 self._add(file)
@@ -68,16 +78,23 @@ class Discovery:
         self.barren = [folder for folder in barren if folder.resolve() not in reached]
 
     def _add(self, file: FoundFile) -> None:
+        asked_for = file.named or not is_eval_telemetry(file.path)
         try:
-            self.logs += _logs_in(
-                file, self._forced, file.named or not is_eval_telemetry(file.path)
-            )
+            known, heads = self._known.get(file.path) or self._identified(file)
+            self.logs += [FoundLog(file, known, head, asked_for) for head in heads]
         except UnreadableLog as error:
             reason: str | None = str(error)
             if not file.named and not (file.problem and is_named_like_a_log(file.path)):
                 reason = why_passed_over(file.path, error) if not file.problem else None
             if reason:
                 self.skipped.append({"path": file.label, "reason": reason})
+
+    def _identified(self, file: FoundFile) -> tuple[Format, list[Head]]:
+        """A database's sessions change without its file changing, so they are never kept."""
+        known, heads = _identify(file, self._forced)
+        if self._cache and isinstance(known, JsonLines):
+            self._cache.keep_heads(file.path, known, heads)
+        return known, heads
 
     def add_relatives(self) -> None:
         """Looks for the subagents and telemetry of each log that was named by itself.
@@ -100,7 +117,8 @@ class Discovery:
     def _add_relative(self, path: Path) -> None:
         for file in self._walker.below(path):
             try:
-                self.logs += _logs_in(file, None, asked_for=False)
+                known, heads = _identify(file, None)
+                self.logs += [FoundLog(file, known, head, asked_for=False) for head in heads]
             except UnreadableLog:
                 self._walker.forget(file.path)  # A young log may not show its format yet.
 
@@ -109,24 +127,23 @@ def log_walker(cleanup: ExitStack) -> Walker:
     return Walker(cleanup, (name for agent in AGENTS for name in agent.output_folders))
 
 
-def discover(paths: Paths, forced: Format | None, cleanup: ExitStack) -> Discovery:
-    discovery = Discovery(forced, cleanup)
+def discover(
+    paths: Paths, forced: Format | None, cleanup: ExitStack, cache: "Cache | None" = None
+) -> Discovery:
+    discovery = Discovery(forced, cleanup, cache)
     discovery.add(paths)
     discovery.add_relatives()
     return discovery
 
 
-def _logs_in(file: FoundFile, forced: Format | None, asked_for: bool) -> list[FoundLog]:
+def _identify(file: FoundFile, forced: Format | None) -> tuple[Format, list[Head]]:
     if file.problem:
         raise UnreadableLog(file.problem)
     is_expected = file.named or is_named_like_a_log(file.path)
     if not is_expected and not starts_like_a_log(file.path):
         with open_log(file.path) as opened:
             raise refusal_of(opened) or UnknownFormat("is not JSON")
-    known, heads = identify(
-        file.path, forced if is_expected and file.path.name != TELEMETRY_FILE else None
-    )
-    return [FoundLog(file, known, head, asked_for) for head in heads]
+    return identify(file.path, forced if is_expected and file.path.name != TELEMETRY_FILE else None)
 
 
 def stamp_of(paths: Paths) -> str:

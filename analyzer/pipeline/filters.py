@@ -79,8 +79,8 @@ class Filters:
         models = [model for thread in threads(report) for model in thread["session"]["models"]]
         return (
             (not self.agents or agent_name(report) in self.agents)
-            and _mentions(self.projects, [project_of(report) or ""])
-            and _mentions(self.models, models)
+            and mentions(self.projects, [project_of(report) or ""])
+            and mentions(self.models, models)
             and self.admits_id(report["session"]["id"] or "")
         )
 
@@ -106,5 +106,5 @@ def point_in_time(text: str, end_of_day: bool) -> int | None:
         raise TurnclockError(f"{text!r} is not {expected}") from None
 
 
-def _mentions(wanted: tuple[str, ...], values: list[str]) -> bool:
+def mentions(wanted: tuple[str, ...], values: Sequence[str]) -> bool:
     return not wanted or any(w.lower() in value.lower() for w in wanted for value in values)

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from turnclock.analyzer.model.report import ended_at
 from turnclock.analyzer.pipeline.group import Group
-from turnclock.analyzer.pipeline.reduce import Depth, Profile, reduce
+from turnclock.analyzer.pipeline.reduce import Profile
 from turnclock.analyzer.readers import agent_name
 
 
@@ -28,16 +29,11 @@ class Entry:
         identity = self.profile.report["session"]
         return identity["startedAt"] or "", identity["path"], self.index
 
-    def read_again(self, depth: Depth) -> None:
-        """If the file has gone since, what was read before stands."""
-        profiles = reduce(self.group, depth, {self.index: self.taken}).profiles
-        if self.index < len(profiles):
-            self.profile = profiles[self.index]
 
-
-def count_once(entries: list[Entry], depth: Depth) -> list[Entry]:
+def count_once(entries: list[Entry], read_again: Callable[[Entry], Profile] | None) -> list[Entry]:
+    """`read_again` gives a session without its `taken` requests. Without it, copies stay."""
     entries = _without_doubled_exports(_without_doubled_streams(entries))
-    return entries if depth.include_copied else _without_copies(entries, depth)
+    return _without_copies([*map(replace, entries)], read_again) if read_again else entries
 
 
 def _without_doubled_streams(entries: list[Entry]) -> list[Entry]:
@@ -60,7 +56,7 @@ def _without_doubled_exports(entries: list[Entry]) -> list[Entry]:
     return [e for e in entries if not e.profile.is_export or name(e) not in originals]
 
 
-def _without_copies(entries: list[Entry], depth: Depth) -> list[Entry]:
+def _without_copies(entries: list[Entry], read_again: Callable[[Entry], Profile]) -> list[Entry]:
     """Shared work belongs to the log that is no fork, or else to the session that ended first."""
     last_end: dict[tuple[str, str | None], int] = defaultdict(int)
     for entry in entries:
@@ -80,6 +76,6 @@ def _without_copies(entries: list[Entry], depth: Depth) -> list[Entry]:
         if entry.taken and entry.taken.issuperset(prints):
             continue
         if entry.taken:
-            entry.read_again(depth)
+            entry.profile = read_again(entry)
         kept.append(entry)
     return kept

@@ -35,11 +35,12 @@ class Depth:
 
 @dataclass(slots=True)
 class Profile:
-    """One session, measured but not yet priced."""
+    """One session, measured."""
 
     report: SessionReport
     extras: Extras
-    bill: Bill
+    bill: Bill | None
+    """It is None once the session is priced."""
     fingerprints: list[int]
     forked: bool
     is_stream: bool

@@ -1,25 +1,32 @@
 """From paths to a report: discover, group, read, merge, measure, price."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from turnclock.analyzer.metrics.cost import add_cost, add_savings
-from turnclock.analyzer.metrics.findings import rank
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import Report, SessionReport, Skipped
 from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
-from turnclock.analyzer.pipeline.group import Group, group
+from turnclock.analyzer.pipeline.group import group
+from turnclock.analyzer.pipeline.narrowing import Narrowing
 from turnclock.analyzer.pipeline.once import Entry, count_once
 from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.pipeline.reading import Reading
 from turnclock.analyzer.pipeline.reduce import Depth, Profile
-from turnclock.analyzer.pipeline.workers import collector_paused, reduce_all
+from turnclock.analyzer.pipeline.workers import collector_paused
 from turnclock.analyzer.readers.agent import Format
 from turnclock.analyzer.sources.walk import label_of
 from turnclock.analyzer.wording.units import counted
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.pipeline.cache.logs import Cache
 
 
 @dataclass(slots=True, frozen=True)
@@ -35,6 +42,7 @@ class Query:
     filters: Filters = field(default_factory=Filters)
     prices: Prices = field(default_factory=Prices)
     jobs: int = 1
+    cache_folder: Path | None = None
     progress: Callable[[int, int], None] = lambda done, total: None
 
     def with_depth(self, **changes: bool) -> "Query":
@@ -58,59 +66,65 @@ class Collected:
 def collect(paths: Paths, query: Query) -> Collected:
     """The pipeline that every command uses. Raises `TurnclockError` if no session can be read."""
     with ExitStack() as cleanup, collector_paused():
-        found = discover(paths, query.forced, cleanup)
+        # One log is read in full anyway, and opening the cache would only slow that down.
+        is_one_log = query.rows_if_alone and len(paths) == 1 and os.path.isfile(paths[0])
+        cache = None if is_one_log else _cache(query, cleanup)
+        found = discover(paths, query.forced, cleanup, cache)
         groups = group(found.logs)
         detailed = replace(query.depth, rows=True)
         depth = detailed if query.rows_if_alone and len(groups) == 1 else query.depth
-        entries, skipped = _read_merge_and_measure(groups, depth, query)
-        entries = count_once(entries, depth)
-        skipped += found.skipped + _undated(entries, query.filters)
-        chosen = _choose(entries, query.filters)
+        reading = Reading(query.prices, query.request_costs, cache, query.jobs, query.progress)
+        narrowing = Narrowing(groups, query.filters)
+        entries: list[Entry] = []
+        chosen: list[Entry] = []
+        read: list[Entry] = []
+        due = narrowing.first()
+        while due:
+            read += reading.entries(due, depth)
+            entries = count_once(
+                read, None if depth.include_copied else partial(reading.again, depth=depth)
+            )
+            chosen = _choose(entries, query.filters)
+            due = narrowing.more(read, chosen)
+        skipped = reading.skipped + found.skipped + _undated(entries, query.filters)
+        skipped.sort(key=lambda item: item["path"])
         if not chosen:
-            raise TurnclockError(_why_nothing(paths, len(entries), skipped, query.filters))
+            raise TurnclockError(
+                _why_nothing(paths, len(entries) + narrowing.unread, skipped, query.filters)
+            )
         if query.expects_logs_in_each_path:
             skipped += [
                 {"path": label_of(path), "reason": "holds no session log"} for path in found.barren
             ]
         skipped.sort(key=lambda item: item["path"])
-        if query.rows_if_alone and len(chosen) == 1 and not depth.rows:
-            chosen[0].read_again(detailed)
-        profiles = [_priced(entry.profile, query) for entry in chosen]
+
+        def with_lists(entry: Entry) -> Profile:
+            return (
+                entry.profile
+                if "requests" in entry.profile.report
+                else reading.again(entry, detailed)
+            )
+
+        if query.rows_if_alone and len(chosen) == 1:
+            chosen[0].profile = with_lists(chosen[0])
 
     def detail(index: int) -> tuple[SessionReport, Extras]:
-        entry = replace(chosen[index])
-        if "requests" not in entry.profile.report:
-            entry.read_again(detailed)
-        profile = (
-            entry.profile if entry.profile is profiles[index] else _priced(entry.profile, query)
-        )
+        profile = with_lists(chosen[index])
         return profile.report, profile.extras
 
-    return Collected(
-        report_of([p.report for p in profiles], skipped), [p.extras for p in profiles], detail
-    )
+    report = report_of([entry.profile.report for entry in chosen], skipped)
+    return Collected(report, [entry.profile.extras for entry in chosen], detail)
 
 
-def _priced(profile: Profile, query: Query) -> Profile:
-    report, bill, extras = profile.report, profile.bill, profile.extras
-    add_cost(report, bill, extras, query.prices, query.request_costs)
-    add_savings(report, bill, extras, query.prices, report["withSubagents"]["costUsd"])
-    rank(report, extras)
-    return profile
+def _cache(query: Query, cleanup: ExitStack) -> "Cache | None":
+    """The lists of requests and calls hold conversation text, so only summaries are kept."""
+    if query.cache_folder is None or query.depth.rows:
+        return None
+    from turnclock.analyzer.pipeline.cache.logs import Cache
 
-
-def _read_merge_and_measure(
-    groups: list[Group], depth: Depth, query: Query
-) -> tuple[list[Entry], list[Skipped]]:
-    entries: list[Entry] = []
-    skipped: list[Skipped] = []
-    done, total = 0, sum(member.size() for member in groups)
-    for member, reduced in reduce_all(groups, depth, query.jobs):
-        entries += [Entry(member, index, profile) for index, profile in enumerate(reduced.profiles)]
-        skipped += reduced.skipped
-        done += member.size()
-        query.progress(done, total)
-    return entries, skipped
+    cache = Cache(query.cache_folder, (query.forced and query.forced.name, dict(query.prices.own)))
+    cleanup.callback(cache.save)
+    return cache
 
 
 def _undated(entries: list[Entry], filters: Filters) -> list[Skipped]:

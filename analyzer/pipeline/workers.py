@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.reduce import Depth, Reduced, reduce
 
-_WORTH_A_POOL_BYTES = 24_000_000
+_WORTH_A_POOL_BYTES = 16_000_000
 _BATCH_BYTES = 4_000_000
 _PER_FILE_BYTES = 50_000  # Opening and summarising a file costs about as much as reading this.
 _DEATH = "the process reading it died, perhaps for lack of memory"
@@ -74,7 +75,10 @@ def _pooled(
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(min(jobs, len(batches), 61), get_context("spawn"), _set_up_worker)
+    # A forked worker has its imports already. Forking is safe only on Linux, with no other thread.
+    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    context = get_context("fork") if can_fork else get_context("spawn")
+    pool = ProcessPoolExecutor(min(jobs, len(batches), 61), context, _set_up_worker)
     futures: list[Future[list[Reduced]]] = []
     try:
         with _interrupts_held():

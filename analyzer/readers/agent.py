@@ -54,6 +54,8 @@ class _Layout:
     """Where to look for the logs of a log's subagents."""
     side_files: Callable[[Path], Iterable[Path]] = _nothing
     """Other files that reading a log opens if they exist."""
+    neighbours: Callable[[Path], Iterable[Path]] = _nothing
+    """Other files whose mere existence changes what a log is taken for."""
 
 
 @dataclass(slots=True, frozen=True, kw_only=True)

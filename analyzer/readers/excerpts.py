@@ -26,7 +26,10 @@ _WRAPPER = re.compile(
 
 def typed_text(text: str) -> str | None:
     """The start of a prompt, without what the agents wrap around it or add to it."""
-    bare = _WRAPPER.sub(" ", _INJECTED.sub(" ", text)).lstrip()
+    is_plain = not any(
+        sign in text for sign in ("</", "--- ", "## My request", "(untrusted", "<system")
+    )
+    bare = (text if is_plain else _WRAPPER.sub(" ", _INJECTED.sub(" ", text))).lstrip()
     return " ".join(bare[: 20 * PROMPT_CHARS].split())[:PROMPT_CHARS] or None
 
 

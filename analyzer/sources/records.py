@@ -1,10 +1,11 @@
 """Bytes to records. Every line is read, or becomes a warning with its number."""
 
 import codecs
+import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
@@ -125,6 +126,12 @@ def numbered(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
         if len(data) == MAX_LINE_BYTES:
             raise UnreadableLog(f"the JSON document is {_TOO_LONG}")
         yield from split_document(data)
+        return
+    if (
+        isinstance(raw := getattr(file, "raw", None), FileIO)
+        and 0 < os.fstat(raw.fileno()).st_size < MAX_LINE_BYTES // 2
+    ):
+        yield from enumerate(file, 1)  # No line can be too long, and this way is much faster.
         return
     for pair in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
         yield pair

@@ -24,6 +24,7 @@ def command(
     redact: options.Redact = False,
     config: options.ConfigFile = None,
     jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Hold each session to budgets.
 
@@ -43,7 +44,9 @@ def command(
     outputs, settings = Outputs(output, files, verdicts=True), load_config(config)
     budgets, allowed = settings.gate(limits, allow)
     filters = Filters.typed(since, until, agent, project, model, last)
-    query = query_for(settings, Depth(include_copied=include_copied), forced, jobs, filters)
+    query = query_for(
+        settings, Depth(include_copied=include_copied), forced, jobs, filters, no_cache
+    )
     collected = read(paths, query, redact)
     result = check(collected.report, budgets, allowed)
     outputs.write(

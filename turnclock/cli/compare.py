@@ -35,6 +35,7 @@ def command(
     redact: options.Redact = False,
     config: options.ConfigFile = None,
     jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Medians of two sets of runs, side by side."""
     from turnclock.analyzer.output.redact import redact_collected
@@ -59,7 +60,7 @@ def command(
     per_tool = any(gate.figure and gate.figure.tool for gate in gates)
     filters = Filters.typed(since, until, agent, project, model, last)
     query = query_for(
-        load_config(config), Depth(rows=per_tool, samples=True), forced, jobs, filters
+        load_config(config), Depth(rows=per_tool, samples=True), forced, jobs, filters, no_cache
     )
     sides = []
     for name, path in (("base", base), ("new", new)):

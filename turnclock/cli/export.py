@@ -30,6 +30,7 @@ def command(
     redact: options.Redact = False,
     config: options.ConfigFile = None,
     jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Hand the data to other tools."""
     from turnclock.analyzer.output.atomic import check_writable, write_atomically
@@ -48,7 +49,7 @@ def command(
         refuse_to_overwrite_log(out, exporting=True)
     filters = Filters.typed(since, until, agent, project, model, last)
     query = query_for(
-        load_config(config), Depth(include_copied=include_copied), forced, jobs, filters
+        load_config(config), Depth(include_copied=include_copied), forced, jobs, filters, no_cache
     )
     report = read(paths, query, redact).report
     warn(report)

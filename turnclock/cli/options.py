@@ -47,6 +47,7 @@ ConfigFile = Annotated[
         "--config", metavar="FILE", help="Budgets and prices. [default: nearest turnclock.toml]"
     ),
 ]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither use nor fill the cache.")]
 Port = Annotated[
     int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. [default: a free one]")
 ]

@@ -1,11 +1,15 @@
 """Reading logs for a command: the query, the progress bar and the warnings."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
+
+from platformdirs import user_cache_path
 
 from turnclock.analyzer.model.report import Report, threads
 from turnclock.analyzer.output.redact import REDACTED, redact_collected
@@ -28,6 +32,7 @@ def query_for(
     forced: str | None,
     jobs: int | None,
     filters: Filters | None = None,
+    no_cache: bool = False,
 ) -> Query:
     return Query(
         depth,
@@ -35,7 +40,14 @@ def query_for(
         filters=filters or Filters(),
         prices=config.prices,
         jobs=jobs or all_cores(),
+        cache_folder=None if no_cache else _cache_folder(),
     )
+
+
+def _cache_folder() -> Path:
+    if moved := os.environ.get("TURNCLOCK_CACHE_DIR"):
+        return Path(os.path.expanduser(moved))
+    return user_cache_path("turnclock", appauthor=False)
 
 
 def read(paths: Paths, query: Query, redacted: bool) -> Collected:

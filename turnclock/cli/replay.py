@@ -32,6 +32,7 @@ def command(
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep reading as the log grows, until Ctrl-C.")
     ] = False,
+    no_cache: options.NoCache = False,
     forced: options.From = None,
     include_copied: options.IncludeCopied = False,
     redact: options.Redact = False,
@@ -53,7 +54,7 @@ def command(
     targets = Targets.typed([path])
     ids = (*targets.ids, *filter(None, [session_id]))
     query = query_for(
-        Config(), Depth(include_copied=include_copied), forced, None, Filters(ids=ids)
+        Config(), Depth(include_copied=include_copied), forced, None, Filters(ids=ids), no_cache
     )
     if follow:
         if not Path(path).is_file() or is_compressed(Path(path)):

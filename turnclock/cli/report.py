@@ -74,6 +74,7 @@ def command(
     redact: options.Redact = False,
     config: options.ConfigFile = None,
     jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """One session in detail, or an overview of many."""
     from turnclock.analyzer.output.views.session import Show
@@ -97,7 +98,7 @@ def command(
     )
     lists = bool(outputs.formats & {"json", "jsonl"}) and not (summary or last or targets.ids)
     depth = Depth(lists, outputs.draws or by is not None, include_copied)
-    query = query_for(load_config(config), depth, forced, jobs, filters)
+    query = query_for(load_config(config), depth, forced, jobs, filters, no_cache)
     query = replace(
         query,
         rows_if_alone=not summary,

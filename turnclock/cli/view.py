@@ -35,6 +35,7 @@ def command(
     redact: options.Redact = False,
     config: options.ConfigFile = None,
     jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Browse a whole history in a browser, as it grows."""
     import webbrowser
@@ -61,7 +62,7 @@ def command(
         Filters.typed(since, until, agent, project, model, last), ids=tuple(targets.ids)
     )
     query = query_for(
-        load_config(config), Depth(False, True, include_copied), forced, jobs, filters
+        load_config(config), Depth(False, True, include_copied), forced, jobs, filters, no_cache
     )
     query = replace(query, expects_logs_in_each_path=bool(targets.paths))
 

@@ -5,13 +5,14 @@ conversation text, because they are posted in public.
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any, Literal
 
 from turnclock.analyzer.metrics.findings import calls, failures, replies, tokens
 from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union
 from turnclock.analyzer.model.extras import Extras, SpanRef
 from turnclock.analyzer.model.report import Finding, SessionReport, ended_at, started_at, threads
-from turnclock.analyzer.model.session import Session, Span
+from turnclock.analyzer.model.session import Session
 
 RULES: tuple[Callable[[Evidence], Iterator[Found]], ...] = (
     failures.failed_requests,
@@ -34,11 +35,15 @@ def findings(evidence: Evidence) -> list[Found]:
 
 
 def span_numbers(session: Session, found: list[Found]) -> list[list[SpanRef]]:
-    if not found:
-        return []
-    refs: dict[Span, SpanRef] = {r: ("request", n) for n, r in enumerate(session.requests, 1)}
-    refs |= {call: ("call", n) for n, call in enumerate(session.calls, 1)}
-    return [[refs[s] for s in dict.fromkeys(finding.spans) if s in refs] for finding in found]
+    """A page leads only to the case that a finding names, so the others are not kept."""
+    lists: tuple[tuple[Literal["request", "call"], list[Any]], ...] = (
+        ("request", session.requests),
+        ("call", session.calls),
+    )
+    return [
+        [(kind, spans.index(f.spans[0]) + 1) for kind, spans in lists if f.spans[0] in spans]
+        for f in found
+    ]
 
 
 def limit_to_critical_path(parent: Session, subagents: list[SessionReport]) -> None:

@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 
 from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.context import Segment
-from turnclock.analyzer.metrics.intervals import Interval, known_sum, length, subtract, union
+from turnclock.analyzer.metrics.intervals import (
+    intervals_of,
+    known_sum,
+    length,
+    subtract,
+    union,
+)
 from turnclock.analyzer.metrics.model_time import Split
 from turnclock.analyzer.model.report import Finding
 from turnclock.analyzer.model.session import Request, Session, Settings, Span, ToolCall
@@ -30,14 +36,21 @@ class Evidence:
 
         Time that other work filled anyway is no saving.
         """
-        freed: list[Interval] = []
-        busy: list[Interval] = []
-        for span in (*self.session.requests, *self.session.calls):
-            if span.start is not None and span.end is not None:
-                end = max(span.start, span.end - round(cuts.get(span, 0)))
-                busy += [(span.start, end)] if end > span.start else []
-                freed += [(end, span.end)] if span in cuts else []
-        return length(subtract(union(freed), union(busy))) if freed else None
+        timed = [
+            (s.start, s.end, round(ms))
+            for s, ms in cuts.items()
+            if s.start is not None and s.end is not None
+        ]
+        if not timed:
+            return None
+        freed = union([(max(start, end - ms), end) for start, end, ms in timed])
+        low, high = freed[0][0], freed[-1][1]
+        busy = [(start, end - ms) for start, end, ms in timed if end - ms > start]
+        others = [
+            span for span in (*self.session.requests, *self.session.calls) if span not in cuts
+        ]
+        busy += [(start, end) for start, end in intervals_of(others) if start < high and end > low]
+        return length(subtract(freed, union(busy)))
 
 
 @dataclass(slots=True)

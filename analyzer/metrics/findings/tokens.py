@@ -71,14 +71,20 @@ def bloat(evidence: Evidence) -> Iterator[Found]:
 
 
 def _add_resent(saves: Tokens, segment: Segment, added: dict[int, float]) -> None:
-    held = 0.0
-    for index in range(min(added), len(segment.requests)):
-        request, new = segment.requests[index], added.get(index, 0)
-        before = segment.requests[index - 1].context or 0
-        was_read = request.usage and request.usage.cache_read * 2 >= before
-        saves.add(request, READ, held if was_read else 0)
-        saves.add_unread(request, new if was_read else new + held)
+    held, requests = 0.0, segment.requests
+    read: dict[str | None, tuple[Request, float]] = {}
+    for index in range(min(added), len(requests)):
+        request, new = requests[index], added.get(index, 0)
+        was_read = request.usage and request.usage.cache_read * 2 >= (
+            requests[index - 1].context or 0
+        )
+        if was_read:
+            read[request.model] = request, read.get(request.model, (request, 0))[1] + held
+        if new or not was_read:
+            saves.add_unread(request, new if was_read else new + held)
         held += new
+    for request, count in read.values():
+        saves.add(request, READ, count)
 
 
 def _trimming(call: ToolCall, settings: Settings) -> str:

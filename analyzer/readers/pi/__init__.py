@@ -16,7 +16,7 @@ from turnclock.analyzer.sources.untyped import text_field
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:
     kind = text_field(record, "type")
     if kind == "session" and (text_field(record, "id") or "timestamp" in record):
-        if ".checkpoint." in path.name and _has_original(path):
+        if ".checkpoint." in path.name and _original(path).exists():
             raise NotASession("is an OpenClaw checkpoint of the session beside it")
         return Head(text_field(record, "id"), _parent_id(path))
     if kind in ("message", "message_end") and text_field(record, "message", "role"):
@@ -24,8 +24,12 @@ def _sniff(record: dict[str, Any], path: Path) -> Head | None:
     return None
 
 
-def _has_original(path: Path) -> bool:
-    return path.with_name(path.name.partition(".checkpoint.")[0] + ".jsonl").exists()
+def _original(path: Path) -> Path:
+    return path.with_name(path.name.partition(".checkpoint.")[0] + ".jsonl")
+
+
+def _neighbours(path: Path) -> list[Path]:
+    return [_original(path), Path(f"{path.parent}.jsonl")]
 
 
 def _parent_id(path: Path) -> str | None:
@@ -42,7 +46,16 @@ def _relatives(path: Path, head: Head) -> list[Search]:
 
 AGENT = Agent(
     "pi",
-    (JsonLines(name="pi", sniff=_sniff, reader=PiReader, mark="session", relatives=_relatives),),
+    (
+        JsonLines(
+            name="pi",
+            sniff=_sniff,
+            reader=PiReader,
+            mark="session",
+            relatives=_relatives,
+            neighbours=_neighbours,
+        ),
+    ),
     TOOLS,
     telltale=r'"type":"session",|"role":"(assistant|toolResult)".{0,9999}"(stopReason|toolCallId)"',
     homes=(

@@ -89,9 +89,10 @@ class Painter {
     this.pen.fillText(words, x, y);
   }
 
+  // Whole pixels are drawn several times faster than fractions of them.
   fill(colour, ...rectangle) {
     this.pen.fillStyle = this.colours[colour];
-    this.pen.fillRect(...rectangle);
+    this.pen.fillRect(...rectangle.map(Math.round));
   }
 
   gutter() {
