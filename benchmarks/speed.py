@@ -39,28 +39,54 @@ def report(path: Path, *options: str) -> Callable[[], Measured]:
 
 def ratio(label: str, target: str, ours: Measured, theirs: Measured) -> None:
     times = f"{ours.seconds:.2f} s / {theirs.seconds:.2f} s"
-    print(f"| {label} | {target} | {ours.seconds / theirs.seconds:.1f} × ({times}) |")
+    print(f"| {label} | {target} | {ours.seconds / theirs.seconds:.2f} × ({times}) |")
 
 
-def corpus(large: Path, tenth: Path, ccusage: Path | None, home: Path) -> None:
-    summary = ("--summary", "--format", "json")
+def corpus(
+    large: Path, tenth: Path, ccusage: Path | None, released: Path | None, home: Path
+) -> None:
+    summary, grows = ("--summary", "--format", "json"), write(home / "grows.jsonl", pi_lines(400))
+
+    def run(folder: Path, cache: str | None, *options: str) -> Measured:
+        """Without the name of a cache, it starts with an empty one."""
+        place = home / cache if cache else tempfile.mkdtemp(dir=home)
+        environment = {"HOME": str(home), "TURNCLOCK_CACHE_DIR": str(place)}
+        return measure([*TURNCLOCK, "report", folder, *options, *summary], environment)
+
+    def after_growth() -> Measured:
+        with grows.open("ab") as file:
+            file.write(list(pi_lines(0))[-1])
+        return run(large, "large", str(grows))
+
     commands: dict[str, Callable[[], Measured]] = {
         "floor": partial(measure, [sys.executable, parse_only.__file__, large]),
-        "large": report(large, *summary),
-        "tenth": report(tenth, *summary),
+        "again": partial(run, large, "large"),
+        "grew": after_growth,
+        "last": partial(run, large, None, "--last"),
+        "first": partial(run, large, None),
+        "tenth": partial(run, tenth, "tenth"),
     }
+    if released:
+        commands["released"] = partial(measure, [released, "report", large, *summary])
     if ccusage:
         places = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PI_AGENT_DIR": "pi"}
         environment = {"HOME": str(home)} | {key: str(large / sub) for key, sub in places.items()}
         commands["ccusage"] = partial(
             measure, [ccusage, "session", "--offline", "--json"], environment
         )
-    took = in_turn(commands, 5)
-    ratio("Corpus, against parsing alone", "1.6 ×", took["large"], took["floor"])
-    if ccusage:
-        ratio("Corpus, against ccusage", "under 1 ×", took["large"], took["ccusage"])
-    print(f"| Corpus, largest process | 200 MiB | {took['large'].mib:.0f} MiB |")
-    ratio("Corpus, against a tenth of it", "11 ×", took["large"], took["tenth"])
+    took = in_turn(commands, 3)
+    for label, target, ours, theirs in (
+        ("Again, with nothing changed", "0.6 ×", "again", "floor"),
+        ("Again, after one session grew", "0.7 ×", "grew", "floor"),
+        ("`--last`, with an empty cache", "0.8 ×", "last", "floor"),
+        ("First time, filling the cache", "", "first", "floor"),
+        ("ccusage", "", "ccusage", "floor"),
+        ("First time, against the first release", "0.9 ×", "first", "released"),
+        ("Again, against a tenth of the files", "10 ×", "again", "tenth"),
+    ):
+        if ours in took and theirs in took:
+            ratio(label, target, took[ours], took[theirs])
+    print(f"| Largest process | 150 MiB | {max(took[n].mib for n in ('first', 'again')):.0f} MiB |")
 
 
 def one_session(folder: Path) -> None:
@@ -103,10 +129,17 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("tenth", type=Path)
     parser.add_argument("--ccusage", type=Path, help="its binary")
+    parser.add_argument("--released", type=Path, help="the turnclock of the first release")
     arguments = parser.parse_args()
     print("| Work | Target | Measured |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        corpus(arguments.corpus.resolve(), arguments.tenth, arguments.ccusage, Path(scratch))
+        corpus(
+            arguments.corpus.resolve(),
+            arguments.tenth,
+            arguments.ccusage,
+            arguments.released,
+            Path(scratch),
+        )
         one_session(Path(scratch))
         following(Path(scratch))
     start_up()

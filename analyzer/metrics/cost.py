@@ -6,12 +6,18 @@ from typing import Protocol
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.summary import usages_of
+from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.model.extras import Extras
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import BlindSpotRow, SessionReport
 from turnclock.analyzer.model.session import Request, Session, Usage
 
 Counts = tuple[int, int, int, int, int]
 """Uncached input, output, cache reads, cache writes, and the writes kept for an hour."""
+_SEARCHES: BlindSpotRow = {
+    "code": "unpriced-searches",
+    "figures": ["costUsd"],
+    "message": "the cost is a minimum: the price of web searches is unknown",
+}
 _HOUR_MS = 3_600_000
 _HOUR_WRITE_IN_INPUTS = 2  # Anthropic, the one provider that sells it, charges twice the input.
 _UNNAMED, _SEVERAL = "(unnamed model)", "(several models)"
@@ -23,6 +29,8 @@ class PriceList(Protocol):
     ) -> list[float] | None:
         """The dollars for each use. `summed` says that each stands for several requests."""
 
+    def per_search(self, model: str, at: int | None) -> float | None: ...
+
 
 @dataclass(slots=True)
 class Charge:
@@ -30,7 +38,16 @@ class Charge:
 
     model: str
     at: int | None
+    factor: float
+    """The service tier's multiplier."""
     uses: list[Counts]
+    searches: int = 0
+
+    def dollars(self, prices: PriceList, summed: bool) -> float | None:
+        if (costs := prices.costs(self.model, self.at, self.uses, summed)) is None:
+            return None
+        searching = self.searches and self.searches * (prices.per_search(self.model, self.at) or 0)
+        return sum(costs) * self.factor + searching
 
 
 @dataclass(slots=True)
@@ -53,7 +70,7 @@ class Bill:
 def bill_of(session: Session, per_request: bool) -> Bill:
     usages = usages_of(session)
     ends = {id(request.usage): request.end for request in session.requests}
-    charges: dict[tuple[str, int | None], Charge] = {}
+    charges: dict[tuple[str, int | None, float], Charge] = {}
     logged: dict[str, float] = defaultdict(float)
     for usage in usages:
         if usage.cost is not None:
@@ -63,6 +80,7 @@ def bill_of(session: Session, per_request: bool) -> Bill:
             if key not in charges:
                 charges[key] = Charge(*key, [])
             charges[key].uses.append(_counts(usage))
+            charges[key].searches += usage.searches
     return Bill(
         dict(logged),
         list(charges.values()),
@@ -76,9 +94,13 @@ def bill_of(session: Session, per_request: bool) -> Bill:
     )
 
 
-def _tariff(usage: Usage, at: int | None) -> tuple[str, int | None]:
+def _tariff(usage: Usage, at: int | None) -> tuple[str, int | None, float]:
     """Prices change by date and, with some providers, by the time of day."""
-    return usage.model or _UNNAMED, at and at - at % _HOUR_MS
+    return (
+        usage.model or _UNNAMED,
+        at and at - at % _HOUR_MS,
+        (usage.tier and factor_of(usage.tier, usage.model)) or 1,
+    )
 
 
 def _counts(usage: Usage) -> Counts:
@@ -89,7 +111,9 @@ def _own_charge(request: Request, session: Session) -> float | Charge | None:
     usage = request.usage
     if usage is None or usage.cost is not None:
         return usage.cost if usage else None
-    return Charge(*_tariff(usage, request.end or session.first_at), [_counts(usage)])
+    return Charge(
+        *_tariff(usage, request.end or session.first_at), [_counts(usage)], usage.searches
+    )
 
 
 def add_cost(
@@ -101,7 +125,7 @@ def add_cost(
         report.get("requests", ()) if per_request else (), bill.requests, strict=False
     ):
         if isinstance(cost, Charge):
-            cost = known_sum(prices.costs(cost.model, cost.at, cost.uses, False) or ())
+            cost = cost.dollars(prices, False)
         row["costUsd"] = None if cost is None else round(cost, 9)
     report["pricing"]["estimated"] = bill.is_estimate
     if bill.family_cost is not None and not bill.subagents:
@@ -111,10 +135,16 @@ def add_cost(
         return
     extras.costs, unpriced = dict(bill.logged), set()
     for charge in bill.charges:
-        if (estimates := prices.costs(charge.model, charge.at, charge.uses, bill.summed)) is None:
+        if (estimate := charge.dollars(prices, bill.summed)) is None:
             unpriced.add(charge.model)
         else:
-            extras.costs[charge.model] = extras.costs.get(charge.model, 0) + sum(estimates)
+            extras.costs[charge.model] = extras.costs.get(charge.model, 0) + estimate
+            if (
+                charge.searches
+                and prices.per_search(charge.model, charge.at) is None
+                and _SEARCHES not in report["blindSpots"]
+            ):
+                report["blindSpots"].append(_SEARCHES.copy())
     own = known_sum(extras.costs.values())
     own = None if unpriced or own is None else round(own, 9)
     report["usage"]["costUsd"] = own

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.metrics.turns import Turn
 from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.wording.units import counted
@@ -53,6 +54,15 @@ def _gaps(session: Session, turns: list[Turn]) -> Iterator[BlindSpot]:
         if count := len([c for c in session.compactions if c.usage is None]):
             message = f"no usage is logged for {counted(count, 'compaction')}"
             yield BlindSpot("no-compaction-usage", _TOKENS, message)
+    tiers = [
+        u
+        for r in replies
+        if (u := r.usage) and u.tier and u.cost is None and not factor_of(u.tier, u.model)
+    ]
+    if tiers and session.family_cost is None:
+        message = f"the cost is a minimum, since {counted(len(tiers), 'request')} ran in a service "
+        message += "tier whose price is unknown"
+        yield BlindSpot("unpriced-tier", ("costUsd",), message)
     if count := len([r for r in requests if r.duration is None]):
         message = f"no duration is logged for {counted(count, 'request')}"
         yield BlindSpot("untimed-requests", ("modelMs",), message)

@@ -13,6 +13,7 @@ from turnclock.analyzer.metrics.intervals import known_max, known_sum
 from turnclock.analyzer.metrics.model_time import split
 from turnclock.analyzer.metrics.rows import add_rows, model_time, timed
 from turnclock.analyzer.metrics.tools import (
+    call_times,
     per_command,
     per_tool,
     special_kinds,
@@ -35,6 +36,7 @@ from turnclock.analyzer.model.report import (
 from turnclock.analyzer.model.session import Precision, Request, Session, Settings, Span, Usage
 
 _TITLE_CHARS = 200
+_SUBSTANTIAL_TOKENS = 20
 
 
 def summarize(
@@ -72,6 +74,7 @@ def summarize(
             "origin": session.origin,
             "telemetry": session.has_telemetry,
             "title": _title(session),
+            "terminalReason": session.stopped_by and session.stopped_by[:_TITLE_CHARS],
         },
         "timing": timing,
         "breakdown": wall.buckets,
@@ -109,7 +112,15 @@ def summarize(
     spans = span_numbers(session, found)
     spared = [finding.saves.by_model for finding in found]
     arguments = [call.argument for call in session.calls] if rows else []
-    return report, Extras(spans, spared, samples, arguments, None, [its for _, its in below])
+    return report, Extras(
+        spans,
+        spared,
+        samples,
+        arguments,
+        None,
+        [its for _, its in below],
+        call_ms=call_times(session.calls),
+    )
 
 
 def _title(session: Session) -> str | None:
@@ -245,11 +256,27 @@ def _speed(requests: list[Request]) -> Speed:
     }
 
 
+def _lacks_content(replies: list[Request]) -> bool:
+    """One empty reply is a failure. Several that were all paid for are more likely misread."""
+    if any(reply.has_text or reply.calls for reply in replies):
+        return False
+    paid = [
+        reply
+        for reply in replies
+        if reply.usage and (reply.usage.output or 0) >= _SUBSTANTIAL_TOKENS
+    ]
+    return len(paid) >= 2 or any(reply.has_text is None for reply in replies)
+
+
 def _warnings(session: Session) -> list[WarningRow]:
     warnings: list[WarningRow] = [
         {"code": damage.code, "line": damage.line, "message": damage.message}
         for damage in session.damage
     ]
+    replies = [request for request in session.requests if request.stop in ("stop", "toolUse")]
+    if not session.has_telemetry and _lacks_content(replies) and not session.content_is_optional:
+        message = "no reply has text or a tool call in the usual place; has the format changed?"
+        warnings.append({"code": "no-content", "line": None, "message": message})
     if not session.requests and session.lists_every_request:
         copied = " apart from copied history" if session.copied_requests else ""
         message = f"no request was recognised in this log{copied}"

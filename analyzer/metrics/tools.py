@@ -1,7 +1,7 @@
 """Tool time and output, in total and per tool. A wait for the user is not tool time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from turnclock.analyzer.metrics.intervals import (
@@ -9,9 +9,11 @@ from turnclock.analyzer.metrics.intervals import (
     known_max,
     known_sum,
     length,
+    percentile,
     roughest,
     union,
 )
+from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
     UNNAMED_COMMAND,
     CommandTotals,
@@ -89,10 +91,42 @@ def per_command(calls: Sequence[ToolCall]) -> dict[str, CommandTotals]:
 
 def _totals(calls: list[ToolCall]) -> ToolTotals:
     durations = [0 if call.kind == "question" else call.duration for call in calls]
+    known = sorted([ms for ms in durations if ms is not None])
     return {
         "calls": len(calls),
         "totalMs": known_sum(durations),
         "maxMs": known_max(durations),
         "outputChars": known_sum([call.output_chars for call in calls]),
         "errors": len([call for call in calls if call.is_error and call.kind != "question"]),
+        "medianMs": _rounded(percentile(known, 0.5)),
+        "p90Ms": _rounded(percentile(known, 0.9)),
     }
+
+
+def _rounded(ms: float | None) -> int | None:
+    return None if ms is None else round(ms)
+
+
+def with_spread(
+    rows: list[dict[str, Any]], key: str, extras: Iterable[Extras]
+) -> list[dict[str, Any]]:
+    """Adds the median and p90 to totals that cover several threads."""
+    times: dict[str, list[int]] = defaultdict(list)
+    for thread in (thread for its in extras for thread in its.family()):
+        for name, durations in thread.call_ms.items():
+            times[name] += durations
+    shares = {"medianMs": 0.5, "p90Ms": 0.9}
+    return [
+        row | {n: _rounded(percentile(times[f"{key}:{row[key]}"], s)) for n, s in shares.items()}
+        for row in rows
+    ]
+
+
+def call_times(calls: Sequence[ToolCall]) -> dict[str, list[int]]:
+    times: dict[str, list[int]] = defaultdict(list)
+    for call in calls:
+        if call.duration is not None and call.kind != "question":
+            times[f"tool:{call.name}"].append(call.duration)
+            if call.is_shell:
+                times[f"command:{call.command or UNNAMED_COMMAND}"].append(call.duration)
+    return dict(times)

@@ -60,6 +60,8 @@ class Extras:
     subagents: list["Extras"] = field(default_factory=list)
     costs: dict[str, float] = field(default_factory=dict)
     """The thread's dollars by model."""
+    call_ms: dict[str, list[int]] = field(default_factory=dict)
+    """The durations of the calls, under `tool:NAME` and `command:NAME`."""
 
     @classmethod
     def bare(cls, report: SessionReport) -> "Extras":

@@ -59,6 +59,8 @@ class Identity(TypedDict):
     """Whether the agent's own telemetry went into the figures."""
     title: NotRequired[str | None]
     """The agent's own title, or else the first prompt. It is null with `--summary`."""
+    terminalReason: NotRequired[str | None]
+    """The agent's own word for what ended the run early, such as hook_stopped."""
 
 
 class EvalRun(TypedDict):
@@ -87,6 +89,10 @@ class ToolTotals(TypedDict):
     """The characters in all results."""
     errors: int
     """The number of calls that failed."""
+    medianMs: NotRequired[int | None]
+    """The median duration of a call."""
+    p90Ms: NotRequired[int | None]
+    """The duration that nine in ten calls stay within."""
 
 
 class CommandTotals(ToolTotals):

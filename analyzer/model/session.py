@@ -39,6 +39,10 @@ class Usage:
     """US dollars, where the log itself says."""
     reasoning: int | None = None
     """The part of `output` that was reasoning, where the log counts it."""
+    tier: str | None = None
+    """The service tier, such as `fast` or `batch`, if it was not the standard one."""
+    searches: int = 0
+    """The web searches that the provider ran, which it bills apart."""
 
 
 @dataclass(slots=True, eq=False)
@@ -214,6 +218,8 @@ class Session:
     cwd: str | None = None
     title: str | None = None
     """The agent's own name for the session."""
+    stopped_by: str | None = None
+    """The agent's own word for what ended the run early, such as `hook_stopped`."""
     origin: Origin | None = None
     first_at: int | None = None
     last_at: int | None = None
@@ -239,6 +245,8 @@ class Session:
     cost_is_estimate: bool = False
     """`family_cost` was estimated when the log was exported."""
     lists_every_request: bool = True
+    content_is_optional: bool = False
+    """The format need not say what a reply held."""
     is_subagent: bool = False
     """Set for a subagent that stands alone because its parent is missing."""
     has_telemetry: bool = False

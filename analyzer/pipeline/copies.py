@@ -31,6 +31,15 @@ def drop_copies_of(session: Session, taken: Collection[int]) -> None:
     _drop(session, lambda request: fingerprint(request) in taken)
 
 
+def drop_copies_in_subagents(session: Session) -> None:
+    """A side question's log opens with a copy of the conversation so far."""
+    if session.subagents:
+        own = {fingerprint(request) or 0 for request in session.requests}
+        for subagent in session.subagents:
+            drop_copies_of(subagent, own)
+            drop_copies_in_subagents(subagent)
+
+
 def _drop(session: Session, is_copy: Callable[[Request], bool]) -> None:
     for subagent in session.subagents:
         _drop(subagent, is_copy)

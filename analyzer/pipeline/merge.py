@@ -3,7 +3,11 @@
 from collections.abc import Collection, Mapping
 
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.pipeline.copies import drop_copies_of, drop_marked_copies
+from turnclock.analyzer.pipeline.copies import (
+    drop_copies_in_subagents,
+    drop_copies_of,
+    drop_marked_copies,
+)
 from turnclock.analyzer.pipeline.families import Family
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.read import Readings
@@ -17,6 +21,7 @@ def merge(group: Group, readings: Readings, include_copied: bool, taken: Taken) 
     sessions = [s for family in group.families for s in _with_subagents(family, readings)]
     for session in () if include_copied else sessions:
         drop_marked_copies(session)
+        drop_copies_in_subagents(session)
     alone = with_telemetry(sessions, readings.observed)
     if any(log.asked_for for log in group.telemetry):
         sessions += [*alone, *(session.copy() for session in readings.traced)]

@@ -3,13 +3,21 @@
 Prices per model: the user's own, else those bundled with genai-prices. Nothing is fetched.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 from turnclock.analyzer.metrics.cost import Counts
 from turnclock.analyzer.model.clock import moment
+
+_BEDROCK = re.compile(r"(?:^|[./])(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen)\.")
+_LOCAL_TAG = re.compile(
+    r":(?:latest|\d+(?:\.\d+)?b\b)|\.gguf$|^(?:ollama|lmstudio)/", re.IGNORECASE
+)
+"""A local model may be named much like a hosted one, but no hosted price applies to it."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -53,17 +61,31 @@ class Prices:
             )
         return [cost / 1e6 for cost in costs]
 
+    def per_search(self, model: str, at: int | None) -> float | None:
+        thousand = getattr(_price(model, at), "web_searches_kcount", None)
+        return None if thousand is None else float(thousand) / 1000
+
 
 @cache
 def _model_info(model: str) -> Any:
     from genai_prices import Usage, calc_price
 
-    for name in dict.fromkeys((model, model.rpartition("/")[2])):
+    if _LOCAL_TAG.search(model):
+        return None
+    provider = "aws" if _BEDROCK.search(model) else "google" if "@" in model[1:] else None
+    for name, seller in dict.fromkeys(
+        (n, p) for p in (provider, None) for n in (model, model.rpartition("/")[2])
+    ):
         try:
-            return calc_price(Usage(input_tokens=1), name).model
+            return calc_price(Usage(input_tokens=1), name, provider_id=seller).model
         except LookupError:
             continue
     return None
+
+
+def _price(model: str, at: int | None) -> Any:
+    info = _model_info(model)
+    return info and info.get_prices(datetime.now(UTC) if at is None else moment(at))
 
 
 @cache
@@ -72,10 +94,7 @@ def _bundled(model: str, at: int | None) -> Tiers | None:
 
     Calling `calc_price` for each request would take longer than the reading.
     """
-    from datetime import UTC, datetime
-
-    info = _model_info(model)
-    price = info and info.get_prices(datetime.now(UTC) if at is None else moment(at))
+    price = _price(model, at)
     if not price or price.input_mtok is None:
         return None
     write = price.input_mtok if price.cache_write_mtok is None else price.cache_write_mtok

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from turnclock.analyzer.metrics import overview
 from turnclock.analyzer.metrics.overview import Grouping, Groups
+from turnclock.analyzer.metrics.tools import with_spread
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.extras import Extras, Sample
 from turnclock.analyzer.model.report import SessionReport, short_id
@@ -31,6 +32,8 @@ _SORTS = {
     "calls": "calls",
     "total": "totalMs",
     "longest": "maxMs",
+    "median": "medianMs",
+    "p90": "p90Ms",
     "chars": "outputChars",
     "errors": "errors",
 }
@@ -54,11 +57,15 @@ def _rows(by: Grouping, collected: Collected) -> Groups:
     if by == "model":
         return overview.by_model(samples_of_all(collected.extras))
     if by == "command":
-        return overview.by_command(sessions)
+        return with_spread(overview.by_command(sessions), by, collected.extras)
     if by in ("tool", "server"):
         tools = [row | {"server": server_of(row["tool"])} for row in overview.by_tool(sessions)]
         served = ((row["server"], row) for row in tools if row["server"])
-        return tools if by == "tool" else overview.summed_calls(by, served)
+        return (
+            with_spread(tools, by, collected.extras)
+            if by == "tool"
+            else overview.summed_calls(by, served)
+        )
     members: dict[object, list[int]] = defaultdict(list)
     for index, session in enumerate(sessions):
         members[index if by == "session" else KEYS[by](session)].append(index)

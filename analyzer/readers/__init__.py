@@ -7,11 +7,33 @@ from pathlib import Path
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.model.session import Session, Settings
-from turnclock.analyzer.readers import claude, codex, gemini, otel, pi
+from turnclock.analyzer.readers import (
+    atif,
+    claude,
+    codex,
+    copilot,
+    gemini,
+    openclaw,
+    opencode,
+    otel,
+    pi,
+    qwen,
+)
 from turnclock.analyzer.readers.agent import Agent, Format
 from turnclock.analyzer.wording.suggest import unknown_name
 
-AGENTS: list[Agent] = [pi.AGENT, claude.AGENT, codex.AGENT, gemini.AGENT, otel.AGENT]
+AGENTS: list[Agent] = [
+    pi.AGENT,
+    qwen.AGENT,  # Its records look like Claude Code's, so it must be asked first.
+    claude.AGENT,
+    codex.AGENT,
+    gemini.AGENT,
+    opencode.AGENT,
+    copilot.AGENT,
+    openclaw.AGENT,
+    atif.AGENT,
+    otel.AGENT,
+]
 
 
 def formats() -> list[Format]:

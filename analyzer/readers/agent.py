@@ -112,11 +112,14 @@ class Home:
     """An environment variable that moves `root`."""
     logs_variable: str = ""
     """An environment variable that names the folder of the logs itself."""
+    is_file: bool = False
+    """`logs` names a database. A relative `logs_variable` then names another beside it."""
 
     def folders(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
-        if moved := environment.get(self.logs_variable):
-            return [Path(os.path.expanduser(moved))]
         root = Path(os.path.expanduser(environment.get(self.root_variable) or home / self.root))
+        if moved := environment.get(self.logs_variable):
+            named = Path(os.path.expanduser(moved))
+            return [(root / self.logs).parent / named if self.is_file else named]
         return sorted(root.glob(self.logs)) if "*" in self.logs else [root / self.logs]
 
 

@@ -23,7 +23,7 @@ _LINES_NAME = re.compile(
 
 _DATA_NAME = re.compile(r"\.(json|log)\b", re.IGNORECASE)
 _PROSE_OR_CODE = re.compile(
-    r"\.(md|mdx|rst|html?|py|pyc|ipynb|[cm]?[jt]sx?|rs|go|java|rb|sh|ya?ml|toml|snap)$"
+    r"\.(md|mdx|rst|html?|py|pyc|ipynb|[cm]?[jt]sx?|rs|go|java|rb|sh|ya?ml|toml|snap)$|-(wal|shm|journal)$"
 )
 """Such files may quote a log without being one."""
 _SEARCHED_BYTES = 2**16

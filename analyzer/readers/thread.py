@@ -1,6 +1,6 @@
 """Building one thread's `Session` from a log's records. Every reader shares this."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from xxhash import xxh3_64_intdigest
 
@@ -15,12 +15,15 @@ from turnclock.analyzer.model.session import (
     Request,
     Session,
     ToolCall,
+    Usage,
 )
 from turnclock.analyzer.readers.agent import Keep, Tools
 from turnclock.analyzer.readers.excerpts import error_text, main_argument, shell_line, typed_text
 from turnclock.analyzer.readers.providers import classify
 from turnclock.analyzer.sources.shell import command_name, only_reads
 from turnclock.analyzer.sources.untyped import loose_json, text_field
+
+_TOTALS_TOLERANCE = 0.02
 
 
 class Thread:
@@ -104,7 +107,7 @@ class Thread:
         parsed = loose_json(args)
         asked = parsed.get("questions", [parsed]) if isinstance(parsed, dict) else []
         self.asked[call] = [
-            Question(call, item["question"], _labels(item.get("options")))
+            Question(call, item["question"], labels_of(item.get("options")))
             for item in (asked if isinstance(asked, list) else [])
             if isinstance(item, dict) and isinstance(item.get("question"), str)
         ]
@@ -123,6 +126,29 @@ def name_command(call: ToolCall, line: str) -> None:
 
 def missing_start(sign: str, line: int | None = 1) -> Damage:
     return Damage(MISSING_START, line, f"the start of the log is missing: {sign}")
+
+
+def unknown_usage(kind: str, line: int) -> Damage:
+    return Damage(
+        "unknown-usage",
+        line,
+        f"a record of the unknown type {kind[:40]!r} carries usage; upgrade turnclock",
+    )
+
+
+def disagreeing_totals(logged: int, usages: Iterable[Usage | None]) -> list[Damage]:
+    """Holds the sum of input and output that a log states against the usage that was found
+    in it.
+    """
+    found = sum(u.input + u.cache_read + u.cache_write + (u.output or 0) for u in usages if u)
+    if abs(logged - found) <= _TOTALS_TOLERANCE * logged or not logged:
+        return []
+    message = f"the log's own total is {logged:,} tokens, but its records add up to {found:,}"
+    return [Damage("totals-disagree", None, message)]
+
+
+def tier_of(*names: str | None) -> str | None:
+    return next((name for name in names if name not in (None, "standard", "default", "auto")), None)
 
 
 def hidden_retries(message: str) -> BlindSpot:
@@ -156,7 +182,7 @@ def drop_calls_that_never_ran(session: Session, started: Container[str | None] =
         session.questions = [q for q in session.questions if q.call not in unrun]
 
 
-def _labels(options: object) -> list[str]:
+def labels_of(options: object) -> list[str]:
     listed = options if isinstance(options, list) else []
     labels = (text_field(option) or text_field(option, "label") for option in listed)
     return [label for label in labels if label is not None]

@@ -42,26 +42,37 @@ def open_log(path: Path) -> Iterator[BufferedReader]:
         raise UnreadableLog(os_cause(error)) from error
 
 
+def _zstd() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+def unzstd(data: bytes) -> bytes | None:
+    """None if the data is damaged. The result is cut at the limit for a line."""
+    try:
+        return bytes(_zstd().ZstdDecompressor().decompress(data, MAX_LINE_BYTES))
+    except _zstd().ZstdError:
+        return None
+
+
 @contextmanager
 def _decompressed(file: IO[bytes], magic: bytes) -> Iterator[BufferedReader]:
     import bz2
     import lzma
 
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
     openers: dict[bytes, Any] = {
         _GZIP: gzip.open,
-        _ZSTD: zstd.open,
+        _ZSTD: _zstd().open,
         _XZ: lzma.open,
         _BZIP2: bz2.open,
     }
     try:
         with next(o for start, o in openers.items() if magic.startswith(start))(file) as plain:
             yield cast(BufferedReader, plain)
-    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, lzma.LZMAError) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, _zstd().ZstdError, lzma.LZMAError) as error:
         raise BrokenArchive("the compressed data is cut or corrupt") from error
 
 

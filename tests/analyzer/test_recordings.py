@@ -28,7 +28,7 @@ def is_honest(row, true_ms):
 
 
 def test_no_recording_has_gone_missing():
-    assert (len(recordings()), len(STREAMS), len(recordings(TELEMETRY))) == (140, 63, 34)
+    assert (len(recordings()), len(STREAMS), len(recordings(TELEMETRY))) == (185, 63, 34)
 
 
 @pytest.mark.parametrize("recording", recordings() + recordings(TELEMETRY), ids=name)

@@ -143,9 +143,10 @@ def tool_table(
     key: str = "tool",
     links: Sequence[str | None] = (),
 ) -> Table:
+    spread = {} if key == "server" else {"Median": "medianMs", "p90": "p90Ms"}
     return Table(
         title,
-        [key.capitalize(), "Calls", "Total", "Longest", "Chars", "Errors"],
+        [key.capitalize(), "Calls", "Total", "Longest", "Chars", "Errors", *spread],
         [
             [
                 _tool_name(row, key),
@@ -156,6 +157,7 @@ def tool_table(
                 ),
                 cell(row["outputChars"], "chars"),
                 cell(row["errors"]),
+                *(bounded(row, name) for name in spread.values()),
             ]
             for row in tools
         ],

@@ -84,7 +84,7 @@ def session_view(
         [] if show.everything else [findings, Notes("At the line you named", here, private=True)]
     )
     if "requests" in report:
-        blocks += tables.details(report) if show.everything else []
+        blocks += tables.details(report, extras) if show.everything else []
         blocks += [tables.turns(report)] if show.turns or show.everything else []
         blocks += (
             [tables.requests(report, show.everything)] if show.requests or show.everything else []
@@ -108,6 +108,7 @@ def about(report: SessionReport) -> str:
         if identity.get("telemetry") and "telemetry" not in identity["format"]
         else "",
         ENDINGS.get(identity["ending"] or ""),
+        identity.get("terminalReason"),
     )
     return " · ".join(filter(None, parts))
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from turnclock.analyzer.metrics.catalog import waits_in_turns
 from turnclock.analyzer.metrics.overview import by_command, by_tool
-from turnclock.analyzer.model.extras import SpanRef
+from turnclock.analyzer.metrics.tools import with_spread
+from turnclock.analyzer.model.extras import Extras, SpanRef
 from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import (
     ContextSegment,
@@ -176,12 +177,12 @@ def turns(report: SessionReport) -> Table:
     )
 
 
-def details(report: SessionReport) -> list[Table]:
+def details(report: SessionReport, extras: Extras) -> list[Table]:
     suffix = ", with subagents" if report["subagents"] else ""
     totals = [
         tool_table(
             f"{key.capitalize()}s{suffix}",
-            rows,
+            with_spread(rows, key, [extras]),
             key,
             [link(report, pick=f"{key}:{row[key]}") for row in rows],
         )

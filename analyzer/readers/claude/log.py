@@ -11,7 +11,7 @@ from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
 from turnclock.analyzer.readers.claude.records import Entry
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
-from turnclock.analyzer.readers.thread import hidden_retries, missing_start
+from turnclock.analyzer.readers.thread import hidden_retries, missing_start, unknown_usage
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
@@ -158,6 +158,8 @@ class LogReader:
                 thread.compaction(entry.compactMetadata, line, at)
             elif entry.subtype == "turn_duration":
                 thread.turn_over(at)
+        elif (entry.usage and kind != "result") or (entry.message and entry.message.usage):
+            thread.session.damage.append(unknown_usage(kind, line))
 
     def _finish(self, thread: ClaudeThread) -> Session:
         session = thread.finish()

@@ -4,6 +4,7 @@ from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.fields import ABSENT, Dollars, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.thread import tier_of
 
 
 class CacheWrites(Record):
@@ -14,6 +15,10 @@ class OutputDetails(Record):
     thinking_tokens: Tokens | None = None
 
 
+class ServerTools(Record):
+    web_search_requests: Tokens | None = None
+
+
 class ApiUsage(Record):
     input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
@@ -21,7 +26,13 @@ class ApiUsage(Record):
     cache_creation_input_tokens: Tokens | None = None
     cache_creation: CacheWrites | None = None
     output_tokens_details: OutputDetails | None = None
+    speed: str | None = None
+    service_tier: str | None = None
+    server_tool_use: ServerTools | None = None
     iterations: list["ApiUsage"] | None = None
+    type: str | None = None
+    model: str | None = None
+    """These two are set on an iteration. Only those of type `message` are in the top-level sums."""
 
     def neutral(self, model: str | None) -> Usage:
         return Usage(
@@ -34,6 +45,8 @@ class ApiUsage(Record):
             reasoning=self.output_tokens_details.thinking_tokens
             if self.output_tokens_details
             else None,
+            tier=tier_of(self.speed, self.service_tier),
+            searches=(self.server_tool_use.web_search_requests or 0) if self.server_tool_use else 0,
         )
 
 
@@ -100,6 +113,7 @@ class Entry(Record):
     permissionMode: str | None = None
     cwd: str | None = None
     origin: Origin | None = None
+    usage: ApiUsage | None = None
     # Logs
     customTitle: str | None = None
     aiTitle: str | None = None
@@ -146,6 +160,6 @@ class Event(Entry):
     error_status: int | None = None
     compact_metadata: CompactMetadata | None = None
     is_error: bool | None = None
-    usage: ApiUsage | None = None
+    terminal_reason: str | None = None
     total_cost_usd: Dollars | None = None
     model_usage_since_last_result: dict[str, ModelUsage] | None = None

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
-from turnclock.analyzer.model.session import BlindSpot, Session, Usage
+from turnclock.analyzer.model.session import BlindSpot, Prompt, Session, Usage
 from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.claude.records import Event
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
@@ -22,6 +22,11 @@ _NO_TIMES = BlindSpot(
     "no-times",
     ("wallMs", "activeMs", "modelMs", "toolWallMs"),
     "this stream has no times; the log in ~/.claude/projects has them",
+)
+_UNTIMED_START = BlindSpot(
+    "untimed-start",
+    ("wallMs", "activeMs", "modelMs"),
+    "the stream does not say when its first request began",
 )
 _COMPACTION = BlindSpot(
     "no-compaction-usage", ("totalTokens",), "the stream's token sums leave out compactions"
@@ -48,6 +53,8 @@ class StreamReader:
         self.running = False
         self.wakeups = 0
         self.has_init = False
+        self.untimed_start: Prompt | None = None
+        """The first turn, if its init event has no time although its messages do."""
 
     def knows(self, record: dict[str, Any]) -> bool:
         kind = text_field(record, "subtype" if record.get("type") == "system" else "type")
@@ -93,6 +100,7 @@ class StreamReader:
         for subagent in session.subagents:
             subagent.blind_spots.append(_SUBAGENT_REPLIES)
         session.blind_spots.append(_RETRIES)
+        session.blind_spots += [_UNTIMED_START] if self.untimed_start else []
         if session.first_at is None:
             session.blind_spots.append(_NO_TIMES)
         return [session]
@@ -115,6 +123,9 @@ class StreamReader:
         thread = self._thread(event.parent_tool_use_id)
         event.isMeta, event.toolUseResult = event.isSynthetic, event.tool_use_result
         event.isApiErrorMessage = event.is_api_error_message or len(event.error) > len("null")
+        if at is not None and self.main.session.first_at is None:
+            self.untimed_start = self.main.prompt
+        self.main.touch(at)
         if event.type == "user":
             thread.user(event, event.message, line, at)
             return
@@ -150,8 +161,14 @@ class StreamReader:
         main, last = self.main, self.main.last
         # `subtype` can say "success" beside `is_error`.
         if event.is_error or event.subtype != "success":
+            main.session.stopped_by = event.terminal_reason
             if main.prompt:
                 main.prompt.ending = main.prompt.ending or "error"
+        elif event.terminal_reason not in (None, "completed"):
+            # Something such as a hook stopped the run, so the model was not asked again.
+            if main.prompt:
+                main.prompt.ending = "aborted"
+            main.session.stopped_by = event.terminal_reason
         elif self.running and not main.replying and (last is None or last.stop != "error"):
             main.empty_reply(line, at)  # A reply with no content has no event.
         main.turn_over(None)

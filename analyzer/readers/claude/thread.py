@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from turnclock.analyzer.model.session import Precision, Request, Session, StopReason
+from turnclock.analyzer.model.session import Precision, Request, Session, StopReason, Usage
 from turnclock.analyzer.readers.agent import Keep
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
@@ -43,6 +43,8 @@ class ClaudeThread(Thread):
         self.inputs: list[int] = []
         """Times at which the next request could have started."""
         self.replies: dict[str, Request] = {}
+        self.billed_apart: dict[Request, list[Usage]] = {}
+        """What a reply spent on an advisor or a compaction, on top of its own usage."""
         self.unconfirmed: dict[Request, int] = {}
         """Replies with no `stop_reason` on any record, and their size in bytes."""
 
@@ -66,7 +68,7 @@ class ClaudeThread(Thread):
                 )
             return
         request = self.replies.get(message.id or "")
-        if request is None:
+        if request is None or (not self.replying and self._is_another(request, message)):
             request = self._attempt(line, at)
             request.line, request.model, request.key = line, message.model, message.id
             request.response_id = message.id
@@ -85,6 +87,19 @@ class ClaudeThread(Thread):
             self.unconfirmed[request] += size
         if message.usage:
             _keep_final_usage(request, message.usage, entry.costUSD)
+            if steps := message.usage.iterations:
+                apart = (step for step in steps if step.type not in (None, "message"))
+                self.billed_apart[request] = [
+                    step.neutral(step.model or request.model) for step in apart
+                ]
+
+    def _is_another(self, known: Request, message: Message) -> bool:
+        """A relay may give every reply one id. The blocks of one reply share its input size too."""
+        usage = message.usage and message.usage.neutral(None)
+        context = usage and usage.input + usage.cache_read + usage.cache_write
+        if context and known.context and not (message.usage and message.usage.iterations):
+            return context != known.context
+        return known.prompt is not self.prompt
 
     def user(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
         has_results = False
@@ -153,6 +168,7 @@ class ClaudeThread(Thread):
             session.requests[-1] = replace(last)
             self._confirm(session.requests[-1], self.unconfirmed[last])
         self.calls.settle(session)
+        session.side_usages += [usage for own in self.billed_apart.values() for usage in own]
         session.stops_mid_turn = self.asks_again
         # Each block of a reply is a line of its own, so a log may end after the thinking.
         if self.replying and self.ends_in_thought and session.requests[-1].is_empty_stop:
@@ -203,6 +219,8 @@ class ClaudeThread(Thread):
             self.add_text(request, message.content)
             return len(message.content)
         size = 0
+        if message.content is None and not request.has_text:
+            request.has_text = None
         for block in message.content or ():
             self.ends_in_thought = block.type.endswith("thinking")
             if block.type == "tool_use":
@@ -265,5 +283,5 @@ def _keep_final_usage(request: Request, usage: ApiUsage, cost: float | None) -> 
     neutral.cost = cost
     request.use(neutral)
     if usage.iterations and len(usage.iterations) > 1:  # The top level is their sum.
-        steps = (step.neutral(None) for step in usage.iterations)
-        request.context = max(s.input + s.cache_read + s.cache_write for s in steps)
+        steps = [s.neutral(None) for s in usage.iterations if s.type != "advisor_message"]
+        request.context = max((s.input + s.cache_read + s.cache_write for s in steps), default=None)

@@ -5,8 +5,10 @@ import weakref
 
 from turnclock.analyzer.model.session import Question, Request, ToolCall
 from turnclock.analyzer.readers.agent import Tools
-from turnclock.analyzer.readers.codex.records import Duration, Payload, text_of
+from turnclock.analyzer.readers.codex.records import Duration, Item, Payload, text_of
+from turnclock.analyzer.readers.excerpts import shell_line
 from turnclock.analyzer.readers.thread import Thread, digest, name_command
+from turnclock.analyzer.sources.shell import command_name
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 TOOLS = Tools(
@@ -26,7 +28,8 @@ _SHORTEST_APPROVAL_MS = 1000
 _WALL_TIME = re.compile(r"^Wall time:? (\d{1,8}(?:\.\d+)?) seconds", re.MULTILINE)
 _FAILED = re.compile(
     r"^(?:Process exited with code|Exit code:) (?!0$)|\A(?:Script failed|unsupported call:"
-    r"|failed to parse function arguments|apply_patch verification failed)",
+    r"|failed to parse function arguments|apply_patch verification failed|execution error:"
+    r"|(?:exec_command|write_stdin|apply_patch|shell|tool call|collab \w+) (?:failed|error)\b)",
     re.MULTILINE,
 )
 _METADATA = re.compile(r'"exit_code": ?(-?\d+), ?"duration_seconds": ?(\d{1,8}(?:\.\d+)?)\}\}$')
@@ -34,6 +37,7 @@ _SCRIPTED_COMMAND = re.compile(r'exec_command\(\{\s*"?cmd"?:\s*("(?:[^"\\]|\\.)*
 _REJECTED = ("exec command rejected by user", "patch rejected by user")
 _PARALLEL_TOOLS = ("exec_command", "write_stdin")
 SCRIPT_COMMAND = "exec-"  # How the id of a command inside a script begins.
+_INNER_TOOLS = {"CommandExecution": "exec_command", "FileChange": "apply_patch"}
 _SCRIPT_TOOLS = ("exec", "wait")
 
 
@@ -76,6 +80,10 @@ class Calls:
         if call is None:
             if item.type == "CommandExecution" and (item.id or "").startswith(SCRIPT_COMMAND):
                 self._script_command(began, end, item.duration)
+            if (item.id or "").startswith(SCRIPT_COMMAND) and (
+                item.status == "failed" or item.exit_code
+            ):
+                self._failed_in_script(item, end)
         elif item.type == "SubAgentActivity":
             call.agent_id = item.agent_thread_id
         else:
@@ -83,6 +91,31 @@ class Calls:
             if item.status == "declined":
                 call.kind = "question"
             self._ended(call, began, end, item.duration)
+
+    def _failed_in_script(self, item: Item, end: int) -> None:
+        """A script goes on after a call in it fails, so the failure is listed under its own
+        tool.
+        """
+        if (script := self.script) is None:
+            return
+        name = (
+            f"mcp__{item.server}__{item.tool}"
+            if item.tool
+            else _INNER_TOOLS.get(item.type, item.type)
+        )
+        call = self.thread.add_call(None, script.line, item.id, name, b"")
+        call.finished = call.is_error = True
+        call.output_chars = 0  # The model is given only what the script prints.
+        call.place(end - (item.duration.ms() if item.duration else 0), end, "measured")
+        call.is_shell, call.command = False, command_name(shell_line(item.command))
+
+    def mcp_ended(self, payload: Payload) -> None:
+        result = loose_json(bytes(payload.result))
+        if (call := self.pending.get(payload.call_id)) and isinstance(result, dict):
+            done = result.get("Ok")
+            call.is_error = "Err" in result or (
+                isinstance(done, dict) and bool(done.get("isError"))
+            )
 
     def command_ended(self, payload: Payload, at: int | None) -> None:
         """An `exec_command_end` event (seen in 0.118)."""
@@ -94,7 +127,7 @@ class Calls:
         call = self.pending.pop(payload.call_id, None) or self.thread.add_call(
             None, line, payload.call_id, None, b""
         )
-        text = text_of(payload.output)
+        text = text_of(payload.output) or bytes(payload.tools).decode()
         header = text[:400].partition("\nOutput:")[0]
         metadata = _METADATA.search(text[-80:]) if text.startswith("{") else None
         failed = metadata[1] != "0" if metadata else _FAILED.search(header) is not None

@@ -63,6 +63,9 @@ class Item(Record):
     exit_code: int | None = None
     duration: Duration | None = None
     agent_thread_id: str | None = None
+    command: list[str] | str | None = None
+    server: str | None = None
+    tool: str | None = None
 
 
 class Payload(Record):
@@ -92,6 +95,9 @@ class Payload(Record):
     error: ErrorText | str | None = None
     last_agent_message: str | None = None
     message: Raw = ABSENT
+    service_tier: str | None = None
+    tools: Raw = ABSENT
+    result: Raw = ABSENT
     thread_name: str | None = None
 
 

@@ -10,7 +10,7 @@ from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.codex.records import Line, Payload
 from turnclock.analyzer.readers.codex.thread import CodexThread
-from turnclock.analyzer.readers.thread import missing_start
+from turnclock.analyzer.readers.thread import missing_start, unknown_usage
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -44,7 +44,7 @@ class RolloutReader:
         self.threads: list[CodexThread] = []
         self.meta = Payload()
         self.began_at: int | None = None
-        self.lost_header = False
+        self.lost_header = self.may_replay = False
 
     def knows(self, record: dict[str, Any]) -> bool:
         kind = text_field(record, "type") or ""
@@ -65,6 +65,10 @@ class RolloutReader:
             self._meta(payload, at)
             return
         thread = self.threads[-1] if self.threads else self._begin(Payload(), None, False)
+        if self.may_replay and payload.type == "task_started":
+            # A fork may replay its parent without that log's header. Ids are ordered by time.
+            thread.copying |= (payload.turn_id or "~") < (self.meta.id or "")
+            self.may_replay = False
         if thread.copying and self._copy_is_over(record, payload, at):
             thread.flush()
             thread.copying = False
@@ -107,6 +111,7 @@ class RolloutReader:
             thread.copying = thread.copying or not thread.session.prompts
         elif thread is None or meta.id != thread.session.id:
             self._begin(meta, at, False).copying = bool(meta.subagent_history_start_ordinal)
+            self.may_replay = meta.forked_from_id is not None
 
     def _copy_is_over(self, record: Line, payload: Payload, at: int | None) -> bool:
         first_own = self.meta.subagent_history_start_ordinal
@@ -122,6 +127,8 @@ class RolloutReader:
     def _bare(self, record: Line, line: int, at: int | None) -> None:
         """The first format: a header, then response items with no envelope and no times."""
         if record.payload is not None:
+            if self.threads and (record.payload.usage or record.payload.info):
+                self.threads[-1].session.damage.append(unknown_usage(record.type, line))
             return
         if not self.threads and (record.record_type or (record.id and at and not record.type)):
             self._begin(record, at, True)

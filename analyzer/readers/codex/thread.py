@@ -22,7 +22,14 @@ from turnclock.analyzer.readers.codex.records import (
     text_of,
 )
 from turnclock.analyzer.readers.excerpts import typed_text
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries
+from turnclock.analyzer.readers.thread import (
+    Thread,
+    disagreeing_totals,
+    fail,
+    hidden_retries,
+    tier_of,
+    unknown_usage,
+)
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "codex"
@@ -53,6 +60,7 @@ class CodexThread(Thread):
         self.calls = Calls(self)
         self.copying = False
         self.model: str | None = None
+        self.tier: str | None = None
         self.unattended = False
         self.ready_at: int | None = None
         """When the next request could start."""
@@ -77,10 +85,12 @@ class CodexThread(Thread):
         session.id, session.cwd, session.agent_version = meta.id, meta.cwd, meta.cli_version
         version = tuple(map(int, re.findall(r"\d{1,6}", meta.cli_version or "")[:2]))
         self.counts_on_opening = version < _NO_COUNT_ON_OPENING
+        self.inherits = meta.id is None or meta.forked_from_id is not None
         self.has_usage_records = version >= _USAGE_RECORDS
 
     def context(self, payload: Payload) -> None:
         self.model = payload.model or self.model
+        self.tier = tier_of(payload.service_tier)
         self.unattended = bytes(payload.approval_policy) == b'"never"'
         self.late_items = None
 
@@ -107,6 +117,8 @@ class CodexThread(Thread):
             )
         elif kind == "thread_name_updated":
             self.session.title = payload.thread_name
+        elif kind == "mcp_tool_call_end":
+            self.calls.mcp_ended(payload)
         elif kind == "item_completed":
             self.calls.item(payload, at)
         elif kind == "exec_command_end":
@@ -115,6 +127,8 @@ class CodexThread(Thread):
             self._new_turn(line, at).command = True  # A compaction can be a turn of its own.
         elif kind == "task_complete":
             self._task_complete(payload, line, at)
+        elif payload.usage:
+            self.session.damage.append(unknown_usage(kind, line))
         elif kind == "turn_aborted" and self.prompt:
             self.flush("aborted", at)
             self.prompt.closed_at, self.prompt.ending = at, "aborted"
@@ -160,6 +174,16 @@ class CodexThread(Thread):
         # Every finished reply has a token count, and every task that ends has an event for that.
         session.stops_mid_turn = self.in_task or (self.open is not None and not self.legacy)
         session.blind_spots += [_RETRIES, _LEGACY] if self.legacy else [_RETRIES]
+        # Totals carry over from a parent, and a compaction or a resume may start them anew.
+        if self.totals and not (self.inherits or session.compactions):
+            usages = [request.usage for request in session.requests]
+            logged = self.totals.input_tokens + self.totals.output_tokens
+            if logged > sum(
+                (request.context or 0) + (u.output or 0)
+                for request in session.requests
+                if (u := request.usage)
+            ):
+                session.damage += disagreeing_totals(logged, usages)
         if self.legacy:
             session.last_at = None
         return session
@@ -236,6 +260,8 @@ class CodexThread(Thread):
             self.ready_at = at
         elif changed and usage and usage.input_tokens and not self.has_usage_records:
             self._complete(usage, line, at)
+        elif self.open is None and self.prompt and self.prompt.closed_at is not None:
+            pass  # Between turns, a count only refreshes the rate limits.
         elif not self.counts_on_opening:
             request = self._request(line)
             end = self.last_item_at if request.calls else at
@@ -255,7 +281,9 @@ class CodexThread(Thread):
         stop: StopReason = "toolUse" if request.calls else "stop"
         self._close(request, stop, self.reply_end or at, "inferred")
         if usage:
-            request.use(usage.neutral(self.model))
+            neutral = usage.neutral(self.model)
+            neutral.tier = self.tier
+            request.use(neutral)
         self.ready_at, self.awaiting = at, outputs_came_first
         self.late_items = None if has_items or request.has_text or request.calls else request
 

@@ -1,6 +1,7 @@
 """Gemini CLI: its saved logs and its stdout stream."""
 
 from functools import partial
+from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:
     if "startTime" in record and ("projectHash" in record or "messages" in record):
         # A subagent's file lies in a folder named after its parent.
         parent = path.absolute().parent.name if record.get("kind") == "subagent" else None
+        if parent == "chats":  # Early versions put it beside its parent, under the parent's id.
+            return Head(path.name, text_field(record, "sessionId"))
         return Head(text_field(record, "sessionId"), parent) if "sessionId" in record else None
     return Head() if record.get("type") == "gemini" and "timestamp" in record else None
 
@@ -27,7 +30,12 @@ def _sniff_stream(record: dict[str, Any], path: Path) -> Head | None:
 
 
 def _relatives(path: Path, head: Head) -> list[Search]:
-    return [(path.parent / head.id, "*.json*")] if head.id and head.id.isprintable() else []
+    if not head.id or not head.id.isprintable():
+        return []
+    return [
+        (path.parent / head.id, "*.json*"),
+        (path.parent, f"session-*-{escape(head.id[:8])}.json*"),
+    ]
 
 
 AGENT = Agent(

@@ -279,7 +279,7 @@ class GeminiThread(Thread):
     def _result(self, call: ToolCall, record: Call) -> None:
         text, at = _result_text(record), epoch_ms(record.timestamp)
         exited = record.name == "run_shell_command" and _EXIT_CODE.search(text[-300:]) is not None
-        self.add_result(call, text, record.status != "success" or exited)
+        self.add_result(call, text, record.status == "error" or exited)
         if _DENIED.match(text):
             call.kind = "question"
         # A batch shares one end, and any call may have waited for approval.

@@ -49,13 +49,17 @@ def observe(signals: Iterable[Signal], keep: Keep) -> tuple[list[Observed], list
     by_rules: dict[Telemetry | None, list[Signal]] = defaultdict(list)
     for signal in _once(signals):
         by_rules[_rules_for(signal)].append(signal)
-    observed = [
-        thread
-        for rules, own in by_rules.items()
-        if rules
-        for thread in rules.read(sorted(own, key=lambda signal: signal.start or 0))
-    ]
-    return observed, traced_sessions(by_rules[None], keep)
+    observed, traces = [], by_rules.pop(None, [])
+    for rules, own in by_rules.items():
+        # A collector may have kept an agent's spans without its events. Then they are a plain
+        # trace.
+        if all(signal.is_span and "gen_ai.operation.name" in signal.attributes for signal in own):
+            for span in own:
+                span.attributes |= dialects.facts(span)
+            traces += own
+        elif rules:
+            observed += rules.read(sorted(own, key=lambda signal: signal.start or 0))
+    return observed, traced_sessions(traces, keep)
 
 
 def names_in(signals: Iterable[Signal]) -> set[str]:

@@ -96,6 +96,7 @@ class Node:
 class SpanThread(Thread):
     def __init__(self, keep: Keep, name: str) -> None:
         super().__init__(NAME, TOOLS, keep)
+        self.session.content_is_optional = True
         self.session.id = name
         self.exported = self.hides_retries = False
 

@@ -12,6 +12,8 @@ from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Searc
 from turnclock.analyzer.readers.pi.reader import TOOLS, PiReader
 from turnclock.analyzer.sources.untyped import text_field
 
+_DEEPEST_FOLDER = 4
+
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:
     kind = text_field(record, "type")
@@ -29,19 +31,21 @@ def _original(path: Path) -> Path:
 
 
 def _neighbours(path: Path) -> list[Path]:
-    return [_original(path), Path(f"{path.parent}.jsonl")]
+    return [_original(path), *(Path(f"{folder}.jsonl") for folder in _session_folders(path))]
+
+
+def _session_folders(path: Path) -> list[Path]:
+    return [folder for folder in path.parents[:_DEEPEST_FOLDER] if "_" in folder.name]
 
 
 def _parent_id(path: Path) -> str | None:
-    """oh-my-pi keeps subagent logs in a folder named like the session's `<time>_<id>.jsonl`."""
-    folder = path.parent
-    if "_" in folder.name and folder.with_name(folder.name + ".jsonl").exists():
-        return folder.name.partition("_")[2]
-    return None
+    """oh-my-pi keeps subagents' logs, at any depth, in a folder named like `<time>_<id>.jsonl`."""
+    owners = (folder for folder in _session_folders(path) if Path(f"{folder}.jsonl").exists())
+    return next((folder.name.partition("_")[2] for folder in reversed(list(owners))), None)
 
 
 def _relatives(path: Path, head: Head) -> list[Search]:
-    return [(path.parent / path.name.partition(".jsonl")[0], "*.jsonl*")]
+    return [(path.parent / path.name.partition(".jsonl")[0], "**/*.jsonl*")]
 
 
 AGENT = Agent(
@@ -63,6 +67,7 @@ AGENT = Agent(
         Home(".studio", "sessions"),
         Home(".omp/agent", "sessions"),
         Home(".openclaw", "agents/*/sessions", "OPENCLAW_STATE_DIR"),
+        Home("", ".openclaw-*/agents/*/sessions", "OPENCLAW_HOME"),
     ),
     programs=("pi", "omp", "pi-coding-agent"),
     log_options=("--session", "--session-dir"),

@@ -1,5 +1,6 @@
 """pi's entries as requests and calls."""
 
+import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,12 +21,14 @@ from turnclock.analyzer.model.session import (
 )
 from turnclock.analyzer.readers.agent import Head, Keep, Tools
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
+from turnclock.analyzer.readers.pi.studio import StudioQuestions
 from turnclock.analyzer.readers.thread import (
     Thread,
     drop_calls_that_never_ran,
     fail,
     hidden_retries,
     missing_start,
+    unknown_usage,
 )
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -52,6 +55,20 @@ TOOLS = Tools(
     shells=("bash", "Bash", "exec", "powershell"),
     reading=("read", "Read", "grep", "Grep", "find", "glob", "Glob", "ls", "Ls"),
 )
+_STAND_IN = "[openclaw] missing tool result"  # It is written at the next prompt, however late.
+_OUTCOME, _OUTCOME_BYTES = re.compile(rb'"(?:status|ok)":'), 2000
+_FAILED = (
+    "error",
+    "failed",
+    "failure",
+    "timeout",
+    "timed_out",
+    "blocked",
+    "denied",
+    "forbidden",
+    "unavailable",
+)
+_LOCAL = re.compile(r"^(?:ollama|lm-?studio|llama[-._]?cpp|vllm|sglang|mlx|local)$", re.IGNORECASE)
 _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of text it sent out
 # A compaction is logged only at its end. It is one request, which seldom takes five minutes, so a
 # longer gap after a finished turn was mostly the wait for someone to type /compact.
@@ -98,6 +115,8 @@ class PiThread(Thread):
         self.logs_durations = False
         self.pending: dict[str | None, ToolCall] = {}
         self.seen: set[tuple[str, int | None]] = set()
+        self.started: dict[str | None, int] = {}
+        self.asking = StudioQuestions()
         self.opened: Request | None = None
         self.backoff_from: int | None = None
         self.has_header = self.ran_before_header = False
@@ -127,6 +146,12 @@ class PiThread(Thread):
             self._custom(entry, line, at)
         elif kind in ("session_info", "title", "title_change"):
             self.session.title = entry.name or entry.title or self.session.title
+            return
+        elif entry.usage and kind != "message_update":  # An update repeats its reply's usage.
+            if kind not in ("usage", "model_usage", "branch_summary"):
+                self.session.damage.append(unknown_usage(kind, line))
+            elif not self._is_copy(at):
+                self._spent_aside(entry.usage, entry.model, entry.provider)
             return
         elif kind not in ("model_change", "thinking_level_change", "context_edit"):
             return
@@ -163,6 +188,11 @@ class PiThread(Thread):
             elif writer.origin == "synthetic":
                 session.origin = "synthetic"
 
+    def _spent_aside(self, usage: PiUsage, model: str | None, provider: str | None) -> None:
+        self.session.side_usages.append(
+            _usage(usage, model or (self.last.model if self.last else None), provider)
+        )
+
     def _is_copy(self, at: int | None) -> bool:
         return self.forked_at is not None and at is not None and at < self.forked_at
 
@@ -179,10 +209,15 @@ class PiThread(Thread):
         at = stamp if at is None else at
         if message.role == "toolResult":
             self._result(message, line, at)
-        elif message.role == "user" and message.attribution != "agent":
+        elif message.role == "user" and not self._is_injected(message):
             self.opened, self.typed_at, self.resumed_by = None, stamp, None
             self.add_prompt(line, at, message.text()).copied = self._is_copy(at)
         self.previous_at = at
+
+    def _is_injected(self, message: Message) -> bool:
+        """OpenClaw hands back a subagent's result as if the user had typed it."""
+        is_relayed = message.provenance is not None and message.provenance.kind == "inter_session"
+        return message.attribution == "agent" or (is_relayed and self.prompt is not None)
 
     def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
         request, self.opened = self.opened or self.add_request(line), None
@@ -200,7 +235,7 @@ class PiThread(Thread):
         request.stop = _STOPS.get(message.stopReason)
         request.paused = message.rawStopReason == "pause_turn"
         if message.usage and message.usage.counts_input:
-            usage = _usage(message.usage, message.model)
+            usage = _usage(message.usage, message.model, message.provider)
             if request.stop in ("error", "aborted") and not message.rawStopReason:
                 usage.output = None  # A broken stream keeps its initial output count.
             request.use(usage)
@@ -259,13 +294,23 @@ class PiThread(Thread):
         call.start, call.prompt = request.end, request.prompt
 
     def _result(self, message: Message, line: int, at: int | None) -> None:
+        text = message.text()
+        if text.startswith(_STAND_IN):
+            return
         call = self.pending.pop(message.toolCallId, None) or self.add_call(
             None, line, message.toolCallId, message.toolName, b""
         )
-        self.add_result(call, message.text(), bool(message.isError))
-        if message.content is None:
+        self.add_result(
+            call, text, bool(message.isError) or _says_it_failed(bytes(message.details))
+        )
+        if message.usage and not self._is_copy(at):
+            self._spent_aside(message.usage, message.model, message.provider)
+        if call.name == "yield" and not call.is_error and call.prompt:
+            call.prompt.ending = "completed"  # This is how oh-my-pi's subagents hand in their work.
+        if message.content is None or message.prunedAt is not None:
             call.output_chars = call.result_digest = None
         self._place_call(call, message, at)
+        self.asking.take_out_of(call)
         self.last_result_at, self.resumed_by = at, call.prompt
         if call.kind == "subagent" and not call.is_error:
             call.agent_id = call.id
@@ -273,6 +318,8 @@ class PiThread(Thread):
             question.answer = _answer(message, question)
 
     def _place_call(self, call: ToolCall, message: Message, at: int | None) -> None:
+        if (logged := self.started.pop(call.id, None)) is not None and message.startedAt is None:
+            message.startedAt = logged
         start = call.start if message.startedAt is None else round(message.startedAt)
         if message.durationMs is not None:
             length = round(message.durationMs)
@@ -305,6 +352,10 @@ class PiThread(Thread):
         if entry.customType == "turnclock.request_start":
             self.opened = self.add_request(line)
             self.opened.start, self.backoff_from, self.is_running = at, None, True
+        elif entry.customType == "tool_execution_start" and at is not None:
+            self.started[text_field(loose_json(bytes(entry.data)), "toolCallId")] = at
+        elif entry.customType in ("studio.agent_question", "studio.user_prompt"):
+            self.asking.feed(loose_json(bytes(entry.data)), at, self.pending.values(), self.session)
         elif entry.customType == "turnclock.backoff":
             self.backoff_from = at
         elif entry.customType in ("turnclock.turn_end", "studio.turn_closed") and self.prompt:
@@ -315,7 +366,21 @@ class PiThread(Thread):
                 self.session.backoffs.append((self.backoff_from, at))
 
 
-def _usage(usage: PiUsage, model: str | None) -> Usage:
+def _says_it_failed(details: bytes) -> bool:
+    """OpenClaw's tools report most failures in their details, and leave `isError` false."""
+    if not _OUTCOME.search(details, 0, _OUTCOME_BYTES) or not isinstance(
+        said := loose_json(details), dict
+    ):
+        return False
+    return (
+        said.get("ok") is False
+        or text_field(said, "status") in _FAILED
+        or bool(said.get("exitCode"))
+    )
+
+
+def _usage(usage: PiUsage, model: str | None, provider: str | None = None) -> Usage:
+    is_free = provider is not None and _LOCAL.search(provider) is not None
     return Usage(
         usage.input or 0,
         usage.output,
@@ -324,7 +389,7 @@ def _usage(usage: PiUsage, model: str | None) -> Usage:
         usage.cacheWrite1h or 0,
         model,
         # pi writes a cost of zero for a model whose price it does not know.
-        (usage.cost.total or None) if usage.cost else None,
+        (usage.cost and usage.cost.total) or (0.0 if is_free else None),
         usage.reasoning or usage.reasoningTokens,
     )
 

@@ -37,6 +37,10 @@ class Block(Record):
     arguments: Raw = ABSENT
 
 
+class Provenance(Record):
+    kind: str | None = None
+
+
 class Message(Record):
     role: str = ""
     content: str | list[Block] | None = None
@@ -62,6 +66,10 @@ class Message(Record):
     isError: bool | None = None
     attribution: str | None = None
     details: Raw = ABSENT
+    provider: str | None = None
+    provenance: Provenance | None = None
+    prunedAt: EpochMs | None = None
+    """When oh-my-pi replaced this result with a notice."""
 
     def text(self) -> str:
         if isinstance(self.content, list):
@@ -87,6 +95,8 @@ class Entry(Record):
     message: Message | None = None
     usage: PiUsage | None = None
     cwd: str | None = None
+    model: str | None = None
+    provider: str | None = None
     name: str | None = None
     title: str | None = None
     parentSession: str | None = None

@@ -1,0 +1,167 @@
+"""ATIF trajectories, as Harbor and Terminal-Bench write them. A step's place stands for a line."""
+
+from datetime import UTC
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from turnclock.analyzer.model.clock import epoch_ms
+from turnclock.analyzer.model.session import BlindSpot, Request, Session
+from turnclock.analyzer.readers.agent import Agent, Head, JsonLines, Keep, Tools
+from turnclock.analyzer.readers.atif.records import Metrics, Step, Trajectory, text_of
+from turnclock.analyzer.readers.thread import (
+    Thread,
+    disagreeing_totals,
+    hidden_retries,
+    name_command,
+)
+from turnclock.analyzer.sources.untyped import loose_json, text_field
+
+NAME = "atif"
+TOOLS = Tools(shells=("bash", "Bash", "shell", "execute_bash", "exec_command", "run_shell_command"))
+_FINISHES = ("mark_task_complete", "finish", "submit")
+_SHORTEST_STEP_MS = 50  # No model answers faster, so steps this close were stamped all at once.
+_SPOTS = (
+    hidden_retries("a trajectory does not show failed requests"),
+    BlindSpot("no-tool-errors", ("toolErrors",), "a trajectory does not say which calls failed"),
+)
+_NO_TIMES = BlindSpot(
+    "no-times",
+    ("wallMs", "activeMs", "modelMs", "toolWallMs"),
+    "this trajectory's steps have no times, or were all stamped at once",
+)
+_MERGED = BlindSpot(
+    "merged-requests", ("requests", "emptyStops"), "some steps stand for several requests"
+)
+
+
+class _Thread(Thread):
+    def __init__(self, trajectory: Trajectory, keep: Keep) -> None:
+        super().__init__(NAME, TOOLS, keep)
+        session, writer = self.session, trajectory.agent
+        session.id = trajectory.trajectory_id or trajectory.session_id
+        session.agent_version = " ".join(filter(None, (writer.name, writer.version))) or None
+        times, before = _times(trajectory.steps), None
+        session.blind_spots += [*_SPOTS, *[_NO_TIMES] * (not any(times))]
+        for line, (step, at) in enumerate(zip(trajectory.steps, times, strict=True), 1):
+            if step.source == "user":
+                self.add_prompt(line, at, text_of(step.message)).copied = bool(
+                    step.is_copied_context
+                )
+            elif step.source == "agent":
+                self._step(step, line, writer.model_name, before, at)
+            self.touch(at)
+            before = at
+        session.subagents = [
+            _Thread(below, keep).session for below in trajectory.subagent_trajectories or ()
+        ]
+        self._totals(trajectory)
+
+    def _step(
+        self, step: Step, line: int, model: str | None, start: int | None, end: int | None
+    ) -> None:
+        """A step has one time, before or after its tools, so the gap to it only bounds its
+        request.
+        """
+        request: Request | None = None
+        if step.llm_call_count != 0:
+            request = self.add_request(line)
+            request.model, request.copied = step.model_name or model, bool(step.is_copied_context)
+            request.stop = "toolUse" if step.tool_calls else "stop"
+            request.place(start if start != end else None, end, "upperBound")
+            self.add_text(request, text_of(step.message))
+            if step.metrics and step.metrics.prompt_tokens is not None:
+                request.use(step.metrics.neutral(request.model))
+            if (step.llm_call_count or 0) > 1 and _MERGED not in self.session.blind_spots:
+                self.session.blind_spots.append(_MERGED)
+            request.context = None if (step.llm_call_count or 0) > 1 else request.context
+        self._calls(step, request, line)
+
+    def _calls(self, step: Step, request: Request | None, line: int) -> None:
+        results = step.observation.results if step.observation else []
+        shared = [result for result in results if result.source_call_id is None]
+        for asked in step.tool_calls or ():
+            call = self.add_call(
+                request, line, asked.tool_call_id, asked.function_name, bytes(asked.arguments)
+            )
+            if keys := text_field(loose_json(bytes(asked.arguments)), "keystrokes"):
+                name_command(call, keys)
+            # A terminal's screen is one result for all calls of its step. It counts for the first.
+            own = [result for result in results if result.source_call_id == call.id] or shared
+            if results or call.name in _FINISHES:
+                self.add_result(call, "".join(text_of(result.content) for result in own), False)
+            shared = []
+            for reference in (r for result in own for r in result.subagent_trajectory_ref or ()):
+                call.kind, call.agent_id = (
+                    "subagent",
+                    reference.trajectory_id or reference.session_id or call.id,
+                )
+        if self.prompt:
+            is_done = any(call.function_name in _FINISHES for call in step.tool_calls or ())
+            self.prompt.ending = "completed" if is_done else None
+
+    def _totals(self, trajectory: Trajectory) -> None:
+        session, totals = self.session, trajectory.final_metrics
+        if totals is None or not totals.total_prompt_tokens:
+            return
+        usages = [request.usage for thread in session.family() for request in thread.requests]
+        if not any(usages):
+            counts = Metrics(
+                totals.total_prompt_tokens,
+                totals.total_completion_tokens,
+                totals.total_cached_tokens,
+                totals.total_cost_usd,
+            )
+            session.usage_sums = [counts.neutral(trajectory.agent.model_name)]
+        elif not session.subagents and not any(step.is_copied_context for step in trajectory.steps):
+            session.damage += disagreeing_totals(
+                totals.total_prompt_tokens + (totals.total_completion_tokens or 0), usages
+            )
+
+
+def _times(steps: list[Step]) -> list[int | None]:
+    """The spec asks only for ISO 8601, so a time without a zone is taken as UTC."""
+    times = [
+        epoch_ms(s.timestamp and s.timestamp.replace(tzinfo=s.timestamp.tzinfo or UTC))
+        for s in steps
+    ]
+    known = [time for time in times if time is not None]
+    replies = sum(step.source == "agent" for step in steps)
+    is_spread = known and max(known) - min(known) >= _SHORTEST_STEP_MS * max(1, replies)
+    return times if is_spread else [None] * len(steps)
+
+
+class TrajectoryReader:
+    decode = msgspec.json.Decoder(Trajectory).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        self.keep, self.read = keep, list[Session]()
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return True
+
+    def feed(self, trajectory: Trajectory, line: int) -> None:
+        self.read.append(_Thread(trajectory, self.keep).session)
+
+    def sessions(self) -> list[Session]:
+        return [session.copy() for session in self.read]
+
+
+def _sniff(record: dict[str, Any], path: Path) -> Head | None:
+    is_atif = (text_field(record, "schema_version") or "").startswith("ATIF") and "steps" in record
+    return (
+        Head(text_field(record, "trajectory_id") or text_field(record, "session_id"))
+        if is_atif
+        else None
+    )
+
+
+AGENT = Agent(
+    NAME,
+    (JsonLines(name=NAME, sniff=_sniff, reader=TrajectoryReader),),
+    TOOLS,
+    aliases=("harbor", "terminal-bench"),
+    telltale=r'"schema_version":"ATIF',
+    log_names=r"trajectory.*\.json",
+)

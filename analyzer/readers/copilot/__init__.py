@@ -1,0 +1,110 @@
+"""GitHub Copilot CLI's `events.jsonl`, in which subagents' events lie between the main thread's."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from turnclock.analyzer.model.clock import epoch_ms
+from turnclock.analyzer.model.errors import UnreadableLog
+from turnclock.analyzer.model.session import Session, Settings, Usage
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Keep
+from turnclock.analyzer.readers.copilot.records import Event
+from turnclock.analyzer.readers.copilot.thread import NAME, TOOLS, CopilotThread
+from turnclock.analyzer.readers.joined import Joined
+from turnclock.analyzer.readers.thread import missing_start
+from turnclock.analyzer.sources.untyped import text_field
+
+_KINDS = (
+    *("session.start", "session.usage_record", "session.error", "session.compaction_complete"),
+    *("user.message", "assistant.message", "assistant.turn_start", "assistant.turn_end"),
+    *("tool.execution_start", "tool.execution_complete", "permission.completed"),
+)
+
+
+class LogReader:
+    decode = msgspec.json.Decoder(Event).decode
+
+    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+        self.main = CopilotThread(keep, None)
+        self.subagents: dict[str, CopilotThread] = {}
+        self.began_at: int | None = None
+        self.sums: list[Usage] = []
+
+    def knows(self, record: dict[str, Any]) -> bool:
+        return text_field(record, "type") in _KINDS
+
+    def feed(self, event: Event, line: int) -> None:
+        main, data, at = self.main, event.data, epoch_ms(event.timestamp)
+        session = main.session
+        if event.type == "session.start":
+            session.id, session.agent_version = data.sessionId, data.copilotVersion
+            session.cwd, main.model = (
+                (data.context.cwd if data.context else None),
+                data.selectedModel,
+            )
+            self.began_at = epoch_ms(data.startTime)
+        elif event.type == "session.title_changed":
+            session.title = data.title
+        elif event.type == "session.shutdown":
+            self.sums += [
+                m.usage.neutral(name) for name, m in (data.modelMetrics or {}).items() if m.usage
+            ]
+        elif event.type == "subagent.started" and (launch := main.running.get(data.toolCallId)):
+            launch.agent_id = event.agentId or launch.id
+        else:
+            thread = self._thread(event.agentId)
+            # A fork begins with its parent's events, under their old times.
+            thread.is_copy = at is not None and self.began_at is not None and at < self.began_at
+            thread.feed(event, line, at)
+
+    def sessions(self) -> list[Session]:
+        session = self.main.finish()
+        session.subagents = [t.finish() for t in self.subagents.values() if t.session.requests]
+        requests = [request for thread in session.family() for request in thread.requests]
+        # Older versions give tokens only as one sum for each process, with the subagents' in it.
+        if self.sums and not any(request.usage or request.copied for request in requests):
+            session.usage_sums = self.sums[:]
+        if session.id is None:
+            session.damage.append(missing_start("it has no session.start event"))
+        return [session]
+
+    def _thread(self, agent_id: str | None) -> CopilotThread:
+        if agent_id and agent_id not in self.subagents:
+            self.subagents[agent_id] = CopilotThread(self.main.keep, self.main.model)
+            self.subagents[agent_id].session.id = agent_id
+        return self.subagents[agent_id] if agent_id else self.main
+
+
+def _opens(event: Event) -> str | None:
+    return event.data.sessionId if event.type == "session.start" else None
+
+
+def _sniff(record: dict[str, Any], path: Path) -> Head | None:
+    if record.get("ephemeral") is True and "data" in record:
+        raise UnreadableLog(
+            "is Copilot CLI's stdout stream, which has no token counts; "
+            "its log is in ~/.copilot/session-state"
+        )
+    if text_field(record, "type") in _KINDS and "data" in record and "parentId" in record:
+        return Head(text_field(record, "data", "sessionId"))
+    return None
+
+
+AGENT = Agent(
+    NAME,
+    (
+        JsonLines(
+            name=NAME, sniff=_sniff, reader=partial(Joined, LogReader, _opens), mark="session.start"
+        ),
+    ),
+    TOOLS,
+    programs=("copilot",),
+    aliases=("copilot-cli",),
+    telltale=r'"type":"(session\.start|assistant\.turn_start)"',
+    homes=(Home(".copilot", "session-state", "COPILOT_HOME"),),
+    settings=Settings(
+        reasoning="a lower --reasoning-effort", permissions="--allow-tool", instructions="AGENTS.md"
+    ),
+)

@@ -1,0 +1,88 @@
+"""The parts of Copilot CLI's events that are read."""
+
+from msgspec import Raw, field
+
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.fields import ABSENT, Millis, Record, Time, Tokens
+
+
+class Counts(Record):
+    model: str | None = None
+    inputTokens: Tokens = 0
+    outputTokens: Tokens = 0
+    cacheReadTokens: Tokens = 0
+    cacheWriteTokens: Tokens = 0
+    reasoningTokens: Tokens | None = None
+    duration: Millis | None = None
+    timeToFirstTokenMs: Millis | None = None
+    finishReason: str | None = None
+
+    def neutral(self, model: str | None) -> Usage:
+        """The input includes the cached tokens. The log's `cost` is a multiplier, not dollars."""
+        read, written = self.cacheReadTokens, self.cacheWriteTokens
+        uncached = max(0, self.inputTokens - read - written)
+        return Usage(
+            uncached,
+            self.outputTokens,
+            read,
+            written,
+            0,
+            self.model or model,
+            None,
+            self.reasoningTokens,
+        )
+
+
+class ModelMetrics(Record):
+    usage: Counts | None = None
+
+
+class ToolRequest(Record):
+    toolCallId: str | None = None
+    name: str | None = None
+    arguments: Raw = ABSENT
+
+
+class Outcome(Record):
+    """A result, an error, a shell's exit or a working folder."""
+
+    content: str | None = None
+    message: str | None = None
+    code: str | int | None = None
+    exitCode: int | None = None
+    cwd: str | None = None
+
+
+class Data(Record):
+    sessionId: str | None = None
+    copilotVersion: str | None = None
+    startTime: Time | None = None
+    context: Outcome | None = None
+    model: str | None = None
+    selectedModel: str | None = None
+    newModel: str | None = None
+    title: str | None = None
+    content: str | None = None
+    source: str | None = None
+    isAutopilotContinuation: bool | None = None
+    usage: Counts | None = None
+    outputTokens: Tokens | None = None
+    toolRequests: list[ToolRequest] | None = None
+    toolCallId: str | None = None
+    requestId: str | None = None
+    success: bool | None = None
+    result: Outcome | None = None
+    error: Outcome | str | None = None
+    shellExecution: Outcome | None = None
+    message: str | None = None
+    statusCode: int | None = None
+    compactionTokensUsed: Counts | None = None
+    modelMetrics: dict[str, ModelMetrics] | None = None
+
+
+class Event(Record):
+    type: str = ""
+    id: str | None = None
+    timestamp: Time | None = None
+    agentId: str | None = None
+    data: Data = field(default_factory=Data)

@@ -1,0 +1,179 @@
+"""One Copilot CLI thread. What its log calls a turn is one request with its tools."""
+
+import re
+
+from turnclock.analyzer.model.session import (
+    Compaction,
+    Question,
+    Request,
+    Session,
+    StopReason,
+    ToolCall,
+)
+from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.copilot.records import Counts, Data, Event, Outcome
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, labels_of, unknown_usage
+from turnclock.analyzer.sources.untyped import loose_json
+
+NAME = "copilot"
+TOOLS = Tools(
+    questions=("ask_user",),
+    approvals=("exit_plan_mode",),
+    subagents=("task", "read_agent"),
+    polling=("read_bash", "read_powershell", "read_agent"),
+    shells=("bash", "powershell"),
+    reading=("view", "grep", "glob", "rg"),
+)
+_RETRIES = hidden_retries("Copilot CLI does not log errors that it retried")
+_STOPS: dict[str | None, StopReason] = {"length": "length", "content_filter": "error"}
+# Without a retry, an attempt begins well within a second of its turn.
+_HIDDEN_ATTEMPTS_MS = 1000
+_OLD_EXIT = re.compile(r"exit code [1-9]\d*>\s*$")
+
+
+class CopilotThread(Thread):
+    def __init__(self, keep: Keep, model: str | None) -> None:
+        super().__init__(NAME, TOOLS, keep)
+        self.model, self.is_copy = model, False
+        self.session.blind_spots.append(_RETRIES)
+        self.turn_began: int | None = None
+        self.reply: Request | None = None
+        """The request of the turn that is under way, once the log has shown it."""
+        self.unanswered: tuple[int | None, int | None] | None = None
+        self.running: dict[str | None, ToolCall] = {}
+        self.asked_at: dict[str | None, int | None] = {}
+        self.compacting: Compaction | None = None
+
+    def feed(self, event: Event, line: int, at: int | None) -> None:
+        kind, data = event.type, event.data
+        if kind == "user.message":
+            if self.prompt is None or not (data.isAutopilotContinuation or data.source == "system"):
+                self.add_prompt(line, at, data.content or "").copied = self.is_copy
+        elif kind == "assistant.turn_start":
+            self.turn_began, self.reply, self.unanswered = at, None, None
+        elif kind == "session.usage_record" and data.usage:
+            self._usage(data.usage, event.id, line, at)
+        elif kind == "assistant.message":
+            self._message(data, event.id, line, at)
+        elif kind == "assistant.turn_end":
+            self.unanswered = None if self.reply else (self.turn_began, at)
+            self.turn_began = None
+        elif kind.startswith(("tool.", "permission.")):
+            self._tool(kind, data, at)
+        elif kind in ("session.error", "abort"):
+            self._stopped(data if kind == "session.error" else None, line, at)
+        elif kind.startswith("session.compaction_"):
+            self._compaction(data, kind.endswith("start"), line, at)
+        else:
+            self.model = data.newModel or self.model
+            self.session.damage += [unknown_usage(kind, line)] if data.usage else []
+            return
+        self.touch(at)
+
+    def finish(self) -> Session:
+        session = self.session.copy()
+        session.stops_mid_turn = self.turn_began is not None
+        return session
+
+    def _request(self, key: str | None, line: int) -> Request:
+        request = self.reply = self.add_request(line)
+        request.key, request.model, request.copied, request.stop = (
+            key,
+            self.model,
+            self.is_copy,
+            "stop",
+        )
+        return request
+
+    def _usage(self, counts: Counts, key: str | None, line: int, at: int | None) -> None:
+        began = self.reply.end if self.reply else self.turn_began
+        self.model = counts.model or self.model
+        request = self._request(key, line)
+        request.use(counts.neutral(self.model))
+        request.stop = _STOPS.get(counts.finishReason, "stop")
+        start = None if at is None or counts.duration is None else at - round(counts.duration)
+        if start is None or (began is not None and start - began > _HIDDEN_ATTEMPTS_MS):
+            request.place(began, at, "upperBound")
+        else:
+            request.place(start, at, "measured")
+            request.first_token_ms = (
+                None if counts.timeToFirstTokenMs is None else round(counts.timeToFirstTokenMs)
+            )
+
+    def _message(self, data: Data, key: str | None, line: int, at: int | None) -> None:
+        request = self.reply
+        # Older versions write no usage record, and no turn events for a subagent.
+        if request is None or (request.usage is None and self.turn_began is None):
+            self.model = data.model or self.model
+            request = self._request(key, line)
+            request.place(self.turn_began or self.session.last_at, at, "inferred")
+        self.add_text(request, data.content)
+        for asked in data.toolRequests or ():
+            call = self.add_call(
+                request, line, asked.toolCallId, asked.name, bytes(asked.arguments)
+            )
+            self.running[call.id], call.start, request.stop = call, at, "toolUse"
+            arguments = loose_json(bytes(asked.arguments)) if call in self.asked else None
+            for question in self.asked[call] if isinstance(arguments, dict) else ():
+                question.options = labels_of(
+                    arguments.get("choices") if isinstance(arguments, dict) else None
+                )
+
+    def _tool(self, kind: str, data: Data, at: int | None) -> None:
+        call = self.running.get(data.toolCallId)
+        if kind == "permission.requested":
+            self.asked_at[data.requestId] = at
+        elif call and kind == "tool.execution_start":
+            call.start = at
+        elif call and kind == "permission.completed":
+            if (asked := self.asked_at.pop(data.requestId, None)) is not None and at is not None:
+                self.session.approvals.append((asked, at))
+                call.start = at
+        elif call and kind == "tool.execution_complete":
+            self._result(self.running.pop(data.toolCallId), data, at)
+
+    def _result(self, call: ToolCall, data: Data, at: int | None) -> None:
+        error = data.error if isinstance(data.error, Outcome) else Outcome(message=data.error)
+        text = (data.result and data.result.content) or error.message or ""
+        exited = (
+            data.shellExecution.exitCode
+            if data.shellExecution
+            else call.is_shell and _OLD_EXIT.search(text[-80:])
+        )
+        self.add_result(call, text, data.success is False or bool(exited))
+        if data.result is None and error.code != "denied":  # The model is given a longer text than the log has.
+            call.output_chars = None
+        call.place(call.start, at, "measured")
+        if error.code == "denied":
+            call.kind = "question"
+        questions: list[Question] = self.asked.pop(call, [])
+        for question in questions if data.success else ():
+            question.answer = text.partition(": ")[2] or text
+
+    def _stopped(self, error: Data | None, line: int, at: int | None) -> None:
+        """An error or an abort is logged after the end of the turn that it cut short."""
+        if self.unanswered or (self.turn_began and not self.reply):
+            start, end = self.unanswered or (self.turn_began, at)
+            request = self._request(None, line)
+            request.place(start, end, "inferred")
+            request.stop = "aborted"
+            if error:
+                fail(request, error.message, error.statusCode)
+        for call in () if error else self.running.values():
+            call.finished, call.is_error = True, False
+            call.place(call.start, at, "measured")
+        if self.prompt and not error:
+            self.prompt.ending, self.prompt.closed_at = "aborted", at
+            self.running = {}
+        self.unanswered = self.turn_began = None
+
+    def _compaction(self, data: Data, starts: bool, line: int, at: int | None) -> None:
+        """It runs beside other requests, and its end is logged only when its summary is applied."""
+        if starts:
+            self.compacting = Compaction(line, self.prompt, at)
+        elif self.compacting:
+            start, counts, self.compacting = self.compacting.start, data.compactionTokensUsed, None
+            compaction = self.add_compaction(line)
+            length = counts and counts.duration
+            compaction.place(start, start + round(length) if start and length else at, "measured")
+            compaction.usage = counts.neutral(self.model) if counts else None

@@ -1,0 +1,99 @@
+"""The parts of OpenCode's messages that are read. Its database and its exports share them."""
+
+from typing import Any
+
+from msgspec import Raw, field
+
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Record, Tokens
+
+
+class Times(Record):
+    created: EpochMs | None = None
+    completed: EpochMs | None = None
+    start: EpochMs | None = None
+    end: EpochMs | None = None
+
+
+class Cached(Record):
+    read: Tokens = 0
+    write: Tokens = 0
+
+
+class Counts(Record):
+    input: Tokens = 0
+    output: Tokens = 0
+    reasoning: Tokens = 0
+    cache: Cached = field(default_factory=Cached)
+
+    def neutral(self, model: str | None, cost: float | None) -> Usage:
+        """OpenCode writes a cost of zero for a model whose price it does not know."""
+        output, cache = self.output + self.reasoning, self.cache
+        return Usage(
+            self.input, output, cache.read, cache.write, 0, model, cost or None, self.reasoning
+        )
+
+
+class ErrorData(Record):
+    message: str | None = None
+    statusCode: int | None = None
+
+
+class Error(Record):
+    name: str = ""
+    data: ErrorData = field(default_factory=ErrorData)
+
+
+class Metadata(Record):
+    exit: Any = None
+    sessionId: Any = None
+    answers: Any = None
+
+
+class State(Record):
+    status: str = ""
+    input: Raw = ABSENT
+    output: str | None = None
+    error: str | None = None
+    metadata: Metadata | None = None
+    time: Times = field(default_factory=Times)
+
+
+class Part(Record):
+    type: str = ""
+    id: str = ""
+    text: str | None = None
+    synthetic: bool | None = None
+    time: Times = field(default_factory=Times)
+    callID: str | None = None
+    tool: str | None = None
+    state: State = field(default_factory=State)
+    reason: str | None = None
+    tokens: Counts | None = None
+    cost: Dollars | None = None
+
+
+class Info(Record):
+    """Describes a message, or a session."""
+
+    id: str | None = None
+    role: str = ""
+    time: Times = field(default_factory=Times)
+    modelID: str | None = None
+    error: Error | None = None
+    summary: Any = None
+    tokens: Counts | None = None
+    cost: Dollars | None = None
+    title: str | None = None
+    directory: str | None = None
+    version: str | None = None
+
+
+class Message(Record):
+    info: Info
+    parts: list[Part] = field(default_factory=list)
+
+
+class Export(Record):
+    info: Info
+    messages: list[Raw]

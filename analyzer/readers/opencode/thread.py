@@ -1,0 +1,158 @@
+"""OpenCode's messages as requests and calls. A message's place stands for a line number."""
+
+from turnclock.analyzer.model.session import Request, Session, StopReason
+from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.opencode.records import Info, Message, Part
+from turnclock.analyzer.readers.thread import (
+    Thread,
+    drop_calls_that_never_ran,
+    fail,
+    hidden_retries,
+    unknown_usage,
+)
+from turnclock.analyzer.sources.untyped import text_field
+
+NAME = "opencode"
+TOOLS = Tools(
+    questions=("question",),
+    approvals=("plan_exit",),
+    subagents=("task",),
+    shells=("bash",),
+    reading=("read", "grep", "glob", "list"),
+)
+_STOPS: dict[str | None, StopReason] = {
+    "tool-calls": "toolUse",
+    "length": "length",
+    "error": "error",
+    "content-filter": "error",
+}
+_RETRIES = hidden_retries("OpenCode does not log HTTP errors that it retried")
+_REJECTED = "The user rejected permission"
+# A step's end is written within 50 ms of its last tool's, unless the reply was still streaming.
+_STREAM_RAN_ON_MS = 250
+_ID_TIME_BITS = 36
+
+
+class OpenCodeThread(Thread):
+    def __init__(self, info: Info, keep: Keep) -> None:
+        super().__init__(NAME, TOOLS, keep)
+        session, self.began_at = self.session, _ms(info.time.created)
+        session.id, session.cwd, session.agent_version = info.id, info.directory, info.version
+        session.title = None if (info.title or "").startswith("New session - ") else info.title
+        session.blind_spots.append(_RETRIES)
+        self.touch(self.began_at)
+
+    def message(self, message: Message, line: int) -> None:
+        info, at = message.info, _ms(message.info.time.created)
+        # A fork copies messages under new ids, but with their old times.
+        is_copy = at is not None and self.began_at is not None and at < self.began_at
+        if info.role == "user":
+            typed = [p.text or "" for p in message.parts if p.type == "text" and not p.synthetic]
+            if typed:
+                self.add_prompt(line, at, "\n".join(typed)).copied = is_copy
+        elif info.summary is True:
+            compaction = self.add_compaction(line)
+            compaction.place(at, _ms(info.time.completed), "measured")
+            compaction.usage = info.tokens.neutral(info.modelID, info.cost) if info.tokens else None
+        elif info.role == "assistant":
+            self._reply(message, line, is_copy)
+        self.touch(at)
+
+    def finish(self) -> Session:
+        drop_calls_that_never_ran(
+            self.session, {call.id for call in self.session.calls if call.start}
+        )
+        return self.session
+
+    def _reply(self, message: Message, line: int, is_copy: bool) -> None:
+        """Each `step-start` begins an attempt. One that has no `step-finish` was cut off."""
+        info, steps = message.info, list[list[Part]]([[]])
+        for part in message.parts:
+            if part.type == "step-start" and steps[-1]:
+                steps.append([])
+            steps[-1].append(part)
+        start = _ms(info.time.created)
+        for parts in steps:
+            was_cut = (
+                len(steps) > 1 and parts is not steps[0] and self.last and self.last.stop == "error"
+            )
+            request = self.add_request(line)
+            request.model, request.copied = info.modelID, is_copy
+            end = self._step(request, parts, info)
+            if request.stop is None and parts is not steps[-1]:
+                fail(request, "the stream was cut off", failure="connection")
+                continue  # Neither the cut nor the retry's start has a time.
+            if request.stop is None:
+                end = self._without_finish(request, info, end)
+            request.place(start, end, "upperBound" if was_cut else "inferred")
+            start = end
+
+    def _step(self, request: Request, parts: list[Part], info: Info) -> int | None:
+        """Returns the time at which the reply ended, as far as its parts show."""
+        ends: list[float | None] = []
+        for part in parts:
+            if part.type == "tool":
+                self._call(request, part)
+                ends.append(part.state.time.start)
+            elif part.type in ("text", "reasoning"):
+                self.add_text(request, part.text if part.type == "text" else None)
+                ends.append(part.time.end)
+            elif part.type == "step-finish":
+                request.stop = _STOPS.get(part.reason, "toolUse" if request.calls else "stop")
+                if part.tokens:
+                    request.use(part.tokens.neutral(info.modelID, part.cost))
+                at, done = _time_of(part, info), max((c.end or 0 for c in request.calls), default=0)
+                ends += [at] if at and at - done > _STREAM_RAN_ON_MS else []
+            elif part.tokens:
+                self.session.damage.append(unknown_usage(part.type, request.line))
+        return _ms(max(filter(None, ends), default=None))
+
+    def _without_finish(self, request: Request, info: Info, end: int | None) -> int | None:
+        error, completed = info.error, _ms(info.time.completed)
+        was_aborted = error is not None and error.name == "MessageAbortedError"
+        if was_aborted and self.prompt:
+            self.prompt.ending, self.prompt.closed_at = "aborted", completed
+        if request.calls and (error is None or was_aborted):
+            request.stop = "toolUse"
+            return end
+        if was_aborted:
+            request.stop = "aborted"
+        elif error:
+            fail(request, error.data.message or error.name, error.data.statusCode)
+        return completed
+
+    def _call(self, request: Request, part: Part) -> None:
+        state, metadata = part.state, part.state.metadata
+        call = self.add_call(request, request.line, part.callID, part.tool, bytes(state.input))
+        call.start = _ms(state.time.start)
+        if state.status in ("completed", "error"):
+            text = state.output or state.error or ""
+            failed = (
+                state.status == "error"
+                or part.tool == "invalid"
+                or bool(metadata and metadata.exit)
+            )
+            self.add_result(call, text, failed)
+            call.place(call.start, _ms(state.time.end), "measured")
+            call.kind = "question" if text.startswith(_REJECTED) else call.kind
+        if metadata and call.kind == "subagent":
+            call.agent_id = text_field(metadata.sessionId)
+        answers = metadata.answers if metadata and isinstance(metadata.answers, list) else []
+        for question, labels in zip(self.asked.pop(call, ()), answers, strict=False):
+            question.answer = (
+                ", ".join(map(str, labels)) or None if isinstance(labels, list) else None
+            )
+
+
+def _time_of(part: Part, info: Info) -> int | None:
+    """A part's id holds the low bits of its time. The high bits are those of its message."""
+    try:
+        low = int(part.id[4:16], 16) >> 12
+    except ValueError:
+        return _ms(info.time.completed)
+    created = _ms(info.time.created)
+    return created and created + (low - created) % 2**_ID_TIME_BITS
+
+
+def _ms(time: float | None) -> int | None:
+    return None if time is None else round(time)

@@ -1,0 +1,95 @@
+"""The parts of Qwen Code's records that are read."""
+
+from typing import Any
+
+from msgspec import Raw, field
+
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.fields import ABSENT, Millis, Record, Time, Tokens
+
+
+class Response(Record):
+    output: Any = None
+    error: Any = None
+
+
+class Function(Record):
+    """A call, or the response to one."""
+
+    id: str | None = None
+    name: str | None = None
+    args: Raw = ABSENT
+    response: Response = field(default_factory=Response)
+
+
+class Part(Record):
+    text: str | None = None
+    thought: bool | None = None
+    functionCall: Function | None = None
+    functionResponse: Function | None = None
+
+
+class Message(Record):
+    parts: list[Part] = field(default_factory=list)
+
+
+class UiEvent(Record):
+    name: str = field(default="", name="event.name")
+    at: Time | None = field(default=None, name="event.timestamp")
+    prompt_id: str = ""
+    model: str | None = None
+    duration_ms: Millis | None = None
+    ttft_ms: Millis | None = None
+    input_token_count: Tokens = 0
+    output_token_count: Tokens = 0
+    cached_content_token_count: Tokens = 0
+    thoughts_token_count: Tokens | None = None
+    status_code: int | str | None = None
+    error_message: str | None = None
+    call_id: str | None = None
+    function_name: str | None = None
+    status: str | None = None
+    decision: str | None = None
+
+    def usage(self) -> Usage:
+        cached = self.cached_content_token_count
+        uncached = max(0, self.input_token_count - cached)
+        return Usage(
+            uncached,
+            self.output_token_count,
+            cached,
+            0,
+            0,
+            self.model,
+            None,
+            self.thoughts_token_count,
+        )
+
+    @property
+    def agent_id(self) -> str | None:
+        """A prompt id is `<id>########<n>` on the main thread, and `<id>#<agent id>#<n>` on
+        another.
+        """
+        pieces = self.prompt_id.split("#")
+        return pieces[1] or None if len(pieces) == 3 else None
+
+
+class Payload(Record):
+    uiEvent: UiEvent | None = None
+    customTitle: str | None = None
+
+
+class Entry(Record):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parentUuid: str | None = None
+    sessionId: str | None = None
+    timestamp: Time | None = None
+    cwd: str | None = None
+    version: str | None = None
+    provenance: str | None = None
+    message: Message = field(default_factory=Message)
+    usageMetadata: Raw = ABSENT
+    systemPayload: Payload = field(default_factory=Payload)
+    forkedFrom: Raw = ABSENT

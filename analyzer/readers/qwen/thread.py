@@ -1,0 +1,124 @@
+"""One Qwen Code thread. Events give the times and usage, and messages give the content."""
+
+from turnclock.analyzer.model.clock import epoch_ms
+from turnclock.analyzer.model.session import Request, Session, ToolCall
+from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.qwen.records import Entry, Function, UiEvent
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, unknown_usage
+from turnclock.analyzer.sources.untyped import text_field
+
+NAME = "qwen-code"
+TOOLS = Tools(
+    questions=("ask_user_question",),
+    approvals=("exit_plan_mode",),
+    subagents=("agent", "task"),
+    shells=("run_shell_command",),
+    reading=("read_file", "grep_search", "glob", "list_directory"),
+)
+_RETRIES = hidden_retries("Qwen Code does not log HTTP errors that it retried")
+_ASKED = ("accept", "modify")
+
+
+class QwenThread(Thread):
+    def __init__(self, keep: Keep) -> None:
+        super().__init__(NAME, TOOLS, keep)
+        self.session.blind_spots.append(_RETRIES)
+        self.calls: dict[str | None, ToolCall] = {}
+        self.unreplied: Request | None = None
+        """The last request, until a message shows what it was answered with."""
+
+    def feed(self, entry: Entry, line: int) -> None:
+        at, event, parts = (
+            epoch_ms(entry.timestamp),
+            entry.systemPayload.uiEvent,
+            entry.message.parts,
+        )
+        if event:
+            self._event(event, entry, line, epoch_ms(event.at) or at)
+        elif entry.type == "user" and entry.provenance in (None, "real_user"):
+            text = "".join(part.text or "" for part in parts)
+            self.add_prompt(line, at, text).copied = bool(entry.forkedFrom)
+        elif entry.type == "assistant":
+            self._reply(entry, line, at)
+        elif entry.type == "tool_result":
+            for response in filter(None, (part.functionResponse for part in parts)):
+                self._result(response, line)
+        elif entry.subtype == "chat_compression":
+            self._compaction(line, at)
+        else:
+            self.session.title = entry.systemPayload.customTitle or self.session.title
+            self.session.damage += [unknown_usage(entry.type, line)] if entry.usageMetadata else []
+            return
+        self.touch(at)
+
+    def finish(self) -> Session:
+        # The reply's message, or a compaction, follows its event at once. Only a retry shows that
+        # the reply was empty.
+        self.session.stops_mid_turn = self.unreplied is not None
+        return self.session
+
+    def _event(self, event: UiEvent, entry: Entry, line: int, at: int | None) -> None:
+        start = None if at is None or event.duration_ms is None else at - round(event.duration_ms)
+        if event.name.endswith((".api_response", ".api_error")):
+            request = self.add_request(line)
+            request.key, request.model, request.copied = (
+                entry.uuid,
+                event.model,
+                bool(entry.forkedFrom),
+            )
+            request.place(start, at, "measured")
+            if event.name.endswith(".api_error"):
+                status = event.status_code if isinstance(event.status_code, int) else None
+                fail(request, event.error_message, status)
+                self.unreplied = None
+            else:
+                request.stop, self.unreplied = "stop", request
+                request.first_token_ms = None if event.ttft_ms is None else round(event.ttft_ms)
+                request.use(event.usage())
+        elif event.name.endswith(".tool_call"):
+            call = self._call(event.call_id, event.function_name, line)
+            # The clock starts before any approval is asked for.
+            call.place(start, at, "upperBound" if event.decision in _ASKED else "measured")
+            call.finished, call.is_error = True, event.status == "error"
+            call.kind = "question" if event.decision == "reject" else call.kind
+            if event.status == "cancelled" and self.prompt:
+                self.prompt.ending = "aborted"
+
+    def _reply(self, entry: Entry, line: int, at: int | None) -> None:
+        request = self.last
+        if request is None or request.prompt is not self.prompt:  # The log has no events.
+            request = self.add_request(line)
+            request.stop = "stop"
+        self.unreplied = None
+        if self.prompt:
+            self.prompt.ending = None
+        for part in entry.message.parts:
+            self.add_text(request, None if part.thought else part.text)
+            if asked := part.functionCall:
+                call = self.calls[asked.id] = self.add_call(
+                    request, line, asked.id, asked.name, bytes(asked.args)
+                )
+                call.start, request.stop = at, "toolUse"
+
+    def _call(self, call_id: str | None, name: str | None, line: int) -> ToolCall:
+        if call_id not in self.calls:
+            self.calls[call_id] = self.add_call(self.last, line, call_id, name, b"")
+        return self.calls[call_id]
+
+    def _result(self, result: Function, line: int) -> None:
+        call, response = self._call(result.id, result.name, line), result.response
+        failed = response.error is not None if call.is_error is None else call.is_error
+        self.add_result(
+            call, text_field(response.output) or text_field(response.error) or "", failed
+        )
+
+    def _compaction(self, line: int, at: int | None) -> None:
+        """The summary was logged as a request of the conversation, so that request is taken
+        back.
+        """
+        summary, self.unreplied = self.unreplied, None
+        compaction = self.add_compaction(line)
+        compaction.place(summary.start if summary else None, at, "measured")
+        if summary:
+            self.session.requests.remove(summary)
+            compaction.usage, self.last = summary.usage, next(reversed(self.session.requests), None)
