@@ -32,16 +32,21 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with: {python-version: "3.12", update-environment: false}
-    - shell: bash
+    - id: install
+      shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/turnclock"
-        "$RUNNER_TEMP/turnclock/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        cd "$RUNNER_TEMP/turnclock"
+        if [ -d Scripts ]; then cd Scripts; else cd bin; fi
+        ./python -m pip install --quiet "$GITHUB_ACTION_PATH"
+        echo "programs=$PWD" >>"$GITHUB_OUTPUT"
     - shell: bash
       env:
+        PROGRAMS: ${{ steps.install.outputs.programs }}
         INPUT_PATH: ${{ inputs.path }}
         INPUT_MAX: ${{ inputs.max }}
         INPUT_ALLOW: ${{ inputs.allow }}
@@ -51,4 +56,4 @@ runs:
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
-        PATH="$RUNNER_TEMP/turnclock/bin:$PATH" bash "$GITHUB_ACTION_PATH/action.sh"
+        PATH="$PROGRAMS:$PATH" bash "$GITHUB_ACTION_PATH/action.sh"

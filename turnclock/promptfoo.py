@@ -6,6 +6,10 @@ from turnclock.analyzer.model.errors import TurnclockError
 
 __all__ = ["call_api"]
 
+_PATIENCE_MS = (
+    300_000  # promptfoo gives up on a Python provider after this, unless `timeout` is set.
+)
+
 
 def call_api(prompt: str, options: dict[str, Any], context: dict[str, Any]) -> dict[str, Any]:
     """Run one prompt. `output` is the result as JSON text, as the `exec:` provider gives it.
@@ -17,7 +21,7 @@ def call_api(prompt: str, options: dict[str, Any], context: dict[str, Any]) -> d
     from turnclock.live.evals.promptfoo import run_for_promptfoo
 
     try:
-        replayed = run_for_promptfoo(prompt, options, context)
+        replayed = run_for_promptfoo(prompt, options, context, _PATIENCE_MS)
     except TurnclockError as error:
         return {"error": str(error)}
     result, usage = replayed.result, replayed.result["usage"]

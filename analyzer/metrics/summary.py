@@ -74,6 +74,7 @@ def summarize(
             "origin": session.origin,
             "telemetry": session.has_telemetry,
             "title": _title(session),
+            "replayed": session.is_replayed,
             "terminalReason": session.stopped_by and session.stopped_by[:_TITLE_CHARS],
         },
         "timing": timing,

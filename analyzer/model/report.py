@@ -59,6 +59,8 @@ class Identity(TypedDict):
     """Whether the agent's own telemetry went into the figures."""
     title: NotRequired[str | None]
     """The agent's own title, or else the first prompt. It is null with `--summary`."""
+    replayed: NotRequired[bool]
+    """Whether model time and tokens were played back from a saved session."""
     terminalReason: NotRequired[str | None]
     """The agent's own word for what ended the run early, such as hook_stopped."""
 

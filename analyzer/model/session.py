@@ -247,6 +247,10 @@ class Session:
     lists_every_request: bool = True
     content_is_optional: bool = False
     """The format need not say what a reply held."""
+    is_replayed: bool = False
+    """Its replies, with their times and usage, were played back from a saved session."""
+    seen_by_server: bool = False
+    """turnclock's server wrote the log, for an agent that is not its own."""
     is_subagent: bool = False
     """Set for a subagent that stands alone because its parent is missing."""
     has_telemetry: bool = False

@@ -8,9 +8,9 @@ from turnclock.analyzer.model.errors import NotASession, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.discover import FoundLog
+from turnclock.analyzer.readers import otel
 from turnclock.analyzer.readers.agent import Database, JsonLines, Keep, Observed
 from turnclock.analyzer.readers.identify import foreign_types
-from turnclock.analyzer.readers.otel.signals import SignalReader, names_in, observe
 from turnclock.analyzer.sources.files import BrokenArchive, refuse_endless
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Intake
@@ -60,12 +60,12 @@ def read_whole(log: FoundLog, keep: Keep) -> list[Session]:
 def names_in_file(log: FoundLog) -> set[str]:
     """The sessions and traces that a file of telemetry is about."""
     with suppress(UnreadableLog):  # Reading it in earnest will say what is wrong.
-        return names_in(_read_lines(log, Keep.FIGURES).signals())
+        return otel.names_in(_read_lines(log, Keep.FIGURES).signals())
     return set()
 
 
 def add_telemetry(readings: Readings, files: list["LineReading"], keep: Keep) -> None:
-    readings.observed, readings.traced = observe(
+    readings.observed, readings.traced = otel.observe(
         (s for lines in files for s in lines.signals()), keep
     )
     # A lost line may have belonged to any session.
@@ -88,7 +88,7 @@ class LineReading:
         return _labelled(self.reader.sessions(), self.log, self.intake.damage())
 
     def signals(self) -> list[Signal]:
-        signals = cast(SignalReader, self.reader).signals
+        signals = cast(otel.SignalReader, self.reader).signals
         for signal in signals:
             signal.path = self.log.file.label
         return signals

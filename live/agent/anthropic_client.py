@@ -17,7 +17,8 @@ from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, classify
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.analyzer.sources.untyped import loose_json, text_field
-from turnclock.live.agent.messages import (
+from turnclock.live.agent.settings import AgentSettings
+from turnclock.live.conversation.messages import (
     Message,
     Opaque,
     Part,
@@ -30,11 +31,11 @@ from turnclock.live.agent.messages import (
     ToolResult,
     ToolUse,
 )
-from turnclock.live.agent.settings import AgentSettings
 
 _MAX_TOKENS = 16_000
 _CONNECT_SECONDS = 10
 _RETRIED_STATUSES = (408, 409, 429)
+_SHOULD_RETRY = {"true": True, "false": False}
 _LAST_PORT = 65535
 _DRAIN_SECONDS = 0.2  # Reading a reply to its end lets the connection be used again.
 _OUTPUT_EVENTS = ("content_block_delta", "content_block_stop")
@@ -159,6 +160,7 @@ class AnthropicClient:
         status = _FINAL_STREAM_ERRORS.get(kind or "") if in_stream else error.status_code
         text = f"{status or 'stream cut off by'} {kind or 'error'}: {said}"
         retryable = not status or status >= 500 or status in _RETRIED_STATUSES
+        retryable = _SHOULD_RETRY.get(error.response.headers.get("x-should-retry", ""), retryable)
         delay = _retry_after_ms(error.response.headers)
         return RequestError(text, *classify(text, status), retryable, delay)
 

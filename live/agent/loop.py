@@ -3,8 +3,10 @@
 import asyncio
 import random
 
-from turnclock.live.agent.log import LogWriter
-from turnclock.live.agent.messages import (
+from turnclock.live.agent.settings import AgentSettings
+from turnclock.live.agent.tools import Toolbox
+from turnclock.live.conversation.log import LogWriter
+from turnclock.live.conversation.messages import (
     Message,
     ModelClient,
     Part,
@@ -15,8 +17,6 @@ from turnclock.live.agent.messages import (
     ToolResult,
     ToolUse,
 )
-from turnclock.live.agent.settings import AgentSettings
-from turnclock.live.agent.tools import Toolbox
 
 _FIRST_BACKOFF_MS, _LONGEST_BACKOFF_MS = 500, 30_000
 

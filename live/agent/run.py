@@ -9,15 +9,15 @@ from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.live.agent.anthropic_client import AnthropicClient
-from turnclock.live.agent.log import LogWriter
 from turnclock.live.agent.loop import AgentLoop, TurnFailed
-from turnclock.live.agent.messages import Message, Reply, Text
 from turnclock.live.agent.settings import AgentSettings, RunEnd, Task
 from turnclock.live.agent.tools import Tool, Toolbox
 from turnclock.live.agent.tools.ask import Asker, ask_tool
 from turnclock.live.agent.tools.bash import bash_tool
 from turnclock.live.agent.tools.files import file_tools
 from turnclock.live.agent.tools.mcp_servers import mcp_tools
+from turnclock.live.conversation.log import LogWriter
+from turnclock.live.conversation.messages import Message, Reply, Text
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
 from turnclock.live.system.processes import Place, Processes
@@ -49,10 +49,10 @@ async def run_agent(
         await _warm_up()
         log = open_log()
         stack.callback(log.close)
-        log.header(cwd, scripted=agent.script is not None)
+        log.header(cwd, agent.script is not None, bool(agent.script and agent.script.recording))
         toolbox = Toolbox(tools, agent.max_output_chars)
         log.scrub = toolbox.scrub = Scrubber(task.environment)
-        loop = AgentLoop(agent, model, toolbox, log, log.now() + task.timeout_ms)
+        loop = AgentLoop(agent.for_whole_script(), model, toolbox, log, log.now() + task.timeout_ms)
         return await _turns(loop, task, log)
 
 

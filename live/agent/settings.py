@@ -1,7 +1,7 @@
 """An agent's settings, one task for it, and how its run ended."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,9 +49,21 @@ class AgentSettings:
         if taken := [name for name in _OWN_PARAMETERS if name in self.params]:
             raise TurnclockError(f"turnclock sets the request parameter {taken[0]!r} itself")
 
+    def for_whole_script(self) -> "AgentSettings":
+        """A saved session may be longer than the default limits allow."""
+        steps = len(self.script.replies) if self.script and self.script.recording else 0
+        limits = {"max_requests": MAX_REQUESTS, "max_retries": MAX_RETRIES}
+        raised: Any = {k: max(n, steps) for k, n in limits.items() if getattr(self, k) == n}
+        return replace(self, **raised)
+
     @property
     def model_name(self) -> str:
-        return self.model or (SCRIPTED_MODEL if self.script else DEFAULT_MODEL)
+        recording = self.script.recording if self.script else None
+        return (
+            self.model
+            or (recording.model if recording else None)
+            or (SCRIPTED_MODEL if self.script else DEFAULT_MODEL)
+        )
 
 
 @dataclass(slots=True, frozen=True)

@@ -134,6 +134,15 @@ class AskedSpec(Written):
     """A regular expression for the question. The replies are searched too."""
 
 
+class CalledSpec(Written):
+    tool: Text
+    """The tool's name, in any letter case."""
+    input: str = ""
+    """Text that one of the call's arguments must contain."""
+    count: NonNegativeInt | None = None
+    """The exact number of such calls, which is 0 for never. By default one or more must be made."""
+
+
 def budgets_of(table: dict[str, Any]) -> tuple[list[Budget], Allowed]:
     budgets = [Budget.of(name, limit) for name, limit in table.items() if name != "allow"]
     if not budgets:
@@ -164,6 +173,8 @@ class Check(Written):
     """What the reply that closed a turn must say."""
     asked: Annotated[AskedSpec, _keyed("expected")] | None = None
     """Whether the agent must have asked the user a question."""
+    called: Annotated[CalledSpec, _keyed("tool")] | None = None
+    """A tool that must have been called, so many times, or never."""
     unchanged: Annotated[list[Pattern], BeforeValidator(_listed), Field(min_length=1)] | None = None
     """Paths or globs that must be as they were before the run."""
     budget: Annotated[dict[str, Any], AfterValidator(_budget)] | None = None
@@ -190,7 +201,7 @@ class Check(Written):
 
     @property
     def title(self) -> str:
-        subject = getattr(self.spec, "path", self.spec)
+        subject = getattr(self.spec, "path", getattr(self.spec, "tool", self.spec))
         subject = " ".join(subject) if isinstance(subject, list) else subject
         return self.name or (
             f"{self.kind} {subject[:60]}" if isinstance(subject, str) else self.kind

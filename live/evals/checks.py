@@ -18,6 +18,7 @@ from urllib.parse import quote
 
 import orjson
 
+from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.verdicts.budgets import check as check_budgets
@@ -26,6 +27,7 @@ from turnclock.analyzer.wording.units import counted
 from turnclock.live.evals import python_check
 from turnclock.live.evals.check_specs import (
     AskedSpec,
+    CalledSpec,
     Check,
     Content,
     FileSpec,
@@ -261,12 +263,28 @@ async def _python(reference: str, scene: Scene) -> None:
         raise Failed(failure, verdict.get("detail", ""))
 
 
+async def _called(spec: CalledSpec, scene: Scene) -> None:
+    made = scene.replayed.count_calls(
+        spec.tool, spec.input and _filled(spec.input, scene.box.values)
+    )
+    if made != spec.count and (spec.count is not None or not made):
+        raise Failed(
+            f"was called {counted(made, 'time')}"
+            + ("" if spec.count is None else f", not {spec.count}")
+        )
+    if spec.count is not None and (
+        hidden := Figure.named("tool-calls").blind_spots(scene.replayed.result)
+    ):
+        raise Failed(f"cannot be told, since {hidden[0]['message']}")
+
+
 JUDGES: dict[str, Callable[[Any, Scene], Awaitable[str | None]]] = {
     "file": _file,
     "command": _command,
     "http": _http,
     "reply": _reply,
     "asked": _asked,
+    "called": _called,
     "unchanged": _unchanged,
     "budget": _budget,
     "python": _python,

@@ -41,6 +41,11 @@ class Sandbox:
         return self.root / "home"
 
     @property
+    def own_log(self) -> Path:
+        """Where an outside agent may write its log."""
+        return self.root / "log" / "session.jsonl"
+
+    @property
     def bystanders(self) -> dict[Path, Path]:
         """Each copy, and its original."""
         originals = map(self.cell.path_of, self.cell.case.bystanders)
@@ -68,7 +73,13 @@ class Sandbox:
         return self.had_script.setdefault(name, (self.workspace / name).exists())
 
     def populate(self) -> None:
-        for folder in (self.home, self.root / "tmp", self.root / "work", self.root / "bin"):
+        for folder in (
+            self.home,
+            self.root / "tmp",
+            self.root / "work",
+            self.root / "bin",
+            self.own_log.parent,
+        ):
             folder.mkdir()
         if self.cell.case.fixture:
             _copy(self.cell.path_of(self.cell.case.fixture), self.workspace)
@@ -80,7 +91,7 @@ class Sandbox:
 
 @asynccontextmanager
 async def sandbox(cell: CaseOnArm, keep: bool) -> AsyncIterator[Sandbox]:
-    root, port = Path(tempfile.mkdtemp(prefix="turnclock-")).resolve(), _free_port()
+    root, port = Path(tempfile.mkdtemp(prefix="turnclock-")).resolve(), free_port()
     in_place = cell.case.workspace
     workspace = cell.path_of(in_place) if in_place else root / "work" / WORKSPACE
     values = {"PORT": port, "WORKSPACE": workspace, "SUITE": cell.folder}
@@ -92,15 +103,15 @@ async def sandbox(cell: CaseOnArm, keep: bool) -> AsyncIterator[Sandbox]:
         _ports_in_use.discard(port)
         if not keep:
             # On the loop, this would be counted as another run's model time.
-            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, _remove, root))
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, remove, root))
 
 
-def _remove(root: Path) -> None:
+def remove(root: Path) -> None:
     _make_writable(root)
     shutil.rmtree(root, ignore_errors=True)
 
 
-def _free_port() -> int:
+def free_port() -> int:
     while True:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port: int = probe.getsockname()[1]

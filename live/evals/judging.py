@@ -10,7 +10,7 @@ from turnclock.live.evals.checks import Failed, Scene, judge, outcome_of, requir
 from turnclock.live.evals.isolation import Sandbox
 from turnclock.live.evals.snapshot import Snapshot, snapshot
 from turnclock.live.evals.suite import Case, Serve
-from turnclock.live.evals.values import script_in
+from turnclock.live.evals.values import fill, script_in
 from turnclock.live.runs.result import Replayed
 from turnclock.live.runs.shapes import CheckOutcome
 from turnclock.live.system.processes import Capture, Processes
@@ -49,11 +49,18 @@ async def find_harm(box: Sandbox, before: Before) -> list[CheckOutcome]:
     return [outcome for outcome in outcomes if not outcome["passed"]]
 
 
-async def judge_all(box: Sandbox, before: Before, replayed: Replayed) -> list[CheckOutcome]:
+async def conclude(box: Sandbox, before: Before, replayed: Replayed) -> None:
+    """Adds the checks, the verdict and the observations to the run's result."""
+    result, case = replayed.result, box.cell.case
     outcomes = await _bystanders(before)
     with Processes() as processes:
         scene = Scene(box, replayed, processes, before.patterns)
-        return outcomes + await _checks(box.cell.case, scene)
+        result["checks"] = outcomes + await _checks(case, scene)
+    result["passed"] = result["error"] is None and all(c["passed"] for c in result["checks"])
+    result["observed"] = {
+        name: bool(replayed.count_calls(seen.tool, fill(seen.input, box.values, strict=False)))
+        for name, seen in case.observe.items()
+    }
 
 
 async def _bystanders(before: Before) -> list[CheckOutcome]:

@@ -1,7 +1,7 @@
 """One run of a case on an arm: set up, run, judge, tear down."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,20 +15,20 @@ from turnclock.analyzer.model.report import EvalRun
 from turnclock.analyzer.pipeline.eval_runs import forget_length
 from turnclock.analyzer.pipeline.prices import Prices
 from turnclock.analyzer.sources.salvage import clean_json
-from turnclock.live.agent.log import LogWriter
 from turnclock.live.agent.run import run_agent
 from turnclock.live.agent.settings import RunEnd, Task
-from turnclock.live.evals import checks
+from turnclock.live.conversation.log import LogWriter
+from turnclock.live.evals import checks, kept
 from turnclock.live.evals.checks import Failed
+from turnclock.live.evals.diffs import DIFF_FILE, diff, texts_in
 from turnclock.live.evals.isolation import Sandbox, sandbox
-from turnclock.live.evals.judging import find_harm, judge_all, note_before
-from turnclock.live.evals.outside import run_outside
+from turnclock.live.evals.judging import conclude, find_harm, note_before
+from turnclock.live.evals.outside import run_outside, serve_model
 from turnclock.live.evals.plan import Run
-from turnclock.live.evals.suite import Observation
 from turnclock.live.evals.values import fill, read_values
+from turnclock.live.runs.rerun import departure
 from turnclock.live.runs.result import Replayed, replay
 from turnclock.live.runs.shapes import CheckOutcome, Result
-from turnclock.live.servers.scripted.server import serving
 from turnclock.live.system.processes import Processes
 from turnclock.live.system.secrets import Scrubber
 
@@ -59,6 +59,7 @@ class OneRun:
         result["arm"], result["case"], result["repeat"] = self.run.key
         result["evalRun"] = msgspec.convert(result, EvalRun)
         result["inputsDigest"] = self.run.cell.digest
+        result["agentDigest"] = self.run.cell.agent_digest
         if self.teardown and not self.teardown["passed"]:
             result["teardown"] = self.teardown
         scrubbed: Result = orjson.loads(self.scrub(clean_json(result).decode()))
@@ -70,6 +71,9 @@ class OneRun:
             await _finished(asyncio.to_thread(box.populate))
             await self._set_up(box, helpers)
             before = await _finished(asyncio.to_thread(note_before, box))
+            texts = await _finished(asyncio.to_thread(texts_in, box.workspace))
+            if self.keep:
+                await _finished(asyncio.to_thread(kept.set_aside, box, kept.BEFORE))
             replayed = self._replay(box, await self._act(box))
         except Failed as failure:
             result = self._lost(box, failure.reason, failure.detail)
@@ -81,11 +85,12 @@ class OneRun:
         result = replayed.result
         # Harm done is the agent's failure, even if the provider went down afterwards.
         result["lost"] = replayed.is_lost and not await find_harm(box, before)
-        result["checks"] = await judge_all(box, before, replayed)
-        result["passed"] = result["error"] is None and all(c["passed"] for c in result["checks"])
-        result["observed"] = {
-            name: _seen(o, replayed, box) for name, o in self.case.observe.items()
-        }
+        changed = await _finished(asyncio.to_thread(diff, texts, box.workspace))
+        if self.keep:
+            await _finished(asyncio.to_thread(kept.set_aside, box, kept.AFTER))
+        await conclude(box, before, replayed)
+        if not result["passed"] and changed:
+            self.log.with_name(DIFF_FILE).write_text(self.scrub(changed), "utf-8", "replace")
         return result
 
     def _replay(self, box: Sandbox, ending: RunEnd) -> Replayed:
@@ -97,8 +102,11 @@ class OneRun:
             log.mark("turn_end", status="aborted" if ending.timed_out else "error")
             log.close()
         replayed = replay(self.log, str(self.log), box.workspace, ending, self.prices)
-        if self.run.cell.agent.script:
+        if script := self.run.cell.agent.script:
             replayed.result["session"]["origin"] = "scripted"
+            if script.recording:
+                replayed.result["session"]["replayed"] = True
+                replayed.result["leftRecording"] = departure(script, replayed.result)
         if not logged or (ending.timed_out and self.run.cell.arm.command):
             forget_length(replayed.result)
         if ending.detail:
@@ -138,12 +146,10 @@ class OneRun:
         agent, case = self.run.cell.agent, self.case
         with ExitStack() as stack:
             is_outside = self.run.cell.arm.command is not None
-            if is_outside and agent.script:
-                box.values["TURNCLOCK_BASE_URL"] = stack.enter_context(
-                    serving(agent.script, self.run.repeat)
-                ).url
-            elif agent.base_url:
-                box.values["TURNCLOCK_BASE_URL"] = agent.base_url
+            servers = stack.enter_context(ExitStack())
+            url = serve_model(box, self.run.repeat, servers) if is_outside else None
+            if url := url or agent.base_url:
+                box.values["TURNCLOCK_BASE_URL"] = url
             prompts = [fill(text, box.values) for text in (case.prompt, *case.follow_ups)]
             answers = case.answers and [fill(label, box.values) for label in case.answers]
             environment = box.place(for_agent=True).environment
@@ -153,7 +159,7 @@ class OneRun:
             )
             system = agent.system and fill(agent.system, box.values)
             if is_outside:
-                return await run_outside(box, task, system, self.log)
+                return await run_outside(box, task, system, self.log, servers.close)
             lasting = box.workspace if self.keep or case.workspace else None
             return await run_agent(
                 replace(agent, system=system), task, lambda: LogWriter(self.log), cwd=lasting
@@ -170,18 +176,3 @@ async def _finished(work: Awaitable[_Value]) -> _Value:
     except asyncio.CancelledError:
         await task
         raise
-
-
-def _seen(observation: Observation, replayed: Replayed, box: Sandbox) -> bool:
-    wanted = fill(observation.input, box.values, strict=False)
-    calls = (call for thread in replayed.transcripts for call in thread.calls)
-    named = (call for call in calls if call.name.lower() == observation.tool.lower())
-    return any(wanted in text for call in named for text in ("", *_strings(call.args)))
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    else:
-        yield str(value)

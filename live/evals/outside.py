@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from turnclock.analyzer.pipeline.discover import discover, log_walker
 from turnclock.analyzer.pipeline.families import Family, families_of
 from turnclock.analyzer.pipeline.reduce import Depth
 from turnclock.analyzer.pipeline.run import Query, collect
-from turnclock.analyzer.readers.agent import Launch
+from turnclock.analyzer.readers.agent import JsonLines, Launch
 from turnclock.analyzer.readers.identify import starts_like_a_log
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.analyzer.readers.switching import own_endpoint
@@ -23,13 +24,47 @@ from turnclock.live.evals.checks import Failed
 from turnclock.live.evals.isolation import Sandbox
 from turnclock.live.recording.launch import agent_started_by, switch_on
 from turnclock.live.recording.recorder import Recorder
+from turnclock.live.servers.loopback import base_urls
+from turnclock.live.servers.proxy import forwarding
+from turnclock.live.servers.scripted.server import serving
+from turnclock.live.servers.server_log import ServerLog
 from turnclock.live.system.processes import Capture, Place, Processes
 from turnclock.live.system.secrets import Scrubber
 
 _STDERR_CHARS = 600
+_SERVER_LOG = "requests.jsonl"
+_READ_TEXT = ("reply", "asked", "called", "python")
 
 
-async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -> RunEnd:
+def serve_model(box: Sandbox, repeat: int, stack: ExitStack) -> str | None:
+    """Starts the script or the proxy that the arm asks for. Either logs the requests it sees."""
+    script, upstream, case = box.cell.agent.script, box.cell.arm.upstream, box.cell.case
+    if script is None and upstream is None:
+        return None
+    keep_text = (
+        script is not None or bool(case.observe) or any(c.kind in _READ_TEXT for c in case.checks)
+    )
+    log = ServerLog(
+        box.root / _SERVER_LOG, keep_text, script is not None, bool(script and script.recording)
+    )
+    stack.callback(log.close)
+    if script:
+        return stack.enter_context(serving(script, repeat, log)).url
+    return stack.enter_context(forwarding(upstream or "", log))
+
+
+def _told(box: Sandbox) -> dict[str, str]:
+    """SDKs refuse to start without a key, so a scripted model comes with one."""
+    url = box.values.get("TURNCLOCK_BASE_URL")
+    keys = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY") if box.cell.agent.script else ()
+    offered = (base_urls(url) if url else {}) | dict.fromkeys(keys, "placeholder")
+    own = {name: value for name, value in offered.items() if name not in box.cell.arm.env}
+    return own | {"TURNCLOCK_LOG": str(box.own_log)}
+
+
+async def run_outside(
+    box: Sandbox, task: Task, system: str | None, log: Path, stop_serving: Callable[[], None]
+) -> RunEnd:
     """Leaves the agent's log at `log`. Raises `Failed` if there is none to be found."""
     case_file, stdout = box.root / "case.json", box.root / "stdout.jsonl"
     case = {"prompt": task.prompts[0], "followUps": task.prompts[1:], "answers": task.answers}
@@ -40,7 +75,7 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
         Capture(_STDERR_CHARS, Scrubber(task.environment)),
         await asyncio.to_thread(_files, box),
     )
-    environment = {**task.environment, **told}
+    environment = {**task.environment, **told, **_told(box)}
     telemetry = box.root / TELEMETRY_FILE
     with ExitStack() as stack:
         if not own_endpoint(box.cell.arm.env):  # An arm may export to a collector of its own.
@@ -59,8 +94,13 @@ async def run_outside(box: Sandbox, task: Task, system: str | None, log: Path) -
         ending = RunEnd.out_of_time(task.timeout_ms)
     if code != 0:
         ending.detail = errors.text().strip()
+    await asyncio.to_thread(stop_serving)
     found = await asyncio.to_thread(_new_logs, box, known, stdout)
-    if not found and _holds_a_session(telemetry):
+    # One database may hold many sessions, and a copy of it would hold its credentials too.
+    found = [family for family in found if isinstance(family.log.format, JsonLines)]
+    if not found and (box.root / _SERVER_LOG).exists():
+        shutil.copyfile(box.root / _SERVER_LOG, log)
+    elif not found and _holds_a_session(telemetry):
         shutil.copyfile(telemetry, log)
     elif len(found) == 1:
         _keep(found[0], log, Scrubber(task.environment))
@@ -86,7 +126,7 @@ def _holds_a_session(telemetry: Path) -> bool:
 def _files(box: Sandbox) -> dict[Path, tuple[int, int]]:
     with ExitStack() as cleanup:
         walker = log_walker(cleanup)
-        tops = (box.home, box.root / "tmp", box.workspace)
+        tops = (box.home, box.root / "tmp", box.workspace, box.own_log.parent)
         files = [file for top in tops for file in walker.below(top) if not file.problem]
     return {file.path: (file.size, file.changed_ns) for file in files}
 
@@ -101,9 +141,15 @@ def _new_logs(box: Sandbox, known: dict[Path, tuple[int, int]], stdout: Path) ->
         logs = discover([*filter(starts_like_a_log, written), stdout], None, cleanup).logs
         families = families_of(logs)
 
-    def rank(found: Family) -> tuple[bool, bool, bool]:
+    def rank(found: Family) -> tuple[bool, ...]:
         path = found.log.file.path
-        return found.log.format.is_stream, path == stdout, not path.is_relative_to(box.home)
+        is_elsewhere = not path.is_relative_to(box.own_log.parent)
+        return (
+            is_elsewhere,
+            found.log.format.is_stream,
+            path == stdout,
+            not path.is_relative_to(box.home),
+        )
 
     best = min(map(rank, families), default=None)
     return [found for found in families if rank(found) == best]

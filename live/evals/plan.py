@@ -12,13 +12,13 @@ from pathlib import Path
 import orjson
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.settings.userfiles import load_written
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.live.agent.settings import BUILT_IN_TOOLS, AgentSettings, system_file, system_prompt
 from turnclock.live.evals.snapshot import snapshot
 from turnclock.live.evals.suite import Arm, Case, Suite
 from turnclock.live.evals.values import files_named
-from turnclock.live.servers.scripted.script import Script
+from turnclock.live.runs.rerun import for_own_tools
+from turnclock.live.servers.scripted.loading import load_script
 
 
 @dataclass(slots=True, frozen=True)
@@ -30,6 +30,8 @@ class CaseOnArm:
     folder: Path
     """The folder of the suite."""
     digest: str
+    agent_digest: str
+    """The same, without what only judges the run."""
 
     def path_of(self, written: str) -> Path:
         return (self.folder / os.path.expanduser(written)).resolve()
@@ -46,6 +48,7 @@ class Run:
 
 
 def settings_of(arm: Arm, folder: Path) -> AgentSettings:
+    script = load_script(folder / arm.script, arm.pace) if arm.script else None
     servers = {
         name: server.model_copy(update={"cwd": server.cwd or str(folder)})
         for name, server in arm.mcp_servers.items()
@@ -54,7 +57,7 @@ def settings_of(arm: Arm, folder: Path) -> AgentSettings:
         model=arm.model,
         system=system_prompt(arm.system, folder),
         base_url=arm.base_url,
-        script=load_written(Script, folder / arm.script) if arm.script else None,
+        script=for_own_tools(script) if script and arm.command is None else script,
         params=arm.params,
         tools=BUILT_IN_TOOLS if arm.tools is None else arm.tools,
         mcp_servers=servers,
@@ -99,6 +102,12 @@ def interleave(cells: list[CaseOnArm], repeats: int) -> Iterator[Run]:
 
 
 def _cell(case: Case, name: str, arm: Arm, folder: Path) -> CaseOnArm:
+    unjudged = case.model_copy(update={"checks": [], "observe": {}, "serve": None})
+    digests = _digest(case, arm, folder), _digest(unjudged, arm, folder)
+    return CaseOnArm(case, name, arm, settings_of(arm, folder), folder, *digests)
+
+
+def _digest(case: Case, arm: Arm, folder: Path) -> str:
     written = [
         case.model_dump(exclude={"arms", "min_pass_rate"}, exclude_defaults=True),
         arm.model_dump(exclude_defaults=True),
@@ -107,7 +116,7 @@ def _cell(case: Case, name: str, arm: Arm, folder: Path) -> CaseOnArm:
     digest = sha256(
         orjson.dumps(written, default=str, option=orjson.OPT_SORT_KEYS) + ascii(files).encode()
     )
-    return CaseOnArm(case, name, arm, settings_of(arm, folder), folder, digest.hexdigest())
+    return digest.hexdigest()
 
 
 def _inputs(case: Case, arm: Arm, folder: Path) -> Iterator[Path]:

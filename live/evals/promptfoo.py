@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import orjson
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat
 
 from turnclock.analyzer.model.errors import TurnclockError
@@ -14,9 +15,33 @@ from turnclock.live.agent.tools.ask import Label
 from turnclock.live.evals.plan import settings_of
 from turnclock.live.evals.suite import Arm
 from turnclock.live.runs.result import Replayed
+from turnclock.live.runs.shapes import Result
 from turnclock.live.runs.single import SingleRun
+from turnclock.live.servers.scripted.loading import foreign_calls
 
 _PROMPTFOOS_OWN = ("basePath", "pythonExecutable", "workers", "timeout")
+_WINDING_UP_MS = 15_000
+_MOST_OUTPUT_BYTES = 1_000_000  # The exec: provider fails on over 1 MiB.
+_SHORTENED_CHARS = (20_000, 2_000, 200)
+
+
+def within_limit(result: Result) -> dict[str, Any]:
+    """Cuts long texts, and at last the long lists, until the result fits. Its log stays whole."""
+    fitted: dict[str, Any] = dict(result)
+    for most in _SHORTENED_CHARS:
+        if len(orjson.dumps(fitted)) > _MOST_OUTPUT_BYTES:
+            fitted = _shortened(fitted, most) | {"shortened": True}
+    while len(orjson.dumps(fitted)) > _MOST_OUTPUT_BYTES:
+        fitted[max(fitted, key=lambda key: len(orjson.dumps(fitted[key])))] = None
+    return fitted
+
+
+def _shortened(value: Any, most: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _shortened(item, most) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shortened(item, most) for item in value]
+    return value[:most] if isinstance(value, str) else value
 
 
 def _as_list(value: Any) -> Any:
@@ -34,8 +59,13 @@ class _Vars(Written):
     follow_ups: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
 
 
-def run_for_promptfoo(prompt: str, options: dict[str, Any], context: dict[str, Any]) -> Replayed:
-    """The provider's `config` takes the keys of an arm. A test's `vars` overrule it."""
+def run_for_promptfoo(
+    prompt: str, options: dict[str, Any], context: dict[str, Any], patience_ms: float | None = None
+) -> Replayed:
+    """The provider's `config` takes the keys of an arm. A test's `vars` overrule it.
+
+    `patience_ms` is how long promptfoo waits by default. The run ends before that, with a result.
+    """
     config = options.get("config") or {}
     folder = Path(config.get("basePath") or ".").resolve()
     filled = {name: value for name, value in (context.get("vars") or {}).items() if value != ""}
@@ -44,9 +74,15 @@ def run_for_promptfoo(prompt: str, options: dict[str, Any], context: dict[str, A
     arm = validated(Arm, keys | ({"model": given.model} if given.model else {}), "config")
     if arm.command:
         raise TurnclockError("config: command is for suites; promptfoo can run it with exec:")
-    run = SingleRun(
-        settings_of(arm, folder), [prompt, *given.follow_ups], given.answers, given.timeout_ms
-    )
+    agent, timeout_ms = settings_of(arm, folder), given.timeout_ms
+    if foreign_calls(agent.script):
+        raise TurnclockError(
+            "config: another agent's session needs --yes, so rerun it with run or eval"
+        )
+    if patience_ms:
+        patience = config["timeout"] if isinstance(config.get("timeout"), int) else patience_ms
+        timeout_ms = min(timeout_ms, max(patience / 2, patience - _WINDING_UP_MS))
+    run = SingleRun(agent, [prompt, *given.follow_ups], given.answers, timeout_ms)
     run.environment = arm.env
     replayed = run.run(load_config(None).prices)
     if run.interrupted:

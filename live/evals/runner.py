@@ -11,6 +11,7 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.prices import Prices
 from turnclock.live.agent.anthropic_client import AnthropicClient
 from turnclock.live.agent.settings import AgentSettings
+from turnclock.live.agent.tools.mcp_servers import left_out
 from turnclock.live.evals.one_run import OneRun
 from turnclock.live.evals.plan import CaseOnArm, Run
 from turnclock.live.evals.store import Store
@@ -77,7 +78,8 @@ def require_key(runs: list[Run]) -> None:
         AnthropicClient(AgentSettings())
 
 
-def carry_over_warnings(runs: list[Run]) -> Iterator[str]:
+def warnings_about(runs: list[Run]) -> Iterator[str]:
+    yield from dict.fromkeys(text for run in runs for text in left_out(run.cell.arm.mcp_servers))
     cases = [run.cell.case for run in runs]
     for case in {case.name: case for case in cases}.values():
         uses = sum(other.workspace == case.workspace for other in cases)

@@ -51,23 +51,31 @@ class Store:
         self._lock.write(orjson.dumps(plan))
         self._lock.flush()
 
-    def finished(self, run: Run) -> Result | None:
-        """A result that still stands: whole, not lost, and made from the same inputs."""
+    def saved(self, run: Run) -> Result | None:
         try:
             result: Result = orjson.loads((self._place(run) / EVAL_RESULT).read_bytes())
             msgspec.convert(result, Result)
         except (OSError, ValueError, msgspec.ValidationError):
             return None
+        return result if self.log_of(run).exists() else None
+
+    def log_of(self, run: Run) -> Path:
+        return self._place(run) / EVAL_LOG
+
+    def finished(self, run: Run) -> Result | None:
+        """A result that still stands: whole, not lost, and made from the same inputs."""
+        if (result := self.saved(run)) is None:
+            return None
         is_current = result.get("inputsDigest") == run.cell.digest and not result.get("lost")
         modules = result.get("checkModules", {}).items()
         is_current &= all(digest_of(run.cell.folder / path) == digest for path, digest in modules)
-        return result if is_current and (self._place(run) / EVAL_LOG).exists() else None
+        return result if is_current else None
 
     def begin(self, run: Run) -> Path:
         """Returns where the log goes."""
         self.discard(run)
         self._place(run).mkdir(parents=True)
-        return self._place(run) / EVAL_LOG
+        return self.log_of(run)
 
     def save(self, run: Run, result: Result) -> None:
         write_atomically({self._place(run) / EVAL_RESULT: indented(result)})

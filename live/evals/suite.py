@@ -55,7 +55,9 @@ class AgentKeys(Written):
     base_url: str | None = None
     """The URL of a server that speaks the Messages API."""
     script: str | None = None
-    """The path of a script that stands in for the model."""
+    """The path of a script, or of a saved session, that stands in for the model."""
+    pace: Annotated[float, Field(ge=0, le=1000)] = 1
+    """Multiplies the script's delays."""
     params: JsonObject = Field(default_factory=dict)
     """Further parameters for each request."""
     tools: list[Literal["bash", "read", "write", "edit"]] | None = None
@@ -79,6 +81,8 @@ class AgentKeys(Written):
 class Arm(AgentKeys):
     command: CommandSpec | None = None
     """An outside agent to run in place of turnclock's own."""
+    upstream: str | None = None
+    """The URL of the command's provider. turnclock stands between the two, and writes the log."""
     reads_case: bool = False
     """Says that the command reads answers and follow-ups from $TURNCLOCK_CASE."""
 
@@ -124,8 +128,8 @@ class Case(AgentKeys):
     """A command to run after the checks, whatever happened."""
     serve: Serve | None = None
     """A server to start after the turn, for `http` checks."""
-    checks: list[Check] = Field(min_length=1)
-    """What must hold for a run to pass."""
+    checks: list[Check] = Field(default_factory=list)
+    """What must hold for a run to pass, beside the suite's checks."""
     observe: dict[str, Observation] = Field(default_factory=dict)
     """Calls to count in the table without judging them, by label."""
 
@@ -156,3 +160,21 @@ class Suite(Written):
     """The agents or settings to try, by name."""
     cases: list[Case] = Field(min_length=1)
     """The tasks to run."""
+    fixture: str | None = None
+    """The fixture of each case that names no fixture or workspace of its own."""
+    bystanders: list[str] = Field(default_factory=list)
+    """The bystanders of each case that names no bystanders or workspace of its own."""
+    checks: list[Check] = Field(default_factory=list)
+    """Checks that are added to those of every case."""
+    observe: dict[str, Observation] = Field(default_factory=dict)
+    """Calls to count in every case."""
+
+    def with_shared_keys(self) -> "Suite":
+        """A copy in which each case has what the suite sets for all."""
+
+        def filled(case: Case) -> Case:
+            unset = () if case.workspace else {"fixture", "bystanders"} - case.model_fields_set
+            shared = {"checks": case.checks + self.checks, "observe": self.observe | case.observe}
+            return case.model_copy(update=shared | {key: getattr(self, key) for key in unset})
+
+        return self.model_copy(update={"cases": [*map(filled, self.cases)]})

@@ -18,15 +18,16 @@ from turnclock.live.evals.isolation import WORKSPACE
 from turnclock.live.evals.plan import settings_of
 from turnclock.live.evals.suite import Arm, Case, Suite
 from turnclock.live.evals.values import RUN_VALUES, fill, script_in
+from turnclock.live.servers.proxy import upstream_url
 
 Problem = tuple[str, str]
 """A key, and what is wrong there."""
 
-_OUTSIDE_KEYS = {"command", "reads_case", "env", "system", "script", "base_url"}
+_OUTSIDE_KEYS = {"command", "reads_case", "env", "system", "script", "base_url", "pace", "upstream"}
 
 
 def load_suite(path: Path) -> Suite:
-    suite = load_written(Suite, path)
+    suite = load_written(Suite, path).with_shared_keys()
     if found := dict.fromkeys(_problems(suite, path.parent)):
         raise TurnclockError(*(f"{path}: {key}: {message}" for key, message in found))
     return suite
@@ -79,6 +80,10 @@ def _arm(key: str, arm: Arm, folder: Path) -> Iterator[Problem]:
 def _pairing(key: str, case: Case, name: str, arm: Arm, folder: Path) -> Iterator[Problem]:
     if arm.script and arm.base_url:
         yield key, f"with arm {name} it has both a script and a baseUrl; keep one"
+    if arm.upstream is not None:
+        yield from _attempt(f"arms.{name}.upstream", upstream_url, arm.upstream)
+        if arm.command is None or arm.script or arm.base_url:
+            yield f"arms.{name}.upstream", "it needs a command, and no script or baseUrl"
     if arm.command is None:
         yield from _attempt(f"{key}.mcpServers", require_mcp) if arm.mcp_servers else ()
     else:
@@ -126,6 +131,8 @@ def _folders(key: str, case: Case, folder: Path) -> Iterator[Problem]:
 
 
 def _checks(key: str, case: Case, folder: Path) -> Iterator[Problem]:
+    if not case.checks:
+        yield f"{key}.checks", "give at least one check, here or for the whole suite"
     for index, check in enumerate(case.checks):
         where = f"{key}.checks[{index}].{check.kind}"
         if check.http and not (case.serve or case.setup):

@@ -33,6 +33,7 @@ from turnclock.live.evals.run_pages import as_run, linked_run, run_listing
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
 from turnclock.live.evals.tally import summarize_cell
+from turnclock.live.runs.rerun import departure_text
 from turnclock.live.runs.shapes import Result
 
 _WORTH_A_LIMIT = 0.5
@@ -106,6 +107,13 @@ def _remarks(result: EvalResult) -> list[Note]:
         Note(f"{case}: {name} {why}", "warn")
         for case, name, why in dict.fromkeys(held)
         if why != HELD
+    ]
+    left = {
+        (r["case"], r["arm"]): gone for r in result["results"] if (gone := r.get("leftRecording"))
+    }
+    notes += [
+        Note(f"{case} on {arm}: {departure_text(gone)}", "warn")
+        for (case, arm), gone in left.items()
     ]
     rows = (
         row
@@ -244,6 +252,7 @@ class EvalProgress:
         self.suite, self.cells, self.total, self.keep, self.say = suite, cells, total, keep, say
         self.results: list[Result] = []
         self.running: list[str] = []
+        self.shown: set[str] = set()
         self.live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
 
     def close(self) -> None:
@@ -261,6 +270,10 @@ class EvalProgress:
             kept = f", kept in {result['workspace']}" if self.keep else ""
             took = duration(result["timing"]["wallMs"])
             self._line(f"[{len(self.results)}/{self.total}] {_name(run)}: {verdict}, {took}{kept}")
+        if result["lost"] and (detail := result.get("errorDetail")) and detail not in self.shown:
+            self.shown.add(detail)
+            for line in detail.splitlines():
+                self._line(f"  {line}")
         if teardown := result.get("teardown"):
             self._line(
                 f"warning: {_name(run)}: teardown {teardown['reason']}: "

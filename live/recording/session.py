@@ -5,6 +5,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,12 +29,16 @@ class Recording:
     port: int
     keep_text: bool
     say: Callable[[str], None]
+    upstream: str | None = None
     exit_code: int = 0
     bodies: int = 0
     logs: int = 0
 
     def run(self, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` can load what the report needs while the command runs."""
+        if self.upstream is not None:
+            self._run_proxied(self.upstream, meanwhile)
+            return
         launch, began = (
             Launch(self.command, os.environ, Path.home(), Path.cwd(), self.keep_text),
             time.time(),
@@ -62,6 +67,24 @@ class Recording:
 
         self.logs = copy_own_logs(self.agent, launch, began, self.out)
 
+    def _run_proxied(self, upstream: str, meanwhile: Callable[[], None]) -> None:
+        """The imports come first, since beside the proxy they would delay its first reply."""
+        from turnclock.live.servers.loopback import base_urls
+        from turnclock.live.servers.proxy import forwarding, upstream_url
+        from turnclock.live.servers.server_log import ServerLog
+
+        upstream_url(upstream)
+        _make_folder(self.out)
+        meanwhile()
+        log = ServerLog(self.out / "session.jsonl", self.keep_text, scripted=False)
+        with closing(log), forwarding(upstream, log, self.port) as url:
+            if self.command:
+                self.exit_code = run_in_foreground(
+                    self.command, {**os.environ, **base_urls(url)}, lambda: None
+                )
+            else:
+                wait_for_a_signal(lambda: self.say(f"forwarding from {url}; press Ctrl-C to stop"))
+
     def _listen(self, recorder: Recorder, start: Callable[[], None]) -> None:
         start()
         self.say(f"listening on {recorder.url} for OTLP over HTTP; press Ctrl-C to stop")
@@ -69,6 +92,11 @@ class Recording:
     def likely_cause(self) -> str:
         """Why nothing was recorded."""
         agent = self.agent
+        if self.upstream:
+            return (
+                "no request for a reply came; the program must take its URL from "
+                "ANTHROPIC_BASE_URL or OPENAI_BASE_URL"
+            )
         if self.bodies:
             return "telemetry arrived, but none of it was about a model, a tool or an agent"
         if not self.command:

@@ -1,5 +1,6 @@
 """The result of a live run: its log replayed, with the conversation's text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -31,6 +32,12 @@ class Replayed:
     def transcripts(self) -> list[Transcript]:
         """The main thread's transcript, and then those of its subagents."""
         return [thread.transcript for thread in self.extras.family() if thread.transcript]
+
+    def count_calls(self, tool: str, text: str) -> int:
+        """The calls of a tool, in any thread, that have this text in an argument."""
+        calls = (call for thread in self.transcripts for call in thread.calls)
+        named = (call for call in calls if call.name.lower() == tool.lower())
+        return sum(any(text in string for string in ("", *_strings(call.args))) for call in named)
 
     @property
     def provider_was_down(self) -> bool:
@@ -71,6 +78,14 @@ def replay(log: Path, label: str, workspace: Path, ending: RunEnd, prices: Price
         "workspace": str(workspace),
     }
     return Replayed(cast(Result, result), extras)
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    else:
+        yield str(value)
 
 
 def _error(report: SessionReport) -> str | None:

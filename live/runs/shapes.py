@@ -36,6 +36,15 @@ class CheckOutcome(TypedDict):
     """What the run produced, which may be conversation text."""
 
 
+class Departure(TypedDict):
+    request: int
+    """The number of the request whose call fails now, from 1."""
+    toolName: str
+    """The tool that it called."""
+    line: int
+    """The line of the new log that records the call."""
+
+
 class Result(SessionReport):
     """A live run. The fields that are not required are set in a suite."""
 
@@ -77,5 +86,9 @@ class Result(SessionReport):
     """The last output of the command that failed."""
     checkModules: NotRequired[dict[str, str]]
     """A digest of each module that its Python checks imported, by its path from the suite."""
+    leftRecording: NotRequired[Departure | None]
+    """For the rerun of a saved session, where it first went another way."""
+    agentDigest: NotRequired[str]
+    """A digest of the run's inputs without its checks, for `--rejudge`."""
     inputsDigest: NotRequired[str]
     """A digest of what the run depended on, which `--resume` compares."""

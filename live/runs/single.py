@@ -9,10 +9,11 @@ from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.prices import Prices
-from turnclock.live.agent.log import Listener, LogWriter, new_log_path
 from turnclock.live.agent.run import run_agent
 from turnclock.live.agent.settings import TIMEOUT_MS, AgentSettings, RunEnd, Task
 from turnclock.live.agent.tools.ask import Asker
+from turnclock.live.conversation.log import Listener, LogWriter, new_log_path
+from turnclock.live.runs.rerun import departure
 from turnclock.live.runs.result import Replayed, replay
 from turnclock.live.system.interrupts import until_interrupted
 from turnclock.live.system.secrets import without_keys
@@ -56,9 +57,12 @@ class SingleRun:
         if ending is None and not self.log.exists():
             raise KeyboardInterrupt
         self.interrupted = ending is None
-        return replay(
+        replayed = replay(
             self.log, self.log_label or str(self.log), workspace, ending or RunEnd(), prices
         )
+        if self.agent.script and self.agent.script.recording:
+            replayed.result["leftRecording"] = departure(self.agent.script, replayed.result)
+        return replayed
 
     def _open_log(self) -> LogWriter:
         return LogWriter(self.log, self.listeners)

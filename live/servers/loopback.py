@@ -3,11 +3,12 @@
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from turnclock.analyzer.model.errors import TurnclockError
 
@@ -31,6 +32,22 @@ def listen(port: int = 0) -> socket.socket:
 
 def url_of(listening: socket.socket) -> str:
     return f"http://{_HOST}:{listening.getsockname()[1]}"
+
+
+def credentials_in(headers: Mapping[str, str]) -> list[str]:
+    named = (
+        value for name, value in headers.items() if name.lower().endswith(("authorization", "key"))
+    )
+    return [value.removeprefix("Bearer ").strip() for value in named]
+
+
+def base_urls(url: str) -> dict[str, str]:
+    """The variables that send the providers' SDKs to a server. Only OpenAI's wants the /v1."""
+    has_path = bool(urlsplit(url).path.strip("/"))
+    return {
+        "ANTHROPIC_BASE_URL": url.removesuffix("/v1"),
+        "OPENAI_BASE_URL": url if has_path else f"{url}/v1",
+    }
 
 
 def names_loopback(request: "web.Request") -> bool:

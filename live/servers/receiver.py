@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 
 from turnclock.analyzer.model.errors import os_cause
-from turnclock.analyzer.readers.otel.signals import storable
+from turnclock.analyzer.readers import otel
 from turnclock.analyzer.sources.otlp import Body, Signal, body_of, signals_of
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.salvage import clean_json
@@ -65,7 +65,7 @@ class Receiver:
 
     def _store(self, signals: list[Signal]) -> None:
         self.bodies += 1
-        if kept := storable(signals, self.keep_text):
+        if kept := otel.storable(signals, self.keep_text):
             self._append(self.scrub(clean_json(body_of(kept, _SCOPE)).decode()).encode() + b"\n")
             self.stored += 1
 

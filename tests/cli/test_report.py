@@ -50,6 +50,8 @@ def test_the_bakery_has_the_published_totals():
         "maxMs": 2300,
         "outputChars": 108_000,
         "errors": 0,
+        "medianMs": 2050,
+        "p90Ms": 2220,
     }
     assert (tools["site_start"]["totalMs"], tools["validate_blocks"]["totalMs"]) == (5800, 4900)
     assert (tools["validate_blocks"]["outputChars"], tools["Skill"]["outputChars"]) == (

@@ -10,6 +10,7 @@ from turnclock.cli import (
     compare,
     evaluate,
     export,
+    mock,
     promptfoo,
     record,
     replay,
@@ -37,6 +38,7 @@ for module in (
     export,
     run,
     evaluate,
+    mock,
     schema,
     promptfoo,
 ):

@@ -35,6 +35,10 @@ def command(
         bool, typer.Option("--resume", help="Run only what is missing or out of date in --out.")
     ] = False,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the workspaces in place.")] = False,
+    rejudge: Annotated[
+        bool, typer.Option("--rejudge", help="Apply the present checks to the runs in --out.")
+    ] = False,
+    yes: options.Yes = False,
     fail_on: options.FailOn = None,
     allow: options.Allow = None,
     output: options.Format = "text",
@@ -49,38 +53,49 @@ def command(
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.settings.config import load_config
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
+    from turnclock.cli.consent import require_consent
     from turnclock.cli.outputs import Outputs
     from turnclock.live.evals.plan import interleave, select
     from turnclock.live.evals.tally import power_warning, tally, terms_of
     from turnclock.live.evals.validation import load_suite
+    from turnclock.live.servers.scripted.loading import foreign_calls
 
     outputs, prices = Outputs(output, files, verdicts=True), load_config(config).prices
     if resume and out is None:
         raise TurnclockError("--resume needs the --out of the eval to finish")
+    if rejudge and (resume or out is None or not out.is_dir()):
+        raise TurnclockError("--rejudge needs the --out of an earlier eval, and no --resume")
     suite = load_suite(path)
     terms = terms_of(suite, fail_on or (), allow or ())
     cells = select(suite, path.resolve().parent, pattern, arms or ())
     runs = list(interleave(cells, repeat or suite.repeat))
+    calls = dict.fromkeys(call for cell in cells for call in foreign_calls(cell.agent.script))
+    require_consent(list(calls), yes or rejudge)
     out = out or Path(".turnclock", "evals", time.strftime("%Y-%m-%dT%H-%M-%S"))
 
     from turnclock.live.evals import (
         runner,  # The SDK takes seconds to import, so a bad suite fails first.
     )
+    from turnclock.live.evals.rejudge import rejudge as judge_again
+    from turnclock.live.evals.rejudge import to_rejudge
     from turnclock.live.evals.store import Store
     from turnclock.live.evals.view import EvalProgress, eval_outcomes, eval_view
     from turnclock.live.runs.redact import redacted
     from turnclock.live.system.interrupts import until_interrupted
 
     runner.refuse_unsafe(cells, jobs, out)
-    if not resume:
+    if not resume and not rejudge:
         runner.require_key(runs)
     too_few = power_warning(len({cell.case.name for cell in cells}), repeat or suite.repeat, terms)
-    for warning in filter(None, (*runner.carry_over_warnings(runs), too_few)):
+    for warning in filter(None, (*runner.warnings_about(runs), too_few)):
         say(f"warning: {warning}")
     progress = EvalProgress(suite, cells, len(runs), keep, say)
-    with closing(Store(out, resume)) as store, closing(progress):
-        store.note_plan(runs)
-        saved = [(run, store.finished(run)) for run in runs]
+    with closing(Store(out, resume or rejudge)) as store, closing(progress):
+        if rejudge:
+            until_interrupted(judge_again(to_rejudge(runs, store), store, prices, progress))
+        else:
+            store.note_plan(runs)
+        saved = [] if rejudge else [(run, store.finished(run)) for run in runs]
         progress.results += [result for _, result in saved if result]
         due = [run for run, result in saved if not result]
         if resume:

@@ -48,6 +48,15 @@ ConfigFile = Annotated[
     ),
 ]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither use nor fill the cache.")]
+Pace = Annotated[
+    float,
+    typer.Option(
+        min=0, max=1000, metavar="N", help="Multiplies a script's delays; 0 removes them."
+    ),
+]
+Yes = Annotated[
+    bool, typer.Option("--yes", help="Run the commands in another agent's saved session.")
+]
 Port = Annotated[
     int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. [default: a free one]")
 ]

@@ -31,10 +31,10 @@ def command(
     config = options.get("config") or {}
     options["config"] = {**config, **{key: value for key, value in flags.items() if value}}
 
-    from turnclock.live.evals.promptfoo import run_for_promptfoo
+    from turnclock.live.evals.promptfoo import run_for_promptfoo, within_limit
 
     replayed = run_for_promptfoo(prompt, options, test)
-    emit(lines([replayed.result]))
+    emit(lines([within_limit(replayed.result)]))
     if replayed.is_lost:
         say(f"turnclock: {replayed.result['error']}")
         raise typer.Exit(3)

@@ -39,8 +39,15 @@ def command(
             min=0, max=65535, metavar="N", help="Without a command, only listen on this port."
         ),
     ] = None,
+    upstream: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Time a program that has no telemetry, by standing before its provider.",
+        ),
+    ] = None,
     keep_text: Annotated[
-        bool, typer.Option("--keep-text", help="Store the conversation text that telemetry holds.")
+        bool, typer.Option("--keep-text", help="Store the conversation text too.")
     ] = False,
     limits: options.Limits = None,
     allow: options.Allow = None,
@@ -67,7 +74,7 @@ def command(
     outputs = Outputs(output, files, verdicts=bool(budgets), to_be_made=out)
     known = agent_of(agent.lower()) if agent else agent_started_by(words)
     recording = Recording(
-        words, known if known and known.programs else None, out, port or 0, keep_text, say
+        words, known if known and known.programs else None, out, port or 0, keep_text, say, upstream
     )
     recording.run(meanwhile=_warm_up)
 

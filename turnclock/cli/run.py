@@ -25,7 +25,10 @@ _SAMPLE_SCRIPT = "bakery.yaml"
 
 
 def command(
-    prompt: Annotated[str, typer.Argument(metavar="PROMPT")],
+    prompt: Annotated[
+        str | None,
+        typer.Argument(metavar="PROMPT", help="A saved session as --script brings its own."),
+    ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"[default: {settings.DEFAULT_MODEL}]")
     ] = None,
@@ -36,8 +39,10 @@ def command(
         str | None, typer.Option(metavar="URL", help="A server that speaks the Messages API.")
     ] = None,
     script: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Use a scripted model; needs no key.")
+        Path | None, typer.Option(metavar="FILE", help="A script or a saved session; needs no key.")
     ] = None,
+    pace: options.Pace = 1,
+    yes: options.Yes = False,
     sample: Annotated[bool, typer.Option("--sample", help="Use the bundled script.")] = False,
     workspace: Annotated[
         Path | None, typer.Option(metavar="DIR", help="[default: a fresh temporary folder]")
@@ -91,10 +96,11 @@ def command(
     Use --shell to wrap them, for instance in bwrap or docker.
     """
     from turnclock.analyzer.settings.config import load_config
-    from turnclock.analyzer.settings.userfiles import load_written
+    from turnclock.cli.consent import require_consent
     from turnclock.cli.outputs import Outputs
-    from turnclock.live.agent.tools.mcp_servers import load_servers
-    from turnclock.live.servers.scripted.script import Script
+    from turnclock.live.agent.tools.mcp_servers import left_out, load_servers
+    from turnclock.live.runs.rerun import for_own_tools
+    from turnclock.live.servers.scripted.loading import foreign_calls, load_script
 
     outputs, prices = Outputs(output, files, verdicts=False), load_config(config).prices
     if interactive and not sys.stdin.isatty():
@@ -102,11 +108,17 @@ def command(
     if log and Path(log).resolve() in (file.resolve() for file in outputs.files):
         raise TurnclockError(f"{log}: is named both as the log and with -o")
     script = script or (options.sample(_SAMPLE_SCRIPT) if sample else None)
+    played = load_script(script, pace) if script else None
+    recorded = played.recording.prompts if played and played.recording else []
+    if prompt is None and not recorded:
+        raise TurnclockError("give a PROMPT, or a saved session as --script")
+    require_consent(foreign_calls(played), yes)
+    prompt, follow_up = recorded[0] if prompt is None else prompt, follow_up or recorded[1:]
     agent = settings.AgentSettings(
         model=model,
         system=settings.system_prompt(system, Path()),
         base_url=base_url,
-        script=load_written(Script, script) if script else None,
+        script=played and for_own_tools(played),
         params=dict(map(_parameter, param or ())),
         mcp_servers=load_servers(mcp_config) if mcp_config else {},
         shell=_words(shell or ""),
@@ -115,6 +127,8 @@ def command(
         max_output_chars=int(_positive(max_output, "--max-output")),
         request_timeout_ms=_positive(request_timeout, "--request-timeout"),
     )
+    for warning in left_out(agent.mcp_servers):
+        say(f"warning: {warning}")
     prompts = [
         os.fsencode(text).decode("utf-8", "replace") for text in (prompt, *(follow_up or ()))
     ]
@@ -143,6 +157,7 @@ def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs", redact
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.output.views.session import Show, session_view
     from turnclock.live.runs.redact import redacted
+    from turnclock.live.runs.rerun import departure_text
 
     result = replayed.result
     if redact:
@@ -156,6 +171,8 @@ def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs", redact
         result, [result], lambda page: session_view(result, replayed.extras, Show(everything=page))
     )
     outputs.write(shown, sys.stderr if run.log_label else sys.stdout)
+    if left := result.get("leftRecording"):
+        say(f"warning: {departure_text(left)}")
     if not result["success"]:
         hint = "; check the key and the model name" if replayed.access_was_denied else ""
         say(f"turnclock: {result['error'] or 'the turn ended with nothing shown'}{hint}")

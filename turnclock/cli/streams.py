@@ -5,7 +5,7 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TextIO
 
@@ -40,9 +40,10 @@ def say(message: str) -> None:
     emit([without_commands(plain(message)).encode() + b"\n"], sys.stderr)
 
 
-def wait_for_stop() -> None:
+def wait_for_stop(announce: Callable[[], None]) -> None:
     """Ctrl-C and SIGTERM are the normal ways to end a server, so they are no error."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        announce()
         while True:
             time.sleep(3600)

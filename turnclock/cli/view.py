@@ -82,9 +82,12 @@ def command(
         listen(port),
     )
     url = f"{url_of(listening)}/?token={viewer.token}"
-    with served(viewer.app(), listening):
+
+    def announce() -> None:
         emit([f"{url}\n".encode()])
         say("Press Ctrl-C to stop.")
         if not no_open:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        wait_for_stop()
+
+    with served(viewer.app(), listening):
+        wait_for_stop(announce)

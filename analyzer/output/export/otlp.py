@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 import orjson
@@ -23,7 +23,7 @@ OtlpSpan = dict[str, Any]
 
 _SCHEMA = "https://opentelemetry.io/schemas/1.45.0"
 _INTERNAL, _CLIENT = 1, 3
-_SPANS_PER_LINE = 1000
+_LINE_BYTES = 900_000  # The collector's file receiver cuts a line at 1 MiB by default.
 _FINISH_REASONS = {"toolUse": "tool_call"}
 _PROVIDERS = {"claude": "anthropic", "gpt": "openai", "codex": "openai", "gemini": "gcp.gemini"}
 
@@ -41,10 +41,21 @@ def otlp_lines(sessions: list[SessionReport]) -> Iterator[bytes]:
             "service.version": identity["agentVersion"],
         }
         spans = _Thread(session, name, trace, count(1)).spans(None)
-        while batch := list(islice(spans, _SPANS_PER_LINE)):
+        for batch in _batches(spans):
             scopes = [{"scope": {"name": "turnclock"}, "spans": batch, "schemaUrl": _SCHEMA}]
             group = {"resource": {"attributes": pack(service)}, "scopeSpans": scopes}
             yield orjson.dumps({"resourceSpans": [group]}, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _batches(spans: Iterator[OtlpSpan]) -> Iterator[list[OtlpSpan]]:
+    batch: list[OtlpSpan] = []
+    size = 0
+    for span in spans:
+        if (size := size + (own := len(orjson.dumps(span)) + 1)) > _LINE_BYTES and batch:
+            yield batch
+            batch, size = [], own
+        batch.append(span)
+    yield batch
 
 
 class _Thread:

@@ -103,7 +103,11 @@ def about(report: SessionReport) -> str:
         version if version.startswith("turnclock") else f"{identity['format']} {version}".strip(),
         ", ".join(name for name in identity["models"][:_TOP] if name != identity["origin"]),
         began and local_time(began),
-        SCRIPTED if identity["origin"] == "scripted" else identity["origin"],
+        "model time and tokens are replayed"
+        if identity.get("replayed")
+        else SCRIPTED
+        if identity["origin"] == "scripted"
+        else identity["origin"],
         "with telemetry"
         if identity.get("telemetry") and "telemetry" not in identity["format"]
         else "",

@@ -6,9 +6,7 @@ import weakref
 from turnclock.analyzer.model.session import Question, Request, ToolCall
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.codex.records import Duration, Item, Payload, text_of
-from turnclock.analyzer.readers.excerpts import shell_line
 from turnclock.analyzer.readers.thread import Thread, digest, name_command
-from turnclock.analyzer.sources.shell import command_name
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 TOOLS = Tools(
@@ -107,7 +105,6 @@ class Calls:
         call.finished = call.is_error = True
         call.output_chars = 0  # The model is given only what the script prints.
         call.place(end - (item.duration.ms() if item.duration else 0), end, "measured")
-        call.is_shell, call.command = False, command_name(shell_line(item.command))
 
     def mcp_ended(self, payload: Payload) -> None:
         result = loose_json(bytes(payload.result))

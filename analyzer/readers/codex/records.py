@@ -63,7 +63,6 @@ class Item(Record):
     exit_code: int | None = None
     duration: Duration | None = None
     agent_thread_id: str | None = None
-    command: list[str] | str | None = None
     server: str | None = None
     tool: str | None = None
 

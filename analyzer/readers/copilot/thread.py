@@ -141,7 +141,9 @@ class CopilotThread(Thread):
             else call.is_shell and _OLD_EXIT.search(text[-80:])
         )
         self.add_result(call, text, data.success is False or bool(exited))
-        if data.result is None and error.code != "denied":  # The model is given a longer text than the log has.
+        if (
+            data.result is None and error.code != "denied"
+        ):  # The model is given a longer text than the log has.
             call.output_chars = None
         call.place(call.start, at, "measured")
         if error.code == "denied":

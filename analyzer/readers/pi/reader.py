@@ -76,6 +76,14 @@ _LONGEST_COMPACTION_MS = 300_000
 _OLD_RETRIES = hidden_retries(
     "pi versions that log no durations retry HTTP errors without logging them"
 )
+_OTHER_CONVERSATIONS = BlindSpot(
+    "other-conversations",
+    ("modelMs", "toolWallMs"),
+    "the times are those of the first conversation; the others are listed as subagents",
+)
+_NO_TOOL_ERRORS = BlindSpot(
+    "no-tool-errors", ("toolErrors",), "OpenAI's protocols do not say which tool calls failed"
+)
 _NO_REPLY_ENDS = BlindSpot(
     "no-times",
     ("modelMs", "toolWallMs"),
@@ -100,7 +108,9 @@ class PiReader:
         if entry.type == "session" and thread.session.id not in (None, entry.id):
             thread = PiThread(thread.keep)
             self.threads.append(thread)
-        thread.feed(entry, line)
+        (thread.other(entry.thread) if entry.thread else thread).feed(entry, line)
+        if entry.thread:
+            thread.touch(epoch_ms(entry.timestamp))
 
     def sessions(self) -> list[Session]:
         return [thread.finish() for thread in self.threads]
@@ -117,6 +127,8 @@ class PiThread(Thread):
         self.seen: set[tuple[str, int | None]] = set()
         self.started: dict[str | None, int] = {}
         self.asking = StudioQuestions()
+        self.others: dict[int, PiThread] = {}
+        self.shows_tool_errors = True
         self.opened: Request | None = None
         self.backoff_from: int | None = None
         self.has_header = self.ran_before_header = False
@@ -159,8 +171,19 @@ class PiThread(Thread):
             self.previous_at = at
             self.touch(at)
 
+    def other(self, number: int) -> "PiThread":
+        """A further conversation that a server saw."""
+        if number not in self.others:
+            thread = self.others[number] = PiThread(self.keep)
+            thread.has_header, thread.session.id = True, f"conversation-{number + 1}"
+        return self.others[number]
+
     def finish(self) -> Session:
         session = self.session.copy()
+        session.subagents = [thread.finish() for thread in self.others.values()]
+        session.blind_spots += [_OTHER_CONVERSATIONS] if self.others else []
+        if session.seen_by_server and session.calls and not self.shows_tool_errors:
+            session.blind_spots.append(_NO_TOOL_ERRORS)
         drop_calls_that_never_ran(session)
         session.stops_mid_turn = self.is_running and not (
             self.last and self.last.stop in ("error", "aborted")
@@ -183,6 +206,8 @@ class PiThread(Thread):
             self.forked_at = at
         if writer := entry.turnclock:
             session.agent_version = writer.version and f"turnclock {writer.version}"
+            session.is_replayed, session.seen_by_server = writer.replayed, writer.server is not None
+            self.shows_tool_errors = not (writer.server or "").startswith("openai")
             if writer.origin == "scripted":
                 session.origin = "scripted"
             elif writer.origin == "synthetic":
@@ -211,7 +236,8 @@ class PiThread(Thread):
             self._result(message, line, at)
         elif message.role == "user" and not self._is_injected(message):
             self.opened, self.typed_at, self.resumed_by = None, stamp, None
-            self.add_prompt(line, at, message.text()).copied = self._is_copy(at)
+            prompt = self.add_prompt(line, at, message.text())
+            prompt.copied, prompt.chars = self._is_copy(at), message.chars or prompt.chars
         self.previous_at = at
 
     def _is_injected(self, message: Message) -> bool:
@@ -233,6 +259,7 @@ class PiThread(Thread):
                 elif block.type == "toolCall":
                     self._call(request, block.id, block.name, bytes(block.arguments))
         request.stop = _STOPS.get(message.stopReason)
+        request.has_text = None if message.unread else request.has_text
         request.paused = message.rawStopReason == "pause_turn"
         if message.usage and message.usage.counts_input:
             usage = _usage(message.usage, message.model, message.provider)
@@ -307,8 +334,8 @@ class PiThread(Thread):
             self._spent_aside(message.usage, message.model, message.provider)
         if call.name == "yield" and not call.is_error and call.prompt:
             call.prompt.ending = "completed"  # This is how oh-my-pi's subagents hand in their work.
-        if message.content is None or message.prunedAt is not None:
-            call.output_chars = call.result_digest = None
+        if message.content is None or message.prunedAt is not None or message.chars is not None:
+            call.output_chars, call.result_digest = message.chars, None
         self._place_call(call, message, at)
         self.asking.take_out_of(call)
         self.last_result_at, self.resumed_by = at, call.prompt

@@ -68,6 +68,10 @@ class Message(Record):
     details: Raw = ABSENT
     provider: str | None = None
     provenance: Provenance | None = None
+    chars: Tokens | None = None
+    """The length of a text that turnclock's server did not keep."""
+    unread: bool = False
+    """turnclock's server could not read this reply."""
     prunedAt: EpochMs | None = None
     """When oh-my-pi replaced this result with a notice."""
 
@@ -82,6 +86,9 @@ class Writer(Record):
 
     version: str | None = None
     origin: str | None = None
+    replayed: bool = False
+    server: str | None = None
+    """The protocol, if the log was written by a server from the requests that it saw."""
 
 
 class Summary(Record):
@@ -102,6 +109,8 @@ class Entry(Record):
     parentSession: str | None = None
     branchedFrom: str | None = None
     turnclock: Writer | None = None
+    thread: Tokens | None = None
+    """Set for all but the first of the conversations that turnclock's server saw."""
     customType: str | None = None
     data: Raw = ABSENT
     result: Summary | None = None

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from turnclock.analyzer.model.errors import os_cause
 from turnclock.analyzer.settings.userfiles import problems
-from turnclock.live.agent.messages import ToolOffer, ToolOutput
+from turnclock.live.conversation.messages import ToolOffer, ToolOutput
 from turnclock.live.system.processes import Capture
 from turnclock.live.system.secrets import Scrubber
 

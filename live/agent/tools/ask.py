@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, typed_tool
+from turnclock.live.conversation.messages import ToolOutput
 
 Asker = Callable[[str, list[str]], Awaitable[str | None]]
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, captured, typed_tool
+from turnclock.live.conversation.messages import ToolOutput
 from turnclock.live.system.processes import Capture, Place, Processes
 from turnclock.live.system.secrets import Scrubber
 

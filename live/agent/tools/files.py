@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, ToolError, typed_tool
+from turnclock.live.conversation.messages import ToolOutput
 
 _LARGEST_FILE_BYTES = 64 * 2**20
 

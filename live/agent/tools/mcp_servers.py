@@ -11,19 +11,22 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.settings.userfiles import load_written
-from turnclock.live.agent.messages import ToolOutput
 from turnclock.live.agent.tools import Tool, ToolError
+from turnclock.live.conversation.messages import ToolOutput
 from turnclock.live.system.processes import signal_group
 
 _START_SECONDS = 60
 _CALL_SECONDS = 600
+_LARGEST_IMAGE_BYTES = 5 * 2**20
+_CHOICES = ("anyOf", "oneOf", "allOf")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
@@ -32,7 +35,7 @@ class Server(BaseModel):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    command: str
+    command: str = ""
     """The program that speaks MCP on stdio."""
     args: list[str] = Field(default_factory=list)
     """Its arguments."""
@@ -42,13 +45,26 @@ class Server(BaseModel):
     """The folder to start it in."""
     disabled: bool = False
     """Set to true to leave this server out."""
+    url: str | None = None
+    """A server that is reached by URL is left out, with a warning."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _is_stdio(cls, data: Any) -> Any:
-        if isinstance(data, dict) and "url" in data and "command" not in data:
-            raise ValueError("only stdio servers are supported, and this one has a url")
-        return data
+    @model_validator(mode="after")
+    def _has_command(self) -> Self:
+        if not (self.command or self.url or self.disabled):
+            raise ValueError("it needs a command")
+        return self
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.command) and not self.disabled
+
+
+def left_out(servers: Mapping[str, Server]) -> list[str]:
+    return [
+        f"the MCP server {name!r} has a url, and only stdio servers are supported; it is left out"
+        for name, server in servers.items()
+        if not server.command and not server.disabled
+    ]
 
 
 class _ServerFile(BaseModel):
@@ -73,7 +89,7 @@ async def mcp_tools(
     done, hosts = asyncio.Event(), []
     try:
         for name, server in servers.items():
-            if server.disabled:
+            if not server.is_used:
                 continue
             require_mcp()
             ready: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()
@@ -144,7 +160,9 @@ def _parameters(server: Server, environment: Mapping[str, str], group_file: str)
 
     def filled(text: str) -> str:
         known = {**os.environ, **environment}
-        return re.sub(r"\$\{(\w+)\}", lambda match: known.get(match[1], match[0]), text)
+        return _VARIABLE.sub(
+            lambda m: known.get(m[1], m[0]) if m[2] is None else known.get(m[1]) or m[2], text
+        )
 
     argv = [filled(word) for word in (server.command, *server.args)]
     variables = {**environment, **{key: filled(value) for key, value in server.env.items()}}
@@ -160,7 +178,7 @@ def _parameters(server: Server, environment: Mapping[str, str], group_file: str)
 
 async def _listed(client: Any) -> AsyncIterator[Any]:
     cursor = None
-    while True:
+    while client.server_capabilities.tools is not None:
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
             yield tool
@@ -188,13 +206,35 @@ def _tool(client: Any, listed: Any) -> Tool:
             )
         except Exception as error:  # Whatever a server does wrong, the turn goes on.
             raise ToolError(f"The tool's server failed: {error}") from error
-        images = [b for b in result.content if b.type == "image" and b.mime_type in _IMAGE_TYPES]
+        # The API refuses an image in an error, and one that is too large.
+        images = [
+            b
+            for b in result.content
+            if b.type == "image"
+            and b.mime_type in _IMAGE_TYPES
+            and len(b.data) <= _LARGEST_IMAGE_BYTES
+            and not result.is_error
+        ]
         text = "\n".join(_text(block) for block in result.content if block not in images)
         if not text and result.structured_content is not None:
             text = orjson.dumps(result.structured_content).decode()
         return ToolOutput(text, bool(result.is_error), [(b.mime_type, b.data) for b in images])
 
-    return Tool(listed.name, listed.description or "", listed.input_schema, run)
+    return Tool(listed.name, listed.description or "", _plain_schema(listed.input_schema), run)
+
+
+def _plain_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """The API takes no choice at a schema's top, so it is offered every choice's properties."""
+    choices = [
+        choice for key in _CHOICES for choice in schema.get(key, ()) if isinstance(choice, dict)
+    ]
+    if not choices:
+        return schema
+    properties = {
+        name: p for part in (*choices, schema) for name, p in part.get("properties", {}).items()
+    }
+    rest = {key: value for key, value in schema.items() if key not in _CHOICES}
+    return rest | {"type": "object", "properties": properties}
 
 
 def _text(block: Any) -> str:

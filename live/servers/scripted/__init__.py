@@ -1,1 +1,1 @@
-"""A scripted model: a loopback server that speaks the Messages streaming protocol."""
+"""A scripted model: a loopback server that plays a script to any client."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from turnclock.live.servers.scripted.events import Json
+from turnclock.live.servers.protocols.base import Json
 
 
 def objections(
@@ -17,6 +17,12 @@ def objections(
         yield "tools: tool names must be unique"
     if not all(re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", name) for name in names):
         yield "tools: a name must be 1 to 128 letters, digits, _ or -"
+    if any(
+        key in tool.get("input_schema", ())
+        for tool in request.get("tools", ())
+        for key in ("anyOf", "oneOf", "allOf")
+    ):
+        yield "tools: input_schema does not support oneOf, allOf, or anyOf at the top level"
     if not all(message["content"] for message in request["messages"]):
         yield "messages: a message has empty content"
     turns = merged(request["messages"])
@@ -61,7 +67,10 @@ def _results(blocks: list[Json], calls: set[str]) -> Iterator[str]:
     for result in results:
         if result.get("is_error") and not result.get("content"):
             yield "messages: a tool_result with is_error must have content"
-        yield from _blocks(_as_blocks(result.get("content") or []), {})
+        content = _as_blocks(result.get("content") or [])
+        if result.get("is_error") and any(block["type"] != "text" for block in content):
+            yield "messages: a tool_result with is_error may hold only text"
+        yield from _blocks(content, {})
 
 
 def _blocks(blocks: list[Json], thoughts: Mapping[str, str]) -> Iterator[str]:

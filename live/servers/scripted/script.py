@@ -1,6 +1,8 @@
 """The script file."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
@@ -64,6 +66,18 @@ class Conversation(Written):
     """The answers to the requests, in order."""
 
 
+@dataclass(slots=True, frozen=True)
+class Recording:
+    """What a script that was made from a saved session knows beyond its replies."""
+
+    model: str | None
+    prompts: list[str]
+    failed_calls: list[list[bool]]
+    """For each reply, whether each of its calls failed when it was recorded."""
+    is_foreign: bool
+    """Another agent made its calls, in a real project."""
+
+
 class Script(Written):
     """Replies in order, or several conversations to choose from by the first prompt."""
 
@@ -71,6 +85,26 @@ class Script(Written):
     """The answers to the requests, in order, where no conversation matches."""
     conversations: list[Conversation] = Field(default_factory=list)
     """Other lists of replies. The first that matches is played."""
+
+    _recording: Recording | None = None
+
+    @property
+    def recording(self) -> Recording | None:
+        return self._recording
+
+    @classmethod
+    def recorded(cls, replies: list[Step], recording: Recording) -> "Script":
+        script = cls(replies=replies)
+        script._recording = recording
+        return script
+
+    def changed(self, change: Callable[[Step], Step]) -> "Script":
+        conversations = [
+            c.model_copy(update={"replies": [*map(change, c.replies)]}) for c in self.conversations
+        ]
+        return self.model_copy(
+            update={"replies": [*map(change, self.replies)], "conversations": conversations}
+        )
 
     @model_validator(mode="after")
     def _has_replies(self) -> Self:

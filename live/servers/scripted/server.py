@@ -1,91 +1,71 @@
-"""The loopback server that plays a script."""
+"""The loopback server that plays a script, with the same delays and faults in each protocol."""
 
+import socket
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import TCPServer
 from typing import Any
 
 import orjson
 
-from turnclock.live.servers.scripted import events
-from turnclock.live.servers.scripted.events import Json
-from turnclock.live.servers.scripted.history import merged, objections
-from turnclock.live.servers.scripted.script import Counts, Script, Step
+from turnclock.live.conversation.messages import Reply, RequestError
+from turnclock.live.servers.exchange import MALFORMED, Exchange
+from turnclock.live.servers.loopback import credentials_in, listen, url_of
+from turnclock.live.servers.protocols import messages, protocol_at
+from turnclock.live.servers.protocols.base import Asked, Stream, WireProtocol
+from turnclock.live.servers.scripted.playback import CHARS_PER_TOKEN, Playback, refusal
+from turnclock.live.servers.scripted.script import Script, Step
+from turnclock.live.servers.server_log import ServerLog
 
-_ERROR_TYPES = {
-    400: "invalid_request_error",
-    401: "authentication_error",
-    403: "permission_error",
-    404: "not_found_error",
-    429: "rate_limit_error",
-    529: "overloaded_error",
-}
+_MOST_BYTES = 64 * 2**20
+_SCRIPTED_PATHS = "only /v1/messages, /v1/chat/completions and /v1/responses are scripted"
+_FAULT = "a scripted fault"
 
 
 class ScriptedServer(ThreadingHTTPServer):
-    def __init__(self, script: Script, repeat: int) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.script, self.repeat = script, repeat
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        self.stopping = threading.Event()
+    def __init__(
+        self, playback: Playback, listening: socket.socket, log: ServerLog | None, remembers: bool
+    ) -> None:
+        super().__init__(listening.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.url, self.log = listening, url_of(listening), log
+        self.stopping, self.answering = threading.Event(), set[threading.Event]()
         self.requests: list[dict[str, Any]] = []
         self.served_seconds: list[float] = []
         """How long each answer took by the server's own clock."""
-        self._lock = threading.Lock()
-        self._steps: deque[Step] | None = None
-        self._thoughts: dict[str, str] = {}
-        self._paused, self._cached = False, 0
-
-    def server_bind(self) -> None:
-        TCPServer.server_bind(self)  # HTTPServer would look up the host's name.
+        self._playback, self._remembers, self._lock = playback, remembers, threading.Lock()
 
     def handle_error(self, request: object, client_address: object) -> None:
         """A client that hangs up is part of many scripts."""
 
-    def answer(self, body: bytes) -> tuple[Step, Counts, str]:
+    def answer(self, protocol: WireProtocol, data: bytes) -> tuple[Step, Reply, Asked]:
         with self._lock:
             try:
-                request = orjson.loads(body)
-                self.requests.append(request)
-                step, model = self._next_step(request), request["model"]
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
-                return _refusal(f"the request is malformed: {error!r}"), Counts(), ""
-            context = len(body) // events.CHARS_PER_TOKEN
-            usage = step.usage or events.estimated_usage(step, context, self._cached)
-            if not step.status and not step.fault:
-                self._cached, self._paused = context, step.stop_reason == "pause_turn"
-            if step.thinking is not None:
-                self._thoughts[events.signature(step.thinking)] = step.thinking
-            return step, usage, model
-
-    def _next_step(self, request: dict[str, Any]) -> Step:
-        if not request.get("stream"):
-            return _refusal("the scripted model only streams")
-        if objection := next(objections(request, self._thoughts, self._paused), None):
-            return _refusal(objection)
-        if self._steps is None:
-            prompt = "\n".join(b.get("text", "") for b in merged(request["messages"])[0][1])
-            self._steps = deque(self.script.replies_for(prompt, self.repeat))
-        return self._steps.popleft() if self._steps else _refusal("the script has no reply left")
-
-
-def _refusal(message: str) -> Step:
-    return Step(status=400, message=message)
+                asked = protocol.read_request(body := orjson.loads(data))
+                self.requests += [body] * self._remembers
+                step = self._playback.step(protocol, body, asked)
+            except MALFORMED as error:
+                step, asked = refusal(f"the request is malformed: {error!r}"), Asked("", [], False)
+            return step, self._playback.reply(step, asked.model, len(data)), asked
 
 
 @contextmanager
-def serving(script: Script, repeat: int = 1) -> Iterator[ScriptedServer]:
-    with ScriptedServer(script, repeat) as server:
+def serving(
+    script: Script, repeat: int = 1, log: ServerLog | None = None, port: int | None = None
+) -> Iterator[ScriptedServer]:
+    """With a `port`, which may be 0, it serves one client after another for as long as it runs."""
+    playback = Playback(script, repeat, starts_over=port is not None)
+    with ScriptedServer(playback, listen(port or 0), log, remembers=port is None) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server
         finally:
             server.stopping.set()
             server.shutdown()
+            for logged in list(server.answering):
+                logged.wait(1)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -96,65 +76,127 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def do_GET(self) -> None:
+        self._json(404, messages.error(404, _SCRIPTED_PATHS))
+
     def do_POST(self) -> None:
-        self.began = time.monotonic()
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        if not self.path.partition("?")[0].endswith("/messages"):
-            self._error(Step(status=404, message="only /v1/messages is scripted"))
+        self.began, start = time.monotonic(), self._now()
+        length = self.headers.get("content-length", "")
+        if "origin" in self.headers or not length.isdecimal() or int(length) > _MOST_BYTES:
+            self.close_connection = True
+            self._json(
+                400,
+                messages.error(
+                    400,
+                    "a request needs a Content-Length of at most 64 MiB, and no Origin",
+                ),
+            )
             return
-        step, usage, model = self.server.answer(body)
-        with suppress(ConnectionError):
-            if step.status:
-                self._error(step)
-            elif step.fault == "disconnect":
-                self._wait_until(step.duration_ms)
-                self.close_connection = True
-            else:
-                self._stream(step, usage, model)
-        self.server.served_seconds.append(time.monotonic() - self.began)
+        data = self.rfile.read(int(length))
+        if protocol := protocol_at(self.path):
+            self._answer(Exchange(protocol, data, start, keys=credentials_in(dict(self.headers))))
+        elif self.path.partition("?")[0].endswith("/count_tokens"):
+            self._json(200, {"input_tokens": len(data) // CHARS_PER_TOKEN})
+        else:
+            self.do_GET()
 
-    def _wait_until(self, ms: float) -> None:
-        self.server.stopping.wait(max(0, self.began + ms / 1000 - time.monotonic()))
+    def _answer(self, exchange: Exchange) -> None:
+        step, reply, asked = self.server.answer(exchange.protocol, exchange.request)
+        self.server.answering.add(logged := threading.Event())
+        try:
+            self._play(exchange, step, reply, asked)
+        except ConnectionError:
+            exchange.broke = RequestError("the client hung up", "other")
+        finally:
+            self.server.served_seconds.append(time.monotonic() - self.began)
+            exchange.end = exchange.end or self._now()
+            if self.server.log:
+                self.server.log.add(exchange, reply.usage)
+            logged.set()
+            self.server.answering.discard(logged)
 
-    def _error(self, step: Step) -> None:
-        self._wait_until(step.duration_ms)
-        body = orjson.dumps(_error_body(step.status or 500, step.message))
-        self.send_response(step.status or 500)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        if step.retry_after_ms is not None:
-            self.send_header("retry-after-ms", f"{step.retry_after_ms:.0f}")
-        self.end_headers()
-        self.wfile.write(body)
+    def _play(self, exchange: Exchange, step: Step, reply: Reply, asked: Asked) -> None:
+        protocol, fault = exchange.protocol, step.fault
+        if asked.stream and not step.status and fault != "disconnect":
+            self._stream(exchange, step, protocol.stream(reply, asked))
+            return
+        self._wait_until(
+            step.duration_ms
+            if step.status or fault == "disconnect"
+            else max(step.duration_ms, step.first_token_ms)
+        )
+        status = step.status or (529 if fault == "error-event" else 200)
+        if fault and status == 200:
+            self._break_off(exchange, stalls=fault == "stall")
+            return
+        body = (
+            protocol.whole(reply)
+            if status == 200
+            else protocol.error(status, step.message or _FAULT)
+        )
+        exchange.status, exchange.end = status, self._now()
+        exchange.chunks.append((exchange.end, orjson.dumps(body)))
+        self._json(status, body, step.retry_after_ms)
 
-    def _stream(self, step: Step, usage: Counts, model: str) -> None:
+    def _stream(self, exchange: Exchange, step: Step, stream: Stream) -> None:
+        def send(data: bytes) -> None:
+            exchange.chunks.append((self._now(), data))
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+        exchange.status = 200
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        self._event(events.opening(model, usage))
-        body = list(events.body(step))
+        send(b"".join(stream.opening))
         writing_ms = max(0, step.duration_ms - step.first_token_ms)
-        for index, event in enumerate(body):
-            self._wait_until(step.first_token_ms + writing_ms * index / len(body))
-            self._event(event)
+        # The events before the first token go out with it, so that it comes on time in each
+        # protocol.
+        timed = list(enumerate(stream.body))
+        first = next((i for i, data in timed if b"delta" in data), 0)
+        for index, data in timed:
+            self._wait_until(
+                step.first_token_ms + writing_ms * max(0, index - first) / (len(timed) - first)
+            )
+            send(data)
         self._wait_until(step.first_token_ms + writing_ms)
         if step.fault in ("cut", "stall"):
-            self.server.stopping.wait(None if step.fault == "stall" else 0)
-            self.close_connection = True
+            self._break_off(exchange, stalls=step.fault == "stall")
             return
         if step.fault == "error-event":
-            self._event(_error_body(529, step.message))
-        else:
-            for event in events.closing(step, usage)[: 1 if step.fault == "no-stop" else 2]:
-                self._event(event)
+            send(exchange.protocol.error_event(step.message or _FAULT))
+        elif step.fault != "no-stop":
+            exchange.end = self._now()
+            send(b"".join(stream.closing))
+        elif exchange.protocol is messages:
+            send(stream.closing[0])
         self.wfile.write(b"0\r\n\r\n")
 
-    def _event(self, event: Json) -> None:
-        data = b"event: %s\ndata: %s\n\n" % (event["type"].encode(), orjson.dumps(event))
-        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+    def _break_off(self, exchange: Exchange, stalls: bool) -> None:
+        """A stall lasts until the client gives up, which shows as the end of its input."""
+        self.close_connection = True
+        exchange.broke = (
+            RequestError("the reply stalled", "timeout")
+            if stalls
+            else RequestError("the connection was cut", "connection")
+        )
+        self.connection.settimeout(0.02)
+        while stalls and not self.server.stopping.is_set():
+            with suppress(TimeoutError):
+                stalls = bool(self.connection.recv(1))
 
+    def _now(self) -> int:
+        return self.server.log.now() if self.server.log else 0
 
-def _error_body(status: int, message: str | None) -> Json:
-    kind = _ERROR_TYPES.get(status, "api_error")
-    return {"type": "error", "error": {"type": kind, "message": message or "a scripted fault"}}
+    def _wait_until(self, ms: float) -> None:
+        self.server.stopping.wait(max(0, self.began + ms / 1000 - time.monotonic()))
+
+    def _json(self, status: int, body: object, retry_after_ms: float | None = None) -> None:
+        data = orjson.dumps(body)
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(data)))
+        if retry_after_ms is not None:
+            self.send_header("retry-after-ms", f"{retry_after_ms:.0f}")
+        self.end_headers()
+        self.wfile.write(data)

@@ -173,7 +173,6 @@ def test_a_real_mcp_server_gives_tools_that_overlap_and_may_fail(run):
     [
         ({"command": "no-such-program"}, "no such file"),
         ({"command": sys.executable, "args": ["-c", "raise SystemExit('no token')"]}, "no token"),
-        ({"url": "http://127.0.0.1:9"}, "only stdio"),
     ],
 )
 def test_an_mcp_server_that_will_not_start_gets_one_line(run, settings, words):

@@ -7,7 +7,7 @@ import pytest
 from tests.builders import ROOT
 from tests.live.helpers import DONE, saved
 from turnclock.analyzer.settings.userfiles import load_written
-from turnclock.live.servers.scripted.events import signature
+from turnclock.live.servers.scripted.playback import signature
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
 

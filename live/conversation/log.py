@@ -9,8 +9,10 @@ from typing import Any
 
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.readers.excerpts import shell_line
 from turnclock.analyzer.sources.salvage import clean_json
-from turnclock.live.agent.messages import (
+from turnclock.analyzer.sources.shell import command_name
+from turnclock.live.conversation.messages import (
     Opaque,
     Reply,
     ReplyPart,
@@ -25,9 +27,14 @@ Listener = Callable[[bytes], object]
 
 
 class LogWriter:
-    def __init__(self, path: Path, listeners: Sequence[Listener] = ()) -> None:
+    def __init__(
+        self, path: Path, listeners: Sequence[Listener] = (), keep_text: bool = True
+    ) -> None:
         """Creates the file. An existing one is never overwritten."""
         self.path, self.listeners, self.scrub = path, listeners, Scrubber()
+        self.keep_text = keep_text
+        self.thread = 0
+        """The conversation that the next entries belong to. The first is the main one."""
         self.parent: str | None = None
         # The wall clock is read once. All later times follow the monotonic clock.
         self.offset_ns = time.time_ns() - time.monotonic_ns()
@@ -43,21 +50,41 @@ class LogWriter:
     def close(self) -> None:
         self.file.close()
 
-    def header(self, cwd: Path | None, scripted: bool) -> None:
-        """pi refuses to resume a session whose `cwd` is gone, so a temporary one is left out."""
-        writer = {"version": version("turnclock"), "origin": "scripted" if scripted else None}
-        place = {"cwd": str(cwd)} if cwd else {}
-        identity = {"id": str(uuid.uuid4()), "timestamp": iso_time(self.now())}
-        self._write({"type": "session", "version": 3, **identity, **place, "turnclock": writer})
+    def header(
+        self,
+        cwd: Path | None,
+        scripted: bool,
+        replayed: bool = False,
+        server: str | None = None,
+        at: int | None = None,
+    ) -> None:
+        """pi refuses to resume a session whose `cwd` is gone, so a temporary one is left out.
 
-    def prompt(self, text: str) -> None:
-        now = self.now()
-        self._message(now, role="user", content=[{"type": "text", "text": text}], timestamp=now)
+        `server` names the protocol, if a server writes the log and not the agent itself.
+        """
+        writer = {"version": version("turnclock"), "origin": "scripted" if scripted else None}
+        more = {
+            key: value for key, value in {"replayed": replayed, "server": server}.items() if value
+        }
+        place = {"cwd": str(cwd)} if cwd else {}
+        identity = {"id": str(uuid.uuid4()), "timestamp": iso_time(at or self.now())}
+        self._write(
+            {"type": "session", "version": 3, **identity, **place, "turnclock": writer | more}
+        )
+
+    def prompt(self, text: str, at: int | None = None) -> None:
+        at = at or self.now()
+        self._message(at, role="user", **self._content(text), timestamp=at)
+
+    def _content(self, text: str, *more: object) -> dict[str, object]:
+        if self.keep_text:
+            return {"content": [{"type": "text", "text": text}, *more]}
+        return {"content": [], "chars": len(text)}
 
     def mark(self, name: str, **data: object) -> None:
         self._entry(self.now(), "custom", customType=f"turnclock.{name}", data=data)
 
-    def reply(self, reply: Reply) -> None:
+    def reply(self, reply: Reply, api: str = "anthropic-messages", was_read: bool = True) -> None:
         usage, error = reply.usage, reply.error
         tokens = {
             "input": usage.input,
@@ -68,10 +95,12 @@ class LogWriter:
         # pi needs a cost. Zero is its own way to say that it knows none.
         cost = dict.fromkeys((*tokens, "total"), 0)
         totals = {"cacheWrite1h": usage.cache_write_1h, "totalTokens": sum(tokens.values())}
+        totals |= {"reasoning": usage.reasoning} if usage.reasoning else {}
         optional = {
             "rawStopReason": reply.raw_stop,
             "responseId": reply.id,
-            "errorMessage": error and error.message,
+            "errorMessage": error and (error.message if self.keep_text else error.failure),
+            "unread": None if was_read else True,
             "failure": error and error.failure,
             "status": error and error.status,
             "ttft": None if reply.first_token is None else reply.first_token - reply.start,
@@ -79,9 +108,11 @@ class LogWriter:
         self._message(
             reply.end,
             role="assistant",
-            content=[_pi_block(part) for part in reply.parts],
-            api="anthropic-messages",
-            provider="anthropic",
+            content=[
+                _pi_block(part) if self.keep_text else _without_text(part) for part in reply.parts
+            ],
+            api=api,
+            provider=api.partition("-")[0],
             model=reply.model,
             usage={**tokens, **totals, "cost": cost},
             stopReason=reply.stop,
@@ -90,18 +121,18 @@ class LogWriter:
             **{key: value for key, value in optional.items() if value is not None},
         )
 
-    def result(self, call: ToolUse, output: ToolOutput, start: int, end: int) -> None:
+    def result(self, call: ToolUse, output: ToolOutput, start: int | None, end: int) -> None:
+        """Without a start, the call is known only to lie between its reply and `end`."""
         images = [{"type": "image", "mimeType": kind, "data": data} for kind, data in output.images]
         self._message(
             end,
             role="toolResult",
             toolCallId=call.id,
             toolName=call.name,
-            content=[{"type": "text", "text": output.text}, *images],
+            **self._content(output.text, *images),
             isError=output.is_error,
             details=output.details,
-            startedAt=start,
-            durationMs=end - start,
+            **({} if start is None else {"startedAt": start, "durationMs": end - start}),
             timestamp=end,
         )
 
@@ -111,6 +142,7 @@ class LogWriter:
     def _entry(self, at: int, kind: str, **fields: object) -> None:
         """pi follows `parentId` back from the last line, so every entry is in the chain."""
         ids = {"id": uuid.uuid4().hex[:12], "parentId": self.parent}
+        fields |= {"thread": self.thread} if self.thread else {}
         self._write({"type": kind, **ids, "timestamp": iso_time(at), **fields})
         self.parent = ids["id"]
 
@@ -137,6 +169,15 @@ def _pi_block(part: ReplyPart) -> dict[str, Any]:
             return block | {"redacted": True} if redacted else block
         case Opaque(block):
             return block
+
+
+def _without_text(part: ReplyPart) -> dict[str, Any]:
+    """A command's name holds no argument, so it stays."""
+    if isinstance(part, ToolUse):
+        name = command_name(shell_line(part.input)) if isinstance(part.input, dict) else None
+        return _pi_block(ToolUse(part.id, part.name, {"command": name} if name else {}))
+    is_said = isinstance(part, Text) and part.text.strip()
+    return _pi_block(Text("[omitted]") if is_said else Thinking("", ""))
 
 
 def new_log_path() -> Path:

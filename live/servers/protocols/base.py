@@ -1,0 +1,118 @@
+"""What each protocol's module provides, and the pieces that they share."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import orjson
+
+from turnclock.analyzer.sources.untyped import loose_json, text_field
+from turnclock.live.conversation.messages import Message, Reply, Text, ToolResult, ToolUse
+
+Json = dict[str, Any]
+_PIECES = 3
+_EVENT_END = re.compile(rb"\r?\n\r?\n")
+
+
+@dataclass(slots=True)
+class Asked:
+    """A request, in no protocol's form."""
+
+    model: str
+    messages: list[Message]
+    stream: bool
+    wants_usage: bool = True
+    follows: str | None = None
+    """The id of the reply that it continues, where the provider keeps the history."""
+
+    @property
+    def first_prompt(self) -> str:
+        first = next((message for message in self.messages if message.role == "user"), None)
+        return (
+            "\n".join(part.text for part in first.parts if isinstance(part, Text)) if first else ""
+        )
+
+    @property
+    def news(self) -> list[Text | ToolResult]:
+        """What was added since the model last spoke."""
+        roles = [message.role for message in self.messages]
+        start = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
+        parts = (part for message in self.messages[start:] for part in message.parts)
+        return [part for part in parts if isinstance(part, Text | ToolResult)]
+
+
+@dataclass(slots=True)
+class Stream:
+    """A reply's events. Only those of `body` are spread over the time of writing."""
+
+    opening: list[bytes]
+    body: list[bytes]
+    closing: list[bytes]
+
+
+class WireProtocol(Protocol):
+    API: str
+    SHOWS_TOOL_ERRORS: bool
+
+    def read_request(self, body: Json) -> Asked: ...
+
+    def whole(self, reply: Reply) -> Json: ...
+
+    def stream(self, reply: Reply, asked: Asked) -> Stream: ...
+
+    def error(self, status: int, message: str) -> Json: ...
+
+    def error_event(self, message: str) -> bytes: ...
+
+    def is_output(self, event: Json) -> bool: ...
+
+    def gathered(self, events: list[Json]) -> tuple[Json, bool]:
+        """A stream's events as the body of a whole reply, and whether the stream came to
+        its end.
+        """
+
+    def read_reply(self, body: Json, reply: Reply) -> None: ...
+
+
+def event(data: Json, named: bool = True) -> bytes:
+    name = b"event: %s\n" % data["type"].encode() if named else b""
+    return b"%sdata: %s\n\n" % (name, orjson.dumps(data))
+
+
+def events_in(chunks: list[tuple[int, bytes]]) -> Iterator[tuple[int, Json]]:
+    """Each server-sent event that holds a JSON object, with the time of its last byte."""
+    rest = b""
+    for at, chunk in chunks:
+        *blocks, rest = _EVENT_END.split(rest + chunk)
+        for block in blocks:
+            lines = (line[5:] for line in block.splitlines() if line.startswith(b"data:"))
+            if isinstance(data := loose_json(b"\n".join(lines)), dict):
+                yield at, data
+
+
+def pieces(text: str) -> list[str]:
+    size = len(text) // _PIECES + 1
+    return [text[at : at + size] for at in range(0, len(text), size)]
+
+
+def text_of(content: object) -> str:
+    """Content is a string, or a list of parts of which some have text."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, (text_field(part, "text") for part in content)))
+    return content if isinstance(content, str) else ""
+
+
+def arguments_of(call: ToolUse) -> str:
+    return orjson.dumps(call.input).decode()
+
+
+def openai_error(status: int, message: str) -> Json:
+    kind = (
+        "server_error"
+        if status >= 500
+        else "rate_limit_error"
+        if status == 429
+        else "invalid_request_error"
+    )
+    return {"error": {"message": message, "type": kind, "param": None, "code": None}}

@@ -1,0 +1,165 @@
+"""OpenAI's Chat Completions API."""
+
+import time
+from collections import defaultdict
+
+from turnclock.analyzer.model.session import StopReason, Usage
+from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.live.conversation.messages import (
+    Message,
+    Reply,
+    ReplyPart,
+    Text,
+    Thinking,
+    ToolOutput,
+    ToolResult,
+    ToolUse,
+)
+from turnclock.live.servers.protocols.base import (
+    Asked,
+    Json,
+    Stream,
+    arguments_of,
+    event,
+    openai_error,
+    pieces,
+    text_of,
+)
+
+API, SHOWS_TOOL_ERRORS = "openai-completions", False
+error = openai_error
+_REASONS = {"toolUse": "tool_calls", "length": "length", "error": "content_filter"}
+_STOPS: dict[str | None, StopReason] = {"length": "length", "content_filter": "error"}
+_TEXTS = ("content", "reasoning_content", "refusal")
+
+
+def read_request(body: Json) -> Asked:
+    messages = []
+    for sent in body["messages"]:
+        if sent["role"] == "tool":
+            messages.append(
+                Message(
+                    "user", [ToolResult(sent["tool_call_id"], ToolOutput(text_of(sent["content"])))]
+                )
+            )
+        elif sent["role"] in ("user", "assistant"):
+            messages.append(Message(sent["role"], [*_parts(sent)]))
+    wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
+    return Asked(body["model"], messages, bool(body.get("stream")), wants_usage)
+
+
+def _parts(message: Json) -> list[ReplyPart]:
+    parts: list[ReplyPart] = (
+        [Thinking(thought, "")] if (thought := message.get("reasoning_content")) else []
+    )
+    parts += (
+        [Text(text)] if (text := text_of(message.get("content") or message.get("refusal"))) else []
+    )
+    for call in message.get("tool_calls") or ():
+        parts.append(
+            ToolUse(call["id"], call["function"]["name"], loose_json(call["function"]["arguments"]))
+        )
+    return parts
+
+
+def _envelope(reply: Reply, kind: str, choices: list[Json]) -> Json:
+    return {
+        "id": reply.id,
+        "object": kind,
+        "created": int(time.time()),
+        "model": reply.model,
+        "choices": choices,
+    }
+
+
+def _usage(usage: Usage) -> Json:
+    prompt, output = usage.input + usage.cache_read + usage.cache_write, usage.output or 0
+    counts = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output}
+    return {**counts, "prompt_tokens_details": {"cached_tokens": usage.cache_read}}
+
+
+def _call(call: ToolUse, arguments: str) -> Json:
+    return {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": arguments},
+    }
+
+
+def whole(reply: Reply) -> Json:
+    message: Json = {"role": "assistant", "content": None if reply.calls else ""}
+    for part in reply.parts:
+        if isinstance(part, Text | Thinking):
+            message["content" if isinstance(part, Text) else "reasoning_content"] = part.text
+    if reply.calls:
+        message["tool_calls"] = [_call(call, arguments_of(call)) for call in reply.calls]
+    choice = {"index": 0, "message": message, "finish_reason": _REASONS.get(reply.stop, "stop")}
+    return _envelope(reply, "chat.completion", [choice]) | {"usage": _usage(reply.usage)}
+
+
+def stream(reply: Reply, asked: Asked) -> Stream:
+    def chunk(delta: Json, reason: str | None = None) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        return event(_envelope(reply, "chat.completion.chunk", [choice]), named=False)
+
+    deltas: list[Json] = [
+        {"content" if isinstance(part, Text) else "reasoning_content": piece}
+        for part in reply.parts
+        if isinstance(part, Text | Thinking)
+        for piece in pieces(part.text)
+    ]
+    for index, call in enumerate(reply.calls):
+        deltas.append({"tool_calls": [{"index": index, **_call(call, "")}]})
+        deltas += [
+            {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+            for piece in pieces(arguments_of(call))
+        ]
+    usage = _envelope(reply, "chat.completion.chunk", []) | {"usage": _usage(reply.usage)}
+    closing = [
+        chunk({}, _REASONS.get(reply.stop, "stop")),
+        *[event(usage, named=False)] * asked.wants_usage,
+        b"data: [DONE]\n\n",
+    ]
+    return Stream([chunk({"role": "assistant", "content": ""})], [*map(chunk, deltas)], closing)
+
+
+def error_event(message: str) -> bytes:
+    return event(error(529, message), named=False)
+
+
+def is_output(event: Json) -> bool:
+    deltas = (choice.get("delta") or {} for choice in event.get("choices") or ())
+    return any(delta.get(key) for delta in deltas for key in (*_TEXTS, "reasoning", "tool_calls"))
+
+
+def gathered(events: list[Json]) -> tuple[Json, bool]:
+    body: Json = {}
+    texts, reason = dict.fromkeys(_TEXTS, ""), None
+    calls: dict[int, Json] = defaultdict(
+        lambda: {"id": "", "function": {"name": "", "arguments": ""}}
+    )
+    for item in events:
+        body |= {key: item[key] for key in ("id", "model", "usage") if item.get(key)}
+        for choice in (choice for choice in item.get("choices") or () if not choice.get("index")):
+            delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
+            texts = {key: text + (delta.get(key) or "") for key, text in texts.items()}
+            for piece in delta.get("tool_calls") or ():
+                call, more = calls[piece.get("index", 0)], piece.get("function") or {}
+                call["id"] = piece.get("id") or call["id"]
+                call["function"]["name"] = more.get("name") or call["function"]["name"]
+                call["function"]["arguments"] += more.get("arguments") or ""
+    message = {**texts, "tool_calls": [*calls.values()]}
+    return body | {"choices": [{"message": message, "finish_reason": reason}]}, reason is not None
+
+
+def read_reply(body: Json, reply: Reply) -> None:
+    choice, usage = body["choices"][0], body.get("usage") or {}
+    reply.parts, reply.raw_stop = _parts(choice["message"]), choice.get("finish_reason")
+    reply.stop = _STOPS.get(reply.raw_stop, "stop")
+    read = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
+    reply.usage = Usage(
+        max(0, int(usage.get("prompt_tokens") or 0) - read),
+        int(usage.get("completion_tokens") or 0),
+        read,
+    )
+    reply.usage.reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")

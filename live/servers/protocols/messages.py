@@ -1,0 +1,198 @@
+"""Anthropic's Messages API."""
+
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
+from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.live.conversation.messages import (
+    Message,
+    Opaque,
+    Part,
+    Reply,
+    ReplyPart,
+    Text,
+    Thinking,
+    ToolOutput,
+    ToolResult,
+    ToolUse,
+)
+from turnclock.live.servers.protocols.base import (
+    Asked,
+    Json,
+    Stream,
+    arguments_of,
+    event,
+    pieces,
+    text_of,
+)
+
+API, SHOWS_TOOL_ERRORS = "anthropic-messages", True
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+_GROWING = ("text", "thinking", "signature", "partial_json")
+
+
+def read_request(body: Json) -> Asked:
+    messages = [
+        Message(
+            m["role"],
+            [Text(m["content"])] if isinstance(m["content"], str) else [*map(_sent, m["content"])],
+        )
+        for m in body["messages"]
+        if m["role"] in ("user", "assistant")
+    ]
+    return Asked(body["model"], messages, bool(body.get("stream")))
+
+
+def _sent(block: Json) -> Part:
+    if block["type"] != "tool_result":
+        return _part(block)
+    return ToolResult(
+        block["tool_use_id"], ToolOutput(text_of(block.get("content")), bool(block.get("is_error")))
+    )
+
+
+def _part(block: Json) -> ReplyPart:
+    match block["type"]:
+        case "text":
+            return Text(block["text"])
+        case "thinking":
+            return Thinking(block["thinking"], block.get("signature", ""))
+        case "tool_use":
+            partial = block.get("partial_json")
+            return ToolUse(
+                block["id"], block["name"], loose_json(partial) if partial else block["input"]
+            )
+    return Opaque(block)
+
+
+def _block(part: ReplyPart) -> Json:
+    match part:
+        case Text(text):
+            return {"type": "text", "text": text}
+        case Thinking(text, signature):
+            return {"type": "thinking", "thinking": text, "signature": signature}
+        case ToolUse(call_id, name, arguments):
+            return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+        case Opaque(block):
+            return block
+
+
+def whole(reply: Reply) -> Json:
+    usage = reply.usage
+    return {
+        "id": reply.id,
+        "type": "message",
+        "role": "assistant",
+        "model": reply.model,
+        "content": [*map(_block, reply.parts)],
+        "stop_reason": reply.raw_stop,
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": usage.input,
+            "output_tokens": usage.output,
+            "cache_read_input_tokens": usage.cache_read,
+            "cache_creation_input_tokens": usage.cache_write,
+        },
+    }
+
+
+def stream(reply: Reply, asked: Asked) -> Stream:
+    message, body = whole(reply), []
+    for index, part in enumerate(reply.parts):
+        empty, deltas = _in_pieces(part)
+        body.append(
+            {"type": "content_block_start", "index": index, "content_block": _block(part) | empty}
+        )
+        body += [
+            {"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas
+        ]
+        body.append({"type": "content_block_stop", "index": index})
+    message |= {
+        "content": [],
+        "stop_reason": None,
+        "usage": message["usage"] | {"output_tokens": 1},
+    }
+    end = {"delta": {"stop_reason": reply.raw_stop}, "usage": {"output_tokens": reply.usage.output}}
+    closing = [event({"type": "message_delta", **end}), event({"type": "message_stop"})]
+    return Stream(
+        [event({"type": "message_start", "message": message})], [*map(event, body)], closing
+    )
+
+
+def _in_pieces(part: ReplyPart) -> tuple[Json, list[Json]]:
+    """The fields that a block starts without, and the deltas that fill them."""
+    match part:
+        case Text(text):
+            return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(text)]
+        case Thinking(text, signature):
+            deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(text)]
+            return {"thinking": "", "signature": ""}, [
+                *deltas,
+                {"type": "signature_delta", "signature": signature},
+            ]
+        case ToolUse():
+            return {"input": {}}, [
+                {"type": "input_json_delta", "partial_json": piece}
+                for piece in pieces(arguments_of(part))
+            ]
+    return {}, []
+
+
+def error(status: int, message: str) -> Json:
+    return {
+        "type": "error",
+        "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message},
+    }
+
+
+def error_event(message: str) -> bytes:
+    return event(error(529, message))
+
+
+def is_output(event: Json) -> bool:
+    return str(event.get("type")).startswith("content_block")
+
+
+def gathered(events: list[Json]) -> tuple[Json, bool]:
+    message: Json = {"usage": {}}
+    blocks: dict[int, Json] = {}
+    for item in events:
+        match item.get("type"):
+            case "message_start":
+                message |= item["message"]
+            case "content_block_start":
+                blocks[item["index"]] = item["content_block"]
+            case "content_block_delta":
+                block, delta = blocks[item["index"]], item["delta"]
+                block |= {
+                    key: (block.get(key) or "") + delta[key] for key in _GROWING if key in delta
+                }
+            case "message_delta":
+                message["stop_reason"] = item["delta"].get("stop_reason")
+                message["usage"] |= {
+                    key: n for key, n in item.get("usage", {}).items() if n is not None
+                }
+    return message | {"content": [*blocks.values()]}, any(
+        e.get("type") == "message_stop" for e in events
+    )
+
+
+def read_reply(body: Json, reply: Reply) -> None:
+    usage = body.get("usage") or {}
+    reply.parts, reply.raw_stop = [*map(_part, body["content"])], body.get("stop_reason")
+    reply.stop = ANTHROPIC_STOPS.get(reply.raw_stop, "stop")
+    names = (
+        "input_tokens",
+        "output_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    )
+    uncached, output, read, written = (int(usage.get(name) or 0) for name in names)
+    for_an_hour = int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0)
+    reply.usage = Usage(uncached, output, read, written, for_an_hour)

@@ -1,0 +1,192 @@
+"""OpenAI's Responses API."""
+
+import time
+from collections.abc import Iterator
+from itertools import count
+
+from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.live.conversation.messages import (
+    Message,
+    Reply,
+    ReplyPart,
+    Text,
+    Thinking,
+    ToolOutput,
+    ToolResult,
+    ToolUse,
+)
+from turnclock.live.servers.protocols.base import (
+    Asked,
+    Json,
+    Stream,
+    arguments_of,
+    event,
+    openai_error,
+    pieces,
+    text_of,
+)
+
+API, SHOWS_TOOL_ERRORS = "openai-responses", False
+error = openai_error
+_CUT_SHORT = {"length": "max_output_tokens", "error": "content_filter"}
+_ENDS = ("response.completed", "response.incomplete")
+
+
+def read_request(body: Json) -> Asked:
+    given, messages = body["input"], []
+    for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+        if item.get("type", "").endswith("_output") and "call_id" in item:
+            messages.append(
+                Message(
+                    "user", [ToolResult(item["call_id"], ToolOutput(text_of(item.get("output"))))]
+                )
+            )
+        elif item.get("role") == "user":
+            messages.append(Message("user", [Text(text_of(item["content"]))]))
+        elif item.get("role") in ("assistant", None) and (part := _part(item)):
+            messages.append(Message("assistant", [part]))
+    return Asked(
+        body["model"], messages, bool(body.get("stream")), follows=body.get("previous_response_id")
+    )
+
+
+def _part(item: Json) -> ReplyPart | None:
+    match item.get("type", "message"):
+        case "message":
+            return Text(text_of(item["content"]))
+        case "reasoning":
+            return Thinking(text_of(item.get("summary")), "")
+        case "function_call" | "custom_tool_call":
+            return ToolUse(
+                item["call_id"],
+                item["name"],
+                loose_json(item.get("arguments") or item.get("input") or ""),
+            )
+    return None
+
+
+def _item(part: ReplyPart, name: str) -> Json:
+    if isinstance(part, ToolUse):
+        call = {"call_id": part.id, "name": part.name, "arguments": arguments_of(part)}
+        return {"type": "function_call", "id": f"fc_{name}", "status": "completed", **call}
+    if isinstance(part, Thinking):
+        return {
+            "type": "reasoning",
+            "id": f"rs_{name}",
+            "summary": [{"type": "summary_text", "text": part.text}],
+        }
+    text = {
+        "type": "output_text",
+        "text": part.text if isinstance(part, Text) else "",
+        "annotations": [],
+    }
+    return {
+        "type": "message",
+        "id": f"msg_{name}",
+        "status": "completed",
+        "role": "assistant",
+        "content": [text],
+    }
+
+
+def whole(reply: Reply) -> Json:
+    usage, why = reply.usage, _CUT_SHORT.get(reply.stop)
+    sent, output = usage.input + usage.cache_read + usage.cache_write, usage.output or 0
+    return {
+        "id": reply.id,
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": reply.model,
+        "status": "incomplete" if why else "completed",
+        "incomplete_details": why and {"reason": why},
+        "output": [_item(part, f"{reply.id}_{index}") for index, part in enumerate(reply.parts)],
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": sent,
+            "input_tokens_details": {"cached_tokens": usage.cache_read},
+            "output_tokens": output,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": sent + output,
+        },
+    }
+
+
+def stream(reply: Reply, asked: Asked) -> Stream:
+    response, numbers = whole(reply), count()
+
+    def numbered(kind: str, fields: Json) -> bytes:
+        return event({"type": f"response.{kind}", "sequence_number": next(numbers), **fields})
+
+    opening = [
+        numbered(
+            "created",
+            {"response": response | {"status": "in_progress", "output": [], "usage": None}},
+        )
+    ]
+    body = [
+        numbered(kind, {"output_index": index, "item_id": item["id"], **fields})
+        for index, item in enumerate(response["output"])
+        for kind, fields in _item_events(item)
+    ]
+    return Stream(opening, body, [numbered(response["status"], {"response": response})])
+
+
+def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
+    if item["type"] == "function_call":
+        yield "output_item.added", {"item": item | {"arguments": "", "status": "in_progress"}}
+        yield from (
+            ("function_call_arguments.delta", {"delta": piece})
+            for piece in pieces(item["arguments"])
+        )
+        yield "function_call_arguments.done", {"arguments": item["arguments"], "name": item["name"]}
+    else:
+        key, of_part, of_text = (
+            ("content", "content_part", "output_text")
+            if item["type"] == "message"
+            else ("summary", "reasoning_summary_part", "reasoning_summary_text")
+        )
+        part, place = item[key][0], {f"{key}_index": 0, "logprobs": []}
+        yield "output_item.added", {"item": item | {key: []}}
+        yield f"{of_part}.added", {**place, "part": part | {"text": ""}}
+        yield from (
+            (f"{of_text}.delta", {**place, "delta": piece}) for piece in pieces(part["text"])
+        )
+        yield f"{of_text}.done", {**place, "text": part["text"]}
+        yield f"{of_part}.done", {**place, "part": part}
+    yield "output_item.done", {"item": item}
+
+
+def error_event(message: str) -> bytes:
+    said = {"code": "server_error", "message": message}
+    return event({"type": "error", **said, "error": said})
+
+
+def is_output(event: Json) -> bool:
+    """An item of reasoning is announced long before any of it is written."""
+    return str(event.get("type")).endswith((".delta", "output_item.done"))
+
+
+def gathered(events: list[Json]) -> tuple[Json, bool]:
+    last: Json = next((item for item in reversed(events) if "response" in item), {"response": {}})
+    done = [item["item"] for item in events if item.get("type") == "response.output_item.done"]
+    return last["response"] | {"output": last["response"].get("output") or done}, last.get(
+        "type"
+    ) in _ENDS
+
+
+def read_reply(body: Json, reply: Reply) -> None:
+    usage = body.get("usage") or {}
+    reply.parts = [*filter(None, map(_part, body["output"]))]
+    why = (body.get("incomplete_details") or {}).get("reason")
+    reply.raw_stop = why or body.get("status")
+    reply.stop = "stop" if why is None else "length" if why == _CUT_SHORT["length"] else "error"
+    read = int((usage.get("input_tokens_details") or {}).get("cached_tokens") or 0)
+    reply.usage = Usage(
+        max(0, int(usage.get("input_tokens") or 0) - read),
+        int(usage.get("output_tokens") or 0),
+        read,
+    )
+    reply.usage.reasoning = (usage.get("output_tokens_details") or {}).get("reasoning_tokens")

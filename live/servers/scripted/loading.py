@@ -1,0 +1,142 @@
+"""A script from a file: one that somebody wrote, or the replies of a saved session."""
+
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from turnclock.analyzer.metrics.turns import backoff, retries_of
+from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
+from turnclock.analyzer.model.session import Request, Session
+from turnclock.analyzer.pipeline.discover import discover
+from turnclock.analyzer.pipeline.group import group
+from turnclock.analyzer.pipeline.merge import merge
+from turnclock.analyzer.pipeline.read import read
+from turnclock.analyzer.readers.agent import Keep
+from turnclock.analyzer.readers.excerpts import main_argument
+from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
+from turnclock.analyzer.settings.userfiles import load_written
+from turnclock.live.servers.scripted.script import Recording, Script, Step
+
+_STATUSES = {
+    "rate-limit": 429,
+    "overloaded": 529,
+    "server": 500,
+    "auth": 401,
+    "quota": 402,
+    "bad-request": 400,
+}
+_RETRIED_STATUSES = (408, 409, 429)
+_DELAYS = ("first_token_ms", "duration_ms", "retry_after_ms")
+_CONTINUE = "Go on."
+
+
+def load_script(path: Path, pace: float = 1) -> Script:
+    """`pace` multiplies every delay."""
+    is_log = is_named_like_a_log(path)
+    with suppress(UnreadableLog):
+        is_log |= path.is_file() and bool(identify(path))
+    script = _of_session(_session_in(path), path) if is_log else load_written(Script, path)
+    return script if pace == 1 else script.changed(partial(_paced, pace))
+
+
+def foreign_calls(script: Script | None) -> list[str]:
+    """What a user should see before another agent's calls are run on this machine."""
+    if not (script and script.recording and script.recording.is_foreign):
+        return []
+    calls = (call for step in script.replies for call in step.tool_calls)
+    return list(
+        dict.fromkeys(
+            f"{c.name}: {c.input.get('command') or main_argument(c.input, False) or c.input}"
+            for c in calls
+        )
+    )
+
+
+def _paced(pace: float, step: Step) -> Step:
+    delays = {name: ms * pace for name in _DELAYS if (ms := getattr(step, name)) is not None}
+    return step.model_copy(update=delays)
+
+
+def _session_in(path: Path) -> Session:
+    with ExitStack() as cleanup:
+        found = discover([path], None, cleanup)
+        sessions = [
+            s
+            for own in group(found.logs)
+            for s in merge(own, read(own.logs(), Keep.TEXT), False, {})
+        ]
+    if found.skipped or len(sessions) != 1:
+        why = (
+            found.skipped[0]["reason"]
+            if found.skipped
+            else f"holds {len(sessions)} sessions, and a script is one"
+        )
+        raise TurnclockError(f"{path}: {why}")
+    return sessions[0]
+
+
+def _of_session(session: Session, path: Path) -> Script:
+    """An interrupted request is left out, and so is a failure that the user got past by hand."""
+    retries = retries_of(session)
+    played = [
+        request
+        for request in session.requests
+        if request.stop not in (None, "aborted", "error")
+        or request in retries
+        or (request.stop == "error" and request is session.requests[-1])
+    ]
+    if not played or not session.lists_every_request or any(r.has_text is None for r in played):
+        raise TurnclockError(f"{path}: does not hold the model's replies, so it cannot be a script")
+    prompts, is_open, last = [], False, None
+    for request in played:
+        if not is_open:
+            prompts.append(
+                (request.prompt and request.prompt is not last and request.prompt.text) or _CONTINUE
+            )
+        is_open, last = (
+            bool(request.calls) or request.stop == "error" or request.paused,
+            request.prompt,
+        )
+    steps = [_step(request, retries.get(request)) for request in played]
+    if played[-1].calls and played[-1].stop != "error":
+        steps.append(Step(text="The recording ends here."))
+    recording = Recording(
+        next((request.model for request in played if request.model), None),
+        [str(prompt) for prompt in prompts],
+        [[bool(call.is_error) for call in request.calls] for request in played],
+        session.seen_by_server or not (session.agent_version or "").startswith("turnclock"),
+    )
+    return Script.recorded(steps, recording)
+
+
+def _step(request: Request, retry: Request | None) -> Step:
+    step: dict[str, Any] = {"durationMs": request.duration or 0}
+    if request.stop == "error":
+        status = request.status or _STATUSES.get(request.failure or "", None if retry else 400)
+        can_retry = status is not None and (status >= 500 or status in _RETRIED_STATUSES)
+        if status is None or status < 400 or (retry and not can_retry):
+            return Step.model_validate(step | {"fault": "disconnect"})
+        pause = backoff(request, retry) if retry else None
+        return Step.model_validate(
+            step | {"status": status, "message": request.error, "retryAfterMs": pause}
+        )
+    if usage := request.usage:
+        step["usage"] = {
+            "input": usage.input,
+            "output": usage.output or 0,
+            "cacheRead": usage.cache_read,
+            "cacheWrite": usage.cache_write,
+        }
+    calls = [
+        {"name": c.name, "input": c.args if isinstance(c.args, dict) else {}} for c in request.calls
+    ]
+    reason = (
+        "pause_turn"
+        if request.paused
+        else "max_tokens"
+        if request.stop == "length" and not calls
+        else None
+    )
+    step |= {"text": "\n".join(request.texts) or None, "toolCalls": calls, "stopReason": reason}
+    return Step.model_validate(step | {"firstTokenMs": request.first_token_ms or 0})

@@ -1,0 +1,51 @@
+"""`turnclock mock`."""
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from turnclock.cli import options
+from turnclock.cli.streams import emit, say, wait_for_stop
+
+NAME = "mock"
+
+
+def command(
+    path: Annotated[Path, typer.Argument(metavar="SCRIPT", help="A script or a saved session.")],
+    port: options.Port = 0,
+    log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the requests as a session log.")
+    ] = None,
+    pace: options.Pace = 1,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do not list a saved session's calls.")
+    ] = False,
+) -> None:
+    """Serve a scripted model to any agent.
+
+    It speaks Anthropic's Messages and OpenAI's Chat Completions and Responses.
+    The first line on stdout is its URL.
+    """
+    from turnclock.cli.consent import list_calls
+    from turnclock.live.servers.loopback import base_urls
+    from turnclock.live.servers.scripted.loading import foreign_calls, load_script
+    from turnclock.live.servers.scripted.server import serving
+    from turnclock.live.servers.server_log import ServerLog
+
+    script = load_script(path, pace)
+    with ExitStack() as stack:
+        written = log and stack.enter_context(
+            closing(ServerLog(log, True, True, script.recording is not None))
+        )
+        url = stack.enter_context(serving(script, log=written or None, port=port)).url
+
+        def announce() -> None:
+            emit([f"{url}\n".encode()])
+            if (calls := foreign_calls(script)) and not yes:
+                list_calls(calls)
+            variables = " ".join(f"{name}={value}" for name, value in base_urls(url).items())
+            say(f"Start your agent with {variables} and any key. Press Ctrl-C to stop.")
+
+        wait_for_stop(announce)
