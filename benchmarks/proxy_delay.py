@@ -45,10 +45,8 @@ def main() -> None:
                 added = [-first_token_ms(one) + first_token_ms(other) for _ in range(_ROUNDS)]
                 proxy.kill()
             mock.terminate()
-    print(
-        f"added to the first token: median {median(added):.1f} ms, p95 {
-            quantiles(added, n=20)[-1]:.1f} ms"
-    )
+    high = quantiles(added, n=20)[-1]
+    print(f"added to the first token: median {median(added):.1f} ms, p95 {high:.1f} ms")
 
 
 if __name__ == "__main__":

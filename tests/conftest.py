@@ -20,7 +20,7 @@ AGENT_VARIABLES = (
     "COPILOT_",
     "QWEN_",
     "OPENCODE_",
-    "TURNCLOCK_",
+    "TURNCLOCK_CACHE_DIR",
     "OTEL_",
     "OPENAI_",
 )

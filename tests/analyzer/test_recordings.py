@@ -71,7 +71,8 @@ def test_a_log_agrees_with_its_truth(recording):
     for figure, (reported, expected) in pairs.items():
         assert truth.is_blind(figure) or reported == expected, figure
     for event, call in replay.calls:
-        if call["end_ms"] and call["output_chars"] is not None:
+        is_unknowable = truth.is_blind("outputChars") and event["outputChars"] is None
+        if call["end_ms"] and call["output_chars"] is not None and not is_unknowable:
             assert event["outputChars"] == call["output_chars"] - (call.get("reminder_chars") or 0)
     if len(sessions) == 1 and (waits := truth.facts.get("waits")):
         waited = sum(wait["end_ms"] - wait["start_ms"] for wait in waits)

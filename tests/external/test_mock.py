@@ -1,13 +1,15 @@
 """Real agents finish a turn against `turnclock mock`."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.builders import session_of, spawn
+from tests.external.helpers import program
+
+pytestmark = pytest.mark.external
 
 
 def pi(url):
@@ -20,7 +22,7 @@ def pi(url):
     folder = Path.home() / ".pi/agent"
     folder.mkdir(parents=True)
     (folder / "models.json").write_text(json.dumps({"providers": {"mock": provider}}))
-    return ["pi", "--provider", "mock", "--model", "m", "-p", "Go"]
+    return [program("PI"), "--provider", "mock", "--model", "m", "-p", "Go"]
 
 
 def codex(url):
@@ -31,7 +33,7 @@ def codex(url):
         "-m",
         "gpt-5.5",
     ]
-    return ["codex", "exec", "-c", provider, "-c", "model_provider=mock", *options, "Go"]
+    return [program("CODEX"), "exec", "-c", provider, "-c", "model_provider=mock", *options, "Go"]
 
 
 @pytest.mark.parametrize(
@@ -42,8 +44,6 @@ def codex(url):
     ],
 )
 def test_a_real_agent_finishes_a_turn(agent, call):
-    if not shutil.which(agent.__name__):
-        pytest.skip(f"this needs {agent.__name__} on PATH")
     Path("s.json").write_text(
         json.dumps({"replies": [{"thinking": "Hm", "toolCalls": [call]}, {"text": "All done"}]})
     )

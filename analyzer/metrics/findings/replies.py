@@ -19,6 +19,7 @@ _FIXED_COST_TOKENS = 150  # A request's fixed delay, in the time it takes to wri
 _HEAVY_SHARE_OF_OUTPUT = 0.4
 _HEAVY_SHARE_OF_TIME = 0.15
 _HEAVY_TOKENS = 2_000
+_UNTIMED_TOKENS = 10_000
 
 
 def slow_requests(evidence: Evidence) -> Iterator[Found]:
@@ -78,7 +79,9 @@ def heavy_reasoning(evidence: Evidence) -> Iterator[Found]:
         if i in parts
     }
     ms = round(sum(times.values())) if times else None
-    is_brief = ms is not None and ms < _HEAVY_SHARE_OF_TIME * evidence.active_ms
+    is_brief = (
+        tokens < _UNTIMED_TOKENS if ms is None else ms < _HEAVY_SHARE_OF_TIME * evidence.active_ms
+    )
     if tokens < _HEAVY_SHARE_OF_OUTPUT * output or is_brief:
         return
     saves = Tokens()

@@ -65,6 +65,7 @@ _SPELLINGS = {
         "llm.token_count.prompt_details.cache_write",
     ),
     "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": (),
+    "openai.response.service_tier": ("gen_ai.openai.response.service_tier",),
     "http.request.resend_count": (),
     STATUS: ("http.status_code",),
 }

@@ -34,7 +34,7 @@ from turnclock.analyzer.readers.otel.dialects import (
     result_of,
 )
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start, tier_of
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.untyped import loose_json
 
@@ -252,7 +252,10 @@ def _usage(span: Signal, prefix: str = "gen_ai.usage") -> Usage | None:
     # The conventions count cached tokens inside the input. Some instrumentations do not.
     uncached = total - read - written if total >= read + written else total
     for_an_hour = span.count("anthropic.usage.cache_creation.ephemeral_1h_input_tokens") or 0
-    return Usage(uncached, output, read, written, min(for_an_hour, written), _model(span))
+    usage = Usage(uncached, output, read, written, min(for_an_hour, written), _model(span))
+    usage.reasoning = span.count(f"{prefix}.reasoning.output_tokens")
+    usage.tier = tier_of(span.text("openai.response.service_tier"))
+    return usage
 
 
 def _listed(text: str | None, shape: type[_Choice]) -> list[_Choice]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.settings.userfiles import load_written
@@ -205,6 +205,12 @@ def _tool(client: Any, listed: Any) -> Tool:
                 listed.name, arguments, read_timeout_seconds=_CALL_SECONDS
             )
         except Exception as error:  # Whatever a server does wrong, the turn goes on.
+            # The SDK refuses a result without `content`, but its error holds that result.
+            sent = error.errors()[0]["input"] if isinstance(error, ValidationError) else None
+            if isinstance(sent, dict) and "structuredContent" in sent:
+                return ToolOutput(
+                    orjson.dumps(sent["structuredContent"]).decode(), bool(sent.get("isError"))
+                )
             raise ToolError(f"The tool's server failed: {error}") from error
         # The API refuses an image in an error, and one that is too large.
         images = [
