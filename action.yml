@@ -34,8 +34,7 @@ runs:
     - id: python
       uses: actions/setup-python@v6
       with: {python-version: "3.12", update-environment: false}
-    - id: install
-      shell: bash
+    - shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
@@ -43,10 +42,8 @@ runs:
         cd "$RUNNER_TEMP/turnclock"
         if [ -d Scripts ]; then cd Scripts; else cd bin; fi
         ./python -m pip install --quiet "$GITHUB_ACTION_PATH"
-        echo "programs=$PWD" >>"$GITHUB_OUTPUT"
     - shell: bash
       env:
-        PROGRAMS: ${{ steps.install.outputs.programs }}
         INPUT_PATH: ${{ inputs.path }}
         INPUT_MAX: ${{ inputs.max }}
         INPUT_ALLOW: ${{ inputs.allow }}
@@ -56,4 +53,6 @@ runs:
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
-        PATH="$PROGRAMS:$PATH" bash "$GITHUB_ACTION_PATH/action.sh"
+        # On Windows, pwd gives a path without the colon that would split PATH.
+        own="$(cd "$RUNNER_TEMP" && pwd)/turnclock"
+        PATH="$own/bin:$own/Scripts:$PATH" bash "$GITHUB_ACTION_PATH/action.sh"

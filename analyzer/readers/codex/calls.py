@@ -101,7 +101,10 @@ class Calls:
             if item.tool
             else _INNER_TOOLS.get(item.type, item.type)
         )
-        call = self.thread.add_call(None, script.line, item.id, name, b"")
+        request = next(
+            (r for r in reversed(self.thread.session.requests) if script in r.calls), None
+        )
+        call = self.thread.add_call(request, script.line, item.id, name, b"")
         call.finished = call.is_error = True
         call.output_chars = 0  # The model is given only what the script prints.
         call.place(end - (item.duration.ms() if item.duration else 0), end, "measured")
