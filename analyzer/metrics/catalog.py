@@ -183,7 +183,15 @@ def _command_time(report: SessionReport, command: str | None) -> float | None:
         return None
     tables = (thread["commands"].items() for thread in threads(report))
     own = [row["totalMs"] for table in tables for name, row in table if _runs(name, command)]
-    return known_sum(own or [0])
+    shared = _shared_time(report, command)
+    return known_sum([*own, shared] if shared else own or [0])
+
+
+def _shared_time(report: SessionReport, command: str | None) -> int:
+    """The time of calls in which the command ran after another. Its own part is at most that."""
+    rows = (item for thread in threads(report) for item in thread.get("commands", {}).items())
+    others = (row["alsoRan"].items() for name, row in rows if not _runs(name, command))
+    return sum(ms for also in others for name, ms in also if _runs(name, command))
 
 
 def _runs(name: str | None, command: str | None) -> bool:
@@ -361,6 +369,8 @@ class Figure:
     def is_upper_bound(self, report: SessionReport) -> bool:
         """It can tell this without the report's lists."""
         bounds = report["bounds"]
+        if self.metric.per_command and _shared_time(report, self.tool):
+            return True
         if self.metric.per_command:
             rows = (
                 item for thread in threads(report) for item in thread.get("commands", {}).items()
@@ -393,7 +403,8 @@ class Figure:
     def names_in(self, report: SessionReport) -> set[str]:
         """The tools or commands of the session that this kind of figure can be given for."""
         if self.metric.per_command:
-            names = [name.split() for t in threads(report) for name in t.get("commands", ())]
+            rows = (item for t in threads(report) for item in t.get("commands", {}).items())
+            names = [name.split() for first, row in rows for name in (first, *row["alsoRan"])]
             return {" ".join(words[:n]) for words in names for n in range(1, len(words) + 1)}
         return {name for thread in threads(report) for name in thread["timing"]["tools"]}
 

@@ -58,4 +58,5 @@ def transcript_of(thread: Session) -> Transcript:
             CallText(c.id, c.name, c.args, c.finished, c.is_error, c.result, asked[c])
             for c in thread.calls
         ],
+        thread.omits_text,
     )

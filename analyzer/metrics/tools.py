@@ -82,11 +82,20 @@ def per_command(calls: Sequence[ToolCall]) -> dict[str, CommandTotals]:
             **_totals(group),
             "calls": len([call for call in group if not call.polls]),
             "tools": sorted({call.name for call in group}),
+            "alsoRan": _also_ran(group),
             "precision": roughest({call.precision for call in group}),
         }
         for name, group in by_command(calls).items()
     }
     return dict(sorted(totals.items(), key=lambda item: (-(item[1]["totalMs"] or 0), item[0])))
+
+
+def _also_ran(calls: list[ToolCall]) -> dict[str, int]:
+    times: dict[str, int] = {}
+    for call in calls:
+        for name in call.also_ran:
+            times[name] = times.get(name, 0) + (call.duration or 0)
+    return times
 
 
 def _totals(calls: list[ToolCall]) -> ToolTotals:

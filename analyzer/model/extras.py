@@ -45,6 +45,7 @@ class Transcript:
     answers: list[str]
     """The reply that closed each turn, without the remarks made on the way."""
     calls: list[CallText]
+    omits_text: bool = False
 
 
 @dataclass(slots=True)

@@ -20,6 +20,8 @@ from turnclock.analyzer.model.session import (
 
 SCHEMA_VERSION = 1
 NO_REQUESTS, MISSING_START = "no-requests", "missing-start"
+MISREAD = ("unknown-usage", "no-content", "totals-disagree")
+"""The warnings that say that a log's format may have changed."""
 UNNAMED_COMMAND = "(unnamed)"
 PHASES = {
     "modelMs": "model",
@@ -100,6 +102,8 @@ class ToolTotals(TypedDict):
 class CommandTotals(ToolTotals):
     tools: list[str]
     """The shell tools that ran the command or polled it."""
+    alsoRan: dict[str, int]
+    """The other commands in the same calls, each with the time of the calls that it was in."""
     precision: Precision
     """How well the least known of its times is known."""
 

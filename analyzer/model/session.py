@@ -104,6 +104,8 @@ class ToolCall(Span):
     is_shell: bool = False
     command: str | None = None
     """The program that a shell call ran, with its subcommand."""
+    also_ran: tuple[str, ...] = ()
+    """The other programs that did work in the same line of shell."""
     reads_only: bool = False
     loads_tools: bool = False
     """It adds tools to the requests that follow."""
@@ -249,6 +251,8 @@ class Session:
     """The format need not say what a reply held."""
     is_replayed: bool = False
     """Its replies, with their times and usage, were played back from a saved session."""
+    omits_text: bool = False
+    """Its writer left out the text of the conversation and the arguments of its calls."""
     seen_by_server: bool = False
     """turnclock's server wrote the log, for an agent that is not its own."""
     is_subagent: bool = False

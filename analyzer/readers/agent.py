@@ -67,6 +67,8 @@ class JsonLines(_Layout):
     reader: Callable[[Path, Head, Keep], Reader]
     mark: str | None = None
     """A record `type` that every such log has, and no other agent's."""
+    is_document: bool = False
+    """The file is one JSON value that is written whole, so it cannot be followed as it grows."""
 
 
 @dataclass(slots=True, frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from turnclock.analyzer.model.session import (
 from turnclock.analyzer.readers.agent import Keep, Tools
 from turnclock.analyzer.readers.excerpts import error_text, main_argument, shell_line, typed_text
 from turnclock.analyzer.readers.providers import classify
-from turnclock.analyzer.sources.shell import command_name, only_reads
+from turnclock.analyzer.sources.shell import command_names, only_reads
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 _TOTALS_TOLERANCE = 0.02
@@ -120,7 +120,8 @@ class Thread:
 
 
 def name_command(call: ToolCall, line: str) -> None:
-    call.is_shell, call.command = True, command_name(line)
+    names = command_names(line)
+    call.is_shell, call.command, call.also_ran = True, next(iter(names), None), names[1:]
     call.reads_only = only_reads(call.command, line)
 
 
@@ -149,6 +150,12 @@ def disagreeing_totals(logged: int, usages: Iterable[Usage | None]) -> list[Dama
 
 def tier_of(*names: str | None) -> str | None:
     return next((name for name in names if name not in (None, "standard", "default", "auto")), None)
+
+
+def left_recording(request: int) -> BlindSpot:
+    """A call that fails at once takes no time, which must not read as a saving."""
+    message = f"the rerun left its recording at request {request}, where a call failed that had not"
+    return BlindSpot("left-recording", ("wallMs", "activeMs", "toolWallMs", "outputChars"), message)
 
 
 def hidden_retries(message: str) -> BlindSpot:

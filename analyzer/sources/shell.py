@@ -42,6 +42,7 @@ _LAUNCHERS = {
     "npx": "-p --package",
     "bunx": "-p --package",
     "uvx": "--from --with -p --python",
+    "coverage run": "--source --include --omit --rcfile",
     "poetry run": "",
     "pipenv run": "",
     "pdm run": "",
@@ -112,15 +113,21 @@ def programs_in(command: str) -> list[str]:
     return [words[0] for words in _commands(command, 0)]
 
 
-@lru_cache(maxsize=1024)
 def command_name(command: str) -> str | None:
-    """The program that does the work, with its subcommand: `pytest`, `git status`.
+    """The program that does the work, with its subcommand: `pytest`, `git status`."""
+    return next(iter(command_names(command)), None)
+
+
+@lru_cache(maxsize=1024)
+def command_names(command: str) -> tuple[str, ...]:
+    """That program, and then the others that do work of their own.
 
     Changing folder and the like come last, and commands that only prepare or filter come next to
     last.
     """
-    names = [name for words in _commands(command, 0) if (name := _name(words))]
-    return min(names, key=_rank, default=None)
+    named = (name for words in _commands(command, 0) if (name := _name(words)))
+    names = sorted(dict.fromkeys(named), key=_rank)
+    return (*names[:1], *(name for name in names[1:] if _rank(name) < 2))
 
 
 def only_reads(name: str | None, command: str) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import (
+    MISREAD,
     MISSING_START,
     SessionReport,
     Skipped,
@@ -30,6 +31,7 @@ REASONS = (
     "upper-bound",
     "unreadable-lines",
     "missing-start",
+    "misread",
     "no-requests",
     "error",
     "aborted",
@@ -118,7 +120,9 @@ def partly_read(report: SessionReport, figure: Figure | None = None) -> Iterator
         for w in lost_lines(t)
     ]
     yield from (Gap(MISSING_START, w["message"]) for w in warnings if w["code"] == MISSING_START)
-    if lost := [warning for warning in warnings if warning["code"] != MISSING_START]:
+    firsts = {w["code"]: w["message"] for w in reversed(warnings) if w["code"] in MISREAD}
+    yield from (Gap("misread", message, code) for code, message in firsts.items())
+    if lost := [w for w in warnings if w["code"] not in (MISSING_START, *MISREAD)]:
         where = f"the first at {lost[0]['line']}" if lost[0]["line"] else lost[0]["message"]
         yield Gap("unreadable-lines", f"{counted(len(lost), 'line')} could not be read, {where}")
 

@@ -38,6 +38,7 @@ class AgentLoop:
         self.deadline = deadline
         self.messages: list[Message] = []
         self.requests = 0
+        self.has_left = False
 
     async def turn(self, prompt: str) -> None:
         self.log.prompt(prompt)
@@ -98,7 +99,15 @@ class AgentLoop:
     async def _run_tools(self, calls: list[ToolUse]) -> list[Part]:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._run_tool(call)) for call in calls]
-        return [task.result() for task in tasks]
+        results = [task.result() for task in tasks]
+        self._note_departure([result.output.is_error for result in results])
+        return [*results]
+
+    def _note_departure(self, failed: list[bool]) -> None:
+        recording = self.agent.script.recording if self.agent.script else None
+        if recording and not self.has_left and recording.is_left_by(self.requests, failed):
+            self.has_left = True
+            self.log.mark("left_recording")
 
     async def _run_tool(self, call: ToolUse) -> ToolResult:
         start, output = self.log.now(), ToolOutput("Interrupted.", is_error=True)

@@ -64,7 +64,13 @@ class LogWriter:
         """
         writer = {"version": version("turnclock"), "origin": "scripted" if scripted else None}
         more = {
-            key: value for key, value in {"replayed": replayed, "server": server}.items() if value
+            key: value
+            for key, value in {
+                "replayed": replayed,
+                "server": server,
+                "omitsText": not self.keep_text,
+            }.items()
+            if value
         }
         place = {"cwd": str(cwd)} if cwd else {}
         identity = {"id": str(uuid.uuid4()), "timestamp": iso_time(at or self.now())}

@@ -14,6 +14,7 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import EvalRun
 from turnclock.analyzer.pipeline.eval_runs import forget_length
 from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.readers.thread import left_recording
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.live.agent.run import run_agent
 from turnclock.live.agent.settings import RunEnd, Task
@@ -106,7 +107,12 @@ class OneRun:
             replayed.result["session"]["origin"] = "scripted"
             if script.recording:
                 replayed.result["session"]["replayed"] = True
-                replayed.result["leftRecording"] = departure(script, replayed.result)
+                left = replayed.result["leftRecording"] = departure(script, replayed.result)
+                if left and self.run.cell.arm.command:  # Our own agent notes this in its log.
+                    spot = left_recording(left["request"])
+                    replayed.result["blindSpots"].append(
+                        {"code": spot.code, "figures": [*spot.figures], "message": spot.message}
+                    )
         if not logged or (ending.timed_out and self.run.cell.arm.command):
             forget_length(replayed.result)
         if ending.detail:

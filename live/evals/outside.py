@@ -33,7 +33,6 @@ from turnclock.live.system.secrets import Scrubber
 
 _STDERR_CHARS = 600
 _SERVER_LOG = "requests.jsonl"
-_READ_TEXT = ("reply", "asked", "called", "python")
 
 
 def serve_model(box: Sandbox, repeat: int, stack: ExitStack) -> str | None:
@@ -41,9 +40,7 @@ def serve_model(box: Sandbox, repeat: int, stack: ExitStack) -> str | None:
     script, upstream, case = box.cell.agent.script, box.cell.arm.upstream, box.cell.case
     if script is None and upstream is None:
         return None
-    keep_text = (
-        script is not None or bool(case.observe) or any(c.kind in _READ_TEXT for c in case.checks)
-    )
+    keep_text = script is not None or case.reads_text
     log = ServerLog(
         box.root / _SERVER_LOG, keep_text, script is not None, bool(script and script.recording)
     )

@@ -37,6 +37,10 @@ def to_rejudge(runs: list[Run], store: Store) -> list[tuple[Run, Result]]:
             raise TurnclockError(
                 f"{name}: its checks need its workspace, which is kept only by --keep"
             )
+        if run.cell.arm.upstream and run.cell.case.reads_text and _omits_text(store.log_of(run)):
+            raise TurnclockError(
+                f"{name}: its log has no text for these checks; run it with --resume"
+            )
         found.append((run, result))
     return found
 
@@ -63,6 +67,10 @@ async def _judge(run: Run, result: Result, log: Path, prices: Prices) -> None:
     replayed = replace(replay(log, str(log), workspace, RunEnd(), prices), result=result)
     await conclude(box, before, replayed)
     result["evalRun"], result["inputsDigest"] = msgspec.convert(result, EvalRun), run.cell.digest
+
+
+def _omits_text(log: Path) -> bool:
+    return replay(log, "", Path(), RunEnd(), Prices()).transcripts[0].omits_text
 
 
 def _needs_workspace(run: Run) -> bool:

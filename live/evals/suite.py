@@ -133,6 +133,12 @@ class Case(AgentKeys):
     observe: dict[str, Observation] = Field(default_factory=dict)
     """Calls to count in the table without judging them, by label."""
 
+    @property
+    def reads_text(self) -> bool:
+        """Whether judging it takes the text of the conversation."""
+        kinds = ("reply", "asked", "called", "python")
+        return bool(self.observe) or any(check.kind in kinds for check in self.checks)
+
     def settings_on(self, arm: Arm) -> Arm:
         own = {
             key: getattr(self, key) for key in self.model_fields_set & set(AgentKeys.model_fields)

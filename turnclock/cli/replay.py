@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -59,6 +60,7 @@ def command(
     if follow:
         if not Path(path).is_file() or is_compressed(Path(path)):
             raise TurnclockError(f"{path}: --follow needs a file that exists and is not compressed")
+        _refuse_unless_it_grows(path)
         try:
             _follow(Follower(Path(path), query.forced, include_copied), redact)
         except UnreadableLog as error:
@@ -80,6 +82,18 @@ def command(
                 totals(session["timing"], session["bounds"]),
             ]
         )
+
+
+def _refuse_unless_it_grows(path: str) -> None:
+    from turnclock.analyzer.readers.agent import JsonLines
+    from turnclock.analyzer.readers.identify import identify
+
+    with suppress(UnreadableLog):  # A young log may not show its format yet.
+        known, _ = identify(Path(path))
+        if not isinstance(known, JsonLines) or known.is_document:
+            raise TurnclockError(
+                f"{path}: does not grow line by line; follow it with turnclock view"
+            )
 
 
 def _width() -> int:

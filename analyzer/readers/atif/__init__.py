@@ -31,6 +31,7 @@ _NO_TIMES = BlindSpot(
     ("wallMs", "activeMs", "modelMs", "toolWallMs"),
     "this trajectory's steps have no times, or were all stamped at once",
 )
+_SOME_TIMES = BlindSpot("untimed-steps", ("wallMs", "activeMs"), "some steps have no time")
 _MERGED = BlindSpot(
     "merged-requests", ("requests", "emptyStops"), "some steps stand for several requests"
 )
@@ -44,6 +45,7 @@ class _Thread(Thread):
         session.agent_version = " ".join(filter(None, (writer.name, writer.version))) or None
         times, before = _times(trajectory.steps), None
         session.blind_spots += [*_SPOTS, *[_NO_TIMES] * (not any(times))]
+        session.blind_spots += [_SOME_TIMES] * (any(times) and not all(times))
         for line, (step, at) in enumerate(zip(trajectory.steps, times, strict=True), 1):
             if step.source == "user":
                 self.add_prompt(line, at, text_of(step.message)).copied = bool(
@@ -159,7 +161,7 @@ def _sniff(record: dict[str, Any], path: Path) -> Head | None:
 
 AGENT = Agent(
     NAME,
-    (JsonLines(name=NAME, sniff=_sniff, reader=TrajectoryReader),),
+    (JsonLines(name=NAME, sniff=_sniff, reader=TrajectoryReader, is_document=True),),
     TOOLS,
     aliases=("harbor", "terminal-bench"),
     telltale=r'"schema_version":"ATIF',

@@ -1,7 +1,7 @@
 """The parts of an ATIF trajectory that are read."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Raw, field
 
@@ -68,7 +68,7 @@ class Totals(Record):
 
 
 class Step(Record):
-    source: str = ""
+    source: Literal["system", "user", "agent"]
     timestamp: datetime | None = None
     model_name: str | None = None
     message: Content = None

@@ -61,7 +61,7 @@ class Calls:
             and (polled := _POLLED.search(args))
             and (job := self.jobs.get(polled.groups()))
         ):
-            call.is_shell, call.command = job.is_shell, job.command
+            call.is_shell, call.command, call.also_ran = job.is_shell, job.command, job.also_ran
         elif name == "exec" and (first := _SCRIPTED_COMMAND.search(args)):
             name_command(call, text_field(loose_json(first[1])) or "")
         if name in _SCRIPT_TOOLS:

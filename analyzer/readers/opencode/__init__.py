@@ -111,6 +111,7 @@ AGENT = Agent(
             reader=ExportReader,
             relatives=_relatives,
             is_stream=True,
+            is_document=True,
         ),
     ),
     TOOLS,

@@ -27,6 +27,7 @@ from turnclock.analyzer.readers.thread import (
     drop_calls_that_never_ran,
     fail,
     hidden_retries,
+    left_recording,
     missing_start,
     unknown_usage,
 )
@@ -207,6 +208,7 @@ class PiThread(Thread):
         if writer := entry.turnclock:
             session.agent_version = writer.version and f"turnclock {writer.version}"
             session.is_replayed, session.seen_by_server = writer.replayed, writer.server is not None
+            session.omits_text = writer.omitsText
             self.shows_tool_errors = not (writer.server or "").startswith("openai")
             if writer.origin == "scripted":
                 session.origin = "scripted"
@@ -383,6 +385,8 @@ class PiThread(Thread):
             self.started[text_field(loose_json(bytes(entry.data)), "toolCallId")] = at
         elif entry.customType in ("studio.agent_question", "studio.user_prompt"):
             self.asking.feed(loose_json(bytes(entry.data)), at, self.pending.values(), self.session)
+        elif entry.customType == "turnclock.left_recording":
+            self.session.blind_spots.append(left_recording(len(self.session.requests)))
         elif entry.customType == "turnclock.backoff":
             self.backoff_from = at
         elif entry.customType in ("turnclock.turn_end", "studio.turn_closed") and self.prompt:

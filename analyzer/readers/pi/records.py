@@ -87,6 +87,7 @@ class Writer(Record):
     version: str | None = None
     origin: str | None = None
     replayed: bool = False
+    omitsText: bool = False
     server: str | None = None
     """The protocol, if the log was written by a server from the requests that it saw."""
 

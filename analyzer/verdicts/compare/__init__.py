@@ -44,6 +44,7 @@ COMPARE_REASONS = (
     "pass-rate",
     "unreadable-lines",
     "missing-start",
+    "misread",
     "lost",
     "skipped",
 )

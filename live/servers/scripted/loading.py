@@ -13,10 +13,9 @@ from turnclock.analyzer.pipeline.group import group
 from turnclock.analyzer.pipeline.merge import merge
 from turnclock.analyzer.pipeline.read import read
 from turnclock.analyzer.readers.agent import Keep
-from turnclock.analyzer.readers.excerpts import main_argument
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.analyzer.settings.userfiles import load_written
-from turnclock.live.servers.scripted.script import Recording, Script, Step
+from turnclock.live.servers.scripted.script import Call, Recording, Script, Step
 
 _STATUSES = {
     "rate-limit": 429,
@@ -28,6 +27,7 @@ _STATUSES = {
 }
 _RETRIED_STATUSES = (408, 409, 429)
 _DELAYS = ("first_token_ms", "duration_ms", "retry_after_ms")
+_TARGETS = ("command", "cmd", "path", "file_path")
 _CONTINUE = "Go on."
 
 
@@ -45,12 +45,13 @@ def foreign_calls(script: Script | None) -> list[str]:
     if not (script and script.recording and script.recording.is_foreign):
         return []
     calls = (call for step in script.replies for call in step.tool_calls)
-    return list(
-        dict.fromkeys(
-            f"{c.name}: {c.input.get('command') or main_argument(c.input, False) or c.input}"
-            for c in calls
-        )
-    )
+    return list(dict.fromkeys(map(_described, calls)))
+
+
+def _described(call: Call) -> str:
+    """Every command and path of the call, with a mark where a new line begins."""
+    named = [str(call.input[key]) for key in _TARGETS if key in call.input]
+    return f"{call.name}: {', '.join(named) or call.input}".replace("\n", " ⏎ ")
 
 
 def _paced(pace: float, step: Step) -> Step:
@@ -86,6 +87,8 @@ def _of_session(session: Session, path: Path) -> Script:
         or request in retries
         or (request.stop == "error" and request is session.requests[-1])
     ]
+    if session.omits_text:
+        raise TurnclockError(f"{path}: was recorded without --keep-text, so it cannot be a script")
     if not played or not session.lists_every_request or any(r.has_text is None for r in played):
         raise TurnclockError(f"{path}: does not hold the model's replies, so it cannot be a script")
     prompts, is_open, last = [], False, None

@@ -77,6 +77,11 @@ class Recording:
     is_foreign: bool
     """Another agent made its calls, in a real project."""
 
+    def is_left_by(self, request: int, failed: list[bool]) -> bool:
+        """Whether a call of this request, counted from 1, fails now and did not before."""
+        before = next(iter(self.failed_calls[request - 1 : request]), [])
+        return any(now and not then for now, then in zip(failed, before, strict=False))
+
 
 class Script(Written):
     """Replies in order, or several conversations to choose from by the first prompt."""

@@ -88,3 +88,16 @@ def test_polling_a_codex_job_counts_for_the_command_that_started_it():
     )
     assert column(session["toolEvents"], "command") == ["cargo build"] * 2
     assert [session["commands"]["cargo build"][key] for key in ("calls", "totalMs")] == [1, 10_000]
+
+
+@pytest.mark.parametrize(
+    ("line", "code"), [("ruff check . && pytest", 3), ("coverage run -m pytest", 1)]
+)
+def test_a_command_cannot_hide_behind_another(cli, line, code):
+    reply = pi.reply(0, 1, pi.call("a", command=line))
+    log = write(
+        pi.header(), pi.prompt(0), reply, pi.result(5001, "a", 5000), pi.reply(5001, 5002, "Done")
+    )
+    ran = cli("check", log, "--max", "command-time:pytest=1s")
+    assert ran.code == code and "never called" not in ran.out
+    assert cli("check", log, "--max", "command-time:pytest=6s").code == 0

@@ -142,6 +142,13 @@ def test_a_trajectory_gives_tokens_and_only_bounds_on_time():
     )
 
 
+def test_a_step_from_an_unknown_source_is_refused_and_not_dropped(cli):
+    odd = trajectory([0, 4000, 9000])
+    odd["steps"][1]["source"] = "Agent"
+    ran = cli("report", write(odd))
+    assert ran.code == 2 and "source" in ran.err
+
+
 def test_steps_that_were_stamped_at_once_have_unknown_times():
     timing = read(trajectory([0, 1, 2]))["timing"]
     assert (timing["wallMs"], timing["modelMs"], timing["requests"]) == (None, None, 2)
@@ -183,7 +190,7 @@ def test_steps_that_were_stamped_at_once_have_unknown_times():
 )
 def test_a_change_of_format_is_warned_of_and_passes_no_gate(cli, records, code):
     assert column(read(*records)["warnings"], "code") == [code]
-    assert cli("check", "log.jsonl", "--max", "tokens=1M").code == 3
+    assert cli("check", "log.jsonl", "--max", "tokens=1M", "--allow", "unreadable-lines").code == 3
 
 
 def test_a_tier_without_a_known_price_makes_the_cost_a_minimum(cli):
@@ -219,3 +226,10 @@ def test_tools_have_a_median_and_a_p90(cli):
         pi.run(f"logs/{number}.jsonl", tool_ms=100 * number)
     (row,) = cli("report", "logs", "--by", "tool", "--format", "json").json["groups"]
     assert (row["medianMs"], row["p90Ms"]) == (500, 900)
+
+
+def test_a_trajectory_with_an_untimed_end_passes_no_time_budget_and_is_not_followed(cli):
+    partial = trajectory([0, 4000, 9000])
+    del partial["steps"][-1]["timestamp"]
+    assert cli("check", write(partial), "--max", "wall-time=1m").code == 3
+    assert "does not grow" in cli("replay", "--follow", "log.jsonl").err

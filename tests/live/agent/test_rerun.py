@@ -21,8 +21,8 @@ def recorded_session(command="sh tool.sh"):
 
 
 def test_another_agents_commands_are_listed_and_not_run_without_consent(cli):
-    ran = cli("run", "--script", recorded_session("touch ran"), "--workspace", ".")
-    assert (ran.code, "bash: touch ran" in ran.err, "--yes" in ran.err) == (2, True, True)
+    ran = cli("run", "--script", recorded_session("true\ntouch ran"), "--workspace", ".")
+    assert (ran.code, "bash: true ⏎ touch ran" in ran.err, "--yes" in ran.err) == (2, True, True)
     assert not Path("ran").exists()
 
 
@@ -61,3 +61,11 @@ def test_a_claude_log_is_played_and_says_where_the_run_left_it(cli):
     )
     assert (ran.code, Path("a.txt").read_text()) == (0, "x")
     assert "left the recording at request 2: its call to WebFetch" in ran.err
+    assert cli("check", ".turnclock/runs", "--max", "tool-time=1m").code == 3
+
+
+def test_a_recording_without_text_is_no_script(cli):
+    log = write(
+        pi.header(turnclock={"omitsText": True}), pi.reply(0, 5, pi.call("a", command="git push"))
+    )
+    assert "without --keep-text" in cli("run", "--script", log, "--yes").err

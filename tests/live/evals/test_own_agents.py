@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.builders import ROOT
+from turnclock.live.servers.scripted.script import Script
+from turnclock.live.servers.scripted.server import serving
 
 SCRIPT = {
     "replies": [
@@ -79,3 +81,21 @@ def test_an_agent_that_crashes_at_its_start_shows_its_stderr(evaluate):
 def test_redact_covers_an_eval(evaluate):
     ran = evaluate([{"reply": "Done"}], "--redact", prompt="Go zebra")
     assert ran.code == 0 and "zebra" not in ran.out
+
+
+def test_a_run_that_kept_no_text_is_not_judged_again_by_its_text(cli):
+    def evaluate(check, *options):
+        Path("suite.json").write_text(
+            json.dumps(
+                {"arms": {"a": arm}, "cases": [{"name": "c", "prompt": "Go", "checks": [check]}]}
+            )
+        )
+        return cli("eval", "suite.json", "--out", "out", *options)
+
+    with serving(Script.model_validate(SCRIPT)) as server:
+        command = [sys.executable, str(ROOT / "examples/own-agent/agent.py"), "Go"]
+        arm = {"command": command, "upstream": server.url, "env": {"OPENAI_API_KEY": "dummy"}}
+        assert evaluate({"budget": {"requests": 2}}).code == 0
+    assert "echo new" not in Path("out/a/c/1/session.jsonl").read_text()
+    ran = evaluate({"called": {"tool": "bash", "input": "new", "count": 0}}, "--rejudge")
+    assert ran.code == 2 and "no text" in ran.err
