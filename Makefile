@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/turnclock report sample_sessions/bakery.jsonl
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

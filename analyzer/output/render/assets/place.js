@@ -4,13 +4,14 @@ const place = {
 
   // Browsers limit how often the address may change, so a drag writes it only when it rests.
   keep(values) {
-    this.waiting = values;
+    Object.assign(this, { waiting: values, address: location.hash });
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.flush(), 120);
   },
 
   flush() {
-    if (!this.waiting) return;
+    // After Back, the address is another page's before the page is told so.
+    if (!this.waiting || this.address !== location.hash) return;
     const known = Object.entries(this.waiting).filter(([, value]) => value !== undefined && value !== "");
     history.replaceState(history.state, "", `#${new URLSearchParams(known)}`);
     this.forget();
