@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from turnclock.analyzer.metrics.intervals import known_max, known_sum, length, subtract
+from turnclock.analyzer.metrics.tools import command_rows
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.extras import SpanRef
 from turnclock.analyzer.model.links import link, span_id
@@ -181,15 +182,14 @@ def _sure_request_time(report: SessionReport, tool: str | None) -> float | None:
 def _command_time(report: SessionReport, command: str | None) -> float | None:
     if "commands" not in report or report["timing"]["wallMs"] is None:
         return None
-    tables = (thread["commands"].items() for thread in threads(report))
-    own = [row["totalMs"] for table in tables for name, row in table if _runs(name, command)]
+    own = [row["totalMs"] for name, row in command_rows(report) if _runs(name, command)]
     shared = _shared_time(report, command)
     return known_sum([*own, shared] if shared else own or [0])
 
 
 def _shared_time(report: SessionReport, command: str | None) -> int:
     """The time of calls in which the command ran after another. Its own part is at most that."""
-    rows = (item for thread in threads(report) for item in thread.get("commands", {}).items())
+    rows = command_rows(report)
     others = (row["alsoRan"].items() for name, row in rows if not _runs(name, command))
     return sum(ms for also in others for name, ms in also if _runs(name, command))
 
@@ -372,9 +372,7 @@ class Figure:
         if self.metric.per_command and _shared_time(report, self.tool):
             return True
         if self.metric.per_command:
-            rows = (
-                item for thread in threads(report) for item in thread.get("commands", {}).items()
-            )
+            rows = command_rows(report)
             return any(
                 _runs(name, self.tool) and row["precision"] == "upperBound" for name, row in rows
             )
@@ -403,7 +401,7 @@ class Figure:
     def names_in(self, report: SessionReport) -> set[str]:
         """The tools or commands of the session that this kind of figure can be given for."""
         if self.metric.per_command:
-            rows = (item for t in threads(report) for item in t.get("commands", {}).items())
+            rows = command_rows(report)
             names = [name.split() for first, row in rows for name in (first, *row["alsoRan"])]
             return {" ".join(words[:n]) for words in names for n in range(1, len(words) + 1)}
         return {name for thread in threads(report) for name in thread["timing"]["tools"]}

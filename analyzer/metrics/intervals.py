@@ -86,6 +86,11 @@ def percentile(values: Iterable[float], share: float) -> float | None:
     return round(low + (high - low) * part, 9)
 
 
+def percentile_ms(durations: Iterable[int], share: float) -> int | None:
+    ms = percentile(durations, share)
+    return None if ms is None else round(ms)
+
+
 def roughest(precisions: Container[str]) -> Precision:
     """How well a sum is known, from how well its parts are."""
     return (

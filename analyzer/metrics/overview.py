@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from turnclock.analyzer.metrics.intervals import known_max, known_sum, percentile, roughest
+from turnclock.analyzer.metrics.intervals import known_max, known_sum, percentile_ms, roughest
 from turnclock.analyzer.metrics.model_time import split, tokens_per_second, wait_per_request
-from turnclock.analyzer.metrics.tools import tool_rows
+from turnclock.analyzer.metrics.tools import command_rows, tool_rows
 from turnclock.analyzer.model.extras import Sample
 from turnclock.analyzer.model.report import SessionReport, threads
 
@@ -21,11 +21,10 @@ _COUNTS = ("requests", "failedRequests", "emptyStops", "toolCalls", "totalTokens
 
 def per_request(samples: Sequence[Sample]) -> dict[str, Any]:
     times = sorted([sample.ms for sample in samples if sample.ms is not None])
-    middle, high = percentile(times, 0.5), percentile(times, 0.95)
     model = split(samples)
     return {
-        "p50Ms": None if middle is None else round(middle),
-        "p95Ms": None if high is None else round(high),
+        "p50Ms": percentile_ms(times, 0.5),
+        "p95Ms": percentile_ms(times, 0.95),
         "maxMs": times[-1] if times else None,
         "failureRate": sum([s.failed for s in samples]) / len(samples) if samples else None,
         "emptyStopRate": sum([s.empty for s in samples]) / len(samples) if samples else None,
@@ -92,8 +91,7 @@ def by_tool(sessions: list[SessionReport]) -> Groups:
 
 
 def by_command(sessions: list[SessionReport]) -> Groups:
-    tables = (thread.get("commands", {}) for session in sessions for thread in threads(session))
-    return summed_calls("command", (item for table in tables for item in table.items()))
+    return summed_calls("command", (item for session in sessions for item in command_rows(session)))
 
 
 def of_sessions(sessions: list[SessionReport], samples: Sequence[Sample]) -> dict[str, Any]:

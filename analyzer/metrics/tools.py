@@ -9,7 +9,7 @@ from turnclock.analyzer.metrics.intervals import (
     known_max,
     known_sum,
     length,
-    percentile,
+    percentile_ms,
     roughest,
     union,
 )
@@ -19,6 +19,7 @@ from turnclock.analyzer.model.report import (
     CommandTotals,
     SessionReport,
     ToolTotals,
+    threads,
 )
 from turnclock.analyzer.model.session import CallKind, ToolCall
 
@@ -67,6 +68,11 @@ def tool_rows(thread: SessionReport) -> list[dict[str, Any]]:
     ]
 
 
+def command_rows(report: SessionReport) -> list[tuple[str, CommandTotals]]:
+    """The totals of each command in each thread. A report of the first release has none."""
+    return [item for thread in threads(report) for item in thread.get("commands", {}).items()]
+
+
 def by_command(calls: Sequence[ToolCall]) -> dict[str, list[ToolCall]]:
     groups: dict[str, list[ToolCall]] = defaultdict(list)
     for call in calls:
@@ -107,13 +113,9 @@ def _totals(calls: list[ToolCall]) -> ToolTotals:
         "maxMs": known_max(durations),
         "outputChars": known_sum([call.output_chars for call in calls]),
         "errors": len([call for call in calls if call.is_error and call.kind != "question"]),
-        "medianMs": _rounded(percentile(known, 0.5)),
-        "p90Ms": _rounded(percentile(known, 0.9)),
+        "medianMs": percentile_ms(known, 0.5),
+        "p90Ms": percentile_ms(known, 0.9),
     }
-
-
-def _rounded(ms: float | None) -> int | None:
-    return None if ms is None else round(ms)
 
 
 def with_spread(
@@ -126,7 +128,7 @@ def with_spread(
             times[name] += durations
     shares = {"medianMs": 0.5, "p90Ms": 0.9}
     return [
-        row | {n: _rounded(percentile(times[f"{key}:{row[key]}"], s)) for n, s in shares.items()}
+        row | {n: percentile_ms(times[f"{key}:{row[key]}"], s) for n, s in shares.items()}
         for row in rows
     ]
 
