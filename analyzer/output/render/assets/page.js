@@ -79,6 +79,8 @@ const poll = () => setTimeout(() => refresh().catch((error) => complain(error.me
 
 history.scrollRestoration = "manual";
 document.addEventListener("click", () => place.flush(), true);
+// A finished key press or click is written at once, so that a reload right after it keeps it.
+for (const finished of ["keyup", "click"]) document.addEventListener(finished, () => place.flush());
 addEventListener("hashchange", follow);
 if (!location.hash && main.dataset.opensAt) history.replaceState(null, "", `#${main.dataset.opensAt}`);
 follow();

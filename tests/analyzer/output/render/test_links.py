@@ -59,6 +59,17 @@ def test_a_breach_and_a_compared_figure_lead_to_their_spans(open_page, logs):
     there_and_back(page, page.get_by_role("link", name="Model time"), "9.0s")
 
 
+def test_a_reload_right_after_a_key_or_a_click_keeps_what_it_did(open_page, logs):
+    page = open_page("report", "new/b.jsonl")
+    page.add_init_script("window.setTimeout = () => 0")
+    page.reload()
+    for zoom_in in (lambda: page.locator("#lanes").press("+"), page.locator("#zoom-in").click):
+        zoom_in()
+        shown = page.locator("#range").inner_text()
+        page.reload()
+        expect(page.locator("#range")).to_have_text(shown)
+
+
 def test_a_failed_eval_run_shows_its_checks_and_calls(page, eval_page):
     page.goto(eval_page)
     page.locator("[data-title=Runs] tbody a").first.click()
