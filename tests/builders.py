@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 RECORDINGS = ROOT / "tests" / "recordings"
 BAKERY = ROOT / "sample_sessions" / "bakery.jsonl"
 T0 = 1_780_000_000_000
+SPAWNED = []
 _ids = count()
 
 
@@ -59,9 +60,9 @@ def figures(session):
 
 def spawn(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(
-        [sys.executable, "-m", "turnclock", *map(str, arguments)], **pipes | options
-    )
+    command = [sys.executable, "-m", "turnclock", *map(str, arguments)]
+    SPAWNED.append(subprocess.Popen(command, **pipes | options))
+    return SPAWNED[-1]
 
 
 def wait_for(condition):

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from tests.builders import SPAWNED
 from turnclock.cli import run_app
 
 AGENT_VARIABLES = (
@@ -24,6 +26,20 @@ AGENT_VARIABLES = (
     "OTEL_",
     "OPENAI_",
 )
+
+
+def pytest_configure():
+    """A background job starts with Ctrl-C ignored, and the tests' servers would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def no_process_outlives_its_test():
+    yield
+    while SPAWNED:
+        process = SPAWNED.pop()
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture(autouse=True)

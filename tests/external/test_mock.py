@@ -9,7 +9,7 @@ import pytest
 from tests.builders import session_of, spawn
 from tests.external.helpers import program
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.timeout(900)]
 
 
 def pi(url):

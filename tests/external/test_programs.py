@@ -17,7 +17,7 @@ from tests.live.helpers import DONE, bash, saved, script
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.timeout(900)]
 
 
 def test_pi_exports_and_resumes_a_live_log(cli):

@@ -13,7 +13,7 @@ from tests.live.helpers import DONE, saved
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.timeout(900)]
 RECORD = ("turnclock", "record", "--out", "out", "--")
 CODEX_SETTINGS = """
 model = "gpt-5.5"
