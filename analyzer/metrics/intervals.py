@@ -1,17 +1,24 @@
 """Arithmetic on stretches of time, and on numbers that may be unknown."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Container, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import TypeVar
 
-from turnclock.analyzer.model.session import Precision, Span
+from turnclock.analyzer.model.session import Interval, Precision, Span
 
-Interval = tuple[int, int]
+_ESTIMATED_SHARE = 0.1
 _Number = TypeVar("_Number", int, float)
 
 
 def intervals_of(spans: Iterable[Span]) -> list[Interval]:
-    return [(s.start, s.end) for s in spans if s.start is not None and s.end is not None]
+    """The times at which the spans ran. One with pauses gives several intervals."""
+    intervals: list[Interval] = []
+    for span in spans:
+        if span.start is not None and span.end is not None:
+            whole = [(span.start, span.end)]
+            intervals += subtract(whole, list(span.pauses)) if span.pauses else whole
+    return intervals
 
 
 def union(intervals: Iterable[Interval]) -> list[Interval]:
@@ -53,6 +60,13 @@ def subtract(merged: list[Interval], holes: list[Interval]) -> list[Interval]:
     return rest
 
 
+def within(merged: list[Interval], start: int, end: int) -> list[Interval]:
+    """The parts of a union that lie between two times."""
+    first = bisect_right(merged, start, key=lambda interval: interval[1])
+    last = bisect_left(merged, end, key=lambda interval: interval[0])
+    return [(max(a, start), min(b, end)) for a, b in merged[first:last]]
+
+
 def lanes(intervals: Sequence[Interval]) -> list[int]:
     """For each interval the lowest lane in which it overlaps no other."""
     assigned = [0] * len(intervals)
@@ -89,6 +103,18 @@ def percentile(values: Iterable[float], share: float) -> float | None:
 def percentile_ms(durations: Iterable[int], share: float) -> int | None:
     ms = percentile(durations, share)
     return None if ms is None else round(ms)
+
+
+def precision_of_sum(parts: Iterable[tuple[float | None, str]]) -> Precision:
+    """How well a sum over many sessions is known, from each part's size and precision.
+
+    It is an upper bound only if upper bounds make up nearly all of it.
+    """
+    listed = [(ms or 0, precision) for ms, precision in parts]
+    precision = roughest({precision for _, precision in listed})
+    estimated = sum([ms for ms, own in listed if own == "inferred"])
+    is_mixed = estimated > _ESTIMATED_SHARE * sum([ms for ms, _ in listed])
+    return "inferred" if is_mixed else precision
 
 
 def roughest(precisions: Container[str]) -> Precision:

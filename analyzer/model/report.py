@@ -29,7 +29,8 @@ PHASES = {
     "bothMs": "model+tools",
     "retryWaitMs": "backoff",
     "compactionMs": "compaction",
-    "backgroundMs": "subagents",
+    "hooksMs": "hooks",
+    "backgroundMs": "background",
     "userMs": "user",
     "otherMs": "other",
 }
@@ -172,11 +173,22 @@ class Breakdown(TypedDict):
     compactionMs: int | None
     """Time spent compacting the context."""
     backgroundMs: int | None
-    """Time in which the thread was idle while its subagents worked."""
+    """Time in which the thread was idle while its subagents or background commands worked."""
     userMs: int | None
     """Time spent waiting for a person."""
     otherMs: int | None
     """Time that the log does not explain."""
+    hooksMs: NotRequired[int | None]
+    """Time in which the agent waited for the user's hooks."""
+
+
+class HookTotals(TypedDict):
+    calls: int
+    """How often the event started hooks. Hooks that it started together count once."""
+    totalMs: int | None
+    """The sum of those times that the log shows."""
+    maxMs: int | None
+    """The longest of them."""
 
 
 class UsageTotals(TypedDict):
@@ -216,7 +228,7 @@ class WithSubagents(TypedDict):
 
 
 class Bounds(TypedDict):
-    """What is sure of the summed times, once spans that are only upper bounds are set aside."""
+    """The least and the most that the log allows for the summed times."""
 
     modelPrecision: Precision
     """How well the model time is known."""
@@ -225,11 +237,17 @@ class Bounds(TypedDict):
     toolWallPrecision: Precision
     """How well the tool wall time is known."""
     toolWallAtLeastMs: int | None
-    """Tool wall time without the calls that are only upper bounds."""
+    """Tool wall time without the calls that are only upper bounds or estimates."""
     upperBoundTools: list[str]
     """The tools whose totals hold an upper bound."""
     inferredTools: NotRequired[list[str]]
     """The tools whose totals hold an inferred time."""
+    toolWallAtMostMs: NotRequired[int | None]
+    """Tool wall time if every estimated wait for permission was work."""
+    activeAtLeastMs: NotRequired[int | None]
+    """Active time if every call that may have waited for permission did nothing else."""
+    activeAtMostMs: NotRequired[int | None]
+    """Active time if every estimated wait for a person was work."""
 
 
 class Extremes(TypedDict):
@@ -282,7 +300,7 @@ class Timed(TypedDict):
     endedAtMs: int | None
     """The end, counted from the session's start."""
     durationMs: int | None
-    """The time from start to end."""
+    """The time from start to end, without any wait for a person between them."""
     precision: Precision
     """How well the log shows the duration."""
     line: int
@@ -345,6 +363,10 @@ class ToolEvent(Timed):
     """For a shell call, the program that did the work and its subcommand, without arguments."""
     errorMessage: NotRequired[str | None]
     """The start and end of its result, if it failed."""
+    atLeastMs: NotRequired[int]
+    """The least that it ran. It is there only if the call may have waited for permission."""
+    atMostMs: NotRequired[int]
+    """The most that it ran. It comes with `atLeastMs`."""
 
 
 class TurnRow(TypedDict):
@@ -368,15 +390,21 @@ class TurnRow(TypedDict):
     """The first 200 characters of what was typed."""
     precision: NotRequired[dict[str, Precision]]
     """How well `modelMs` and `toolWallMs` are known."""
+    activeMs: NotRequired[int | None]
+    """`durationMs` without the waits for a person inside the turn."""
 
 
 class Wait(TypedDict):
     kind: str
-    """`user` for a wait for a person, and `retry` for a backoff."""
+    """What was waited for: the `user`, a `retry`, a `hook` or `background` work."""
     startedAtMs: int
     """The start, counted from the session's start."""
     endedAtMs: int
     """The end, counted from the session's start."""
+    precision: NotRequired[Precision]
+    """It is `inferred` for a wait for a person that is an estimate."""
+    event: NotRequired[str]
+    """The event that started a hook."""
 
 
 class QuestionRow(TypedDict):
@@ -442,6 +470,8 @@ class SessionReport(TypedDict):
     """What the split of model time rests on."""
     commands: NotRequired[dict[str, CommandTotals]]
     """Totals for each shell command, slowest first."""
+    hooks: NotRequired[dict[str, HookTotals]]
+    """Totals for each event that ran the user's hooks, slowest first."""
     toolKinds: NotRequired[dict[str, CallKind]]
     """The tools that only ran subagents, or only waited for the user."""
     usage: UsageTotals
@@ -469,7 +499,7 @@ class SessionReport(TypedDict):
     turnDurationsMs: NotRequired[list[int | None]]
     """For each reply, the time from the prompt or the previous reply to its end."""
     waits: NotRequired[list[Wait]]
-    """Every wait for the user, and every backoff."""
+    """Every wait for the user, a retry, a hook or background work."""
     compactions: list[Timed]
     """Every compaction of the context."""
     questions: list[QuestionRow]

@@ -8,6 +8,8 @@ StopReason = Literal["stop", "toolUse", "length", "error", "aborted"]
 Ending = Literal["completed", "error", "aborted", "unfinished"]
 CallKind = Literal["tool", "subagent", "question"]
 Origin = Literal["scripted", "synthetic"]
+Interval = tuple[int, int]
+Effort = Literal["file", "quick", "build"]
 Failure = Literal[
     "rate-limit",
     "overloaded",
@@ -43,6 +45,17 @@ class Usage:
     """The service tier, such as `fast` or `batch`, if it was not the standard one."""
     searches: int = 0
     """The web searches that the provider ran, which it bills apart."""
+    has_input: bool = True
+    """False where the log gives only the output, which is too little to estimate a cost from."""
+
+
+@dataclass(slots=True, frozen=True)
+class TurnClock:
+    """The agent's own measure of a stretch of work. It leaves out the waits for a person."""
+
+    start: int
+    end: int
+    active_ms: int
 
 
 @dataclass(slots=True, eq=False)
@@ -60,6 +73,8 @@ class Prompt:
     copied: bool = False
     text: str | None = None
     """The start of what the person typed."""
+    clocks: tuple[TurnClock, ...] = ()
+    """A turn has several if background work woke the agent again."""
 
 
 @dataclass(slots=True, eq=False)
@@ -72,10 +87,12 @@ class Span:
     end: int | None = None
     duration: int | None = None
     precision: Precision = "unknown"
+    pauses: tuple[Interval, ...] = ()
+    """The waits for a person between its start and its end. `duration` leaves them out."""
 
     def place(self, start: int | None, end: int | None, precision: Precision) -> None:
         """Set both ends. A missing end, or a clock that ran backwards, leaves no duration."""
-        self.end = end
+        self.end, self.pauses = end, ()
         if start is None or end is None:
             self.start, self.duration, self.precision = start, None, "unknown"
         elif end < start:
@@ -96,6 +113,22 @@ class ToolCall(Span):
     """The log holds its result."""
     firm: bool = False
     """Some tool surely ran for the whole span, even if it is an upper bound for this call."""
+    may_wait: bool = False
+    """The span may hold a wait for permission that the log does not record."""
+    ran_ms: int | None = None
+    """How long it had run when it ended, where the tool itself says so."""
+    timeout_ms: int | None = None
+    """The timeout in its arguments."""
+    usual_limit_ms: int | None = None
+    """The longest that the agent lets such a call run, unless the user changed a setting."""
+    effort: Effort | None = None
+    """It reads or edits a local file, does other work that takes seconds, or builds or tests."""
+    steps: tuple["ToolCall", ...] = ()
+    """The calls of its subagent, where only this thread's log shows them."""
+    bounds: Interval | None = None
+    """The least and the most that it ran, in ms, if its duration is an estimate."""
+    is_clocked: bool = False
+    """A turn clock gives the sum of its own time and that of the turn's other calls."""
     output_chars: int | None = None
     is_error: bool | None = None
     result_digest: int | None = None
@@ -138,6 +171,8 @@ class Request(Span):
     status: int | None = None
     """The HTTP status of a failure."""
     has_text: bool | None = False
+    lost_part: bool = False
+    """A record of the reply is missing from the log."""
     paused: bool = False
     """The provider paused the reply, to be continued by the next request."""
     usage: Usage | None = None
@@ -154,6 +189,11 @@ class Request(Span):
             self.usage, self.context = usage, context or None
 
     @property
+    def is_final(self) -> bool:
+        """It left the agent with nothing to do."""
+        return self.stop in ("stop", "aborted") and not self.calls and not self.paused
+
+    @property
     def is_empty_stop(self) -> bool:
         return (
             self.has_text is False
@@ -166,6 +206,13 @@ class Request(Span):
 @dataclass(slots=True, eq=False)
 class Compaction(Span):
     usage: Usage | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Hook(Span):
+    """The user's hooks for one event. Those that the event started together count as one."""
+
+    event: str = "unknown"
 
 
 @dataclass(slots=True)
@@ -231,9 +278,16 @@ class Session:
     calls: list[ToolCall] = field(default_factory=list)
     compactions: list[Compaction] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    approvals: list[tuple[int, int]] = field(default_factory=list)
+    hooks: list[Hook] = field(default_factory=list)
+    approvals: list[Interval] = field(default_factory=list)
     """Waits for the user inside a turn, other than calls of kind `question`."""
-    backoffs: list[tuple[int, int]] = field(default_factory=list)
+    likely_approvals: list[Interval] = field(default_factory=list)
+    """More such waits, which are estimates. The log allows that they were work."""
+    background: list[Interval] = field(default_factory=list)
+    """Times at which work that the thread had started went on without it."""
+    lost: list[Interval] = field(default_factory=list)
+    """Times for which records are missing from the log."""
+    backoffs: list[Interval] = field(default_factory=list)
     """Waits before a retry that no later request dates."""
     subagents: list["Session"] = field(default_factory=list)
     side_usages: list[Usage] = field(default_factory=list)

@@ -101,6 +101,14 @@ class Tools:
     """They only read, so several calls can share one request."""
     loading: tuple[str, ...] = ()
     """They add tools to the requests that follow."""
+    files: tuple[str, ...] = ()
+    """They read or edit a local file or the agent's own state, which takes no time to speak of."""
+    fetching: tuple[str, ...] = ()
+    """They fetch a web page or search the web, and give up within a minute."""
+    timeout: tuple[str, int] = ("", 0)
+    """The argument that holds a shell call's timeout, and the ms in one of its units."""
+    default_timeout_ms: int | None = None
+    """The timeout of a shell call that names none."""
 
 
 @dataclass(slots=True, frozen=True)

@@ -7,8 +7,8 @@ from itertools import accumulate
 from rich.text import Text
 
 from turnclock.analyzer.metrics.changes import Changes
-from turnclock.analyzer.metrics.intervals import Interval
 from turnclock.analyzer.model.report import Bounds, SessionReport, Timing
+from turnclock.analyzer.model.session import Interval
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import GLYPHS
 from turnclock.analyzer.output.views.events import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from turnclock.analyzer.metrics.changes import ThreadChanges
-from turnclock.analyzer.metrics.intervals import Interval, lanes
+from turnclock.analyzer.metrics.intervals import lanes
 from turnclock.analyzer.model.extras import SpanRef
 from turnclock.analyzer.model.report import (
     RequestRow,
@@ -14,6 +14,7 @@ from turnclock.analyzer.model.report import (
     started_at,
     threads,
 )
+from turnclock.analyzer.model.session import Interval
 from turnclock.analyzer.output.views.parts import marked
 from turnclock.analyzer.output.views.session_tables import NO_END, NO_RESULT, call_outcome, outcome
 from turnclock.analyzer.wording.units import amount, duration
