@@ -24,12 +24,37 @@ _WRAPPER = re.compile(
 )
 
 
+# OpenClaw puts queued system lines and the time of day before what was typed.
+_ENVELOPE = re.compile(
+    r"\A(?:\s*System(?: \(untrusted\))?: \[\d{4}-[^\n]*\n)*"
+    r"\s*(?:\[[^\[\]\n]{0,120}\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\[\]\n]{0,20}\] )?"
+)
+_HOOK_NOTICE = re.compile(
+    r"(?:Stop|SubagentStop|(?:Pre|Post)ToolUse|SessionStart|UserPromptSubmit|TeammateIdle"
+    r"|TaskCompleted)(?::\S+)? hook (?:feedback|success|additional context|blocking error)\b"
+)
+_NOTICE_TAG = re.compile(
+    r"\s*<(system[-_](?:reminder|notification)|hook_context|hook_prompt|skill-context"
+    r"|[\w-]+-hook)(?: [^<>]*)?>.*?</\1>\s*",
+    re.DOTALL,
+)
+
+
+def is_notice(text: str) -> bool:
+    """Whether a message in the user's role holds only the words of a hook or of the agent."""
+    position = 0
+    while tag := _NOTICE_TAG.match(text, position):
+        position = tag.end()
+    return 0 < position == len(text) or _HOOK_NOTICE.match(text) is not None
+
+
 def typed_text(text: str) -> str | None:
     """The start of a prompt, without what the agents wrap around it or add to it."""
     is_plain = not any(
         sign in text for sign in ("</", "--- ", "## My request", "(untrusted", "<system")
     )
     bare = (text if is_plain else _WRAPPER.sub(" ", _INJECTED.sub(" ", text))).lstrip()
+    bare = _ENVELOPE.sub("", bare, count=1)
     return " ".join(bare[: 20 * PROMPT_CHARS].split())[:PROMPT_CHARS] or None
 
 

@@ -33,6 +33,9 @@ _OVERFLOW = (
     r"|input token count .{0,40}exceeds|ContextWindow"
 )
 _NO_CREDIT = r"credit balance|no credit|billing|insufficient_quota|usage limit"
+_INTERRUPT = (
+    r"\b(request was aborted|user aborted a request|(aborted|cancell?ed) by (the )?user)\W*$"
+)
 _BY_WORDS: dict[Failure, str] = {
     "context-overflow": _OVERFLOW,
     "overloaded": r"overloaded|high demand",
@@ -68,6 +71,11 @@ def classify(text: str | None, status: int | None = None) -> tuple[Failure, int 
     if status >= 500:
         return "overloaded" if _says(text, _BY_WORDS["overloaded"]) else "server", status
     return "bad-request", status
+
+
+def is_interrupt(text: str | None) -> bool:
+    """Whether an error is the one that client libraries raise when the user cancels a request."""
+    return _says((text or "")[:_SEARCHED_CHARS], _INTERRUPT)
 
 
 def _says(text: str, words: str) -> bool:

@@ -1,5 +1,6 @@
 """Building one thread's `Session` from a log's records. Every reader shares this."""
 
+import re
 from collections.abc import Container, Iterable
 
 from xxhash import xxh3_64_intdigest
@@ -18,12 +19,28 @@ from turnclock.analyzer.model.session import (
     Usage,
 )
 from turnclock.analyzer.readers.agent import Keep, Tools
-from turnclock.analyzer.readers.excerpts import error_text, main_argument, shell_line, typed_text
-from turnclock.analyzer.readers.providers import classify
-from turnclock.analyzer.sources.shell import command_names, only_reads
+from turnclock.analyzer.readers.excerpts import (
+    error_text,
+    is_notice,
+    main_argument,
+    shell_line,
+    typed_text,
+)
+from turnclock.analyzer.readers.providers import classify, is_interrupt
+from turnclock.analyzer.sources.shell import command_names, effort_of, only_reads
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 _TOTALS_TOLERANCE = 0.02
+_LONGEST_TIMEOUT = 10**10
+_LONGEST_FETCH_MS = 60_000
+# Nobody sends the same words twice within this time.
+_SAME_PROMPT_MS = 100
+_INTERRUPTED_CALL = re.compile(
+    r"^(?:\[Request interrupted by user.*\]|(?:Command|Operation|Tool execution) aborted)$",
+    re.MULTILINE,
+)
+_TIMED_OUT = re.compile(r"[Cc]ommand timed out|exceeding timeout")
+_ENDING_CHARS = 300
 
 
 class Thread:
@@ -35,6 +52,8 @@ class Thread:
         self.asked: dict[ToolCall, list[Question]] = {}
         """The questions of each call that has no answer so far."""
         self.prompt: Prompt | None = None
+        self.prompt_text = ""
+        self.prompt_at: int | None = None
         self.last: Request | None = None
         self._compacted = False
 
@@ -48,9 +67,23 @@ class Thread:
                 session.last_at = at
 
     def add_prompt(self, line: int, at: int | None, text: str = "") -> Prompt:
+        if self.prompt and self.repeats_prompt(at, text):
+            return self.prompt
         self.prompt = Prompt(line, at, len(text), text=typed_text(text) if text else None)
+        self.prompt_text, self.prompt_at = text, at
         self.session.prompts.append(self.prompt)
         return self.prompt
+
+    def repeats_prompt(self, at: int | None, text: str) -> bool:
+        """Whether the log has written the last prompt a second time."""
+        if not text or text != self.prompt_text or at is None or self.prompt_at is None:
+            return False
+        is_answered = self.last is not None and self.last.prompt is self.prompt
+        return not is_answered and abs(at - self.prompt_at) < _SAME_PROMPT_MS
+
+    def add_typed(self, line: int, at: int | None, text: str) -> Prompt | None:
+        """Adds a message in the user's role as a prompt, unless nobody typed it."""
+        return None if is_notice(text) else self.add_prompt(line, at, text)
 
     def add_request(self, line: int) -> Request:
         # A log that begins in mid-turn still has that turn.
@@ -83,10 +116,13 @@ class Thread:
         call.polls = name in tools.polling
         call.reads_only, call.loads_tools = name in tools.reading, name in tools.loading
         call.is_shell = name in tools.shells
+        call.effort = "file" if name in tools.files else "quick" if call.reads_only else None
+        call.usual_limit_ms = _LONGEST_FETCH_MS if name in tools.fetching else None
         if args and (self.keep or call.is_shell):
             parsed = loose_json(args)
             if call.is_shell:
                 name_command(call, shell_line(parsed))
+                limit_call(call, parsed, tools)
             if self.keep:
                 call.argument = main_argument(parsed, call.kind == "subagent")
                 call.args = parsed if self.keep is Keep.TEXT else None
@@ -96,8 +132,12 @@ class Thread:
         return call
 
     def add_result(self, call: ToolCall, text: str, is_error: bool) -> None:
+        # An interrupt is no failure, although agents mark its result as an error.
+        is_error = is_error and not _INTERRUPTED_CALL.search(_both_ends(text))
         call.finished, call.is_error = True, is_error
         call.output_chars, call.result_digest = len(text), digest(text)
+        if call.timeout_ms and is_error and _TIMED_OUT.search(_both_ends(text)):
+            call.ran_ms = call.timeout_ms
         if is_error and self.keep:
             call.error = error_text(text)
         if self.keep is Keep.TEXT:
@@ -119,10 +159,25 @@ class Thread:
         return self.session.compactions[-1]
 
 
+def _both_ends(result: str) -> str:
+    """Agents put their own remarks before a command's output or after it."""
+    return f"{result[:_ENDING_CHARS]}\n{result[-_ENDING_CHARS:]}"
+
+
 def name_command(call: ToolCall, line: str) -> None:
     names = command_names(line)
     call.is_shell, call.command, call.also_ran = True, next(iter(names), None), names[1:]
-    call.reads_only = only_reads(call.command, line)
+    call.reads_only, call.effort = only_reads(call.command, line), effort_of(line)
+
+
+def limit_call(call: ToolCall, args: object, tools: Tools) -> None:
+    key, unit_ms = tools.timeout
+    # Models write the number as a string too.
+    given = loose_json(str(args.get(key))) if isinstance(args, dict) else None
+    if isinstance(given, int | float) and 0 < given < _LONGEST_TIMEOUT:
+        call.timeout_ms = round(given * unit_ms)
+    else:
+        call.usual_limit_ms = tools.default_timeout_ms
 
 
 def missing_start(sign: str, line: int | None = 1) -> Damage:
@@ -165,9 +220,22 @@ def hidden_retries(message: str) -> BlindSpot:
 def fail(
     request: Request, error: str | None, status: int | None = None, failure: Failure | None = None
 ) -> None:
-    """Marks the request as failed. Unless `failure` is given, it is read from status and text."""
+    """Marks the request as failed. Unless `failure` is given, it is read from status and text.
+
+    An error that only reports the user's interrupt marks it as aborted.
+    """
     told, request.status = classify(error, status)
-    request.stop, request.error, request.failure = "error", error, failure or told
+    if failure is None and request.status is None and is_interrupt(error):
+        request.stop = "aborted"
+    else:
+        request.stop, request.error, request.failure = "error", error, failure or told
+
+
+def abort(request: Request, cause: str | None) -> None:
+    """Marks the request as interrupted, unless the agent itself gave up on a silent model."""
+    request.stop = "aborted"
+    if cause and classify(cause)[0] == "timeout":
+        fail(request, cause)
 
 
 def digest(text: str) -> int:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
 
+from turnclock.analyzer.model.session import Effort
+
 _LONGEST_CHARS = 4000  # The rest of a longer command is a file's content or a script.
 _HEREDOC = re.compile(
     r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2\s*$|\Z)", re.DOTALL | re.MULTILINE
@@ -108,6 +110,19 @@ _READERS = frozenset(
 _WRITES = re.compile(r"(?<!2)>|\s-(?:i|-in-place|delete|exec)|\b(?:tee|rm|mv|cp|touch|kill)\b")
 
 
+_QUICK_PROGRAMS = """cd pushd popd export echo printf true : test [ [[ mkdir pwd which date cat head
+    tail grep egrep rg sed awk cut sort uniq wc tee tr jq nl ls rm mv touch chmod ln stat file diff
+    kill"""
+_QUICK_IN_GIT = """add blame branch checkout config diff grep log ls-files mv reset restore
+    rev-parse rm show stash status"""
+_QUICK = frozenset([*_QUICK_PROGRAMS.split(), *(f"git {word}" for word in _QUICK_IN_GIT.split())])
+# A substitution can hide any program, and a loop or `tail -f` can run for any time.
+_OPEN_ENDED = re.compile(r"\$\(|`|<\(|\b(?:while|until)\b|\btail\b[^|;&]*\s-\w*[fF]")
+_BUILDS = re.compile(
+    r"build|test|compile|install|bench|make\b|\b(?:cargo|gradlew?|mvn|bazel|ninja|tox|docker)\b"
+)
+
+
 def programs_in(command: str) -> list[str]:
     """The program of each simple command, behind any launcher, as it was written."""
     return [words[0] for words in _commands(command, 0)]
@@ -118,14 +133,13 @@ def command_name(command: str) -> str | None:
     return next(iter(command_names(command)), None)
 
 
-@lru_cache(maxsize=1024)
 def command_names(command: str) -> tuple[str, ...]:
     """That program, and then the others that do work of their own.
 
     Changing folder and the like come last, and commands that only prepare or filter come next to
     last.
     """
-    named = (name for words in _commands(command, 0) if (name := _name(words)))
+    named = (name for name, _ in _named_commands(command) if name)
     names = sorted(dict.fromkeys(named), key=_rank)
     return (*names[:1], *(name for name in names[1:] if _rank(name) < 2))
 
@@ -133,6 +147,20 @@ def command_names(command: str) -> tuple[str, ...]:
 def only_reads(name: str | None, command: str) -> bool:
     """Whether a command, whose name is known, surely changes nothing."""
     return name in _READERS and not _WRITES.search(command)
+
+
+def effort_of(command: str) -> Effort | None:
+    """Whether all of a line's programs take seconds at most, or one of them builds or tests."""
+    slow = [words for name, words in _named_commands(command) if name not in _QUICK]
+    if any(_BUILDS.search(" ".join(words[:3])) for words in slow):
+        return "build"
+    is_whole = 0 < len(command) <= _LONGEST_CHARS
+    return "quick" if is_whole and not slow and not _OPEN_ENDED.search(command) else None
+
+
+@lru_cache(maxsize=1024)
+def _named_commands(command: str) -> list[tuple[str | None, list[str]]]:
+    return [(_name(words), words) for words in _commands(command, 0)]
 
 
 def _rank(name: str) -> int:
