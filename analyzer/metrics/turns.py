@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from turnclock.analyzer.model.session import Ending, Prompt, Request, Session, ToolCall
+from turnclock.analyzer.model.session import Ending, Hook, Prompt, Request, Session, ToolCall
 
 _ENDINGS: dict[str | None, Ending] = {
     "stop": "completed",
@@ -18,6 +18,7 @@ class Turn:
     prompt: Prompt
     requests: list[Request] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
+    hooks: list[Hook] = field(default_factory=list)
     start: int | None = None
     end: int | None = None
     is_cut_off: bool = False
@@ -58,8 +59,11 @@ def turns_of(session: Session) -> list[Turn]:
         turns[request.prompt].requests.append(request)
     for call in session.calls:
         turns[call.prompt].calls.append(call)
+    for hook in session.hooks:
+        if hook.prompt in turns:
+            turns[hook.prompt].hooks.append(hook)
     for turn in turns.values():
-        spans = (*turn.requests, *turn.calls)
+        spans = (*turn.requests, *turn.calls, *turn.hooks)
         times = [span.end for span in spans if span.end is not None]
         times += [span.start for span in spans if span.start is not None]
         times += [time for time in (turn.prompt.at, turn.prompt.closed_at) if time is not None]

@@ -77,6 +77,7 @@ def _keep_own(session: Session, copies: list[Request]) -> None:
     session.compactions = [
         c for c in session.compactions if c.prompt in kept and (c.end or 0) >= (began or 0)
     ]
+    session.hooks = [hook for hook in session.hooks if (hook.start or 0) >= (began or 0)]
     session.first_at, session.last_at = began, began and session.last_at
     session.copied_requests += len(copies)
     session.family_cost = None  # A fork's logged cost carries over from its parent.

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from turnclock.analyzer.metrics.waiting import separate_waits
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.copies import (
     drop_copies_in_subagents,
@@ -29,6 +30,7 @@ def merge(group: Group, readings: Readings, include_copied: bool, taken: Taken) 
         if index in taken and not include_copied:
             drop_copies_of(session, taken[index])
         offer_recording(session)
+        separate_waits(session)
     return sessions
 
 

@@ -83,6 +83,7 @@ def _timed(call: ToolCall, run: ToolCall | None) -> ToolCall:
         return call
     timed = replace(call, finished=True, is_error=call.is_error if call.finished else run.is_error)
     timed.place(run.start, run.end, "measured")
+    timed.may_wait = False
     return timed
 
 
