@@ -1,15 +1,22 @@
 """Where the wall time went: every ms in exactly one bucket."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import cast
 
-from turnclock.analyzer.metrics.intervals import Interval, intervals_of, length, subtract, union
+from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union, within
 from turnclock.analyzer.metrics.turns import Turn, retries_of, turns_of
 from turnclock.analyzer.model.report import Breakdown
-from turnclock.analyzer.model.session import Request, Session
+from turnclock.analyzer.model.session import Interval, Request, Session
 
 _START_UP_MS = 1000
 """A shorter pause before the first prompt, or after the last turn, is the agent's own doing."""
+_GOING_ON_MS = 5000
+"""An agent that goes on by itself after a finished reply does so within this time."""
+_CLOSING_MS = 60_000
+"""An agent closes a turn within this time of its last reply, even after unlogged hooks."""
+_ABSENCE_MS = 300_000
+"""Where a log breaks off for longer than this, the person has probably left."""
 
 
 @dataclass(slots=True)
@@ -17,7 +24,12 @@ class WallTime:
     start: int | None
     duration: int | None
     buckets: Breakdown
-    waits: dict[str, list[Interval]] = field(default_factory=dict)
+    user: list[Interval] = field(default_factory=list)
+    """All waits for a person."""
+    likely_user: list[Interval] = field(default_factory=list)
+    """The parts of those waits that are estimates."""
+    retrying: list[Interval] = field(default_factory=list)
+    background: list[Interval] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -36,9 +48,9 @@ class Work:
 
 
 def _wall_time(session: Session, turns: list[Turn], retries: dict[Request, Request]) -> WallTime:
-    compactions = intervals_of(session.compactions)
+    compactions, hooks = intervals_of(session.compactions), intervals_of(session.hooks)
     times = [time for turn in turns for time in (turn.start, turn.end) if time is not None]
-    times += [time for interval in compactions for time in interval]
+    times += [time for interval in compactions + hooks for time in interval]
     times += [time for time in (session.first_at, session.last_at) if time is not None]
     start, end = min(times, default=None), max(times, default=None)
     if start is None or end is None or any(s.code == "no-times" for s in session.blind_spots):
@@ -50,21 +62,27 @@ def _wall_time(session: Session, turns: list[Turn], retries: dict[Request, Reque
     model_ms, busy_ms = length(model), length(taken)
     both_ms = model_ms + length(tools) - busy_ms
 
-    def claim(intervals: list[Interval]) -> list[Interval]:
-        """Takes the part of these intervals that no earlier bucket has taken."""
+    def claim(intervals: list[Interval], shortest_ms: int = 0) -> list[Interval]:
+        """Takes the parts of these intervals that no earlier bucket has taken."""
         nonlocal taken
         inside = [(max(a, start), min(b, end)) for a, b in intervals]
         free = subtract(union([(a, b) for a, b in inside if a < b]), taken) if inside else []
+        free = [(a, b) for a, b in free if b - a >= shortest_ms]
         taken = union(taken + free) if free else taken
         return free
 
-    compacting = claim(compactions)
+    compacting, in_hooks = claim(compactions), claim(hooks)
     backoffs = [(a.end, b.start) for a, b in retries.items() if a.end and b.start]
     retrying = claim(backoffs + session.backoffs)
-    asking = claim(intervals_of([call for call in session.calls if call.kind == "question"]))
-    background = claim(_subagents_working(session))
-    idle = claim(session.approvals + _idle(turns, start, end))
-    waiting = union(asking + idle)
+    questions = intervals_of([call for call in session.calls if call.kind == "question"])
+    asking = claim(questions + session.approvals)
+    likely = claim(session.likely_approvals)
+    background = claim(session.background + _subagents_working(session))
+    idle = claim(_between_turns(turns, start, end))
+    idle += claim(_after_replies(turns), _GOING_ON_MS) + claim(_before_closing(turns), _CLOSING_MS)
+    broken_off = [(turn.end, end) for turn in turns[-1:] if turn.end is not None]
+    likely += claim(session.lost + broken_off, _ABSENCE_MS)
+    waiting = union(asking + idle + likely)
     buckets: Breakdown = {
         "modelMs": model_ms - both_ms,
         "toolsMs": busy_ms - model_ms,
@@ -74,16 +92,28 @@ def _wall_time(session: Session, turns: list[Turn], retries: dict[Request, Reque
         "backgroundMs": length(background),
         "userMs": length(waiting),
         "otherMs": end - start - length(taken),
+        "hooksMs": length(in_hooks),
     }
-    return WallTime(start, end - start, buckets, {"user": waiting, "retry": retrying})
+    return WallTime(start, end - start, buckets, waiting, union(likely), retrying, background)
+
+
+def waited_in(turn: Turn, waits: list[Interval]) -> int:
+    return length(within(waits, turn.start or 0, turn.end or 0))
 
 
 def _subagents_working(session: Session) -> list[Interval]:
-    turns = (turn for subagent in session.family()[1:] for turn in turns_of(subagent))
-    return [(t.start, t.end) for t in turns if t.start is not None and t.end is not None]
+    """A subagent that waits for a person, or for its next task, is not working."""
+    working = []
+    for subagent in session.subagents:
+        work = Work.of(subagent)
+        spans = [(t.start, t.end) for t in work.turns if t.start is not None and t.end is not None]
+        working += subtract(union(spans), work.wall.user) + work.wall.background
+    return working
 
 
-def _idle(turns: list[Turn], start: int, end: int) -> list[Interval]:
+def _between_turns(turns: list[Turn], start: int, end: int) -> list[Interval]:
+    if not turns:
+        return [(start, end)] if end - start >= _START_UP_MS else []
     idle = []
     since = None
     for turn in turns:
@@ -97,3 +127,22 @@ def _idle(turns: list[Turn], start: int, end: int) -> list[Interval]:
         if has_stopped or not turns[-1].is_real:
             idle.append((since, end))
     return idle
+
+
+def _after_replies(turns: list[Turn]) -> list[Interval]:
+    """From each finished reply to the next request, where no prompt lies between them."""
+    return [
+        (reply.end, resumed)
+        for turn in turns
+        for reply, following in pairwise(turn.requests)
+        if reply.is_final and reply.end and (resumed := following.start or following.end)
+    ]
+
+
+def _before_closing(turns: list[Turn]) -> list[Interval]:
+    return [
+        (reply.end, turn.end)
+        for turn in turns
+        for reply in turn.requests[-1:]
+        if reply.is_final and reply.end and turn.end
+    ]

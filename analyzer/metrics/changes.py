@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from turnclock.analyzer.metrics.bounds import bounds_of
 from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.rows import call_row, request_row, timed
-from turnclock.analyzer.metrics.summary import bounds_of, timing_of
+from turnclock.analyzer.metrics.summary import timing_of
 from turnclock.analyzer.metrics.turns import retries_of
 from turnclock.analyzer.model.report import Bounds, RequestRow, Timed, Timing, ToolEvent
 from turnclock.analyzer.model.session import Request, Session
@@ -44,7 +45,7 @@ class ChangeTracker:
             number = numbers.setdefault((thread.path, thread.id), len(numbers) + 1)
             found.append(self._thread(thread, number, origin, retries_of(thread)))
         timing = timing_of(session, work)
-        return Changes(timing, bounds_of(session, timing), found)
+        return Changes(timing, bounds_of(session, timing, work.wall), found)
 
     def _thread(
         self, thread: Session, number: int, origin: int, retries: dict[Request, Request]

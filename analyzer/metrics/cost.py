@@ -72,7 +72,7 @@ def bill_of(session: Session, per_request: bool) -> Bill:
     ends = {id(request.usage): request.end for request in session.requests}
     charges: dict[tuple[str, int | None, float], Charge] = {}
     logged: dict[str, float] = defaultdict(float)
-    for usage in usages:
+    for usage in usages if any(usage.has_input for usage in usages) else ():
         if usage.cost is not None:
             logged[usage.model or _UNNAMED] += usage.cost
         else:

@@ -1,8 +1,10 @@
 """The per-request, per-call and per-turn lists of a report."""
 
-from turnclock.analyzer.metrics.breakdown import Work
-from turnclock.analyzer.metrics.intervals import known_sum, roughest
-from turnclock.analyzer.metrics.tools import tool_wall
+from collections.abc import Iterator
+
+from turnclock.analyzer.metrics.breakdown import WallTime, Work, waited_in
+from turnclock.analyzer.metrics.intervals import known_sum, roughest, subtract
+from turnclock.analyzer.metrics.tools import tool_wall, wall_precision
 from turnclock.analyzer.metrics.turns import Turn, backoff, reply_gaps
 from turnclock.analyzer.model.report import (
     RequestRow,
@@ -30,14 +32,24 @@ def add_rows(report: SessionReport, session: Session, work: Work) -> None:
         if request.prompt
     ]
     report["toolEvents"] = [call_row(call, origin, request_of.get(call)) for call in session.calls]
-    report["turns"] = [_turn(turn, origin, session.lists_every_request) for turn in turns]
+    report["turns"] = [_turn(turn, wall, session.lists_every_request) for turn in turns]
     report["turnDurationsMs"] = reply_gaps(turns)
-    waits: list[Wait] = [
-        {"kind": kind, "startedAtMs": start - origin, "endedAtMs": end - origin}
-        for kind, intervals in wall.waits.items()
-        for start, end in intervals
-    ]
-    report["waits"] = sorted(waits, key=lambda wait: wait["startedAtMs"])
+    report["waits"] = sorted(_waits(session, wall), key=lambda wait: wait["startedAtMs"])
+
+
+def _waits(session: Session, wall: WallTime) -> Iterator[Wait]:
+    def row(kind: str, start: int, end: int) -> Wait:
+        origin = wall.start or 0
+        return {"kind": kind, "startedAtMs": start - origin, "endedAtMs": end - origin}
+
+    yield from (row("user", *wait) for wait in subtract(wall.user, wall.likely_user))
+    for wait in wall.likely_user:
+        yield {**row("user", *wait), "precision": "inferred"}
+    yield from (row("retry", *wait) for wait in wall.retrying)
+    yield from (row("background", *wait) for wait in wall.background)
+    for hook in session.hooks if wall.duration is not None else ():
+        if hook.start is not None and hook.end is not None:
+            yield {**row("hook", hook.start, hook.end), "event": hook.event}
 
 
 def timed(span: Span, origin: int) -> Timed:
@@ -83,8 +95,8 @@ def request_row(request: Request, origin: int, turn: int, retry: Request | None)
 
 
 def call_row(call: ToolCall, origin: int, request: int | None) -> ToolEvent:
-    return {
-        **timed(call, origin),
+    row: ToolEvent = {
+        **timed(call, origin),  # type: ignore[typeddict-item]
         "toolUseId": call.id,
         "toolName": call.name,
         "kind": call.kind,
@@ -95,6 +107,11 @@ def call_row(call: ToolCall, origin: int, request: int | None) -> ToolEvent:
         "command": call.command,
         "errorMessage": call.error,
     }
+    if call.bounds and call.bounds != (call.duration, call.duration):
+        row["atLeastMs"], row["atMostMs"] = call.bounds
+    elif call.may_wait and call.precision == "upperBound":
+        row["atLeastMs"], row["atMostMs"] = 0, call.duration or 0
+    return row
 
 
 def _summary(argument: str) -> str:
@@ -102,12 +119,13 @@ def _summary(argument: str) -> str:
     return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"
 
 
-def _turn(turn: Turn, origin: int, counts_requests: bool) -> TurnRow:
-    ran = [call for call in turn.calls if call.kind != "question"]
+def _turn(turn: Turn, wall: WallTime, counts_requests: bool) -> TurnRow:
+    origin, duration = wall.start or 0, turn.duration
     return {
         "startedAtMs": _since(origin, turn.start),
         "endedAtMs": None if turn.duration is None else _since(origin, turn.end),
-        "durationMs": turn.duration,
+        "durationMs": duration,
+        "activeMs": None if duration is None else duration - waited_in(turn, wall.user),
         "modelMs": model_time(turn.requests),
         "toolWallMs": None if turn.duration is None else tool_wall(turn.calls),
         "requests": len(turn.requests) if counts_requests else None,
@@ -116,10 +134,6 @@ def _turn(turn: Turn, origin: int, counts_requests: bool) -> TurnRow:
         "prompt": turn.prompt.text,
         "precision": {
             "modelMs": roughest({request.precision for request in turn.requests}),
-            "toolWallMs": "upperBound"
-            if any(call.precision == "upperBound" and not call.firm for call in ran)
-            else "inferred"
-            if roughest({call.precision for call in ran}) != "measured"
-            else "measured",
+            "toolWallMs": wall_precision(turn.calls),
         },
     }

@@ -1,8 +1,10 @@
 """A session's report, all but its cost. Every command's figures come from here."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 from turnclock.analyzer.metrics import context
+from turnclock.analyzer.metrics.bounds import bounds_of
 from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.extras import samples_of
 from turnclock.analyzer.metrics.findings import findings, limit_to_critical_path, span_numbers
@@ -17,7 +19,6 @@ from turnclock.analyzer.metrics.tools import (
     per_command,
     per_tool,
     special_kinds,
-    sure_tool_wall,
     tool_wall,
 )
 from turnclock.analyzer.model.clock import iso_time
@@ -25,7 +26,7 @@ from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
     NO_REQUESTS,
     SCHEMA_VERSION,
-    Bounds,
+    HookTotals,
     SessionReport,
     Speed,
     Timing,
@@ -33,7 +34,7 @@ from turnclock.analyzer.model.report import (
     WarningRow,
     WithSubagents,
 )
-from turnclock.analyzer.model.session import Precision, Request, Session, Settings, Span, Usage
+from turnclock.analyzer.model.session import Hook, Request, Session, Settings, Usage
 
 _TITLE_CHARS = 200
 _SUBSTANTIAL_TOKENS = 20
@@ -82,10 +83,11 @@ def summarize(
         "modelTime": model.time,
         "modelTimeBasis": model.basis,
         "commands": per_command(session.calls),
+        "hooks": _per_event(session.hooks),
         "toolKinds": special_kinds(session.calls),
         "usage": usage,
         "withSubagents": _with_subagents(timing, usage, subagents),
-        "bounds": bounds_of(session, timing),
+        "bounds": bounds_of(session, timing, wall),
         "extremes": {
             "requestMs": known_max([request.duration for request in session.requests]),
             "turnMs": known_max([turn.duration for turn in turns]),
@@ -153,7 +155,7 @@ def timing_of(session: Session, work: Work) -> Timing:
     stops = [request.stop for request in requests]
     silent = [request for request in requests if not request.has_text and not request.calls]
     empty = len([request for request in silent if request.is_empty_stop])
-    unsure = any(request.has_text is None and request.stop == "stop" for request in silent)
+    unsure = any(r.has_text is None and r.stop == "stop" and not r.lost_part for r in silent)
     return {
         "wallMs": wall.duration,
         "activeMs": None if wall.duration is None else wall.duration - (user_ms or 0),
@@ -170,10 +172,11 @@ def timing_of(session: Session, work: Work) -> Timing:
 
 
 def _usage(usages: list[Usage]) -> UsageTotals:
-    uncached = known_sum([usage.input for usage in usages])
+    inputs = [usage for usage in usages if usage.has_input]
+    uncached = known_sum([usage.input for usage in inputs])
     output = known_sum([usage.output for usage in usages])
-    read = known_sum([usage.cache_read for usage in usages])
-    written = known_sum([usage.cache_write for usage in usages])
+    read = known_sum([usage.cache_read for usage in inputs])
+    written = known_sum([usage.cache_write for usage in inputs])
     return {
         "inputTokens": uncached,
         "outputTokens": output,
@@ -215,29 +218,16 @@ def combine(parts: Sequence[WithSubagents]) -> WithSubagents:
     }
 
 
-def bounds_of(session: Session, timing: Timing) -> Bounds:
-    model_ms, tool_ms = timing["modelMs"], timing["toolWallMs"]
-    ran = [call for call in session.calls if call.kind != "question"]
-    loose = {call.name for call in ran if call.precision == "upperBound"}
-    unsure_ms = sum([r.duration or 0 for r in session.requests if r.precision == "upperBound"])
-    sure_model = None if model_ms is None else model_ms - unsure_ms
-    sure_tools = sure_tool_wall(ran) if loose and tool_ms is not None else tool_ms
-    return {
-        "modelPrecision": _precision(session.requests, model_ms, sure_model),
-        "modelAtLeastMs": sure_model,
-        "toolWallPrecision": _precision(ran, tool_ms, sure_tools),
-        "toolWallAtLeastMs": sure_tools,
-        "upperBoundTools": sorted(loose),
-        "inferredTools": sorted({call.name for call in ran if call.precision == "inferred"}),
+def _per_event(hooks: list[Hook]) -> dict[str, HookTotals]:
+    """Slowest total first."""
+    durations: dict[str, list[int | None]] = defaultdict(list)
+    for hook in hooks:
+        durations[hook.event].append(hook.duration)
+    totals: dict[str, HookTotals] = {
+        event: {"calls": len(own), "totalMs": known_sum(own), "maxMs": known_max(own)}
+        for event, own in durations.items()
     }
-
-
-def _precision(spans: Iterable[Span], total: int | None, sure: int | None) -> Precision:
-    if total is None:
-        return "unknown"
-    if sure != total:
-        return "upperBound"
-    return "inferred" if {s.precision for s in spans} - {"measured", "unknown"} else "measured"
+    return dict(sorted(totals.items(), key=lambda item: (-(item[1]["totalMs"] or 0), item[0])))
 
 
 def _speed(requests: list[Request]) -> Speed:
@@ -274,7 +264,7 @@ def _warnings(session: Session) -> list[WarningRow]:
         {"code": damage.code, "line": damage.line, "message": damage.message}
         for damage in session.damage
     ]
-    replies = [request for request in session.requests if request.stop in ("stop", "toolUse")]
+    replies = [r for r in session.requests if r.stop in ("stop", "toolUse") and not r.lost_part]
     if not session.has_telemetry and _lacks_content(replies) and not session.content_is_optional:
         message = "no reply has text or a tool call in the usual place; has the format changed?"
         warnings.append({"code": "no-content", "line": None, "message": message})

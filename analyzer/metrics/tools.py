@@ -21,7 +21,7 @@ from turnclock.analyzer.model.report import (
     ToolTotals,
     threads,
 )
-from turnclock.analyzer.model.session import CallKind, ToolCall
+from turnclock.analyzer.model.session import CallKind, Precision, ToolCall
 
 
 def tool_wall(calls: Sequence[ToolCall]) -> int | None:
@@ -31,9 +31,27 @@ def tool_wall(calls: Sequence[ToolCall]) -> int | None:
     return length(union(timed)) if timed or not ran else None
 
 
-def sure_tool_wall(calls: Sequence[ToolCall]) -> int:
-    sure = [call for call in calls if call.firm or call.precision != "upperBound"]
-    return tool_wall(sure) or 0
+def is_estimate(call: ToolCall) -> bool:
+    """It was shortened by a rule that does not prove a wait."""
+    return call.bounds is not None and not call.is_clocked
+
+
+def is_sure(call: ToolCall) -> bool:
+    """Whether some tool surely ran for as long as this call is said to have."""
+    return not is_estimate(call) and (call.firm or call.precision != "upperBound")
+
+
+def wall_precision(calls: Sequence[ToolCall]) -> Precision:
+    ran = [call for call in calls if call.kind != "question"]
+    precision = precision_of(ran)
+    return "inferred" if precision == "upperBound" and all(map(is_sure, ran)) else precision
+
+
+def precision_of(calls: Sequence[ToolCall]) -> Precision:
+    """A sum that holds an estimate may be too low, so it is no upper bound."""
+    if any(map(is_estimate, calls)):
+        return "inferred"
+    return roughest({call.precision for call in calls})
 
 
 def per_tool(calls: Sequence[ToolCall]) -> dict[str, ToolTotals]:
@@ -89,7 +107,7 @@ def per_command(calls: Sequence[ToolCall]) -> dict[str, CommandTotals]:
             "calls": len([call for call in group if not call.polls]),
             "tools": sorted({call.name for call in group}),
             "alsoRan": _also_ran(group),
-            "precision": roughest({call.precision for call in group}),
+            "precision": precision_of(group),
         }
         for name, group in by_command(calls).items()
     }
@@ -104,12 +122,21 @@ def _also_ran(calls: list[ToolCall]) -> dict[str, int]:
     return times
 
 
+def total_time(calls: Sequence[ToolCall]) -> int | None:
+    """The sum of the durations. Calls that may have queued behind one prompt share that time."""
+    total = known_sum([0 if call.kind == "question" else call.duration for call in calls])
+    queued = intervals_of(
+        call for call in calls if call.may_wait and call.kind == "tool" and not is_sure(call)
+    )
+    return total and total - length(queued) + length(union(queued))
+
+
 def _totals(calls: list[ToolCall]) -> ToolTotals:
     durations = [0 if call.kind == "question" else call.duration for call in calls]
     known = sorted([ms for ms in durations if ms is not None])
     return {
         "calls": len(calls),
-        "totalMs": known_sum(durations),
+        "totalMs": total_time(calls),
         "maxMs": known_max(durations),
         "outputChars": known_sum([call.output_chars for call in calls]),
         "errors": len([call for call in calls if call.is_error and call.kind != "question"]),
