@@ -1,10 +1,11 @@
 """Blind spots that show in the session itself, whatever its format."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.metrics.turns import Turn
-from turnclock.analyzer.model.session import BlindSpot, Session
+from turnclock.analyzer.model.session import BlindSpot, Session, ToolCall
 from turnclock.analyzer.wording.units import counted
 
 _TOKENS = ("totalTokens", "costUsd")
@@ -41,6 +42,17 @@ def missing_subagents(session: Session) -> BlindSpot | None:
     return BlindSpot("missing-subagents", FAMILY_FIGURES, message)
 
 
+def lost_results(session: Session) -> list[ToolCall]:
+    """The calls that have no result although their turn went on, so the log lost it."""
+    return [
+        call
+        for request, following in pairwise(session.requests)
+        if request.stop == "toolUse" and following.prompt is request.prompt
+        for call in request.calls
+        if not call.finished
+    ]
+
+
 def _gaps(session: Session, turns: list[Turn]) -> Iterator[BlindSpot]:
     requests, calls = session.requests, session.calls
     replies = [request for request in requests if request.stop not in ("error", "aborted")]
@@ -66,7 +78,13 @@ def _gaps(session: Session, turns: list[Turn]) -> Iterator[BlindSpot]:
     if count := len([r for r in requests if r.duration is None]):
         message = f"no duration is logged for {counted(count, 'request')}"
         yield BlindSpot("untimed-requests", ("modelMs",), message)
-    if count := len([r for r in replies if r.has_text is None and not r.calls]):
+    if count := len([r for r in replies if r.lost_part]):
+        message = f"the text of {counted(count, 'request')} is missing from the log"
+        yield BlindSpot("lost-replies", ("emptyStops",), message)
+    if count := len(lost_results(session)):
+        message = f"the result of {counted(count, 'tool call')} is missing from the log"
+        yield BlindSpot("lost-results", ("toolErrors", "outputChars"), message)
+    if count := len([r for r in replies if r.has_text is None and not (r.calls or r.lost_part)]):
         message = f"the log does not say whether {counted(count, 'request')} gave any text"
         yield BlindSpot("no-content", ("emptyStops",), message)
     if count := len([c for c in calls if c.duration is None and c.kind != "question"]):

@@ -14,8 +14,15 @@ from turnclock.analyzer.metrics.findings.evidence import (
     whole,
     with_setting,
 )
-from turnclock.analyzer.metrics.intervals import intervals_of, known_sum, length, subtract, union
-from turnclock.analyzer.metrics.tools import by_command
+from turnclock.analyzer.metrics.intervals import (
+    intervals_of,
+    known_sum,
+    length,
+    subtract,
+    union,
+    within,
+)
+from turnclock.analyzer.metrics.tools import by_command, precision_of, total_time
 from turnclock.analyzer.model.report import UNNAMED_COMMAND
 from turnclock.analyzer.model.session import Request, ToolCall
 from turnclock.analyzer.wording.units import counted, duration
@@ -115,15 +122,15 @@ def round_trips(evidence: Evidence) -> Iterator[Found]:
 
 def slow_commands(evidence: Evidence) -> Iterator[Found]:
     for name, calls in by_command(evidence.session.calls).items():
-        total = sum([call.duration or 0 for call in calls])
+        total = total_time(calls) or 0
         least = max(_COMMAND_MS, _COMMAND_SHARE * evidence.active_ms)
         if total < least or name == UNNAMED_COMMAND:
             continue
         saved = evidence.sooner({call: ms / 2 for call, ms in whole(calls).items()})
         if 2 * (saved or 0) < least:
             continue
-        unsure = sum(c.duration or 0 for c in calls if c.precision == "upperBound" and not c.firm)
-        is_bound = any(call.precision == "upperBound" for call in calls)
+        unsure = sum(c.duration or 0 for c in calls if c.precision == "upperBound" and c.may_wait)
+        is_bound = precision_of(calls) == "upperBound"
         runs = len([call for call in calls if not call.polls])
         remedy = "Halve it: run only the part that matters, cache its work, or run it less often."
         if name == "sleep":
@@ -146,20 +153,29 @@ def slow_commands(evidence: Evidence) -> Iterator[Found]:
 
 def permission_waits(evidence: Evidence) -> Iterator[Found]:
     session = evidence.session
-    if not (waits := union(session.approvals)):
+    # A subagent's waits are also its parent's, and are named where their calls are.
+    below = union(w for s in session.subagents for w in s.approvals + s.likely_approvals)
+    if not (waits := subtract(union(session.approvals + session.likely_approvals), below)):
         return
     busy = union(intervals_of([*session.requests, *session.calls]))
-    idle = length(subtract(waits, busy))
-    if idle >= max(_PERMISSION_MS, _NOTABLE_SHARE * evidence.active_ms):
-        _, granted = max(waits, key=lambda wait: wait[1] - wait[0])
-        call = min(session.calls, key=lambda call: abs((call.start or 0) - granted), default=None)
+    waits = [wait for wait in waits if subtract([wait], within(busy, *wait))]
+    idle = subtract(waits, busy)
+    if length(idle) >= max(_PERMISSION_MS, _NOTABLE_SHARE * evidence.active_ms):
+        _, granted = max(idle, key=lambda wait: wait[1] - wait[0])
+        call = min(session.calls, key=lambda call: _distance(call, granted), default=None)
         longest = f", longest before {call.command or call.name}" if call else ""
+        took = "≈" * bool(session.likely_approvals) + duration(length(idle))
         yield Found(
             "permission-wait",
             [call] if call else session.requests[:1],
-            f"{counted(len(waits), 'wait')} for permission took {duration(length(waits))}{longest}",
+            f"{counted(len(waits), 'wait')} for permission took {took}{longest}",
             with_setting("Allow the calls that you always approve", evidence.settings.permissions),
-            length(waits),
+            length(idle),
             None,
-            idle,
+            length(idle),
         )
+
+
+def _distance(call: ToolCall, granted: int) -> int:
+    """How far from the end of a wait the call began, or went on after a pause."""
+    return min(abs(time - granted) for time in (call.start or 0, *(end for _, end in call.pauses)))

@@ -11,6 +11,7 @@ from turnclock.analyzer.metrics.findings.evidence import (
     whole,
     with_setting,
 )
+from turnclock.analyzer.metrics.gaps import lost_results
 from turnclock.analyzer.metrics.turns import backoff
 from turnclock.analyzer.model.session import Failure, Settings
 from turnclock.analyzer.wording.units import counted, duration
@@ -89,8 +90,14 @@ def unfinished_calls(evidence: Evidence) -> Iterator[Found]:
     session = evidence.session
     # A result may be among the lines that could not be read.
     lost_after = max((damage.line or 0 for damage in session.damage), default=0)
-    calls = [c for c in session.calls if not c.finished and c.kind != "question"]
-    if calls := [call for call in calls if call.line > lost_after]:
-        message = f"a call to {calls[0].name} never finished{and_more(len(calls))}"
-        remedy = "Unless it is still running, the agent was killed: give the tool a timeout."
-        yield Found("unfinished-call", calls, message, remedy)
+    lost = set(lost_results(session))
+    calls = [c for c in session.calls if not c.finished and c.kind != "question" and c not in lost]
+    if not (calls := [call for call in calls if call.line > lost_after]):
+        return
+    if calls[0].prompt is session.prompts[-1]:
+        message = f"the log ends during a call to {calls[0].name}"
+        remedy = "If the agent is no longer running, check whether that call hung."
+    else:
+        message = f"a call to {calls[0].name} never finished"
+        remedy = "The agent was stopped during it. If the call hung, give the tool a timeout."
+    yield Found("unfinished-call", calls, message + and_more(len(calls)), remedy)
