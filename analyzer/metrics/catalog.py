@@ -37,6 +37,16 @@ class Item:
     sure: bool = True
     """False if the size is only an upper bound."""
     place: tuple[SessionReport, int, SpanRef] | None = None
+    bounds: tuple[int, int] | None = None
+    """The least and the most, if the size is an estimate."""
+
+    @property
+    def least(self) -> float:
+        return self.bounds[0] if self.bounds else (self.size or 0) * self.sure
+
+    @property
+    def most(self) -> float:
+        return self.bounds[1] if self.bounds else self.size or 0
 
     @property
     def link(self) -> str | None:
@@ -57,10 +67,12 @@ class Metric:
     items: Items
     """Needs a report with its lists."""
     at_least: Read | None = None
-    """The figure without upper bounds, where it can have any."""
+    """The figure without upper bounds and estimates, where it can have any."""
     per_tool: bool = False
     per_command: bool = False
     """It is given for one shell command, in the place of a tool."""
+    at_most: Read | None = None
+    """The figure if every estimated wait for a person was work."""
     is_rate: bool = False
     """It is zero in most runs, so runs are compared by the mean and not the median."""
 
@@ -75,7 +87,7 @@ class Metric:
 
 def _field(section: str, key: str) -> Read:
     def read(report: Any, tool: str | None) -> float | None:
-        value: float | None = report[section][key]
+        value: float | None = report[section].get(key)
         return value
 
     return read
@@ -110,6 +122,7 @@ def _calls(size: str, only: Callable[[Any], bool] | None = None, family: bool = 
                 if tool in (None, row["toolName"]) and (only is None or only(row)):
                     sure = size != "durationMs" or row["precision"] != "upperBound"
                     name, path = f"a call to {row['toolName']}", thread["session"]["path"]
+                    is_estimate = size == "durationMs" and "atMostMs" in row
                     yield Item(
                         name,
                         row[size] if size else None,
@@ -117,6 +130,7 @@ def _calls(size: str, only: Callable[[Any], bool] | None = None, family: bool = 
                         row["line"],
                         sure,
                         (report, index, ("call", number)),
+                        (row["atLeastMs"], row["atMostMs"]) if is_estimate else None,
                     )
 
     return items
@@ -172,7 +186,17 @@ def _tool_time(report: SessionReport, tool: str | None) -> float | None:
 def _sure_tool_time(report: SessionReport, tool: str | None) -> float | None:
     if tool is None:
         return report["bounds"]["toolWallAtLeastMs"]
-    return known_sum(item.size for item in _call_times(report, tool) if item.sure)
+    return sum(item.least for item in _call_times(report, tool))
+
+
+def _most_tool_time(report: SessionReport, tool: str | None) -> float | None:
+    if tool is None:
+        return report["bounds"].get("toolWallAtMostMs")
+    return sum(item.most for item in _call_times(report, tool)) if "toolEvents" in report else None
+
+
+def _least_active_time(report: SessionReport, tool: str | None) -> float | None:
+    return report["bounds"].get("activeAtLeastMs", report["timing"]["activeMs"])
 
 
 def _sure_request_time(report: SessionReport, tool: str | None) -> float | None:
@@ -206,7 +230,18 @@ def _command_calls(report: SessionReport, command: str | None) -> Iterator[Item]
 
 
 def _sure_command_time(report: SessionReport, command: str | None) -> float | None:
-    return known_sum(item.size for item in _command_calls(report, command) if item.sure)
+    return sum(item.least for item in _command_calls(report, command))
+
+
+def _most_command_time(report: SessionReport, command: str | None) -> float | None:
+    if "toolEvents" not in report:
+        return None
+    rows = command_rows(report)
+    shared = {name for name, row in rows if any(_runs(also, command) for also in row["alsoRan"])}
+    others = _calls("durationMs", lambda row: row.get("command") in shared)(report, None)
+    unsure_ms = sum(item.most - (item.size or 0) for item in others)
+    own_ms = sum(item.most for item in _command_calls(report, command))
+    return own_ms + _shared_time(report, command) + unsure_ms
 
 
 def _tool_count(total: str, key: str) -> Read:
@@ -243,7 +278,11 @@ METRICS = {
     metric.name: metric
     for metric in (
         _time("wall-time", "Wall time", "wallMs", _active_turns),
-        _time("active-time", "Active time", "activeMs", _active_turns),
+        replace(
+            _time("active-time", "Active time", "activeMs", _active_turns),
+            at_least=_least_active_time,
+            at_most=_field("bounds", "activeAtMostMs"),
+        ),
         _time(
             "model-time",
             "Model time",
@@ -259,7 +298,8 @@ METRICS = {
             _tool_time,
             _call_times,
             _sure_tool_time,
-            True,
+            per_tool=True,
+            at_most=_most_tool_time,
         ),
         Metric(
             "command-time",
@@ -271,6 +311,7 @@ METRICS = {
             _sure_command_time,
             per_tool=True,
             per_command=True,
+            at_most=_most_command_time,
         ),
         Metric(
             "request-time",
@@ -363,8 +404,13 @@ class Figure:
         return self.metric.read(report, self.tool)
 
     def at_least(self, report: SessionReport) -> float:
-        """The figure without the spans that are only upper bounds."""
+        """The least that the log allows. A gate fails only on this."""
         return (self.metric.at_least or self.metric.read)(report, self.tool) or 0
+
+    def at_most(self, report: SessionReport) -> float:
+        """The most that the log allows. A gate passes only on this."""
+        most = self.metric.at_most and self.metric.at_most(report, self.tool)
+        return max(most or 0, self.read(report) or 0)
 
     def is_upper_bound(self, report: SessionReport) -> bool:
         """It can tell this without the report's lists."""
@@ -378,8 +424,8 @@ class Figure:
             )
         if self.metric.at_least and self.tool:
             return self.tool in bounds["upperBoundTools"]
-        own = "modelPrecision" if self.metric.figure == "modelMs" else "toolWallPrecision"
-        return self.metric.at_least is not None and bounds.get(own) == "upperBound"
+        own = {"modelMs": "modelPrecision", "toolWallMs": "toolWallPrecision"}
+        return bounds.get(own.get(self.metric.figure, "")) == "upperBound"
 
     def blind_spots(self, report: SessionReport) -> list[BlindSpotRow]:
         spots = (spot for thread in self.metric.scope(report) for spot in thread["blindSpots"])

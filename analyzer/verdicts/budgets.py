@@ -113,9 +113,8 @@ def _verdict(
 def _one(report: SessionReport, figure: Figure, limit: float) -> Judged:
     value, unit = figure.read(report), figure.metric.unit
     is_sure = value is not None and value > limit and figure.at_least(report) > limit
-    judged = _against(
-        figure.name, value, limit, is_sure, partial(exact, unit=unit, beside=(value, limit))
-    )
+    most, show = figure.at_most(report), partial(exact, unit=unit, beside=(value, limit))
+    judged = _against(figure.name, value, limit, is_sure, most, show)
     if value is None:
         judged.gaps.append(coverage.unknown(report, figure))
     else:
@@ -123,6 +122,7 @@ def _one(report: SessionReport, figure: Figure, limit: float) -> Judged:
         if value > limit:
             judged.culprit, words = blame(report, figure, limit)
             judged.message += words
+        if most > limit:
             judged.gaps.append(coverage.only_upper_bounds(report))
         judged.gaps += coverage.hidden(report, figure)
     judged.gaps += [*coverage.partly_read(report, figure), *coverage.cut_short(report, figure)]
@@ -131,13 +131,13 @@ def _one(report: SessionReport, figure: Figure, limit: float) -> Judged:
 
 def _all(parts: list[tuple[SessionReport, Figure]], budget: Budget) -> Judged:
     pooled = pool(budget.statistic, parts)
-    value, limit = pooled.value, budget.limit
+    value, most, limit = pooled.value, pooled.at_most or 0, budget.limit
     show = (
         percentage
         if budget.statistic == "rate"
         else partial(exact, unit=budget.figure.metric.unit, beside=(value, limit))
     )
-    judged = _against(budget.name, value, limit, (pooled.at_least or 0) > limit, show)
+    judged = _against(budget.name, value, limit, (pooled.at_least or 0) > limit, most, show)
     judged.message += f" ({pooled.basis}){_remark(parts)}"
     if value is None:
         judged.gaps.append(Gap("unknown", "no session shows this figure"))
@@ -146,6 +146,7 @@ def _all(parts: list[tuple[SessionReport, Figure]], budget: Budget) -> Judged:
         judged.message += (
             f"; worst: {pooled.worst.name}, line {pooled.worst.line}" if pooled.worst else ""
         )
+    if most > limit:
         judged.gaps.append(coverage.only_upper_bounds(parts[0][0]))
     for report, figure in parts:
         # A figure for each request or call does not depend on how long its session went on.
@@ -170,13 +171,21 @@ def _all(parts: list[tuple[SessionReport, Figure]], budget: Budget) -> Judged:
 
 
 def _against(
-    name: str, value: float | None, limit: float, is_sure: bool, show: Callable[[float], str]
+    name: str,
+    value: float | None,
+    limit: float,
+    is_sure: bool,
+    most: float,
+    show: Callable[[float], str],
 ) -> Judged:
     if value is None:
         return Judged(None, f"{name} is unknown; the limit is {show(limit)}")
-    if value <= limit:
+    if most <= limit:
         return Judged(value, f"{name} is {show(value)}, within {show(limit)}")
-    at_most = "" if is_sure else "at most "
+    if value <= limit:
+        doubt = f"but may be up to {show(most)}, over the limit of {show(limit)}"
+        return Judged(value, f"{name} is about {show(value)}, {doubt}")
+    at_most = "" if is_sure else "about " if most > value else "at most "
     return Judged(
         value, f"{name} is {at_most}{show(value)}, over the limit of {show(limit)}", is_sure
     )

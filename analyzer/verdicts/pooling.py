@@ -23,6 +23,8 @@ class Pooled:
     value: float | None
     at_least: float | None
     """The value if every upper bound were zero."""
+    at_most: float | None
+    """The value if every estimated wait for a person were work."""
     basis: str
     """What it was taken over, in words."""
     is_per_session: bool = False
@@ -58,19 +60,21 @@ def pool(statistic: str, parts: list[tuple[SessionReport, Figure]]) -> Pooled:
         known = [(part or 0, whole) for part, whole in counts if whole is not None]
         part, whole = sum(pair[0] for pair in known), round(sum(pair[1] for pair in known))
         rate = round(part / whole, 12) if whole else 0 if known and noun == "call" else None
-        return Pooled(rate, rate, f"{part:.0f} of {counted(whole, noun)}")
+        return Pooled(rate, rate, rate, f"{part:.0f} of {counted(whole, noun)}")
     share = float(statistic[1:]) / 100
     if name in _PER_ITEM:
         items = [
             i for report, f in parts for i in f.metric.items(report, f.tool) if i.size is not None
         ]
-        values = [(item.size or 0, (item.size or 0) * item.sure) for item in items]
+        values = [(item.size or 0, item.least, item.most) for item in items]
         worst = max(items, key=lambda item: (item.sure, item.size or 0), default=None)
     else:
         values = [
-            (v, f.at_least(report)) for report, f in parts if (v := f.read(report)) is not None
+            (v, f.at_least(report), f.at_most(report))
+            for report, f in parts
+            if (v := f.read(report)) is not None
         ]
         worst = None
-    value, sure = (percentile([pair[side] for pair in values], share) for side in (0, 1))
+    value, least, most = (percentile([row[side] for row in values], share) for side in range(3))
     basis = f"over {counted(len(values), _PER_ITEM.get(name, 'session'))}"
-    return Pooled(value, sure, basis, name not in _PER_ITEM, worst)
+    return Pooled(value, least, most, basis, name not in _PER_ITEM, worst)

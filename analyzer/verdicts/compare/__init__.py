@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
@@ -145,6 +146,10 @@ def _judge(
         found += {
             gap.cause: gap for run in new for gap in coverage.hidden(run, gate.figure)
         }.values()
+        if not gate.is_exceeded(row, terms.noise) and _may_exceed(
+            gate, gate.figure, row, new, terms
+        ):
+            found.append(coverage.only_upper_bounds(new[0]))
         if (tool := gate.figure.tool) and not any(
             gate.figure.as_in(run, []).tool in gate.figure.names_in(run) for run in new
         ):
@@ -157,6 +162,17 @@ def _judge(
         "message": message,
         "doubts": doubts,
     }
+
+
+def _may_exceed(
+    gate: Gate, figure: Figure, row: Row, new: list[SessionReport], terms: Terms
+) -> bool:
+    """Whether the new runs would be past the limit, had their estimated waits been work."""
+    if figure.metric.at_most is None:
+        return False
+    figures = ((figure.as_in(run, []), run) for run in new)
+    most = median(own.at_most(run) for own, run in figures if own.read(run) is not None)
+    return gate.is_exceeded({**row, "diff": most - (row["base"] or 0)}, terms.noise)
 
 
 def _movement(row: Row) -> str:
