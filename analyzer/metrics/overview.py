@@ -4,11 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from turnclock.analyzer.metrics.intervals import known_max, known_sum, percentile_ms, roughest
+from turnclock.analyzer.metrics.intervals import (
+    known_max,
+    known_sum,
+    percentile_ms,
+    precision_of_sum,
+)
 from turnclock.analyzer.metrics.model_time import split, tokens_per_second, wait_per_request
 from turnclock.analyzer.metrics.tools import command_rows, tool_rows
 from turnclock.analyzer.model.extras import Sample
 from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.model.session import Precision
 
 Grouping = Literal[
     "day", "week", "agent", "version", "model", "project", "session", "tool", "command", "server"
@@ -65,6 +71,10 @@ def summed_calls(by: str, rows: Iterable[tuple[str, Mapping[str, Any]]]) -> Grou
     groups: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
     for key, row in rows:
         groups[key].append(row)
+    marks = {
+        key: precision_of_sum((row["totalMs"], row["precision"]) for row in own)
+        for key, own in groups.items()
+    }
     table = [
         {
             by: key,
@@ -72,8 +82,8 @@ def summed_calls(by: str, rows: Iterable[tuple[str, Mapping[str, Any]]]) -> Grou
                 name: (known_max if name == "maxMs" else known_sum)([row[name] for row in own])
                 for name in ("calls", "totalMs", "maxMs", "outputChars", "errors")
             },
-            "upperBound": any(row["precision"] == "upperBound" for row in own),
-            "precision": roughest({row["precision"] for row in own}),
+            "upperBound": marks[key] == "upperBound",
+            "precision": marks[key],
         }
         for key, own in groups.items()
     ]
@@ -97,7 +107,6 @@ def by_command(sessions: list[SessionReport]) -> Groups:
 def of_sessions(sessions: list[SessionReport], samples: Sequence[Sample]) -> dict[str, Any]:
     rows: list[Any] = [{**session["timing"], **session["withSubagents"]} for session in sessions]
     cost = known_sum([row["costUsd"] for row in rows])
-    bounds: list[Any] = [session["bounds"] for session in sessions]
     return {
         "sessions": len(sessions),
         **{name: known_sum([row[name] for row in rows]) for name in (*_TIMES, *_COUNTS)},
@@ -105,10 +114,16 @@ def of_sessions(sessions: list[SessionReport], samples: Sequence[Sample]) -> dic
         **per_request(samples),
         "peakContextTokens": known_max([row["peakContextTokens"] for row in rows]),
         "sessionsWithoutCost": [row["costUsd"] for row in rows].count(None),
-        **{
-            key: roughest({b[key] for b in bounds})
-            for key in ("modelPrecision", "toolWallPrecision")
-        },
+        **precisions_of(sessions),
+    }
+
+
+def precisions_of(sessions: Sequence[SessionReport]) -> dict[str, Precision]:
+    """How well the sessions' summed model time and tool wall time are known."""
+    rows: list[Any] = [{**session["timing"], **session["bounds"]} for session in sessions]
+    return {
+        f"{name}Precision": precision_of_sum((r[f"{name}Ms"], r[f"{name}Precision"]) for r in rows)
+        for name in ("model", "toolWall")
     }
 
 

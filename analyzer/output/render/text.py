@@ -22,6 +22,7 @@ GLYPHS = {
     "bothMs": ("▓", "cyan"),
     "retryWaitMs": ("×", "red"),
     "compactionMs": ("▚", "magenta"),
+    "hooksMs": ("▞", "bright_magenta"),
     "backgroundMs": ("≡", "yellow"),
     "userMs": ("░", "bright_black"),
     "otherMs": ("·", "bright_black"),

@@ -19,7 +19,7 @@ _FIGURES = {
     "peak-context": ("Context", "Tokens"),
     "tool-output": ("Filled by", "Largest"),
     "cost": ("Cost",),
-    "active-time": ("otherMs", "compactionMs", "backgroundMs", "Subagents"),
+    "active-time": ("otherMs", "compactionMs", "hooksMs", "backgroundMs", "Subagents"),
 }
 _OWN_PICKS = {"compactionMs": "compaction", "backgroundMs": "subagent", "Subagents": "subagent"}
 

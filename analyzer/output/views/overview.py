@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from turnclock.analyzer.metrics.intervals import roughest
-from turnclock.analyzer.metrics.overview import Grouping, Groups
+from turnclock.analyzer.metrics.overview import Grouping, Groups, precisions_of
 from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import (
     Finding,
@@ -35,6 +34,7 @@ from turnclock.analyzer.output.views.parts import (
     dots,
     marked,
     skipped_notes,
+    slowest_hooks,
 )
 from turnclock.analyzer.output.views.trends import trends
 from turnclock.analyzer.pipeline.regroup import regroup
@@ -113,11 +113,13 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
             return text
         return f"at least {text}" if number else f"no logged {noun}s"
 
-    bounds = [session["bounds"] for session in report["sessions"]]
-    model = marked(totals["modelMs"], roughest({b["modelPrecision"] for b in bounds}))
-    tools = marked(totals["toolWallMs"], roughest({b["toolWallPrecision"] for b in bounds}))
+    known = precisions_of(report["sessions"])
+    model = marked(totals["modelMs"], known["modelPrecision"])
+    tools = marked(totals["toolWallMs"], known["toolWallPrecision"])
     yield "Model", f"{model} over {count('requests', 'request')}"
     yield "Tools", f"{tools} wall time over {count('toolCalls', 'call')}"
+    if hooks := slowest_hooks(report["sessions"]):
+        yield "Hooks", hooks
     yield (
         "Failures",
         f"{count('failedRequests', 'failed request')}, {count('emptyStops', 'empty stop')}",

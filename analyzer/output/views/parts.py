@@ -1,13 +1,14 @@
 """Phrases and cells that several views share."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from statistics import median
 from typing import Any
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.metrics.intervals import roughest
 from turnclock.analyzer.metrics.model_time import tokens_per_second, wait_per_request
+from turnclock.analyzer.metrics.overview import precisions_of
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import (
     PHASES,
@@ -36,6 +37,8 @@ PICKS = {
 }
 """For each metric, the tag of the span on a timeline that does most to explain it."""
 _NAME_CHARS = 90
+_TOP_HOOKS = 3
+_NOTABLE_HOOKS_MS = 1000
 _TOOL_KINDS = {"shell": " (shell)", "subagent": " (subagents)", "question": " (asks the user)"}
 _NO_SPLIT: dict[NoSplit, str] = {
     "no-times": "",
@@ -66,12 +69,10 @@ def percent(share: float | None) -> Cell:
 def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar]:
     """Active time by what filled it, with the wait for the user beside it."""
     breakdowns: list[Any] = [session["breakdown"] for session in sessions]
-    buckets = {key: sum([breakdown[key] or 0 for breakdown in breakdowns]) for key in PHASES}
+    buckets = {key: sum([breakdown.get(key) or 0 for breakdown in breakdowns]) for key in PHASES}
     waited, total = buckets.pop("userMs"), sum(buckets.values())
-    marks = {
-        "modelMs": roughest({session["bounds"]["modelPrecision"] for session in sessions}),
-        "toolsMs": roughest({session["bounds"]["toolWallPrecision"] for session in sessions}),
-    }
+    known = precisions_of(sessions)
+    marks = {"modelMs": known["modelPrecision"], "toolsMs": known["toolWallPrecision"]}
     # The model and the tools show their whole time, as everywhere else, so an overlap is in both.
     shown = buckets | {
         "modelMs": sum([session["timing"]["modelMs"] or 0 for session in sessions]),
@@ -89,7 +90,26 @@ def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar
         if total and shown[key] / total >= 0.005
     ]
     aside = f"and {duration(waited)} waiting for the user" if waited else ""
-    return [Bar(f"{duration(total)} active time", parts, aside, links)] if parts else []
+    most = sum([session["bounds"].get("activeAtMostMs") or 0 for session in sessions])
+    return (
+        [Bar(f"{'≈' * (most > total)}{duration(total)} active time", parts, aside, links)]
+        if parts
+        else []
+    )
+
+
+def slowest_hooks(sessions: Sequence[SessionReport]) -> str:
+    """The events whose hooks took longest, or nothing if they are not worth a line."""
+    ms, calls = Counter[str](), Counter[str]()
+    for session in sessions:
+        for event, totals in session.get("hooks", {}).items():
+            ms[event] += totals["totalMs"] or 0
+            calls[event] += totals["calls"]
+    return ", ".join(
+        f"{event} {duration(total)} ({calls[event]:,}×)"
+        for event, total in ms.most_common(_TOP_HOOKS)
+        if total >= _NOTABLE_HOOKS_MS
+    )
 
 
 def bounded(row: Mapping[str, Any], key: str) -> Cell:

@@ -28,6 +28,7 @@ from turnclock.analyzer.output.views.parts import (
     marked,
     model_split,
     skipped_notes,
+    slowest_hooks,
 )
 from turnclock.analyzer.readers import server_of
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration, local_time
@@ -163,6 +164,8 @@ def _facts(report: SessionReport, show: Show) -> Iterator[tuple[str, str]]:
         wall = marked(timing["toolWallMs"], bounds["toolWallPrecision"])
         many = _at_least(report, "toolCalls") + counted(calls, "call")
         yield "Tools", f"{wall} wall time over {many}" + (f", {errors} failed" if errors else "")
+    if hooks := slowest_hooks([report]):
+        yield "Hooks", hooks
     if speed := _speed(report):
         yield "Speed", speed
     yield "Context", _context(report, sparkline=not show.everything)
@@ -235,7 +238,8 @@ def _tokens(report: SessionReport) -> str:
     if family["costUsd"] is not None:
         estimate = " (estimate)" if pricing["estimated"] else ""
         return f"{text} · {dollars(family['costUsd'])}{estimate}"
-    return f"{text} · no price for {', '.join(pricing['unpricedModels'])}"
+    unpriced = ", ".join(pricing["unpricedModels"])
+    return f"{text} · no price for {unpriced}" if unpriced else text
 
 
 def _top_tools(report: SessionReport) -> Iterator[tuple[str, str]]:
