@@ -74,7 +74,8 @@ class _Thread:
         yield (root := self._span("session", times, parent, self._session()))
         yield from self._work(root)
         for wait in report["waits"]:
-            yield self._span(f"wait {wait['kind']}", wait, root, {"turnclock.span": wait["kind"]})
+            attributes = {"turnclock.span": wait["kind"], "turnclock.event": wait.get("event")}
+            yield self._span(f"wait {wait['kind']}", wait, root, attributes)
         for number, subagent in enumerate(report["subagents"], 1):
             name = subagent["session"]["id"] or f"{self.name}/{number}"
             yield from _Thread(subagent, name, self.trace, self.numbers).spans(root)
@@ -189,6 +190,9 @@ class _Thread:
             "turnclock.output_chars": row["outputChars"],
             "turnclock.summary": row["summary"],
             "turnclock.command": row.get("command"),
+            "turnclock.has_pauses": _has_pauses(row) or None,
+            "turnclock.at_least_ms": row.get("atLeastMs"),
+            "turnclock.at_most_ms": row.get("atMostMs"),
             "turnclock.unfinished": row["isError"] is None or None,
             "turnclock.no_request": row["request"] is None or None,
         }
@@ -197,6 +201,10 @@ class _Thread:
 
     def _compaction(self, row: Mapping[str, Any], parent: OtlpSpan) -> OtlpSpan:
         return self._span("compaction", row, parent, {"turnclock.span": "compaction"})
+
+
+def _has_pauses(row: ToolEvent) -> bool:
+    return (row["durationMs"] or 0) < (row["endedAtMs"] or 0) - (row["startedAtMs"] or 0)
 
 
 def _with_status(span: OtlpSpan, failed: bool, message: str | None) -> OtlpSpan:

@@ -46,16 +46,17 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
         "parent": pl.Int64,
         **_columns(Identity, "telemetry", "title", "terminalReason", "replayed"),
         **_columns(Timing, "tools"),
-        **{_phase(key): pl.Int64 for key in _columns(Breakdown)},
+        **{_phase(key): pl.Int64 for key in _columns(Breakdown, "hooksMs")},
         **_columns(UsageTotals),
         "costEstimated": pl.Boolean,
         "blindSpots": pl.String,
         "warnings": pl.Int64,
         "telemetry": pl.Boolean,  # New columns go last, so that the others keep their places.
         **{_part(key): kind for key, kind in _columns(ModelTime).items()},
+        _phase("hooksMs"): pl.Int64,
     },
     "requests": {**_KEY, "request": pl.Int64, **_columns(RequestRow)},
-    "tool_calls": {**_KEY, **_columns(ToolEvent, "errorMessage")},
+    "tool_calls": {**_KEY, **_columns(ToolEvent, "errorMessage", "atLeastMs", "atMostMs")},
 }
 
 

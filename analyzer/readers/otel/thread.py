@@ -15,6 +15,8 @@ from turnclock.analyzer.model.session import (
     CallKind,
     Damage,
     Ending,
+    Hook,
+    Interval,
     Origin,
     Precision,
     Request,
@@ -187,6 +189,11 @@ class SpanThread(Thread):
         if command := span.text("turnclock.command"):
             call.is_shell, call.command = True, command
         _place(call, span, "measured")
+        call.may_wait = bool(span.attributes.get("turnclock.has_pauses"))
+        if (most := span.count("turnclock.at_most_ms")) and call.precision == "upperBound":
+            call.may_wait = True
+        elif most is not None:
+            call.bounds = span.count("turnclock.at_least_ms") or 0, most
         call.kind = _one_of(span, "turnclock.kind", get_args(CallKind)) or call.kind
         if launches:
             call.kind = "subagent"
@@ -199,10 +206,19 @@ class SpanThread(Thread):
     def _extra(self, span: Signal) -> None:
         kind, session = span.text("turnclock.span"), self.session
         start, end = _times(span)
+        is_estimate = span.text("turnclock.precision") == "inferred"
+        waits: dict[str | None, list[Interval]] = {
+            "user": session.likely_approvals if is_estimate else session.approvals,
+            "retry": session.backoffs,
+            "background": session.background,
+        }
         if kind == "compaction":
             _place(self.add_compaction(span.line), span, "measured")
-        elif kind in ("user", "retry") and start is not None and end is not None:
-            (session.approvals if kind == "user" else session.backoffs).append((start, end))
+        elif kind == "hook":
+            session.hooks.append(Hook(span.line, event=span.text("turnclock.event") or "unknown"))
+            _place(session.hooks[-1], span, "measured")
+        elif kind in waits and start is not None and end is not None:
+            waits[kind].append((start, end))
         elif kind == "session":
             self.exported, session.has_telemetry = True, bool(span.flag("turnclock.telemetry"))
             session.first_at, session.last_at = start, end
