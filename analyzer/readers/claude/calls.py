@@ -4,10 +4,12 @@ import weakref
 
 from turnclock.analyzer.model.session import Prompt, Request, Session, Span, ToolCall
 from turnclock.analyzer.readers.agent import Tools
+from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, BEFORE_CALL, Hooks
 from turnclock.analyzer.readers.claude.records import Block, Entry
 from turnclock.analyzer.readers.thread import Thread, drop_calls_that_never_ran
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
+_EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 TOOLS = Tools(
     questions=("AskUserQuestion",),
     approvals=("ExitPlanMode",),
@@ -16,21 +18,39 @@ TOOLS = Tools(
     shells=("Bash", "PowerShell"),
     reading=("Read", "Grep", "Glob", "LS"),
     loading=("ToolSearch",),
+    files=(
+        *_EDITS,
+        *("Read", "LS", "NotebookRead", "Skill", "SlashCommand", "EnterPlanMode", "TodoWrite"),
+        *("TaskCreate", "TaskUpdate", "TaskGet", "TaskList"),
+    ),
+    fetching=("WebFetch", "WebSearch"),
+    timeout=("timeout", 1),
+    default_timeout_ms=120_000,
 )
 _REJECTIONS = ("The user doesn't want to proceed", "The user doesn't want to take this action")
+_SAME_MOMENT_MS = 50
 
 
 class Calls:
-    def __init__(self, thread: Thread) -> None:
+    def __init__(self, thread: Thread, hooks: Hooks) -> None:
         # A strong reference would make a cycle, which only the paused garbage collector frees.
         self.thread: Thread = weakref.proxy(thread)
+        self.hooks = hooks
         self.by_id: dict[str | None, ToolCall] = {}
         self.started: dict[str | None, int | None] = {}
         self.early: dict[str | None, tuple[Block, Entry, Span]] = {}
         self.called_at: dict[str | None, int | None] = {}
-        self.queued: set[ToolCall] = set()
+        self.ahead: dict[ToolCall, list[ToolCall]] = {}
+        """For each call, the earlier calls of the same reply."""
+        self.running_since: dict[str | None, int] = {}
+        """When each command began, by its progress records."""
+        self.succeeded_at: dict[str | None, int] = {}
+        """When each call ended, by the start of the hooks that follow it."""
+        self.logs_starts = False
         self.unattended = False
         """No call can wait for an approval."""
+        self.is_headless = False
+        """There is no terminal in which to ask, so a call is allowed or denied at once."""
 
     def call(self, request: Request, block: Block, line: int, at: int | None) -> int | None:
         """Returns the time of the result, if that was written first (seen in 2.1.98)."""
@@ -43,7 +63,7 @@ class Calls:
         )
         self.called_at[block.id], call.start = at, self.started.get(block.id, at)
         if len(request.calls) > 1:
-            self.queued.add(call)
+            self.ahead[call] = request.calls[:-1]
         if self.early and block.id in self.early:
             result, entry, written = self.early.pop(block.id)
             self._finish(call, result, entry, written.end)
@@ -61,6 +81,12 @@ class Calls:
             return False
         self._finish(call, block, entry, at)
         return True
+
+    def set_mode(self, entry: Entry) -> None:
+        if entry.permissionMode:
+            self.unattended = entry.permissionMode == "bypassPermissions"
+        if entry.entrypoint:
+            self.is_headless = entry.entrypoint == "sdk-cli"
 
     def start(self, call_id: str | None, at: int | None) -> None:
         self.started[call_id] = at
@@ -80,6 +106,28 @@ class Calls:
             session.calls.append(call)
         drop_calls_that_never_ran(session, self.started)
 
+    def end_without_results(self, request: Request) -> None:
+        """A compaction can drop the records of the results that set it off."""
+        for call in request.calls:
+            if not call.finished and (end := self.succeeded_at.get(call.id)):
+                call.finished, call.is_error, call.may_wait = True, False, self._can_ask()
+                call.place(self._earliest_start(call, end), end, "upperBound")
+
+    def _can_ask(self) -> bool:
+        return not (self.unattended or self.is_headless)
+
+    def leave_out_hooks(self, call: ToolCall) -> None:
+        """A call's result is stamped after the hooks that follow it."""
+        start, end = call.start, call.end
+        if start is None or end is None or call.kind == "question":
+            return
+        before, after = (self.hooks.of(event, call.id) for event in (BEFORE_CALL, AFTER_CALL))
+        if before and before.end is not None and start < before.end <= end:
+            start = before.end
+        if after and after.start is not None and after.duration and start <= after.start < end:
+            end = after.start
+        call.place(start, end, call.precision)
+
     def _finish(self, call: ToolCall, block: Block, entry: Entry, at: int | None) -> None:
         text = block.result_text()
         self.thread.add_result(call, text, bool(block.is_error))
@@ -97,13 +145,48 @@ class Calls:
             call.place(started, at, "measured")
         else:
             call.firm = not prompted and (self.unattended or decided_by is not None)
-            exact = call.firm and call not in self.queued
-            call.place(called, at, "inferred" if exact else "upperBound")
-        if call.kind != "tool":
+            call.may_wait = not call.firm and self._can_ask()
+            exact = call.firm and call not in self.ahead
+            call.place(self._earliest_start(call, at), at, "inferred" if exact else "upperBound")
+        if (after := self.hooks.of(AFTER_CALL, call.id)) and after.end is None and at is not None:
+            # Some versions stamp the result first, and then the log has no end for the hook.
+            after.place(
+                after.start, at if at - (after.start or at) > _SAME_MOMENT_MS else None, "measured"
+            )
+        self.leave_out_hooks(call)
+        if (since := self.running_since.get(call.id)) and call.end is not None:
+            call.ran_ms = max(0, call.end - since)
+        if call.kind != "tool" or call.name in TOOLS.fetching:
             self._read_details(call, loose_json(bytes(entry.toolUseResult)))
 
+    def _earliest_start(self, call: ToolCall, end: int | None) -> int | None:
+        """A call that changes something runs alone, in the order of the reply."""
+        called = self.called_at.get(call.id)
+        if called is None or end is None or self.logs_starts:
+            return called
+        ends = (
+            other.end
+            for other in self.ahead.get(call, ())
+            if other.end is not None and other.end <= end
+            if _runs_alone(call) or _runs_alone(other)
+        )
+        return max([called, *ends])
+
     def _read_details(self, call: ToolCall, details: object) -> None:
+        if call.kind == "tool" and isinstance(details, dict):
+            seconds = details.get("durationSeconds")
+            stated = (
+                seconds * 1000 if isinstance(seconds, int | float) else details.get("durationMs")
+            )
+            if isinstance(stated, int | float) and 0 <= stated <= (call.duration or 0):
+                call.ran_ms = round(stated)
         if call.kind == "subagent" and not call.is_error:
             call.agent_id = text_field(details, "agentId") or call.id
         for question in self.thread.asked.pop(call, ()):
             question.answer = text_field(details, "answers", question.question)
+
+
+def _runs_alone(call: ToolCall) -> bool:
+    if call.is_shell:
+        return not call.reads_only and call.command != "sleep"
+    return call.name in _EDITS or call.kind == "question"

@@ -8,9 +8,9 @@ import msgspec
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.claude.activity import LogThread
 from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
 from turnclock.analyzer.readers.claude.records import Entry
-from turnclock.analyzer.readers.claude.thread import ClaudeThread
 from turnclock.analyzer.readers.thread import hidden_retries, missing_start, unknown_usage
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -36,11 +36,12 @@ class LogReader:
         self._begin(keep)
 
     def _begin(self, keep: Keep) -> None:
-        self.main = ClaudeThread(NAME, keep)
-        self.sidechains: list[ClaudeThread] = []
-        self.chain_of: dict[str | None, ClaudeThread] = {}
+        self.main = LogThread(NAME, keep)
+        self.sidechains: list[LogThread] = []
+        self.chain_of: dict[str | None, LogThread] = {}
         self.first_parent: tuple[str | None, int] | None = None
         """The parent that the main thread's first message names, and that message's line."""
+        self.previous_at: int | None = None
         self.cost_state: tuple[int, Entry] | None = None
         self.custom_title: str | None = None
         self.summaries: dict[str | None, str | None] = {}
@@ -68,6 +69,8 @@ class LogReader:
         at = epoch_ms(entry.timestamp)
         if self.first_parent is None and entry.uuid and not inline:
             self.first_parent = entry.parentUuid or entry.logicalParentUuid, line
+        if entry.uuid and not inline:
+            self._follow_chain(entry, at)
         if message and kind == "assistant":
             thread.assistant(entry, message, line, at)
         elif message and kind == "user":
@@ -80,6 +83,14 @@ class LogReader:
             thread.touch(at)
         else:
             self._other(thread, entry, line, at)
+
+    def _follow_chain(self, entry: Entry, at: int | None) -> None:
+        """A record names the one before it, which shows when a record is missing."""
+        parent = entry.parentUuid or entry.logicalParentUuid
+        if parent and parent not in self.seen and self.previous_at and at:
+            self.main.lost_record(at)
+            self.main.session.lost.append((self.previous_at, at))
+        self.previous_at = at or self.previous_at
 
     def sessions(self) -> list[Session]:
         return [*map(Session.copy, self.earlier), self._session()]
@@ -115,11 +126,11 @@ class LogReader:
             session.damage.append(missing_start("the subagent's task is not there", line))
         return session
 
-    def _sidechain(self, entry: Entry) -> ClaudeThread:
+    def _sidechain(self, entry: Entry) -> LogThread:
         """1.0 interleaves subagents with the main thread. Each chain of parents is one."""
         thread = self.chain_of.get(entry.agentId or entry.parentUuid)
         if thread is None:
-            thread = ClaudeThread(NAME, self.main.keep)
+            thread = LogThread(NAME, self.main.keep)
             self.sidechains.append(thread)
         if link := entry.agentId or entry.uuid:
             self.chain_of[link] = thread
@@ -133,10 +144,17 @@ class LogReader:
         session.agent_version = entry.version or session.agent_version
         session.cwd = session.cwd or entry.cwd
 
-    def _other(self, thread: ClaudeThread, entry: Entry, line: int, at: int | None) -> None:
+    def _other(self, thread: LogThread, entry: Entry, line: int, at: int | None) -> None:
         kind = entry.type
-        if kind == "attachment":
-            thread.ready(at)
+        if kind == "progress":
+            if entry.data and at is not None:
+                thread.progressed(entry, entry.data, line, at)
+        elif kind == "attachment":
+            thread.attached(entry.attachment, line, at)
+        elif kind == "permission-mode":
+            thread.calls.set_mode(entry)
+        elif entry.operation == "enqueue":
+            thread.notified(text_field(loose_json(bytes(entry.content))) or "", at)
         elif kind == "api-request":
             if (entry.querySource or "sdk").startswith(CONVERSATION_SOURCES):
                 thread.request_sent(line, at)
@@ -157,11 +175,13 @@ class LogReader:
             elif entry.subtype == "compact_boundary":
                 thread.compaction(entry.compactMetadata, line, at)
             elif entry.subtype == "turn_duration":
-                thread.turn_over(at)
+                thread.clock_stopped(entry.durationMs, at)
+            elif entry.subtype == "stop_hook_summary":
+                thread.stop_hooks_ended(entry, line, at)
         elif (entry.usage and kind != "result") or (entry.message and entry.message.usage):
             thread.session.damage.append(unknown_usage(kind, line))
 
-    def _finish(self, thread: ClaudeThread) -> Session:
+    def _finish(self, thread: LogThread) -> Session:
         session = thread.finish()
         if not thread.marked and session.requests:
             session.blind_spots.append(_RETRIES)

@@ -103,6 +103,42 @@ class ModelUsage(Record):
     costUSD: Dollars | None = None
 
 
+class StepBlock(Record):
+    type: str = ""
+    id: str | None = None
+    name: str | None = None
+    input: Raw = ABSENT
+    tool_use_id: str | None = None
+
+
+class StepMessage(Record):
+    content: str | list[StepBlock] | None = None
+
+
+class Step(Record):
+    """A subagent's record, as its parent's log repeats it."""
+
+    message: StepMessage | None = None
+
+
+class Activity(Record):
+    """The `data` of a progress record, or an attachment."""
+
+    type: str | None = None
+    hookEvent: str | None = None
+    toolUseID: str | None = None
+    command: Raw = ABSENT
+    durationMs: Millis | None = None
+    elapsedTimeSeconds: Millis | None = None
+    elapsedTimeMs: Millis | None = None
+    timeoutMs: Millis | None = None
+    message: Raw = ABSENT
+
+
+class HookInfo(Record):
+    durationMs: Millis | None = None
+
+
 class Entry(Record):
     type: str = ""
     subtype: str | None = None
@@ -115,6 +151,14 @@ class Entry(Record):
     origin: Origin | None = None
     usage: ApiUsage | None = None
     # Logs
+    entrypoint: str | None = None
+    data: Activity | None = None
+    attachment: Activity | None = None
+    parentToolUseID: str | None = None
+    hookInfos: list[HookInfo] | None = None
+    durationMs: Millis | None = None
+    operation: str | None = None
+    content: Raw = ABSENT
     customTitle: str | None = None
     aiTitle: str | None = None
     summary: Raw = ABSENT

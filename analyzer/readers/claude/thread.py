@@ -4,8 +4,11 @@ from dataclasses import replace
 
 from turnclock.analyzer.model.session import Precision, Request, Session, StopReason, Usage
 from turnclock.analyzer.readers.agent import Keep
+from turnclock.analyzer.readers.claude.background import NOTIFICATION
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
+from turnclock.analyzer.readers.claude.hooks import STOP, Hooks
 from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
+from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
 from turnclock.analyzer.readers.thread import Thread, fail
 
@@ -19,9 +22,17 @@ _NOT_TYPED = (
     "<local-command-",
     "<bash-stdout>",
     "<bash-stderr>",
-    "<task-notification>",
+    NOTIFICATION,
     "<teammate-message",
+    "Caveat: The messages below",
 )
+_INTERRUPT = "[Request interrupted by user"
+_BLOCKED = ("Operation stopped by hook", "UserPromptSubmit operation blocked by hook")
+# A prompt and its request are stamped within moments, in either order.
+_SAME_MOMENT_MS = 250
+# A record that comes later than this after a lost one does not show when the reply ended.
+_LONGEST_BLOCK_MS = 60_000
+_LONGEST_COMPACTION_MS = 300_000
 # A token averages about four bytes. An output count that would need over ten is a placeholder.
 _MOST_BYTES_PER_TOKEN = 10
 
@@ -29,19 +40,24 @@ _MOST_BYTES_PER_TOKEN = 10
 class ClaudeThread(Thread):
     def __init__(self, format_name: str, keep: Keep) -> None:
         super().__init__(format_name, TOOLS, keep)
-        self.calls = Calls(self)
+        self.hooks = Hooks(self.session)
+        self.calls = Calls(self, self.hooks)
         self.marked = False
         """The log has `api-request` records (2.1.358), so every attempt shows."""
         self.opened: Request | None = None
         """A marked request with no reply so far."""
+        self.overtaken: Request | None = None
+        """The request that is taken to have failed only because `opened` followed it."""
         self.replying = False
         """The last thing seen was a block of a reply."""
         self.ends_in_thought = False
         """The last block was thinking, and no sign that the agent went idle has followed."""
         self.asks_again = False
-        """The agent has told the model what was wrong with its reply, and will send that."""
+        """The agent is about to retry, or to tell the model what was wrong with its reply."""
         self.inputs: list[int] = []
         """Times at which the next request could have started."""
+        self.progressed_at = 0
+        """The time of the last progress record about a call."""
         self.replies: dict[str, Request] = {}
         self.billed_apart: dict[Request, list[Usage]] = {}
         """What a reply spent on an advisor or a compaction, on top of its own usage."""
@@ -53,7 +69,8 @@ class ClaudeThread(Thread):
             self.inputs.append(at)
 
     def request_sent(self, line: int, at: int | None) -> None:
-        self.marked, self.asks_again = True, False
+        self.marked = self.calls.logs_starts = True
+        self.asks_again, self.overtaken = False, self.opened
         if unanswered := self.opened or self._broken_off():
             self._end(unanswered, "error", at, "upperBound")
             fail(unanswered, None)
@@ -78,7 +95,7 @@ class ClaudeThread(Thread):
                 self.replies[message.id] = request
         elif at is not None and (request.end is None or at > request.end):
             request.place(request.start, at, request.precision)
-        self.replying, self.asks_again = True, False
+        self.replying, self.asks_again, request.lost_part = True, False, False
         size = self._blocks(request, message, line, at)
         if message.stop_reason or entry.isAbortedMidStream:
             self.unconfirmed.pop(request, None)
@@ -102,6 +119,7 @@ class ClaudeThread(Thread):
         return known.prompt is not self.prompt
 
     def user(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
+        self.calls.set_mode(entry)
         has_results = False
         if isinstance(message.content, list):
             for block in message.content:
@@ -113,6 +131,14 @@ class ClaudeThread(Thread):
         if not has_results:
             self._user_text(entry, message.text(), line, at)
             self.ready(at)
+
+    def lost_record(self, at: int | None) -> None:
+        """The record before this time is not in the log. After thinking, that was the reply."""
+        last = self.last
+        if last and self.replying and self.ends_in_thought and not (last.has_text or last.calls):
+            last.has_text, last.lost_part, self.ends_in_thought = None, True, False
+            if at is not None and last.end is not None and at - last.end < _LONGEST_BLOCK_MS:
+                last.place(last.start, max(at, last.end), "inferred")
 
     def failure(
         self,
@@ -127,24 +153,31 @@ class ClaudeThread(Thread):
             request = self._attempt(line, at)
         self._end(request, "error", at, "measured" if self.marked else "inferred")
         fail(request, error, status)
-        request.line = line
+        request.line, self.asks_again = line, False
         self.ready(at)
 
     def retry(self, error: str | None, line: int, at: int | None, delay_ms: float | None) -> None:
         self.failure(error, line, at)
+        self.asks_again = True
         if at is not None and delay_ms is not None:
             self.ready(at + round(delay_ms))
 
     def compaction(self, details: CompactMetadata | None, line: int, at: int | None) -> None:
-        details = details or CompactMetadata()
+        details, last = details or CompactMetadata(), self.last
         compaction = self.add_compaction(line)
         length = details.durationMs or details.duration_ms
         if length is not None and at is not None:
             compaction.place(at - round(length), at, "measured")
-        elif details.trigger == "manual" or self.replying:
+        elif details.trigger == "manual" or (self.replying and not (last and last.calls)):
             compaction.place(None, at, "unknown")
-        else:
-            compaction.place(max(self.inputs, default=None), at, "inferred")
+        elif self.inputs and not (last and any(not call.finished for call in last.calls)):
+            compaction.place(max(self.inputs), at, "inferred")
+        else:  # The results before it are lost, so it is dated by the last sign of their calls.
+            start = max([*self.inputs, self.progressed_at, (last and last.end) or 0])
+            is_near = at is not None and at - start < _LONGEST_COMPACTION_MS
+            compaction.place(start if is_near else None, at, "inferred")
+        if last:
+            self.calls.end_without_results(last)
         if self.opened:  # A request that gets a compaction for an answer was too long.
             fail(self.opened, None, failure="context-overflow")
             self._end(self.opened, "error", compaction.start, "upperBound")
@@ -173,7 +206,8 @@ class ClaudeThread(Thread):
         # Each block of a reply is a line of its own, so a log may end after the thinking.
         if self.replying and self.ends_in_thought and session.requests[-1].is_empty_stop:
             session.stops_mid_turn = True
-            if session.requests[-1].stop == "toolUse":
+            runs_stop_hooks = any(hook.event == STOP for hook in session.hooks)
+            if session.requests[-1].stop == "toolUse" or runs_stop_hooks:
                 session.requests[-1] = replace(session.requests[-1], stop=None)
         return session
 
@@ -234,25 +268,53 @@ class ClaudeThread(Thread):
         return size
 
     def _user_text(self, entry: Entry, text: str, line: int, at: int | None) -> None:
-        if entry.permissionMode:
-            self.calls.unattended = entry.permissionMode == "bypassPermissions"
         automatic = entry.origin is not None and entry.origin.kind not in (None, "human")
-        if text.startswith("[Request interrupted by user"):
+        early = None
+        if text.startswith(_INTERRUPT):
+            early = self._take_back_request_after(at)
             self._interrupt(at)
+        elif text.startswith(_BLOCKED) and self.prompt:
+            self.hooks.note("UserPromptSubmit", self.prompt, line, self.prompt, self.prompt.at, at)
+            self.prompt.closed_at, self.prompt.ending = at, "aborted"
         elif entry.isMeta:
             self._note(text, line, at)
-        elif automatic or entry.isCompactSummary or text.startswith(_NOT_TYPED):
+        elif automatic or entry.isCompactSummary or text.startswith(_NOT_TYPED) or is_notice(text):
             self.replying = False
         else:
-            self.add_prompt(line, at, text).command = text.startswith(_COMMANDS)
-            self.opened, self.replying, self.asks_again = None, False, False
-            self._date_manual_compaction(at)
+            early = self._take_back_request_after(at and at - _SAME_MOMENT_MS)
+            self._prompt(text, line, at)
+        if early:
+            self.request_sent(early.line, early.start)
+
+    def _prompt(self, text: str, line: int, at: int | None) -> None:
+        if self.opened and self.prompt:
+            # An interrupt before the first token has no record, and so no time.
+            self.opened.stop = self.prompt.ending = "aborted"
+        self.add_prompt(line, at, text).command = text.startswith(_COMMANDS)
+        self.opened, self.replying, self.asks_again = None, False, False
+        self._date_manual_compaction(at)
+
+    def _take_back_request_after(self, at: int | None) -> Request | None:
+        """An `api-request` can be written ahead of the prompt that it sends.
+
+        It then looked like a retry, so the request before it is open again.
+        """
+        early, requests = self.opened, self.session.requests
+        if early is None or at is None or early.start is None or early.start <= at:
+            return None
+        requests.pop()
+        self.last, self.opened = next(reversed(requests), None), self.overtaken
+        if self.opened:
+            self.opened.stop = self.opened.failure = None
+            self.opened.place(self.opened.start, None, "unknown")
+        return early
 
     def _interrupt(self, at: int | None) -> None:
         if request := self.opened or self._broken_off():
             self._end(request, "aborted", at, "measured" if self.marked else "inferred")
         if self.prompt:
             self.prompt.closed_at, self.prompt.ending = at, "aborted"
+        self.asks_again = False
 
     def _note(self, text: str, line: int, at: int | None) -> None:
         """2.1.358 tells the model what was wrong with its reply, at the moment the reply ends."""

@@ -1,0 +1,26 @@
+"""Work that Claude Code starts in the background, and the notifications that end it."""
+
+import re
+
+from turnclock.analyzer.model.session import ToolCall
+
+NOTIFICATION = "<task-notification>"
+_FIELD = re.compile(r"<(task-id|tool-use-id|status)>([^<]{1,100})</")
+_HEAD_CHARS = 2000
+# These come when the user stops the work, or resumes a session that had left it running.
+_CUT_SHORT = ("killed", "stopped")
+
+
+def was_awaited(notification: str) -> bool:
+    """Whether the work ran until this notification, and was not ended from outside."""
+    return _fields(notification).get("status") not in _CUT_SHORT
+
+
+def launch_of(notification: str, launches: list[ToolCall]) -> ToolCall | None:
+    fields = _fields(notification)
+    named = {fields.get("task-id", ""), fields.get("tool-use-id", "")}
+    return next((call for call in launches if named & {call.id, call.agent_id}), None)
+
+
+def _fields(notification: str) -> dict[str, str]:
+    return dict(reversed(_FIELD.findall(notification[:_HEAD_CHARS])))
