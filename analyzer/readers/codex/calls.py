@@ -14,6 +14,8 @@ TOOLS = Tools(
     subagents=("spawn_agent", "wait_agent"),
     polling=("wait", "write_stdin"),
     shells=("exec_command", "shell", "shell_command", "local_shell", "command_execution"),
+    files=("apply_patch", "view_image", "update_plan", "read_file", "list_dir"),
+    timeout=("timeout_ms", 1),
 )
 _STILL_RUNNING = re.compile(r"running with (session|cell) ID (\w+)")
 _POLLED = re.compile(r'"(session|cell)_id":\s*"?(\w+)')
@@ -34,6 +36,11 @@ _METADATA = re.compile(r'"exit_code": ?(-?\d+), ?"duration_seconds": ?(\d{1,8}(?
 _SCRIPTED_COMMAND = re.compile(r'exec_command\(\{\s*"?cmd"?:\s*("(?:[^"\\]|\\.)*")')
 _REJECTED = ("exec command rejected by user", "patch rejected by user")
 _PARALLEL_TOOLS = ("exec_command", "write_stdin")
+_ESCALATED = re.compile(
+    r'require_escalated|with_additional_permissions|escalated_permissions":\s*true'
+)
+# An output that follows the one before it this closely was only held back by it.
+_HELD_BACK_MS = 300
 SCRIPT_COMMAND = "exec-"  # How the id of a command inside a script begins.
 _INNER_TOOLS = {"CommandExecution": "exec_command", "FileChange": "apply_patch"}
 _SCRIPT_TOOLS = ("exec", "wait")
@@ -47,6 +54,12 @@ class Calls:
         self.script: ToolCall | None = None
         self.script_has_commands = False
         self.previous_end: int | None = None
+        self.unattended = False
+        """The approval policy is `never`."""
+        self.escalated: set[ToolCall] = set()
+        self.previous_output: int | None = None
+        """The time of the last output of the current reply."""
+        self.last_item_at: int | None = None
         self.jobs: dict[tuple[str, ...], ToolCall] = {}
         """The call that started each job which outlived it."""
 
@@ -56,6 +69,9 @@ class Calls:
         name = payload.name or payload.type.removesuffix("_call")
         call = self.thread.add_call(request, line, payload.call_id, name, args.encode())
         self.pending[call.id], call.start = call, at
+        self.previous_output, self.last_item_at = None, at
+        if _ESCALATED.search(args):
+            self.escalated.add(call)
         if (
             call.polls
             and (polled := _POLLED.search(args))
@@ -146,7 +162,7 @@ class Calls:
             call.agent_id = call.agent_id or call.id
         if call in self.thread.asked:
             _read_answers(self.thread.asked.pop(call), loose_json(text))
-        self.previous_end = call.end
+        self.previous_end, self.previous_output = call.end, at
         return call
 
     def _ended(self, call: ToolCall, began: int | None, end: int, length: Duration | None) -> None:
@@ -182,6 +198,13 @@ class Calls:
             call.place(start, at, "inferred")
         elif wall is None or start is None or at is None or holds_approval:
             call.place(start, at, "upperBound")
+            call.may_wait = not self.unattended
+        elif (ready := self._ready_for_late_start(start, at, wall)) is not None:
+            call.place(at - wall, at, "inferred")
+            if at - wall - ready >= _SHORTEST_APPROVAL_MS and not self.unattended:
+                session = self.thread.session
+                waits = session.approvals if call in self.escalated else session.likely_approvals
+                waits.append((ready, at - wall))
         elif call.name in _PARALLEL_TOOLS or call.name in _SCRIPT_TOOLS:
             call.place(start, min(at, start + wall + _UNTIMED_START_MS), "inferred")
         else:  # Other tools run one at a time, so this one began when the previous call ended.
@@ -189,6 +212,17 @@ class Calls:
             if before is not None and start < before <= at - wall + _UNTIMED_START_MS:
                 start = before
             call.place(start, min(at, start + wall), "inferred")
+
+    def _ready_for_late_start(self, called: int, at: int, wall: int) -> int | None:
+        """When a call could have started, if it ended with its output and so started late.
+
+        It waited for an approval, or for the call before it. None if it started at once, which
+        leaves an output that was held back by an earlier one, or by a reply that still streamed.
+        """
+        ready = max(called, self.previous_output or self.last_item_at or 0)
+        if at - wall - called < _SHORTEST_APPROVAL_MS or at - ready <= _HELD_BACK_MS:
+            return None
+        return None if self.unattended and self.previous_output is None else ready
 
 
 def _read_answers(questions: list[Question], output: object) -> None:

@@ -21,7 +21,7 @@ from turnclock.analyzer.readers.codex.records import (
     message_of,
     text_of,
 )
-from turnclock.analyzer.readers.excerpts import typed_text
+from turnclock.analyzer.readers.excerpts import is_notice, typed_text
 from turnclock.analyzer.readers.thread import (
     Thread,
     disagreeing_totals,
@@ -61,7 +61,6 @@ class CodexThread(Thread):
         self.copying = False
         self.model: str | None = None
         self.tier: str | None = None
-        self.unattended = False
         self.ready_at: int | None = None
         """When the next request could start."""
         self.open: Request | None = None
@@ -79,6 +78,11 @@ class CodexThread(Thread):
         """A compaction writes a count with no input. 0.77 does so before its own record."""
         self.input = ""
         self.in_task = False
+        self.error: str | None = None
+        """The cause of a final failure, which is an event of its own before 0.140."""
+        self.failed_at = 0
+        """The time of the last token count that showed a broken stream."""
+        self.review_began: int | None = None
 
     def identify(self, meta: Payload) -> None:
         session = self.session
@@ -91,7 +95,7 @@ class CodexThread(Thread):
     def context(self, payload: Payload) -> None:
         self.model = payload.model or self.model
         self.tier = tier_of(payload.service_tier)
-        self.unattended = bytes(payload.approval_policy) == b'"never"'
+        self.calls.unattended = bytes(payload.approval_policy) == b'"never"'
         self.late_items = None
 
     def response_item(self, payload: Payload, line: int, at: int | None) -> None:
@@ -127,9 +131,16 @@ class CodexThread(Thread):
             self._new_turn(line, at).command = True  # A compaction can be a turn of its own.
         elif kind == "task_complete":
             self._task_complete(payload, line, at)
+        elif kind == "error":
+            self.error = text_field(loose_json(bytes(payload.message)))
+        elif kind == "entered_review_mode":
+            self.review_began = at
+        elif kind == "exited_review_mode" and self.review_began and at:
+            self.session.background.append((self.review_began, at))  # A subagent did the review.
         elif payload.usage:
             self.session.damage.append(unknown_usage(kind, line))
         elif kind == "turn_aborted" and self.prompt:
+            self._take_back_failure(at)
             self.flush("aborted", at)
             self.prompt.closed_at, self.prompt.ending = at, "aborted"
 
@@ -195,19 +206,28 @@ class CodexThread(Thread):
             return "toolUse", self.reply_end or self.last_item_at
         return ("stop", self.last_item_at) if stop is None and request.has_text else (stop, at)
 
+    def _take_back_failure(self, at: int | None) -> None:
+        """An interrupt writes the same unchanged token count as a broken stream."""
+        last = self.last
+        if last and last.error is _BROKEN_STREAM and at and at - self.failed_at < _SAME_MOMENT_MS:
+            last.stop, last.error, last.failure = "aborted", None, None
+
     def _new_turn(self, line: int, at: int | None) -> Prompt:
         self.flush()
+        self.error = None
         self.ready_at, self.awaiting, self.late_items = at, False, None
         prompt = self.add_prompt(line, at)
         prompt.copied = self.copying
         return prompt
 
     def _prompt(self, line: int, at: int | None, typed: str | None = None) -> None:
-        prompt = self.prompt
+        prompt, text = self.prompt, typed or self.input
+        if self.repeats_prompt(at, text) or (prompt and is_notice(text)):
+            return
         if prompt is None or not prompt.command or prompt.closed_at is not None:
             prompt = self._new_turn(line, at)
         prompt.command, prompt.line, prompt.chars = False, line, len(self.input)
-        prompt.text = typed_text(typed or self.input)
+        prompt.text, self.prompt_text, self.prompt_at = typed_text(text), text, at
         self.ready_at, self.awaiting = at, True
 
     def _input(self, payload: Payload, line: int, at: int | None) -> None:
@@ -248,7 +268,7 @@ class CodexThread(Thread):
             # An output that comes well after its call ended was waiting for the reply's end,
             # unless the call was waiting for an approval.
             held = call.end is not None and at - call.end > _STREAM_RAN_ON_MS
-            self.reply_end = at if held and self.unattended else self.last_item_at
+            self.reply_end = at if held and self.calls.unattended else self.last_item_at
         self.ready_at, self.awaiting = at, True
 
     def _token_count(self, info: TokenInfo | None, line: int, at: int | None) -> None:
@@ -266,7 +286,7 @@ class CodexThread(Thread):
             request = self._request(line)
             end = self.last_item_at if request.calls else at
             self._fail(request, _BROKEN_STREAM, end, "inferred")
-            self.ready_at = at
+            self.ready_at, self.failed_at = at, at or 0
         else:
             self.late_items = None
             if self.open:  # A second opening means that the first attempt failed.
@@ -315,10 +335,20 @@ class CodexThread(Thread):
         return end is not None and at is not None and at - end < _SAME_MOMENT_MS
 
     def _task_complete(self, payload: Payload, line: int, at: int | None) -> None:
-        error, last = message_of(payload.error), self.last
+        # An error event can also be about something that the turn survived.
+        is_silent = payload.last_agent_message is None
+        error, last = message_of(payload.error) or (self.error if is_silent else None), self.last
+        if (
+            last
+            and last.is_empty_stop
+            and last.prompt is self.prompt
+            and payload.last_agent_message
+        ):
+            is_lost = not any(r.has_text for r in self.session.requests if r.prompt is self.prompt)
+            last.has_text, last.lost_part = (None, True) if is_lost else (False, False)
         if error and OUTPUT_LIMIT in error and last and not self.open:
             last.stop = "length"
-        elif error or (self.awaiting and payload.last_agent_message is None):
+        elif error or (self.awaiting and is_silent):
             # 0.140 logs a final failure as a turn that ends without an answer.
             if last and last.stop == "error" and self._just_ended([last], at) and not self.open:
                 fail(last, error or last.error, failure=None if error else last.failure)
