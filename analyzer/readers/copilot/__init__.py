@@ -8,9 +8,10 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import UnreadableLog
-from turnclock.analyzer.model.session import Session, Settings, Usage
+from turnclock.analyzer.model.session import Request, Session, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Keep
 from turnclock.analyzer.readers.copilot.records import Event
+from turnclock.analyzer.readers.copilot.sums import Sums
 from turnclock.analyzer.readers.copilot.thread import NAME, TOOLS, CopilotThread
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.readers.thread import missing_start
@@ -30,7 +31,7 @@ class LogReader:
         self.main = CopilotThread(keep, None)
         self.subagents: dict[str, CopilotThread] = {}
         self.began_at: int | None = None
-        self.sums: list[Usage] = []
+        self.sums = Sums()
 
     def knows(self, record: dict[str, Any]) -> bool:
         return text_field(record, "type") in _KINDS
@@ -45,12 +46,14 @@ class LogReader:
                 data.selectedModel,
             )
             self.began_at = epoch_ms(data.startTime)
+            main.logs_approvals = not (data.copilotVersion or "").startswith(("0.", "unknown"))
         elif event.type == "session.title_changed":
             session.title = data.title
         elif event.type == "session.shutdown":
-            self.sums += [
-                m.usage.neutral(name) for name, m in (data.modelMetrics or {}).items() if m.usage
-            ]
+            self.sums.shutdown(data.modelMetrics or {}, self._outputs())
+            self.sums.process_began = line
+        elif event.type == "session.resume":
+            self.sums.process_began = line
         elif event.type == "subagent.started" and (launch := main.running.get(data.toolCallId)):
             launch.agent_id = event.agentId or launch.id
         else:
@@ -64,11 +67,15 @@ class LogReader:
         session.subagents = [t.finish() for t in self.subagents.values() if t.session.requests]
         requests = [request for thread in session.family() for request in thread.requests]
         # Older versions give tokens only as one sum for each process, with the subagents' in it.
-        if self.sums and not any(request.usage or request.copied for request in requests):
-            session.usage_sums = self.sums[:]
+        if not any(request.usage or request.copied for request in requests):
+            self.sums.add_to(session, self._outputs())
         if session.id is None:
             session.damage.append(missing_start("it has no session.start event"))
         return [session]
+
+    def _outputs(self) -> dict[Request, int]:
+        threads = (self.main, *self.subagents.values())
+        return {request: count for thread in threads for request, count in thread.outputs.items()}
 
     def _thread(self, agent_id: str | None) -> CopilotThread:
         if agent_id and agent_id not in self.subagents:

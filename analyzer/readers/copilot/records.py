@@ -68,6 +68,8 @@ class Data(Record):
     usage: Counts | None = None
     outputTokens: Tokens | None = None
     toolRequests: list[ToolRequest] | None = None
+    hookType: str | None = None
+    hookInvocationId: str | None = None
     toolCallId: str | None = None
     requestId: str | None = None
     success: bool | None = None

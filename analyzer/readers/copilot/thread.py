@@ -4,6 +4,7 @@ import re
 
 from turnclock.analyzer.model.session import (
     Compaction,
+    Hook,
     Question,
     Request,
     Session,
@@ -12,6 +13,7 @@ from turnclock.analyzer.model.session import (
 )
 from turnclock.analyzer.readers.agent import Keep, Tools
 from turnclock.analyzer.readers.copilot.records import Counts, Data, Event, Outcome
+from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, labels_of, unknown_usage
 from turnclock.analyzer.sources.untyped import loose_json
 
@@ -23,11 +25,15 @@ TOOLS = Tools(
     polling=("read_bash", "read_powershell", "read_agent"),
     shells=("bash", "powershell"),
     reading=("view", "grep", "glob", "rg"),
+    files=("view", "edit", "create", "apply_patch", "str_replace_editor", "report_intent", "skill"),
+    fetching=("web_fetch", "web_search"),
 )
 _RETRIES = hidden_retries("Copilot CLI does not log errors that it retried")
 _STOPS: dict[str | None, StopReason] = {"length": "length", "content_filter": "error"}
 # Without a retry, an attempt begins well within a second of its turn.
 _HIDDEN_ATTEMPTS_MS = 1000
+_SAME_MOMENT_MS = 250
+_HOOKS_OUTSIDE_TURNS = ("sessionStart", "sessionEnd", "userPromptSubmitted")
 _OLD_EXIT = re.compile(r"exit code [1-9]\d*>\s*$")
 
 
@@ -43,14 +49,25 @@ class CopilotThread(Thread):
         self.running: dict[str | None, ToolCall] = {}
         self.asked_at: dict[str | None, int | None] = {}
         self.compacting: Compaction | None = None
+        self.hooks: dict[str | None, Hook] = {}
+        self.hooks_after_call: Hook | None = None
+        self.result_at: int | None = None
+        """When the last result came, if no reply has followed it."""
+        self.logs_approvals = True
+        self.outputs: dict[Request, int] = {}
+        """The output counts of replies that have no usage record."""
 
     def feed(self, event: Event, line: int, at: int | None) -> None:
         kind, data = event.type, event.data
         if kind == "user.message":
-            if self.prompt is None or not (data.isAutopilotContinuation or data.source == "system"):
-                self.add_prompt(line, at, data.content or "").copied = self.is_copy
+            self._user(data, line, at)
+        elif kind.startswith("hook."):
+            self._hook(data, kind == "hook.start", line, at)
+        elif kind == "system.notification":
+            if self.last and self.last.is_final and self.last.prompt is self.prompt:
+                self.session.background += [(self.last.end, at)] if self.last.end and at else []
         elif kind == "assistant.turn_start":
-            self.turn_began, self.reply, self.unanswered = at, None, None
+            self.turn_began, self.reply, self.unanswered, self.result_at = at, None, None, None
         elif kind == "session.usage_record" and data.usage:
             self._usage(data.usage, event.id, line, at)
         elif kind == "assistant.message":
@@ -75,6 +92,26 @@ class CopilotThread(Thread):
         session.stops_mid_turn = self.turn_began is not None
         return session
 
+    def _user(self, data: Data, line: int, at: int | None) -> None:
+        text, source = data.content or "", data.source or ""
+        is_automatic = data.isAutopilotContinuation or source.startswith(("system", "skill-"))
+        if self.prompt is None or not (is_automatic or is_notice(text)):
+            self.add_prompt(line, at, text).copied = self.is_copy
+
+    def _hook(self, data: Data, starts: bool, line: int, at: int | None) -> None:
+        """The hooks before and after a call run between its start and its completion."""
+        event = data.hookType or "unknown"
+        if starts:
+            prompt = None if event in _HOOKS_OUTSIDE_TURNS else self.prompt
+            self.hooks[data.hookInvocationId] = Hook(line, prompt, at, event=event)
+        elif hook := self.hooks.pop(data.hookInvocationId, None):
+            hook.place(hook.start, at, "measured")
+            self.session.hooks.append(hook)
+            self.hooks_after_call = hook if event == "postToolUse" else self.hooks_after_call
+            for call in self.running.values() if event == "preToolUse" else ():
+                if call.start and hook.start and 0 <= hook.start - call.start < _SAME_MOMENT_MS:
+                    call.start = at
+
     def _request(self, key: str | None, line: int) -> Request:
         request = self.reply = self.add_request(line)
         request.key, request.model, request.copied, request.stop = (
@@ -86,10 +123,11 @@ class CopilotThread(Thread):
         return request
 
     def _usage(self, counts: Counts, key: str | None, line: int, at: int | None) -> None:
-        began = self.reply.end if self.reply else self.turn_began
+        began = self.result_at or (self.reply.end if self.reply else self.turn_began)
         self.model = counts.model or self.model
         request = self._request(key, line)
         request.use(counts.neutral(self.model))
+        request.has_text, request.lost_part = None, True  # Even an empty reply has a message.
         request.stop = _STOPS.get(counts.finishReason, "stop")
         start = None if at is None or counts.duration is None else at - round(counts.duration)
         if start is None or (began is not None and start - began > _HIDDEN_ATTEMPTS_MS):
@@ -103,10 +141,17 @@ class CopilotThread(Thread):
     def _message(self, data: Data, key: str | None, line: int, at: int | None) -> None:
         request = self.reply
         # Older versions write no usage record, and no turn events for a subagent.
-        if request is None or (request.usage is None and self.turn_began is None):
+        # In late 2025 one turn held all the requests of a prompt, so a result ends a request too.
+        is_over = self.turn_began is None or self.result_at is not None
+        if request is None or (request.usage is None and is_over):
             self.model = data.model or self.model
             request = self._request(key, line)
-            request.place(self.turn_began or self.session.last_at, at, "inferred")
+            request.place(self.result_at or self.turn_began or self.session.last_at, at, "inferred")
+        elif request.usage is None:
+            request.place(request.start, at, "inferred")
+        self.result_at, request.has_text, request.lost_part = None, bool(request.has_text), False
+        if data.outputTokens is not None:
+            self.outputs[request] = data.outputTokens
         self.add_text(request, data.content)
         for asked in data.toolRequests or ():
             call = self.add_call(
@@ -125,12 +170,14 @@ class CopilotThread(Thread):
             self.asked_at[data.requestId] = at
         elif call and kind == "tool.execution_start":
             call.start = at
-        elif call and kind == "permission.completed":
+        elif kind == "permission.completed":
             if (asked := self.asked_at.pop(data.requestId, None)) is not None and at is not None:
                 self.session.approvals.append((asked, at))
-                call.start = at
+                if call:
+                    call.start = at
         elif call and kind == "tool.execution_complete":
             self._result(self.running.pop(data.toolCallId), data, at)
+            self.result_at = at
 
     def _result(self, call: ToolCall, data: Data, at: int | None) -> None:
         error = data.error if isinstance(data.error, Outcome) else Outcome(message=data.error)
@@ -145,7 +192,11 @@ class CopilotThread(Thread):
             data.result is None and error.code != "denied"
         ):  # The model is given a longer text than the log has.
             call.output_chars = None
+        hook = self.hooks_after_call
+        if hook and hook.start and hook.end and at and at - hook.end < _SAME_MOMENT_MS:
+            at = hook.start if hook.start >= (call.start or 0) else at
         call.place(call.start, at, "measured")
+        call.may_wait = not self.logs_approvals
         if error.code == "denied":
             call.kind = "question"
         questions: list[Question] = self.asked.pop(call, [])
@@ -161,7 +212,13 @@ class CopilotThread(Thread):
             request.stop = "aborted"
             if error:
                 fail(request, error.message, error.statusCode)
+        # An abort also ends the wait for a permission that was never given.
+        asked = min(filter(None, self.asked_at.values()), default=None)
+        if asked and at and not error:
+            self.session.approvals.append((asked, at))
+            self.asked_at = {}
         for call in () if error else self.running.values():
+            call.may_wait = asked is not None
             call.finished, call.is_error = True, False
             call.place(call.start, at, "measured")
         if self.prompt and not error:
