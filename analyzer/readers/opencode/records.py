@@ -21,6 +21,7 @@ class Cached(Record):
 
 
 class Counts(Record):
+    total: Tokens | None = None
     input: Tokens = 0
     output: Tokens = 0
     reasoning: Tokens = 0
@@ -28,7 +29,10 @@ class Counts(Record):
 
     def neutral(self, model: str | None, cost: float | None) -> Usage:
         """OpenCode writes a cost of zero for a model whose price it does not know."""
-        output, cache = self.output + self.reasoning, self.cache
+        cache = self.cache
+        # Up to 1.3, `output` already holds the reasoning, which shows in the total.
+        is_inside = self.total == self.input + cache.read + cache.write + self.output
+        output = self.output if is_inside else self.output + self.reasoning
         return Usage(
             self.input, output, cache.read, cache.write, 0, model, cost or None, self.reasoning
         )
@@ -69,6 +73,7 @@ class Part(Record):
     tool: str | None = None
     state: State = field(default_factory=State)
     reason: str | None = None
+    snapshot: Any = None
     tokens: Counts | None = None
     cost: Dollars | None = None
 

@@ -1,6 +1,6 @@
 """OpenCode's messages as requests and calls. A message's place stands for a line number."""
 
-from turnclock.analyzer.model.session import Request, Session, StopReason
+from turnclock.analyzer.model.session import Hook, Request, Session, StopReason, ToolCall
 from turnclock.analyzer.readers.agent import Keep, Tools
 from turnclock.analyzer.readers.opencode.records import Info, Message, Part
 from turnclock.analyzer.readers.thread import (
@@ -19,6 +19,20 @@ TOOLS = Tools(
     subagents=("task",),
     shells=("bash",),
     reading=("read", "grep", "glob", "list"),
+    files=(
+        "read",
+        "list",
+        "edit",
+        "multiedit",
+        "write",
+        "patch",
+        "apply_patch",
+        "todowrite",
+        "skill",
+    ),
+    fetching=("webfetch", "websearch"),
+    timeout=("timeout", 1),
+    default_timeout_ms=120_000,
 )
 _STOPS: dict[str | None, StopReason] = {
     "tool-calls": "toolUse",
@@ -27,10 +41,17 @@ _STOPS: dict[str | None, StopReason] = {
     "content-filter": "error",
 }
 _RETRIES = hidden_retries("OpenCode does not log HTTP errors that it retried")
+# A stream that ends without a finish reason gets one of these, and zeros for its usage.
+_NO_REASON = ("unknown", "other")
 _REJECTED = "The user rejected permission"
 # A step's end is written within 50 ms of its last tool's, unless the reply was still streaming.
 _STREAM_RAN_ON_MS = 250
 _ID_TIME_BITS = 36
+# A model writes a call's arguments at about this pace, which is 50 tokens a second.
+_MS_PER_ARGUMENT_BYTE = 5
+_RESTAMPED_MS = 1000
+_SLOWEST_ARGUMENTS_MS = 5000
+_LONGEST_SNAPSHOT_MS = 60_000
 
 
 class OpenCodeThread(Thread):
@@ -48,8 +69,8 @@ class OpenCodeThread(Thread):
         is_copy = at is not None and self.began_at is not None and at < self.began_at
         if info.role == "user":
             typed = [p.text or "" for p in message.parts if p.type == "text" and not p.synthetic]
-            if typed:
-                self.add_prompt(line, at, "\n".join(typed)).copied = is_copy
+            if typed and (prompt := self.add_typed(line, at, "\n".join(typed))):
+                prompt.copied = is_copy
         elif info.summary is True:
             compaction = self.add_compaction(line)
             compaction.place(at, _ms(info.time.completed), "measured")
@@ -86,14 +107,26 @@ class OpenCodeThread(Thread):
                 end = self._without_finish(request, info, end)
             request.place(start, end, "upperBound" if was_cut else "inferred")
             start = end
+        if any(part.snapshot or part.type == "patch" for part in steps[-1]):
+            self._snapshot(request, _ms(info.time.completed))
+
+    def _snapshot(self, request: Request, taken: int | None) -> None:
+        """In a git project, OpenCode records the state of the files before it completes a step."""
+        began = max([span.end or 0 for span in (request, *request.calls)])
+        if (
+            request.stop in ("stop", "toolUse")
+            and taken
+            and 0 < taken - began < _LONGEST_SNAPSHOT_MS
+        ):
+            self.session.hooks.append(Hook(request.line, request.prompt, event="snapshot"))
+            self.session.hooks[-1].place(began, taken, "inferred")
 
     def _step(self, request: Request, parts: list[Part], info: Info) -> int | None:
         """Returns the time at which the reply ended, as far as its parts show."""
         ends: list[float | None] = []
         for part in parts:
             if part.type == "tool":
-                self._call(request, part)
-                ends.append(part.state.time.start)
+                ends.append(self._call(request, part, info).start)
             elif part.type in ("text", "reasoning"):
                 self.add_text(request, part.text if part.type == "text" else None)
                 ends.append(part.time.end)
@@ -101,6 +134,8 @@ class OpenCodeThread(Thread):
                 request.stop = _STOPS.get(part.reason, "toolUse" if request.calls else "stop")
                 if part.tokens:
                     request.use(part.tokens.neutral(info.modelID, part.cost))
+                if part.reason in _NO_REASON and request.usage is None and not request.calls:
+                    fail(request, "the stream was cut off", failure="connection")
                 at, done = _time_of(part, info), max((c.end or 0 for c in request.calls), default=0)
                 ends += [at] if at and at - done > _STREAM_RAN_ON_MS else []
             elif part.tokens:
@@ -121,7 +156,7 @@ class OpenCodeThread(Thread):
             fail(request, error.data.message or error.name, error.data.statusCode)
         return completed
 
-    def _call(self, request: Request, part: Part) -> None:
+    def _call(self, request: Request, part: Part, info: Info) -> ToolCall:
         state, metadata = part.state, part.state.metadata
         call = self.add_call(request, request.line, part.callID, part.tool, bytes(state.input))
         call.start = _ms(state.time.start)
@@ -134,6 +169,9 @@ class OpenCodeThread(Thread):
             )
             self.add_result(call, text, failed)
             call.place(call.start, _ms(state.time.end), "measured")
+            call.may_wait = True
+            if call.is_shell and text:
+                _undo_restamping(call, part, info)
             call.kind = "question" if text.startswith(_REJECTED) else call.kind
         if metadata and call.kind == "subagent":
             call.agent_id = text_field(metadata.sessionId)
@@ -142,14 +180,28 @@ class OpenCodeThread(Thread):
             question.answer = (
                 ", ".join(map(str, labels)) or None if isinstance(labels, list) else None
             )
+        return call
+
+
+def _undo_restamping(call: ToolCall, part: Part, info: Info) -> None:
+    """A command's start is moved each time it prints. Its part's id says when it was asked for."""
+    if call.start is not None and (asked := _time_in_id(part, info)) is not None:
+        start = asked + len(part.state.input) * _MS_PER_ARGUMENT_BYTE
+        # Slow arguments also delay a start. One that was moved tends to lie just before the end.
+        if call.start - start >= min(_SLOWEST_ARGUMENTS_MS, _RESTAMPED_MS + (call.duration or 0)):
+            call.place(start, call.end, "inferred")
 
 
 def _time_of(part: Part, info: Info) -> int | None:
+    return _time_in_id(part, info) or _ms(info.time.completed)
+
+
+def _time_in_id(part: Part, info: Info) -> int | None:
     """A part's id holds the low bits of its time. The high bits are those of its message."""
     try:
         low = int(part.id[4:16], 16) >> 12
     except ValueError:
-        return _ms(info.time.completed)
+        return None
     created = _ms(info.time.created)
     return created and created + (low - created) % 2**_ID_TIME_BITS
 
