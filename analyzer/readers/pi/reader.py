@@ -20,10 +20,12 @@ from turnclock.analyzer.model.session import (
     Usage,
 )
 from turnclock.analyzer.readers.agent import Head, Keep, Tools
+from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
 from turnclock.analyzer.readers.pi.studio import StudioQuestions
 from turnclock.analyzer.readers.thread import (
     Thread,
+    abort,
     drop_calls_that_never_ran,
     fail,
     hidden_retries,
@@ -55,6 +57,8 @@ TOOLS = Tools(
     polling=("wait", "process"),
     shells=("bash", "Bash", "exec", "powershell"),
     reading=("read", "Read", "grep", "Grep", "find", "glob", "Glob", "ls", "Ls"),
+    files=("read", "Read", "edit", "Edit", "write", "Write", "ls", "Ls"),
+    timeout=("timeout", 1000),
 )
 _STAND_IN = "[openclaw] missing tool result"  # It is written at the next prompt, however late.
 _OUTCOME, _OUTCOME_BYTES = re.compile(rb'"(?:status|ok)":'), 2000
@@ -74,6 +78,7 @@ _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of t
 # A compaction is logged only at its end. It is one request, which seldom takes five minutes, so a
 # longer gap after a finished turn was mostly the wait for someone to type /compact.
 _LONGEST_COMPACTION_MS = 300_000
+_SAME_MOMENT_MS = 1000
 _OLD_RETRIES = hidden_retries(
     "pi versions that log no durations retry HTTP errors without logging them"
 )
@@ -136,6 +141,9 @@ class PiThread(Thread):
         self.typed_at: int | None = None
         self.resumed_by: Prompt | None = None
         """The turn of the last entry, if that entry was a tool's result."""
+        self.will_retry = False
+        self.yielded_at: int | None = None
+        """When the thread ended its work to wait for its subagents."""
         self.is_running = False
         """A record has said that a turn is under way, and none has ended it."""
 
@@ -166,7 +174,12 @@ class PiThread(Thread):
             elif not self._is_copy(at):
                 self._spent_aside(entry.usage, entry.model, entry.provider)
             return
-        elif kind not in ("model_change", "thinking_level_change", "context_edit"):
+        elif kind in ("context_edit", "auto_retry_start"):
+            # pi takes a failed reply out of the context only when it is about to try again.
+            self.will_retry = self.last is not None and self.last.stop == "error"
+        elif kind == "auto_retry_end":
+            self.will_retry = False
+        elif kind not in ("model_change", "thinking_level_change"):
             return
         if at is not None:
             self.previous_at = at
@@ -186,9 +199,8 @@ class PiThread(Thread):
         if session.seen_by_server and session.calls and not self.shows_tool_errors:
             session.blind_spots.append(_NO_TOOL_ERRORS)
         drop_calls_that_never_ran(session)
-        session.stops_mid_turn = self.is_running and not (
-            self.last and self.last.stop in ("error", "aborted")
-        )
+        has_failed = self.last is not None and self.last.stop in ("error", "aborted")
+        session.stops_mid_turn = self.will_retry or (self.is_running and not has_failed)
         if not self.has_header:
             session.damage.append(missing_start("it has no session header"))
         if session.requests and not self.logs_durations and session.agent_version is None:
@@ -236,8 +248,11 @@ class PiThread(Thread):
         at = stamp if at is None else at
         if message.role == "toolResult":
             self._result(message, line, at)
-        elif message.role == "user" and not self._is_injected(message):
+        elif message.role == "user" and self._is_injected(message):
+            self._woken(at)
+        elif message.role == "user":
             self.opened, self.typed_at, self.resumed_by = None, stamp, None
+            self.will_retry, self.yielded_at = False, None
             prompt = self.add_prompt(line, at, message.text())
             prompt.copied, prompt.chars = self._is_copy(at), message.chars or prompt.chars
         self.previous_at = at
@@ -245,7 +260,17 @@ class PiThread(Thread):
     def _is_injected(self, message: Message) -> bool:
         """OpenClaw hands back a subagent's result as if the user had typed it."""
         is_relayed = message.provenance is not None and message.provenance.kind == "inter_session"
-        return message.attribution == "agent" or (is_relayed and self.prompt is not None)
+        is_automatic = is_relayed or is_notice(message.text())
+        return message.attribution == "agent" or (is_automatic and self.prompt is not None)
+
+    def _woken(self, at: int | None) -> None:
+        """A thread that yielded, or that has started a subagent, was waiting for this message."""
+        last = self.last
+        if last and last.is_final and any(call.kind == "subagent" for call in self.session.calls):
+            self.yielded_at = self.yielded_at or last.end
+        if self.yielded_at is not None and at is not None:
+            self.session.background.append((self.yielded_at, at))
+        self.yielded_at = None
 
     def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
         request, self.opened = self.opened or self.add_request(line), None
@@ -271,6 +296,12 @@ class PiThread(Thread):
             self._note_rates(message.usage, message.model)
         if request.stop == "error":
             fail(request, message.errorMessage, message.status, _FAILURES.get(message.failure))
+        elif request.stop == "aborted":
+            abort(request, message.errorMessage)
+            # OpenClaw stamps a reply that it gave up on only at that moment.
+            if request.failure and (request.duration or 0) < _SAME_MOMENT_MS:
+                request.place(self.previous_at, request.end, "inferred")
+        self.will_retry, self.yielded_at = False, None
         request.copied = self._is_copy(request.end)
         self.last_result_at, self.previous_at, self.backoff_from = None, request.end, None
         return request
@@ -336,10 +367,12 @@ class PiThread(Thread):
             self._spent_aside(message.usage, message.model, message.provider)
         if call.name == "yield" and not call.is_error and call.prompt:
             call.prompt.ending = "completed"  # This is how oh-my-pi's subagents hand in their work.
+        if call.name == "sessions_yield" and not call.is_error:
+            self.yielded_at = at
         if message.content is None or message.prunedAt is not None or message.chars is not None:
             call.output_chars, call.result_digest = message.chars, None
         self._place_call(call, message, at)
-        self.asking.take_out_of(call)
+        call.may_wait |= call in self.asking.calls
         self.last_result_at, self.resumed_by = at, call.prompt
         if call.kind == "subagent" and not call.is_error:
             call.agent_id = call.id
@@ -388,9 +421,9 @@ class PiThread(Thread):
         elif entry.customType == "turnclock.left_recording":
             self.session.blind_spots.append(left_recording(len(self.session.requests)))
         elif entry.customType == "turnclock.backoff":
-            self.backoff_from = at
+            self.backoff_from, self.will_retry = at, True
         elif entry.customType in ("turnclock.turn_end", "studio.turn_closed") and self.prompt:
-            self.is_running = False
+            self.is_running = self.will_retry = False
             status = text_field(loose_json(bytes(entry.data)), "status")
             self.prompt.closed_at, self.prompt.ending = at, _ENDINGS.get(status)
             if self.backoff_from is not None and at is not None:

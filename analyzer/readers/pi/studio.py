@@ -12,7 +12,8 @@ from turnclock.analyzer.sources.untyped import text_field
 class StudioQuestions:
     def __init__(self) -> None:
         self._open: list[tuple[Question, int]] = []
-        self._waits: dict[ToolCall, tuple[int, int]] = {}
+        self.calls: set[ToolCall] = set()
+        """The calls that waited for an answer."""
 
     def feed(
         self, data: object, at: int | None, running: Iterable[ToolCall], session: Session
@@ -32,16 +33,4 @@ class StudioQuestions:
             question, asked = self._open.pop(0)
             question.answer = text_field(data, "text")
             session.approvals.append((asked, at))
-            self._waits[question.call] = self._waits.get(question.call, (asked, at))[0], at
-
-    def take_out_of(self, call: ToolCall) -> None:
-        """A span has no hole, so the call keeps only the side of the wait on which it
-        worked longer.
-        """
-        if (
-            (wait := self._waits.pop(call, None))
-            and call.start is not None
-            and call.end is not None
-        ):
-            is_before = wait[0] - call.start >= call.end - wait[1]
-            call.place(*((call.start, wait[0]) if is_before else (wait[1], call.end)), "inferred")
+            self.calls.add(question.call)
