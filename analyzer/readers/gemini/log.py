@@ -4,6 +4,7 @@ Edits (`$patch`, `$rewindTo`) describe the model's history. Work that they remov
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from turnclock.analyzer.model.session import (
     Usage,
 )
 from turnclock.analyzer.readers.agent import Head, Keep, Tools
+from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import ABSENT, Record, Time, Tokens
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.records import invalid_record
@@ -33,6 +35,8 @@ TOOLS = Tools(
     subagents=("invoke_agent", "delegate_to_agent"),
     shells=("run_shell_command",),
     reading=("read_file", "list_directory", "glob", "grep_search", "search_file_content"),
+    files=("read_file", "list_directory", "write_file", "replace", "write_todos", "save_memory"),
+    fetching=("web_fetch", "google_web_search"),
 )
 RETRIES = hidden_retries("Gemini CLI does not log errors that it retried")
 _DROPPED = BlindSpot(
@@ -138,6 +142,8 @@ class GeminiThread(Thread):
         self.ready_at: int | None = None
         self.snapshot_at: int | None = None
         self.rewound = False
+        self.awaits_calls: Request | None = None
+        """A reply that may be written again with its calls, if nothing has followed it."""
         self.given_up: Request | None = None
         self.seen: set[str | None] = set()
         self.replies: dict[str | None, Request] = {}
@@ -158,6 +164,7 @@ class GeminiThread(Thread):
             self._reply(entry, line, at)
         elif entry.type in ("user", "error") and (entry.id is None or entry.id not in self.seen):
             self.seen.add(entry.id)
+            self.awaits_calls = None
             (self._user if entry.type == "user" else self._error)(entry.text(), line, at)
             self.touch(at)
         elif entry.type == "info" and self.prompt and entry.text().startswith("Request cancelled"):
@@ -171,6 +178,8 @@ class GeminiThread(Thread):
         session = self.session.copy()
         if self.retried:
             session.requests = [a for request in session.requests for a in self._attempts(request)]
+        if (last := self.last) and last is self.awaits_calls and last.is_empty_stop:
+            session.requests[-1] = replace(last, stop=None)
         session.blind_spots += (RETRIES, _DROPPED)
         return session
 
@@ -194,7 +203,7 @@ class GeminiThread(Thread):
             self.snapshot_at = at
         elif snapshot_at is not None and at is not None and at - snapshot_at < _SNAPSHOT_COPIES_MS:
             pass  # A compaction appends the history it kept, with new ids and times.
-        elif text and not text.startswith("<session_context>"):
+        elif text and not text.startswith("<session_context>") and not is_notice(text):
             self.add_prompt(line, at, text).copied = self._is_copy(at)
             self.rewound, self.given_up = False, None
         self.ready_at = at
@@ -223,7 +232,10 @@ class GeminiThread(Thread):
 
     def _error(self, text: str, line: int, at: int | None) -> None:
         if text.startswith("[API Error"):
-            fail(self._give_up("error", line, at), text)
+            request = self._give_up("error", line, at)
+            fail(request, text)
+            if self.prompt and request.stop == "aborted":
+                self.prompt.ending = "aborted"
         elif text.startswith(EMPTY_REPLY):
             self._give_up("stop", line, at)
 
@@ -246,6 +258,7 @@ class GeminiThread(Thread):
                     reasoning=counts.thoughts,
                 )
             )
+            self.awaits_calls = request if entry.model else None
             self._name_model(request)
         if request and not request.has_text:
             self.add_text(request, entry.text())
@@ -284,6 +297,7 @@ class GeminiThread(Thread):
             call.kind = "question"
         # A batch shares one end, and any call may have waited for approval.
         call.place(call.start, at, "inferred" if call.kind == "question" else "upperBound")
+        call.may_wait = True
         if record.agentId or (call.kind == "subagent" and not call.is_error):
             call.kind, call.agent_id = "subagent", record.agentId or call.id
         for number, question in enumerate(self.asked.pop(call, ())):

@@ -113,6 +113,7 @@ class _GeminiTelemetry(ObservedThread):
                 began, failed = event.began("duration_ms"), event.flag("success") is False
                 call = self.add_run(event, None, event.text("function_name"), began, failed)
                 call.precision = "upperBound"  # It includes the batch and any wait for approval.
+                call.may_wait = True
         observed = self.finish()
         last = self.last
         is_done = last is not None and any(call.name == "complete_task" for call in last.calls)

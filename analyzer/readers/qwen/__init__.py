@@ -87,8 +87,9 @@ class LogReader(_Entries):
 
     def _thread(self, lines: _Lines) -> Session:
         thread = QwenThread(self.keep)
+        known = {None, *(entry.uuid for entry, _ in (*self.lines, *lines))}
         for entry, line in lines:
-            thread.feed(entry, line)
+            thread.feed(entry, line, entry.parentUuid not in known)
         return thread.finish()
 
 

@@ -14,6 +14,10 @@ TOOLS = Tools(
     subagents=("agent", "task"),
     shells=("run_shell_command",),
     reading=("read_file", "grep_search", "glob", "list_directory"),
+    files=("read_file", "list_directory", "write_file", "edit", "replace", "todo_write", "skill"),
+    fetching=("web_fetch", "web_search"),
+    timeout=("timeout", 1),
+    default_timeout_ms=120_000,
 )
 _RETRIES = hidden_retries("Qwen Code does not log HTTP errors that it retried")
 _ASKED = ("accept", "modify")
@@ -24,20 +28,28 @@ class QwenThread(Thread):
         super().__init__(NAME, TOOLS, keep)
         self.session.blind_spots.append(_RETRIES)
         self.calls: dict[str | None, ToolCall] = {}
+        self.untimed: list[ToolCall] = []
+        self.unanswered: list[ToolCall] = []
+        """The calls of the last reply that have had no event, and those that have had no result."""
+        self.may_retry = False
         self.unreplied: Request | None = None
         """The last request, until a message shows what it was answered with."""
 
-    def feed(self, entry: Entry, line: int) -> None:
+    def feed(self, entry: Entry, line: int, follows_gap: bool) -> None:
+        """`follows_gap` says that the record before this one is missing from the log."""
         at, event, parts = (
             epoch_ms(entry.timestamp),
             entry.systemPayload.uiEvent,
             entry.message.parts,
         )
+        if self.unreplied and follows_gap:
+            self.unreplied.has_text, self.unreplied.lost_part, self.unreplied = None, True, None
         if event:
             self._event(event, entry, line, epoch_ms(event.at) or at)
         elif entry.type == "user" and entry.provenance in (None, "real_user"):
             text = "".join(part.text or "" for part in parts)
-            self.add_prompt(line, at, text).copied = bool(entry.forkedFrom)
+            if prompt := self.add_typed(line, at, text):
+                prompt.copied, self.may_retry = bool(entry.forkedFrom), False
         elif entry.type == "assistant":
             self._reply(entry, line, at)
         elif entry.type == "tool_result":
@@ -54,12 +66,15 @@ class QwenThread(Thread):
     def finish(self) -> Session:
         # The reply's message, or a compaction, follows its event at once. Only a retry shows that
         # the reply was empty.
-        self.session.stops_mid_turn = self.unreplied is not None
+        self.session.stops_mid_turn = self.unreplied is not None or self.may_retry
         return self.session
 
     def _event(self, event: UiEvent, entry: Entry, line: int, at: int | None) -> None:
         start = None if at is None or event.duration_ms is None else at - round(event.duration_ms)
-        if event.name.endswith((".api_response", ".api_error")):
+        if event.name.endswith(".api_response") and self._is_side_call(event):
+            self.session.side_usages += [] if entry.forkedFrom else [event.usage()]
+        elif event.name.endswith((".api_response", ".api_error")):
+            self.may_retry = False
             request = self.add_request(line)
             request.key, request.model, request.copied = (
                 entry.uuid,
@@ -70,26 +85,34 @@ class QwenThread(Thread):
             if event.name.endswith(".api_error"):
                 status = event.status_code if isinstance(event.status_code, int) else None
                 fail(request, event.error_message, status)
-                self.unreplied = None
+                # A final failure has a status. A stream that was cut has none, and is tried again.
+                self.unreplied, self.may_retry = None, status is None and request.stop == "error"
             else:
                 request.stop, self.unreplied = "stop", request
                 request.first_token_ms = None if event.ttft_ms is None else round(event.ttft_ms)
                 request.use(event.usage())
         elif event.name.endswith(".tool_call"):
-            call = self._call(event.call_id, event.function_name, line)
+            call = self._call(event.call_id, event.function_name, line, self.untimed)
             # The clock starts before any approval is asked for.
             call.place(start, at, "upperBound" if event.decision in _ASKED else "measured")
+            call.may_wait = event.decision in _ASKED
             call.finished, call.is_error = True, event.status == "error"
             call.kind = "question" if event.decision == "reject" else call.kind
             if event.status == "cancelled" and self.prompt:
                 self.prompt.ending = "aborted"
+
+    def _is_side_call(self, event: UiEvent) -> bool:
+        """The conversation is streamed and timed, and only a compaction shrinks its context."""
+        last, is_untimed = self.last, event.duration_ms == 0
+        return is_untimed and bool(last and 2 * event.input_token_count < (last.context or 0))
 
     def _reply(self, entry: Entry, line: int, at: int | None) -> None:
         request = self.last
         if request is None or request.prompt is not self.prompt:  # The log has no events.
             request = self.add_request(line)
             request.stop = "stop"
-        self.unreplied = None
+        self.unreplied, request.lost_part = None, False
+        request.has_text = bool(request.has_text)
         if self.prompt:
             self.prompt.ending = None
         for part in entry.message.parts:
@@ -99,14 +122,26 @@ class QwenThread(Thread):
                     request, line, asked.id, asked.name, bytes(asked.args)
                 )
                 call.start, request.stop = at, "toolUse"
+        self.untimed, self.unanswered = request.calls[:], request.calls[:]
 
-    def _call(self, call_id: str | None, name: str | None, line: int) -> ToolCall:
-        if call_id not in self.calls:
-            self.calls[call_id] = self.add_call(self.last, line, call_id, name, b"")
-        return self.calls[call_id]
+    def _call(
+        self, call_id: str | None, name: str | None, line: int, waiting: list[ToolCall]
+    ) -> ToolCall:
+        """0.5 leaves out ids, and then a record is about the first waiting call of its name."""
+        call = self.calls.get(call_id) if call_id else None
+        call = call or next(
+            (c for c in waiting if c.name == name and None in (c.id, call_id)), None
+        )
+        if call is None:
+            call = self.calls[call_id] = self.add_call(self.last, line, call_id, name, b"")
+            self.untimed.append(call)
+            self.unanswered.append(call)
+        if call in waiting:
+            waiting.remove(call)
+        return call
 
     def _result(self, result: Function, line: int) -> None:
-        call, response = self._call(result.id, result.name, line), result.response
+        call, response = self._call(result.id, result.name, line, self.unanswered), result.response
         failed = response.error is not None if call.is_error is None else call.is_error
         self.add_result(
             call, text_field(response.output) or text_field(response.error) or "", failed
