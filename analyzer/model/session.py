@@ -9,7 +9,7 @@ Ending = Literal["completed", "error", "aborted", "unfinished"]
 CallKind = Literal["tool", "subagent", "question"]
 Origin = Literal["scripted", "synthetic"]
 Interval = tuple[int, int]
-Effort = Literal["file", "quick", "build"]
+Effort = Literal["file", "quick", "remote", "build"]
 Failure = Literal[
     "rate-limit",
     "overloaded",
@@ -122,7 +122,7 @@ class ToolCall(Span):
     usual_limit_ms: int | None = None
     """The longest that the agent lets such a call run, unless the user changed a setting."""
     effort: Effort | None = None
-    """It reads or edits a local file, does other work that takes seconds, or builds or tests."""
+    """What it does: use a local file, other work of seconds, ask a server, or build or test."""
     steps: tuple["ToolCall", ...] = ()
     """The calls of its subagent, where only this thread's log shows them."""
     bounds: Interval | None = None

@@ -116,8 +116,10 @@ _QUICK_PROGRAMS = """cd pushd popd export echo printf true : test [ [[ mkdir pwd
 _QUICK_IN_GIT = """add blame branch checkout config diff grep log ls-files mv reset restore
     rev-parse rm show stash status"""
 _QUICK = frozenset([*_QUICK_PROGRAMS.split(), *(f"git {word}" for word in _QUICK_IN_GIT.split())])
-# A substitution can hide any program, and a loop or `tail -f` can run for any time.
-_OPEN_ENDED = re.compile(r"\$\(|`|<\(|\b(?:while|until)\b|\btail\b[^|;&]*\s-\w*[fF]")
+# A substitution can hide any program, and a loop, a watch or `tail -f` can run for any time.
+_OPEN_ENDED = re.compile(r"\$\(|`|<\(|\b(?:while|until|watch)\b|\btail\b[^|;&]*\s-\w*[fF]")
+# Agents pass a commit message as "$(cat <<'EOF' ... EOF)", which runs nothing.
+_QUOTED_TEXT = re.compile(r"(?:\$\(cat )?<<-?\s*'(\w+)'\n.*?^\1$", re.DOTALL | re.MULTILINE)
 _BUILDS = re.compile(
     r"build|test|compile|install|bench|make\b|\b(?:cargo|gradlew?|mvn|bazel|ninja|tox|docker)\b"
 )
@@ -150,12 +152,20 @@ def only_reads(name: str | None, command: str) -> bool:
 
 
 def effort_of(command: str) -> Effort | None:
-    """Whether all of a line's programs take seconds at most, or one of them builds or tests."""
-    slow = [words for name, words in _named_commands(command) if name not in _QUICK]
-    if any(_BUILDS.search(" ".join(words[:3])) for words in slow):
+    """The slowest kind of work in a line, or None if the line does not show how long it takes."""
+    slow = [(name, words) for name, words in _named_commands(command) if name not in _QUICK]
+    if any(_BUILDS.search(" ".join(words[:3])) for name, words in slow if not _is_remote(name)):
         return "build"
-    is_whole = 0 < len(command) <= _LONGEST_CHARS
-    return "quick" if is_whole and not slow and not _OPEN_ENDED.search(command) else None
+    bare = _QUOTED_TEXT.sub("", command)
+    if not 0 < len(command) <= _LONGEST_CHARS or _OPEN_ENDED.search(bare):
+        return None
+    if all(_is_remote(name) for name, _ in slow):
+        return "remote" if slow else "quick"
+    return None
+
+
+def _is_remote(name: str | None) -> bool:
+    return name is not None and name.partition(" ")[0] in ("git", "gh") and name != "git clone"
 
 
 @lru_cache(maxsize=1024)
