@@ -90,6 +90,7 @@ class Payload(Record):
     started_at_ms: EpochMs | None = None
     completed_at_ms: EpochMs | None = None
     duration: Duration | None = None
+    duration_ms: Millis | None = None
     exit_code: int | None = None
     error: ErrorText | str | None = None
     last_agent_message: str | None = None

@@ -358,3 +358,8 @@ class CodexThread(Thread):
         self.awaiting, self.late_items = False, None
         if self.prompt:
             self.prompt.closed_at = at
+        if len(self.session.prompts) == 1 and self.prompt and self.prompt.at and at:
+            # Codex creates its log only once it has started up, when the first task is under way.
+            began = at - round(payload.duration_ms or 0)
+            if self.prompt.at - began >= _SAME_MOMENT_MS:
+                self.prompt.at = began

@@ -50,8 +50,7 @@ class LogReader:
         elif event.type == "session.title_changed":
             session.title = data.title
         elif event.type == "session.shutdown":
-            self.sums.shutdown(data.modelMetrics or {}, self._outputs())
-            self.sums.process_began = line
+            self.sums.shutdown(data.modelMetrics or {}, self._outputs(), line)
         elif event.type == "session.resume":
             self.sums.process_began = line
         elif event.type == "subagent.started" and (launch := main.running.get(data.toolCallId)):

@@ -6,39 +6,43 @@ restate the whole session.
 
 from turnclock.analyzer.model.session import BlindSpot, Request, Session, Usage
 from turnclock.analyzer.readers.copilot.records import ModelMetrics
-from turnclock.analyzer.wording.units import counted
+
+_NO_INPUT = BlindSpot(
+    "no-input-count",
+    ("peakContextTokens", "totalTokens", "costUsd"),
+    "the input of some requests is not logged, since Copilot CLI sums it only when it exits",
+)
 
 
 class Sums:
     def __init__(self) -> None:
         self.usages: list[Usage] = []
-        self.covered: set[Request] = set()
-        """The replies whose tokens are in `usages`."""
+        self.summed_until = 0
+        """The line of the last shutdown."""
         self.process_began = 0
-        """The line on which the running process began."""
+        """The line after which the running process began."""
 
-    def shutdown(self, metrics: dict[str, ModelMetrics], outputs: dict[Request, int]) -> None:
+    def shutdown(
+        self, metrics: dict[str, ModelMetrics], outputs: dict[Request, int], line: int
+    ) -> None:
         """`outputs` has the output count of each reply so far, with those of subagents."""
         usages = [m.usage.neutral(name) for name, m in metrics.items() if m.usage]
-        own = {request for request in outputs if request.line > self.process_began}
-        stated = sum(usage.output or 0 for usage in usages)
-        own_output = sum(outputs[request] for request in own)
-        earlier = sum(usage.output or 0 for usage in self.usages)
-        restates = abs(stated - own_output - earlier) < abs(stated - own_output)
-        self.usages = usages if restates and outputs else self.usages + usages
-        self.covered |= own
+        own = sum(count for request, count in outputs.items() if request.line > self.process_began)
+        # It restates the session if it holds the earlier processes' output on top of its own.
+        restates = bool(outputs) and 2 * (_output(usages) - own) > _output(self.usages)
+        self.usages = usages if restates else self.usages + usages
+        self.summed_until = self.process_began = line
 
     def add_to(self, session: Session, outputs: dict[Request, int]) -> None:
-        """A process that did not shut down leaves only the output count of each reply."""
-        missing = [request for request in outputs if request not in self.covered]
-        usages = self.usages + [
-            Usage(0, outputs[r], model=r.model, has_input=False) for r in missing
-        ]
-        session.usage_sums = usages or None
-        if missing:
-            message = (
-                f"the input of {counted(len(missing), 'request')} is not logged, "
-                "since Copilot CLI writes it only when it exits"
-            )
-            figures = ("peakContextTokens", "totalTokens", "costUsd")
-            session.blind_spots.append(BlindSpot("no-input-count", figures, message))
+        """The sums leave out replies that were rewound, and a process that did not shut down."""
+        usages, last = self.usages[:], next(reversed(session.requests), None)
+        if (uncounted := sum(outputs.values()) - _output(usages)) > 0:
+            usages.append(Usage(0, uncounted, model=last.model if last else None, has_input=False))
+        is_open = last is not None and last.line > self.summed_until
+        if usages:
+            session.usage_sums = usages
+            session.blind_spots += [_NO_INPUT] if uncounted > 0 or is_open else []
+
+
+def _output(usages: list[Usage]) -> int:
+    return sum(usage.output or 0 for usage in usages)

@@ -100,15 +100,15 @@ class CopilotThread(Thread):
 
     def _hook(self, data: Data, starts: bool, line: int, at: int | None) -> None:
         """The hooks before and after a call run between its start and its completion."""
-        event = data.hookType or "unknown"
         if starts:
+            event = data.hookType or "unknown"
             prompt = None if event in _HOOKS_OUTSIDE_TURNS else self.prompt
             self.hooks[data.hookInvocationId] = Hook(line, prompt, at, event=event)
         elif hook := self.hooks.pop(data.hookInvocationId, None):
             hook.place(hook.start, at, "measured")
             self.session.hooks.append(hook)
-            self.hooks_after_call = hook if event == "postToolUse" else self.hooks_after_call
-            for call in self.running.values() if event == "preToolUse" else ():
+            self.hooks_after_call = hook if hook.event == "postToolUse" else self.hooks_after_call
+            for call in self.running.values() if hook.event == "preToolUse" else ():
                 if call.start and hook.start and 0 <= hook.start - call.start < _SAME_MOMENT_MS:
                     call.start = at
 
