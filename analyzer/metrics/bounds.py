@@ -32,7 +32,7 @@ def bounds_of(session: Session, timing: Timing, wall: WallTime) -> Bounds:
 
 def _cut_from_tools(session: Session, ran: list[ToolCall]) -> int:
     """The time that estimates took from calls, and in which no other call ran."""
-    cut = union(session.likely_approvals)
+    cut = subtract(union(session.likely_approvals), union(session.approvals))
     return length(subtract(cut, union(intervals_of(ran)))) if cut else 0
 
 

@@ -6,6 +6,7 @@ clock, and the limits in `limits`.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union, within
 from turnclock.analyzer.metrics.limits import LONGEST_FILE_MS, Limits, most_ms
@@ -17,6 +18,7 @@ _SHORTEST_WAIT_MS = 3000
 _LONGEST_START_UP_MS = 5000
 # The turn clock starts and stops within a second of the records around it.
 _CLOCK_NOISE_MS = 1000
+_SILENCE_MS = 300_000
 
 
 def separate_waits(session: Session) -> None:
@@ -26,6 +28,7 @@ def separate_waits(session: Session) -> None:
     """
     for subagent in session.subagents:
         separate_waits(subagent)
+    _undate_replies_after_silence(session)
     if session.calls:
         estimate = _Estimate(session)
         estimate.apply_running_times()
@@ -187,6 +190,18 @@ class _Estimate:
             own.duration = length(left)
             own.pauses = tuple(subtract([(left[0][0], left[-1][1])], left))
         return taken
+
+
+def _undate_replies_after_silence(session: Session) -> None:
+    """A request with no logged start is dated by the record before it.
+
+    If that is a finished reply of long ago, the silence since then was no part of the request.
+    """
+    for index, (reply, request) in enumerate(pairwise(session.requests[:]), 1):
+        is_dated_by_reply = request.start == reply.end and request.precision != "measured"
+        if is_dated_by_reply and (request.duration or 0) > _SILENCE_MS and reply.is_final:
+            session.requests[index] = replace(request)
+            session.requests[index].place(None, request.end, "unknown")
 
 
 def _needs_evidence(call: ToolCall) -> bool:

@@ -75,7 +75,7 @@ class Calls:
         call = self.by_id.get(block.tool_use_id)
         if call is None:
             self.early[block.tool_use_id] = (block, entry, Span(line, self.thread.prompt, end=at))
-            return False
+            return entry.toolCallEnded != "end_unknown"
         # Resuming after a kill makes up a result, stamped at the time of resuming.
         if call.finished or entry.toolCallEnded == "end_unknown":
             return False

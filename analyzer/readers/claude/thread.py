@@ -127,7 +127,7 @@ class ClaudeThread(Thread):
                     has_results = True
                     if self.calls.result(block, entry, line, at):
                         self.ready(at)
-                        self.replying = False
+                        self.replying &= block.tool_use_id in self.calls.early
         if not has_results:
             self._user_text(entry, message.text(), line, at)
             self.ready(at)
