@@ -102,7 +102,7 @@ def test_a_finding_goes_to_its_own_call_among_several_on_one_line(open_page):
     page = open_page(
         "report", write(pi.header(), pi.reply(0, 5, *calls[::-1]), pi.result(9, "c", 4))
     )
-    page.get_by_role("link", name="never finished").click()
+    page.get_by_role("link", name="the log ends during a call").click()
     expect(page.locator("#details")).to_contain_text("also lost")
 
 
