@@ -122,7 +122,9 @@ class ToolCall(Span):
     usual_limit_ms: int | None = None
     """The longest that the agent lets such a call run, unless the user changed a setting."""
     effort: Effort | None = None
-    """What it does: use a local file, other work of seconds, ask a server, or build or test."""
+    """`file` is a local read or edit, `quick` takes seconds, and `remote` is other work by git or
+    gh. `build` may take long, as a build, a test or an installation does.
+    """
     steps: tuple["ToolCall", ...] = ()
     """The calls of its subagent, where only this thread's log shows them."""
     bounds: Interval | None = None
@@ -286,7 +288,7 @@ class Session:
     background: list[Interval] = field(default_factory=list)
     """Times at which work that the thread had started went on without it."""
     lost: list[Interval] = field(default_factory=list)
-    """Times for which records are missing from the log."""
+    """Times of which the log shows nothing: records are missing, or the machine was asleep."""
     backoffs: list[Interval] = field(default_factory=list)
     """Waits before a retry that no later request dates."""
     subagents: list["Session"] = field(default_factory=list)

@@ -15,7 +15,7 @@ _INJECTED = re.compile(
     r"|hook_context|command-message|local-command-\w+|current_datetime|reminder|turn_aborted"
     r"|user-prompt-submit-hook|skill|file|image)(?: [^<>]*)?>.*?(?:</\1>|\Z)"
     r"|--- Content from referenced files ---.*"
-    r"|\A# (?:Context from my IDE setup|Files mentioned by the user):.*?## My request for \w+:"
+    r"|\A\s*# (?:Context from my IDE setup|Files mentioned by the user):.*?## My request for \w+:"
     r"|^[\w ]{1,40} \(untrusted[\w ,]*\):\n```json.*?(?:```|\Z)",
     re.DOTALL | re.MULTILINE,
 )
@@ -31,7 +31,7 @@ _ENVELOPE = re.compile(
 )
 _HOOK_NOTICE = re.compile(
     r"(?:Stop|SubagentStop|(?:Pre|Post)ToolUse|SessionStart|UserPromptSubmit|TeammateIdle"
-    r"|TaskCompleted)(?::\S+)? hook (?:feedback|success|additional context|blocking error)\b"
+    r"|TaskCompleted)(?::\S+)? hook (?:feedback|success|additional context|blocking error):"
 )
 _NOTICE_TAG = re.compile(
     r"\s*<(system[-_](?:reminder|notification)|hook_context|hook_prompt|skill-context"

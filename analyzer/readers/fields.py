@@ -17,3 +17,8 @@ ABSENT = msgspec.Raw()
 
 class Record(msgspec.Struct, gc=False):
     """Base of the typed views of a log's JSON. Fields that a view does not name are skipped."""
+
+
+def millis(value: object) -> int | None:
+    """A duration that is only further evidence, so that an odd one must not cost its record."""
+    return round(value) if isinstance(value, int | float) and 0 <= value <= 1e11 else None

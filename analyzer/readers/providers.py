@@ -42,7 +42,8 @@ _BY_WORDS: dict[Failure, str] = {
     "rate-limit": r"rate[ _]?limit|too many requests",
     "quota": rf"{_NO_CREDIT}|quota",
     "timeout": r"timed?[ -]?out|timeout|took too long|deadline[ _]exceeded",
-    "auth": r"authentication|unauthori[sz]ed|permission_error|invalid.{0,3}api.key|denied access",
+    "auth": r"authentication|unauthori[sz]ed|permission_error|invalid.{0,3}api.key|denied access"
+    r"|run /login",
     "bad-request": r"invalid[ _](request|argument)|BadRequest|rejected as invalid",
     "server": r"server[ _]?error|\bapi_error|service unavailable",
     "connection": r"connection|\bECONN|cut off|terminated|stream failed|mid-response|disconnected"

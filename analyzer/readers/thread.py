@@ -27,7 +27,8 @@ from turnclock.analyzer.readers.excerpts import (
     typed_text,
 )
 from turnclock.analyzer.readers.providers import classify, is_interrupt
-from turnclock.analyzer.sources.shell import command_names, effort_of, only_reads
+from turnclock.analyzer.sources.effort import effort_of
+from turnclock.analyzer.sources.shell import command_names, only_reads
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 _TOTALS_TOLERANCE = 0.02
@@ -35,11 +36,12 @@ _LONGEST_TIMEOUT = 10**10
 _LONGEST_FETCH_MS = 60_000
 # Nobody sends the same words twice within this time.
 _SAME_PROMPT_MS = 100
+# The first is Claude Code's last line, the second is pi's, and the others are a whole result.
 _INTERRUPTED_CALL = re.compile(
-    r"^(?:\[Request interrupted by user.*\]|(?:Command|Operation|Tool execution) aborted)$",
-    re.MULTILINE,
+    r"(?:\[Request interrupted by user[\w ]*\]|\n\nCommand aborted"
+    r"|\A(?:Command|Operation|Tool execution) aborted)\s*\Z"
 )
-_TIMED_OUT = re.compile(r"[Cc]ommand timed out|exceeding timeout")
+_TIMED_OUT = re.compile(r"Command timed out after \d|terminated command after exceeding timeout")
 _ENDING_CHARS = 300
 
 
@@ -133,11 +135,11 @@ class Thread:
 
     def add_result(self, call: ToolCall, text: str, is_error: bool) -> None:
         # An interrupt is no failure, although agents mark its result as an error.
-        is_error = is_error and not _INTERRUPTED_CALL.search(_both_ends(text))
+        is_error = is_error and not _INTERRUPTED_CALL.search(text[-_ENDING_CHARS:])
         call.finished, call.is_error = True, is_error
         call.output_chars, call.result_digest = len(text), digest(text)
-        if call.timeout_ms and is_error and _TIMED_OUT.search(_both_ends(text)):
-            call.ran_ms = call.timeout_ms
+        if call.is_shell and _TIMED_OUT.search(text[:_ENDING_CHARS] + text[-_ENDING_CHARS:]):
+            call.ran_ms = call.timeout_ms or self.tools.default_timeout_ms
         if is_error and self.keep:
             call.error = error_text(text)
         if self.keep is Keep.TEXT:
@@ -157,11 +159,6 @@ class Thread:
         self._compacted = True
         self.session.compactions.append(Compaction(line, self.prompt))
         return self.session.compactions[-1]
-
-
-def _both_ends(result: str) -> str:
-    """Agents put their own remarks before a command's output or after it."""
-    return f"{result[:_ENDING_CHARS]}\n{result[-_ENDING_CHARS:]}"
 
 
 def name_command(call: ToolCall, line: str) -> None:

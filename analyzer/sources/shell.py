@@ -7,9 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
 
-from turnclock.analyzer.model.session import Effort
-
-_LONGEST_CHARS = 4000  # The rest of a longer command is a file's content or a script.
+LONGEST_CHARS = 4000  # The rest of a longer command is a file's content or a script.
 _HEREDOC = re.compile(
     r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2\s*$|\Z)", re.DOTALL | re.MULTILINE
 )
@@ -110,21 +108,6 @@ _READERS = frozenset(
 _WRITES = re.compile(r"(?<!2)>|\s-(?:i|-in-place|delete|exec)|\b(?:tee|rm|mv|cp|touch|kill)\b")
 
 
-_QUICK_PROGRAMS = """cd pushd popd export echo printf true : test [ [[ mkdir pwd which date cat head
-    tail grep egrep rg sed awk cut sort uniq wc tee tr jq nl ls rm mv touch chmod ln stat file diff
-    kill"""
-_QUICK_IN_GIT = """add blame branch checkout config diff grep log ls-files mv reset restore
-    rev-parse rm show stash status"""
-_QUICK = frozenset([*_QUICK_PROGRAMS.split(), *(f"git {word}" for word in _QUICK_IN_GIT.split())])
-# A substitution can hide any program, and a loop, a watch or `tail -f` can run for any time.
-_OPEN_ENDED = re.compile(r"\$\(|`|<\(|\b(?:while|until|watch)\b|\btail\b[^|;&]*\s-\w*[fF]")
-# Agents pass a commit message as "$(cat <<'EOF' ... EOF)", which runs nothing.
-_QUOTED_TEXT = re.compile(r"(?:\$\(cat )?<<-?\s*'(\w+)'\n.*?^\1$", re.DOTALL | re.MULTILINE)
-_BUILDS = re.compile(
-    r"build|test|compile|install|bench|make\b|\b(?:cargo|gradlew?|mvn|bazel|ninja|tox|docker)\b"
-)
-
-
 def programs_in(command: str) -> list[str]:
     """The program of each simple command, behind any launcher, as it was written."""
     return [words[0] for words in _commands(command, 0)]
@@ -141,7 +124,7 @@ def command_names(command: str) -> tuple[str, ...]:
     Changing folder and the like come last, and commands that only prepare or filter come next to
     last.
     """
-    named = (name for name, _ in _named_commands(command) if name)
+    named = (name for name, _ in named_commands(command) if name)
     names = sorted(dict.fromkeys(named), key=_rank)
     return (*names[:1], *(name for name in names[1:] if _rank(name) < 2))
 
@@ -151,25 +134,9 @@ def only_reads(name: str | None, command: str) -> bool:
     return name in _READERS and not _WRITES.search(command)
 
 
-def effort_of(command: str) -> Effort | None:
-    """The slowest kind of work in a line, or None if the line does not show how long it takes."""
-    slow = [(name, words) for name, words in _named_commands(command) if name not in _QUICK]
-    if any(_BUILDS.search(" ".join(words[:3])) for name, words in slow if not _is_remote(name)):
-        return "build"
-    bare = _QUOTED_TEXT.sub("", command)
-    if not 0 < len(command) <= _LONGEST_CHARS or _OPEN_ENDED.search(bare):
-        return None
-    if all(_is_remote(name) for name, _ in slow):
-        return "remote" if slow else "quick"
-    return None
-
-
-def _is_remote(name: str | None) -> bool:
-    return name is not None and name.partition(" ")[0] in ("git", "gh") and name != "git clone"
-
-
 @lru_cache(maxsize=1024)
-def _named_commands(command: str) -> list[tuple[str | None, list[str]]]:
+def named_commands(command: str) -> list[tuple[str | None, list[str]]]:
+    """The name and the words of each simple command."""
     return [(_name(words), words) for words in _commands(command, 0)]
 
 
@@ -178,7 +145,7 @@ def _rank(name: str) -> int:
 
 
 def _commands(text: str, depth: int) -> Iterator[list[str]]:
-    text = text[:_LONGEST_CHARS].replace("\\\n", " ")
+    text = text[:LONGEST_CHARS].replace("\\\n", " ")
     words: list[str] = []
     for token in _TOKEN.finditer((_HEREDOC.sub(r"\3\n", text) if "<<" in text else text) + "\n"):
         if token.lastgroup == "word":
