@@ -16,10 +16,13 @@ def was_awaited(notification: str) -> bool:
     return _fields(notification).get("status") not in _CUT_SHORT
 
 
-def launch_of(notification: str, launches: list[ToolCall]) -> ToolCall | None:
+def take_launch(notification: str, launches: dict[str | None, ToolCall]) -> ToolCall | None:
+    """Finds the subagent's launch by either of its ids. Only its first notification ends it."""
     fields = _fields(notification)
-    named = {fields.get("task-id", ""), fields.get("tool-use-id", "")}
-    return next((call for call in launches if named & {call.id, call.agent_id}), None)
+    launch = launches.get(fields.get("task-id", "")) or launches.get(fields.get("tool-use-id", ""))
+    for key in (launch.id, launch.agent_id) if launch else ():
+        launches.pop(key, None)
+    return launch
 
 
 def _fields(notification: str) -> dict[str, str]:

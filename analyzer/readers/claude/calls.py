@@ -1,5 +1,6 @@
 """Claude Code's tool calls. A call, its start marker and its result can come in any order."""
 
+import re
 import weakref
 
 from turnclock.analyzer.model.session import Prompt, Request, Session, Span, ToolCall
@@ -20,7 +21,7 @@ TOOLS = Tools(
     loading=("ToolSearch",),
     files=(
         *_EDITS,
-        *("Read", "LS", "NotebookRead", "Skill", "SlashCommand", "EnterPlanMode", "TodoWrite"),
+        *("Read", "LS", "NotebookRead", "EnterPlanMode", "TodoWrite"),
         *("TaskCreate", "TaskUpdate", "TaskGet", "TaskList"),
     ),
     fetching=("WebFetch", "WebSearch"),
@@ -28,7 +29,11 @@ TOOLS = Tools(
     default_timeout_ms=120_000,
 )
 _REJECTIONS = ("The user doesn't want to proceed", "The user doesn't want to take this action")
-_SAME_MOMENT_MS = 50
+_SKILLS = ("Skill", "SlashCommand")
+_BACKGROUNDED = "Command running in background"
+_IN_BACKGROUND = re.compile(rb'"run_in_background": ?true')
+_LONGEST_QUEUE = 50
+_SHORTEST_HOOK_MS = 50
 
 
 class Calls:
@@ -40,8 +45,10 @@ class Calls:
         self.started: dict[str | None, int | None] = {}
         self.early: dict[str | None, tuple[Block, Entry, Span]] = {}
         self.called_at: dict[str | None, int | None] = {}
-        self.ahead: dict[ToolCall, list[ToolCall]] = {}
-        """For each call, the earlier calls of the same reply."""
+        self.places: dict[ToolCall, tuple[Request, int]] = {}
+        """For each call but the first of a reply, that reply and the call's place in it."""
+        self.launches: dict[str | None, ToolCall] = {}
+        """The subagents that have not reported back, by their own id and by their call's."""
         self.running_since: dict[str | None, int] = {}
         """When each command began, by its progress records."""
         self.succeeded_at: dict[str | None, int] = {}
@@ -63,7 +70,9 @@ class Calls:
         )
         self.called_at[block.id], call.start = at, self.started.get(block.id, at)
         if len(request.calls) > 1:
-            self.ahead[call] = request.calls[:-1]
+            self.places[call] = request, len(request.calls) - 1
+        if call.name in _SKILLS or (call.is_shell and _IN_BACKGROUND.search(args)):
+            call.effort = "quick"
         if self.early and block.id in self.early:
             result, entry, written = self.early.pop(block.id)
             self._finish(call, result, entry, written.end)
@@ -84,7 +93,7 @@ class Calls:
 
     def set_mode(self, entry: Entry) -> None:
         if entry.permissionMode:
-            self.unattended = entry.permissionMode == "bypassPermissions"
+            self.unattended = entry.permissionMode in ("bypassPermissions", "dontAsk")
         if entry.entrypoint:
             self.is_headless = entry.entrypoint == "sdk-cli"
 
@@ -131,6 +140,10 @@ class Calls:
     def _finish(self, call: ToolCall, block: Block, entry: Entry, at: int | None) -> None:
         text = block.result_text()
         self.thread.add_result(call, text, bool(block.is_error))
+        if call.name in _SKILLS and "(forked execution)" in text[:200]:
+            call.effort = None  # A subagent ran the skill.
+        elif call.is_shell and call.effort != "quick" and text.startswith(_BACKGROUNDED):
+            call.ran_ms = call.timeout_ms or TOOLS.default_timeout_ms  # It ran into its timeout.
         called, started = self.called_at.get(call.id), self.started.get(call.id)
         # Interrupting a running call gives the same text as rejecting one.
         if block.is_error and started is None and text.startswith(_REJECTIONS):
@@ -146,12 +159,14 @@ class Calls:
         else:
             call.firm = not prompted and (self.unattended or decided_by is not None)
             call.may_wait = not call.firm and self._can_ask()
-            exact = call.firm and call not in self.ahead
+            exact = call.firm and call not in self.places
             call.place(self._earliest_start(call, at), at, "inferred" if exact else "upperBound")
         if (after := self.hooks.of(AFTER_CALL, call.id)) and after.end is None and at is not None:
             # Some versions stamp the result first, and then the log has no end for the hook.
             after.place(
-                after.start, at if at - (after.start or at) > _SAME_MOMENT_MS else None, "measured"
+                after.start,
+                at if at - (after.start or at) > _SHORTEST_HOOK_MS else None,
+                "measured",
             )
         self.leave_out_hooks(call)
         if (since := self.running_since.get(call.id)) and call.end is not None:
@@ -162,11 +177,12 @@ class Calls:
     def _earliest_start(self, call: ToolCall, end: int | None) -> int | None:
         """A call that changes something runs alone, in the order of the reply."""
         called = self.called_at.get(call.id)
-        if called is None or end is None or self.logs_starts:
+        if called is None or end is None or self.logs_starts or call not in self.places:
             return called
+        request, place = self.places[call]
         ends = (
             other.end
-            for other in self.ahead.get(call, ())
+            for other in request.calls[max(0, place - _LONGEST_QUEUE) : place]
             if other.end is not None and other.end <= end
             if _runs_alone(call) or _runs_alone(other)
         )
@@ -182,6 +198,7 @@ class Calls:
                 call.ran_ms = round(stated)
         if call.kind == "subagent" and not call.is_error:
             call.agent_id = text_field(details, "agentId") or call.id
+            self.launches |= {call.id: call, call.agent_id: call}
         for question in self.thread.asked.pop(call, ()):
             question.answer = text_field(details, "answers", question.question)
 

@@ -9,6 +9,7 @@ from turnclock.analyzer.model.session import Hook, Prompt, Session
 
 STOP = "Stop"
 BEFORE_CALL, AFTER_CALL = "PreToolUse", "PostToolUse"
+PROMPT_SUBMITTED = "UserPromptSubmit"
 _OUTSIDE_TURNS = ("SessionStart", "SessionEnd", "Setup")
 
 

@@ -11,6 +11,7 @@ from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.claude.activity import LogThread
 from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
 from turnclock.analyzer.readers.claude.records import Entry
+from turnclock.analyzer.readers.fields import millis
 from turnclock.analyzer.readers.thread import hidden_retries, missing_start, unknown_usage
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -175,9 +176,11 @@ class LogReader:
             elif entry.subtype == "compact_boundary":
                 thread.compaction(entry.compactMetadata, line, at)
             elif entry.subtype == "turn_duration":
-                thread.clock_stopped(entry.durationMs, at)
+                thread.clock_stopped(millis(entry.durationMs), at)
             elif entry.subtype == "stop_hook_summary":
-                thread.stop_hooks_ended(entry, line, at)
+                thread.stop_hooks_ended(entry.hookInfos, line, at)
+            elif entry.subtype == "local_command":
+                thread.local_command(line, at)
         elif (entry.usage and kind != "result") or (entry.message and entry.message.usage):
             thread.session.damage.append(unknown_usage(kind, line))
 

@@ -45,7 +45,8 @@ class Progress:
     def called(self, call: ToolCall, version: str | None) -> None:
         """In a version that reports progress, a command without any was over within seconds."""
         if call.is_shell and version and version == self.version:
-            call.usual_limit_ms, call.effort = _LONGEST_SILENT_MS, None
+            call.usual_limit_ms = _LONGEST_SILENT_MS
+            call.effort = None if call.effort == "build" else call.effort
         elif call.is_shell:
             self.commands.append((call, version))
 

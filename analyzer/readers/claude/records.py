@@ -1,5 +1,7 @@
 """The parts of Claude Code's records that are read, in its logs and in its stdout stream."""
 
+from typing import Any
+
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
@@ -128,15 +130,11 @@ class Activity(Record):
     hookEvent: str | None = None
     toolUseID: str | None = None
     command: Raw = ABSENT
-    durationMs: Millis | None = None
+    durationMs: Any = None
     elapsedTimeSeconds: Millis | None = None
     elapsedTimeMs: Millis | None = None
     timeoutMs: Millis | None = None
     message: Raw = ABSENT
-
-
-class HookInfo(Record):
-    durationMs: Millis | None = None
 
 
 class Entry(Record):
@@ -155,8 +153,8 @@ class Entry(Record):
     data: Activity | None = None
     attachment: Activity | None = None
     parentToolUseID: str | None = None
-    hookInfos: list[HookInfo] | None = None
-    durationMs: Millis | None = None
+    hookInfos: Any = None
+    durationMs: Any = None
     operation: str | None = None
     content: Raw = ABSENT
     customTitle: str | None = None

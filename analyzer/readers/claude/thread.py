@@ -6,7 +6,7 @@ from turnclock.analyzer.model.session import Precision, Request, Session, StopRe
 from turnclock.analyzer.readers.agent import Keep
 from turnclock.analyzer.readers.claude.background import NOTIFICATION
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
-from turnclock.analyzer.readers.claude.hooks import STOP, Hooks
+from turnclock.analyzer.readers.claude.hooks import PROMPT_SUBMITTED, STOP, Hooks
 from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
@@ -29,7 +29,7 @@ _NOT_TYPED = (
 _INTERRUPT = "[Request interrupted by user"
 _BLOCKED = ("Operation stopped by hook", "UserPromptSubmit operation blocked by hook")
 # A prompt and its request are stamped within moments, in either order.
-_SAME_MOMENT_MS = 250
+_PROMPT_LAG_MS = 250
 # A record that comes later than this after a lost one does not show when the reply ended.
 _LONGEST_BLOCK_MS = 60_000
 _LONGEST_COMPACTION_MS = 300_000
@@ -274,14 +274,14 @@ class ClaudeThread(Thread):
             early = self._take_back_request_after(at)
             self._interrupt(at)
         elif text.startswith(_BLOCKED) and self.prompt:
-            self.hooks.note("UserPromptSubmit", self.prompt, line, self.prompt, self.prompt.at, at)
+            self.hooks.note(PROMPT_SUBMITTED, self.prompt, line, self.prompt, self.prompt.at, at)
             self.prompt.closed_at, self.prompt.ending = at, "aborted"
         elif entry.isMeta:
             self._note(text, line, at)
         elif automatic or entry.isCompactSummary or text.startswith(_NOT_TYPED) or is_notice(text):
             self.replying = False
         else:
-            early = self._take_back_request_after(at and at - _SAME_MOMENT_MS)
+            early = self._take_back_request_after(at and at - _PROMPT_LAG_MS)
             self._prompt(text, line, at)
         if early:
             self.request_sent(early.line, early.start)
