@@ -16,6 +16,7 @@ TOOLS = Tools(
     shells=("exec_command", "shell", "shell_command", "local_shell", "command_execution"),
     files=("apply_patch", "view_image", "update_plan", "read_file", "list_dir"),
     timeout=("timeout_ms", 1),
+    default_timeout_ms=30_000,  # By then a command has timed out, or goes on in the background.
 )
 _STILL_RUNNING = re.compile(r"running with (session|cell) ID (\w+)")
 _POLLED = re.compile(r'"(session|cell)_id":\s*"?(\w+)')
@@ -37,8 +38,9 @@ _SCRIPTED_COMMAND = re.compile(r'exec_command\(\{\s*"?cmd"?:\s*("(?:[^"\\]|\\.)*
 _REJECTED = ("exec command rejected by user", "patch rejected by user")
 _PARALLEL_TOOLS = ("exec_command", "write_stdin")
 _ESCALATED = re.compile(
-    r'require_escalated|with_additional_permissions|escalated_permissions":\s*true'
+    r'sandbox_permissions"?:\s*"(?:require_escalated|with_additional)|escalated_permissions":\s*true'
 )
+_ABORTED = re.compile(r"(?:Wall time: [\d.]+ seconds\n)?aborted by user")
 # An output that follows the one before it this closely was only held back by it.
 _HELD_BACK_MS = 300
 SCRIPT_COMMAND = "exec-"  # How the id of a command inside a script begins.
@@ -80,6 +82,7 @@ class Calls:
             call.is_shell, call.command, call.also_ran = job.is_shell, job.command, job.also_ran
         elif name == "exec" and (first := _SCRIPTED_COMMAND.search(args)):
             name_command(call, text_field(loose_json(first[1])) or "")
+        call.polls |= name == "exec" and "write_stdin(" in args and "exec_command(" not in args
         if name in _SCRIPT_TOOLS:
             self.script, self.script_has_commands = call, False
 
@@ -137,7 +140,7 @@ class Calls:
         """An `exec_command_end` event (seen in 0.118)."""
         if (call := self.pending.get(payload.call_id)) and at is not None:
             call.is_error = bool(payload.exit_code)
-            self._ended(call, None, at, payload.duration)
+            self._ended(call, call.start if call in self.escalated else None, at, payload.duration)
 
     def output(self, payload: Payload, line: int, at: int | None) -> ToolCall:
         call = self.pending.pop(payload.call_id, None) or self.thread.add_call(
@@ -152,10 +155,12 @@ class Calls:
         call.result_digest = digest(text[len(header) :] or text)
         if running := _STILL_RUNNING.search(header):
             self.jobs[running.groups()] = call
-        if text.startswith(_REJECTED):
+        # The stated time of an interrupted call includes the wait for its approval.
+        was_aborted = _ABORTED.match(text) is not None and not self.unattended
+        if text.startswith(_REJECTED) or (was_aborted and call in self.escalated):
             call.kind = "question"
         if call.duration is None or call.kind == "question":
-            wall = _WALL_TIME.search(header)
+            wall = None if was_aborted else _WALL_TIME.search(header)
             seconds = metadata[2] if metadata else wall[1] if wall else None
             self._place_by_output(call, at, round(float(seconds) * 1000) if seconds else None)
         if call.name == "spawn_agent" and not call.is_error:
@@ -214,10 +219,10 @@ class Calls:
             call.place(start, min(at, start + wall), "inferred")
 
     def _ready_for_late_start(self, called: int, at: int, wall: int) -> int | None:
-        """When a call could have started, if it ended with its output and so started late.
+        """The earliest time at which the call could have started, or None if it did not start late.
 
-        It waited for an approval, or for the call before it. None if it started at once, which
-        leaves an output that was held back by an earlier one, or by a reply that still streamed.
+        It starts late after an approval, or after the call before it. A late output alone proves
+        nothing, since an earlier output or a reply that still streams can hold it back.
         """
         ready = max(called, self.previous_output or self.last_item_at or 0)
         if at - wall - called < _SHORTEST_APPROVAL_MS or at - ready <= _HELD_BACK_MS:

@@ -1,5 +1,7 @@
 """The parts of Codex's records that are read."""
 
+from typing import Any
+
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
@@ -90,7 +92,7 @@ class Payload(Record):
     started_at_ms: EpochMs | None = None
     completed_at_ms: EpochMs | None = None
     duration: Duration | None = None
-    duration_ms: Millis | None = None
+    duration_ms: Any = None
     exit_code: int | None = None
     error: ErrorText | str | None = None
     last_agent_message: str | None = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from turnclock.analyzer.model.session import (
     BlindSpot,
+    Hook,
     Precision,
     Prompt,
     Request,
@@ -22,6 +23,7 @@ from turnclock.analyzer.readers.codex.records import (
     text_of,
 )
 from turnclock.analyzer.readers.excerpts import is_notice, typed_text
+from turnclock.analyzer.readers.fields import millis
 from turnclock.analyzer.readers.thread import (
     Thread,
     disagreeing_totals,
@@ -207,7 +209,7 @@ class CodexThread(Thread):
         return ("stop", self.last_item_at) if stop is None and request.has_text else (stop, at)
 
     def _take_back_failure(self, at: int | None) -> None:
-        """An interrupt writes the same unchanged token count as a broken stream."""
+        """An interrupt by the user or a subagent writes the same token count as a broken stream."""
         last = self.last
         if last and last.error is _BROKEN_STREAM and at and at - self.failed_at < _SAME_MOMENT_MS:
             last.stop, last.error, last.failure = "aborted", None, None
@@ -232,8 +234,13 @@ class CodexThread(Thread):
 
     def _input(self, payload: Payload, line: int, at: int | None) -> None:
         self.late_items = None
-        if payload.role == "user":
+        if payload.type == "agent_message":
+            self._take_back_failure(at)
+        elif payload.role == "user":
             self.input = text_of(payload.content)
+            if self.input.startswith("<hook_prompt") and self.last and self.last.is_final:
+                self.session.hooks.append(Hook(line, self.prompt, event="Stop"))
+                self.session.hooks[-1].place(self.last.end, at, "inferred")
             if self.legacy and not self.input.startswith(_INJECTED):
                 self._prompt(line, at)
         if self.open is None:
@@ -255,6 +262,7 @@ class CodexThread(Thread):
                 self.flush()
             request = self._request(line)
             self.last_item_at = at
+        self.error = None  # The turn has survived it.
         if payload.type == "message":
             self.add_text(request, text_of(payload.content))
         elif payload.call_id:
@@ -335,8 +343,8 @@ class CodexThread(Thread):
         return end is not None and at is not None and at - end < _SAME_MOMENT_MS
 
     def _task_complete(self, payload: Payload, line: int, at: int | None) -> None:
-        # An error event can also be about something that the turn survived.
-        is_silent = payload.last_agent_message is None
+        # A review ends with a reply that has no token count, and that this event does not repeat.
+        is_silent = payload.last_agent_message is None and not (self.review_began and self.open)
         error, last = message_of(payload.error) or (self.error if is_silent else None), self.last
         if (
             last
@@ -355,11 +363,11 @@ class CodexThread(Thread):
             else:
                 self._fail(self._request(line), error, at, "inferred")
         self.flush()
-        self.awaiting, self.late_items = False, None
+        self.awaiting, self.late_items, self.review_began = False, None, None
         if self.prompt:
             self.prompt.closed_at = at
         if len(self.session.prompts) == 1 and self.prompt and self.prompt.at and at:
             # Codex creates its log only once it has started up, when the first task is under way.
-            began = at - round(payload.duration_ms or 0)
+            began = at - (millis(payload.duration_ms) or 0)
             if self.prompt.at - began >= _SAME_MOMENT_MS:
                 self.prompt.at = began
