@@ -68,6 +68,7 @@ class Data(Record):
     usage: Counts | None = None
     outputTokens: Tokens | None = None
     toolRequests: list[ToolRequest] | None = None
+    permissionRequest: Raw = ABSENT
     hookType: str | None = None
     hookInvocationId: str | None = None
     toolCallId: str | None = None

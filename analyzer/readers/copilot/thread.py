@@ -15,7 +15,7 @@ from turnclock.analyzer.readers.agent import Keep, Tools
 from turnclock.analyzer.readers.copilot.records import Counts, Data, Event, Outcome
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, labels_of, unknown_usage
-from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "copilot"
 TOOLS = Tools(
@@ -32,7 +32,8 @@ _RETRIES = hidden_retries("Copilot CLI does not log errors that it retried")
 _STOPS: dict[str | None, StopReason] = {"length": "length", "content_filter": "error"}
 # Without a retry, an attempt begins well within a second of its turn.
 _HIDDEN_ATTEMPTS_MS = 1000
-_SAME_MOMENT_MS = 250
+# A hook that starts or ends this close to the start or end of a call belongs to that call.
+_HOOK_LAG_MS = 250
 _HOOKS_OUTSIDE_TURNS = ("sessionStart", "sessionEnd", "userPromptSubmitted")
 _OLD_EXIT = re.compile(r"exit code [1-9]\d*>\s*$")
 
@@ -48,6 +49,8 @@ class CopilotThread(Thread):
         self.unanswered: tuple[int | None, int | None] | None = None
         self.running: dict[str | None, ToolCall] = {}
         self.asked_at: dict[str | None, int | None] = {}
+        self.asking: set[str | None] = set()
+        """The calls that have asked for permission. None stands for a call that was not named."""
         self.compacting: Compaction | None = None
         self.hooks: dict[str | None, Hook] = {}
         self.hooks_after_call: Hook | None = None
@@ -109,7 +112,7 @@ class CopilotThread(Thread):
             self.session.hooks.append(hook)
             self.hooks_after_call = hook if hook.event == "postToolUse" else self.hooks_after_call
             for call in self.running.values() if hook.event == "preToolUse" else ():
-                if call.start and hook.start and 0 <= hook.start - call.start < _SAME_MOMENT_MS:
+                if call.start and hook.start and 0 <= hook.start - call.start < _HOOK_LAG_MS:
                     call.start = at
 
     def _request(self, key: str | None, line: int) -> Request:
@@ -168,6 +171,7 @@ class CopilotThread(Thread):
         call = self.running.get(data.toolCallId)
         if kind == "permission.requested":
             self.asked_at[data.requestId] = at
+            self.asking.add(text_field(loose_json(bytes(data.permissionRequest)), "toolCallId"))
         elif call and kind == "tool.execution_start":
             call.start = at
         elif kind == "permission.completed":
@@ -193,7 +197,7 @@ class CopilotThread(Thread):
         ):  # The model is given a longer text than the log has.
             call.output_chars = None
         hook = self.hooks_after_call
-        if hook and hook.start and hook.end and at and at - hook.end < _SAME_MOMENT_MS:
+        if hook and hook.start and hook.end and at and at - hook.end < _HOOK_LAG_MS:
             at = hook.start if hook.start >= (call.start or 0) else at
         call.place(call.start, at, "measured")
         call.may_wait = not self.logs_approvals
@@ -218,7 +222,7 @@ class CopilotThread(Thread):
             self.session.approvals.append((asked, at))
             self.asked_at = {}
         for call in () if error else self.running.values():
-            call.may_wait = asked is not None
+            call.may_wait = asked is not None and bool(self.asking & {call.id, None})
             call.finished, call.is_error = True, False
             call.place(call.start, at, "measured")
         if self.prompt and not error:

@@ -78,7 +78,7 @@ _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of t
 # A compaction is logged only at its end. It is one request, which seldom takes five minutes, so a
 # longer gap after a finished turn was mostly the wait for someone to type /compact.
 _LONGEST_COMPACTION_MS = 300_000
-_SAME_MOMENT_MS = 1000
+_SHORTEST_TIMEOUT_MS = 1000
 _OLD_RETRIES = hidden_retries(
     "pi versions that log no durations retry HTTP errors without logging them"
 )
@@ -141,7 +141,7 @@ class PiThread(Thread):
         self.typed_at: int | None = None
         self.resumed_by: Prompt | None = None
         """The turn of the last entry, if that entry was a tool's result."""
-        self.will_retry = False
+        self.will_retry = self.has_launched = False
         self.yielded_at: int | None = None
         """When the thread ended its work to wait for its subagents."""
         self.is_running = False
@@ -266,7 +266,7 @@ class PiThread(Thread):
     def _woken(self, at: int | None) -> None:
         """A thread that yielded, or that has started a subagent, was waiting for this message."""
         last = self.last
-        if last and last.is_final and any(call.kind == "subagent" for call in self.session.calls):
+        if last and last.is_final and self.has_launched:
             self.yielded_at = self.yielded_at or last.end
         if self.yielded_at is not None and at is not None:
             self.session.background.append((self.yielded_at, at))
@@ -299,7 +299,7 @@ class PiThread(Thread):
         elif request.stop == "aborted":
             abort(request, message.errorMessage)
             # OpenClaw stamps a reply that it gave up on only at that moment.
-            if request.failure and (request.duration or 0) < _SAME_MOMENT_MS:
+            if request.failure and (request.duration or 0) < _SHORTEST_TIMEOUT_MS:
                 request.place(self.previous_at, request.end, "inferred")
         self.will_retry, self.yielded_at = False, None
         request.copied = self._is_copy(request.end)
@@ -375,7 +375,7 @@ class PiThread(Thread):
         call.may_wait |= call in self.asking.calls
         self.last_result_at, self.resumed_by = at, call.prompt
         if call.kind == "subagent" and not call.is_error:
-            call.agent_id = call.id
+            call.agent_id, self.has_launched = call.id, True
         for question in self.asked.pop(call, ()):
             question.answer = _answer(message, question)
 

@@ -29,8 +29,9 @@ class QwenThread(Thread):
         self.session.blind_spots.append(_RETRIES)
         self.calls: dict[str | None, ToolCall] = {}
         self.untimed: list[ToolCall] = []
+        """The last reply's calls with no timing event yet."""
         self.unanswered: list[ToolCall] = []
-        """The calls of the last reply that have had no event, and those that have had no result."""
+        """The last reply's calls with no result yet."""
         self.may_retry = False
         self.unreplied: Request | None = None
         """The last request, until a message shows what it was answered with."""
