@@ -32,7 +32,7 @@ def tool_wall(calls: Sequence[ToolCall]) -> int | None:
 
 
 def is_estimate(call: ToolCall) -> bool:
-    """It was shortened by a rule that does not prove a wait."""
+    """Whether its duration was guessed from a limit, and no turn clock confirms it."""
     return call.bounds is not None and not call.is_clocked
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 
-from turnclock.analyzer.metrics.waiting import separate_waits
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.copies import (
     drop_copies_in_subagents,
@@ -13,6 +12,7 @@ from turnclock.analyzer.pipeline.families import Family
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.read import Readings
 from turnclock.analyzer.pipeline.telemetry import offer_recording, with_telemetry
+from turnclock.analyzer.pipeline.waiting import separate_waits
 
 Taken = Mapping[int, Collection[int]]
 """For a session's place in its group, the fingerprints of requests that other groups own."""

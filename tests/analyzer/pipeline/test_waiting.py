@@ -96,6 +96,84 @@ def test_a_command_that_timed_out_ran_for_its_whole_timeout():
     assert seconds_of(session) == (300, HOUR - 300)
 
 
+@pytest.mark.parametrize(
+    "took, text, arguments, ran",
+    [
+        (303, "ok", {"timeout": s(300)}, 300),
+        (HOUR, "Command running in background with ID: b1", {}, 120),
+        (HOUR, "Command timed out after 2m 0s", {}, 120),
+    ],
+)
+def test_a_command_that_reached_its_timeout_ran_until_then(took, text, arguments, ran):
+    session = read(
+        claude.prompt(0), call(2, "a", command="./job", **arguments), result(took + 2, "a", text)
+    )
+    assert session["timing"]["toolWallMs"] == s(ran)
+
+
+def test_a_gate_fails_on_a_command_that_the_clock_shows_to_have_reached_its_timeout(cli):
+    log = write(*one_call(302, command="./job", timeout=s(300), after=[clock(306, 306)]))
+    assert cli("check", log, "--max", "tool-time=60s").code == 1
+
+
+def edits(*seconds):
+    records = [claude.prompt(0)]
+    for number, took in enumerate(seconds):
+        records += [
+            call(100 * number + 2, f"e{number}", "Edit", f"r{number}"),
+            result(100 * number + 2 + took, f"e{number}"),
+        ]
+    return read(*records)
+
+
+def test_edits_that_all_take_the_same_seconds_wait_for_a_timer_and_not_for_a_person():
+    assert seconds_of(edits(5, 5.1, 5, 45)) == (20.1, 40)
+
+
+def test_a_slow_tool_is_not_shortened_for_the_fetch_beside_it():
+    session = read(
+        claude.prompt(0),
+        call(2, "a", "mcp__db__query"),
+        call(2, "b", "WebFetch"),
+        result(202, "a"),
+        result(202, "b"),
+    )
+    assert session["toolEvents"][0]["durationMs"] == s(200)
+    assert session["breakdown"]["userMs"] == 0
+
+
+@pytest.mark.parametrize("after, waited", [([], 0), ([clock(146, 47.1)], 98.9)])
+def test_an_edit_does_not_run_while_its_reply_still_streams(after, waited):
+    session = read(
+        claude.prompt(0),
+        call(2, "a", "Write"),
+        call(42, "b", "Write"),
+        result(42.1, "a"),
+        result(42.2, "b"),
+        call(44, "c", reply="m2", command="./job"),
+        result(144, "c"),
+        done(146),
+        *after,
+    )
+    assert column(session["toolEvents"], "durationMs") == [100, 100, s(100 - waited)]
+    assert session["timing"]["activeMs"] == s(146 - waited)
+    assert session["toolEvents"][0]["startedAtMs"] == s(42)
+    assert session["bounds"]["toolWallAtMostMs"] == s(100.2 - waited)
+
+
+def test_the_clocks_wait_is_not_placed_in_a_reply_that_still_streams():
+    session = read(
+        claude.prompt(0),
+        call(2, "a", command="./first"),
+        call(62, "b", command="./second"),
+        result(122, "a"),
+        result(123, "b"),
+        done(125),
+        clock(125, 75),
+    )
+    assert session["timing"]["activeMs"] == s(75)
+
+
 def test_a_headless_run_waits_for_nobody():
     records = one_call(100, command="git status")
     assert seconds_of(read(*(r | {"entrypoint": "sdk-cli"} for r in records))) == (100, 0)
@@ -241,6 +319,20 @@ def test_a_comparison_does_not_pass_on_an_estimate(cli):
     base = write(*one_call(1, command="./job"), name="base.jsonl")
     new = write(*one_call(900, command="./job"), name="new.jsonl")
     assert cli("compare", base, new, "--fail-on", "tool-time=+10%").code == 3
+
+
+def test_a_comparison_does_not_fail_on_an_estimate(cli):
+    for side, took, mode in (("base", 900, "default"), ("new", 60, "bypassPermissions")):
+        for number in range(6):
+            records = (
+                claude.prompt(0, permissionMode=mode),
+                call(2, "a", reply=f"m{number}", command="./job"),
+                result(2 + took + number, "a"),
+            )
+            write(
+                *(r | {"sessionId": f"c{number}"} for r in records), name=f"{side}/{number}.jsonl"
+            )
+    assert cli("compare", "base", "new", "--fail-on", "tool-time=+10%").code == 3
 
 
 def test_the_silence_after_a_reply_is_no_part_of_the_next_request():
