@@ -15,6 +15,7 @@ def bounds_of(session: Session, timing: Timing, wall: WallTime) -> Bounds:
     unsure_ms = sum([r.duration or 0 for r in session.requests if r.precision == "upperBound"])
     sure_model = None if model_ms is None else model_ms - unsure_ms
     sure_tools = tool_ms and (tool_wall([call for call in ran if is_sure(call)]) or 0)
+    most_active = (active_ms or 0) + length(wall.likely_user)
     estimated = {call.name for call in ran if is_estimate(call)}
     upper_bounds = {call.name for call in ran if call.precision == "upperBound"} - estimated
     return {
@@ -24,25 +25,26 @@ def bounds_of(session: Session, timing: Timing, wall: WallTime) -> Bounds:
         "toolWallAtLeastMs": sure_tools,
         "upperBoundTools": sorted(upper_bounds),
         "inferredTools": sorted({call.name for call in ran if call.precision == "inferred"}),
-        "toolWallAtMostMs": None if tool_ms is None else tool_ms + _cut_from_tools(session, ran),
-        "activeAtLeastMs": active_ms and active_ms - _may_be_waiting(session, ran),
-        "activeAtMostMs": None if active_ms is None else active_ms + length(wall.likely_user),
+        "toolWallAtMostMs": None if tool_ms is None else _most_tool_time(ran, tool_ms, most_active),
+        "activeAtLeastMs": active_ms and active_ms - _may_be_waiting(session, ran, wall),
+        "activeAtMostMs": None if active_ms is None else most_active,
     }
 
 
-def _cut_from_tools(session: Session, ran: list[ToolCall]) -> int:
-    """The time that estimates took from calls, and in which no other call ran."""
-    cut = subtract(union(session.likely_approvals), union(session.approvals))
-    return length(subtract(cut, union(intervals_of(ran)))) if cut else 0
+def _most_tool_time(ran: list[ToolCall], tool_ms: int, most_active_ms: int) -> int:
+    cuts = [c.bounds[1] - (c.duration or 0) for c in ran if c.bounds and is_estimate(c)]
+    return max(tool_ms, min(tool_ms + sum(cuts), most_active_ms))
 
 
-def _may_be_waiting(session: Session, ran: list[ToolCall]) -> int:
-    """The time in which nothing went on but calls that may have been waiting for permission."""
+def _may_be_waiting(session: Session, ran: list[ToolCall], wall: WallTime) -> int:
+    """The part of the active time in which the thread may have been waiting for a person."""
     doubtful = {call for call in ran if call.may_wait and not is_sure(call)}
+    # Only a subagent's own log proves that background work went on.
+    idle = [] if session.subagents else wall.background
     if not doubtful:
-        return 0
+        return length(idle)
     others = [*session.requests, *(call for call in ran if call not in doubtful)]
-    return length(subtract(union(intervals_of(doubtful)), union(intervals_of(others))))
+    return length(subtract(union(intervals_of(doubtful) + idle), union(intervals_of(others))))
 
 
 def _precision(spans: Iterable[Span], total: int | None, sure: int | None) -> Precision:

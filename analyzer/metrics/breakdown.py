@@ -15,6 +15,10 @@ _GOING_ON_MS = 5000
 """An agent that goes on by itself after a finished reply does so within this time."""
 _CLOSING_MS = 60_000
 """An agent closes a turn within this time of its last reply, even after unlogged hooks."""
+_LONGEST_HOOK_MS = 600_000
+"""A shorter silence after a reply may have been a hook that the log does not show."""
+_LONGEST_BACKGROUND_MS = 3_600_000
+"""Background work that reports later than this, such as a server that dies, was not waited for."""
 _ABSENCE_MS = 300_000
 """Where a log breaks off for longer than this, the person has probably left."""
 
@@ -77,9 +81,13 @@ def _wall_time(session: Session, turns: list[Turn], retries: dict[Request, Reque
     questions = intervals_of([call for call in session.calls if call.kind == "question"])
     asking = claim(questions + session.approvals)
     likely = claim(session.likely_approvals)
-    background = claim(session.background + _subagents_working(session))
+    awaited = [(a, b) for a, b in session.background if b - a <= _LONGEST_BACKGROUND_MS]
+    background = claim(awaited + _subagents_working(session))
     idle = claim(_between_turns(turns, start, end))
-    idle += claim(_after_replies(turns), _GOING_ON_MS) + claim(_before_closing(turns), _CLOSING_MS)
+    likely += claim(session.background)
+    after_replies, before_closing = _after_replies(turns), _before_closing(turns)
+    idle += claim(after_replies + before_closing, _LONGEST_HOOK_MS)
+    likely += claim(after_replies, _GOING_ON_MS) + claim(before_closing, _CLOSING_MS)
     broken_off = [(turn.end, end) for turn in turns[-1:] if turn.end is not None]
     likely += claim(session.lost + broken_off, _ABSENCE_MS)
     waiting = union(asking + idle + likely)

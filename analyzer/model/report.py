@@ -245,7 +245,7 @@ class Bounds(TypedDict):
     toolWallAtMostMs: NotRequired[int | None]
     """Tool wall time if every estimated wait for permission was work."""
     activeAtLeastMs: NotRequired[int | None]
-    """Active time if every call that may have waited for permission did nothing else."""
+    """Active time without the calls and idle times that may have been waits for a person."""
     activeAtMostMs: NotRequired[int | None]
     """Active time if every estimated wait for a person was work."""
 
