@@ -158,9 +158,10 @@ def unknown(report: SessionReport, figure: Figure) -> Gap:
 def only_upper_bounds(report: SessionReport) -> Gap:
     command = recording_of(report)
     advice = f"; `{command}` times them" if command else ""
-    return Gap(
-        "upper-bound", f"the log gives only an upper bound for these spans{advice}", "", command
-    )
+    cause = "the log gives only an upper bound for these spans"
+    if (report["bounds"].get("activeAtMostMs") or 0) > (report["timing"]["activeMs"] or 0):
+        cause = "the log does not show how much of this time was a wait for a person"
+    return Gap("upper-bound", cause + advice, "", command)
 
 
 def recording_of(report: SessionReport) -> str | None:

@@ -78,7 +78,14 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     for case in cases:
         case["modelTime"] = model_time_change(base, new, case["case"])
     verdicts = [
-        _judge(case, new_cases[case["case"]], gate, case_level(len(cases)), terms)
+        _judge(
+            case,
+            old_cases[case["case"]],
+            new_cases[case["case"]],
+            gate,
+            case_level(len(cases)),
+            terms,
+        )
         for case in cases
         for gate in terms.gates
     ]
@@ -119,7 +126,12 @@ def _case(
 
 
 def _judge(
-    case: CaseComparison, new: list[SessionReport], gate: Gate, level: float, terms: Terms
+    case: CaseComparison,
+    base: list[SessionReport],
+    new: list[SessionReport],
+    gate: Gate,
+    level: float,
+    terms: Terms,
 ) -> GateVerdict:
     row = next(row for row in case["rows"] if row["metric"] == gate.name)
     found: list[Gap] = []
@@ -129,6 +141,9 @@ def _judge(
         found.append(Gap("unknown", f"{row['runsWithout']} of the runs do not show {gate.name}"))
     if row["diff"] is None:
         message = f"{gate.name} is unknown"
+    elif doubtful := _decided_by_estimates(gate, row, base, new, terms):
+        message = f"{gate.name} may or may not be within {gate.text}"
+        found.append(coverage.only_upper_bounds(doubtful))
     elif gate.is_exceeded(row, terms.noise):
         message = f"{gate.name} {_movement(row)}, past the limit of {gate.text}"
         sides = (row["baseValues"], row["newValues"])
@@ -146,10 +161,6 @@ def _judge(
         found += {
             gap.cause: gap for run in new for gap in coverage.hidden(run, gate.figure)
         }.values()
-        if not gate.is_exceeded(row, terms.noise) and _may_exceed(
-            gate, gate.figure, row, new, terms
-        ):
-            found.append(coverage.only_upper_bounds(new[0]))
         if (tool := gate.figure.tool) and not any(
             gate.figure.as_in(run, []).tool in gate.figure.names_in(run) for run in new
         ):
@@ -164,15 +175,23 @@ def _judge(
     }
 
 
-def _may_exceed(
-    gate: Gate, figure: Figure, row: Row, new: list[SessionReport], terms: Terms
-) -> bool:
-    """Whether the new runs would be past the limit, had their estimated waits been work."""
-    if figure.metric.at_most is None:
-        return False
-    figures = ((figure.as_in(run, []), run) for run in new)
-    most = median(own.at_most(run) for own, run in figures if own.read(run) is not None)
-    return gate.is_exceeded({**row, "diff": most - (row["base"] or 0)}, terms.noise)
+def _decided_by_estimates(
+    gate: Gate, row: Row, base: list[SessionReport], new: list[SessionReport], terms: Terms
+) -> SessionReport | None:
+    """A run with estimated waits, if the gate would go the other way had they been work."""
+    figure, is_exceeded = gate.figure, gate.is_exceeded(row, terms.noise)
+    if figure is None or figure.metric.at_most is None:
+        return None
+    runs = [(run, figure.as_in(run, [])) for run in (base if is_exceeded else new)]
+    runs = [(run, own) for run, own in runs if own.read(run) is not None]
+    most = median(own.at_most(run) for run, own in runs)
+    before, after = (most, row["new"] or 0) if is_exceeded else (row["base"] or 0, most)
+    if (
+        gate.is_exceeded({**row, "base": before, "diff": after - before}, terms.noise)
+        == is_exceeded
+    ):
+        return None
+    return max(runs, key=lambda pair: pair[1].at_most(pair[0]))[0]
 
 
 def _movement(row: Row) -> str:
