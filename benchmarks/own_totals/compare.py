@@ -94,6 +94,9 @@ def _turn_pair(
     if "background" in kinds and clocks[0].task_line is None:
         cause = "the turn waited for background work, and the clock did not"
         return replace(pair, cause=cause, is_comparable=False)
+    hooks = (w for w in waits if w.get("event") == "UserPromptSubmit")
+    if replace(pair, ours=ours - sum(w["endedAtMs"] - w["startedAtMs"] for w in hooks)).agrees:
+        return replace(pair, cause="the clock started only after the prompt's hooks")
     if 0 < ours - stated <= sum(request["durationMs"] or 0 for request in asking):
         return replace(pair, cause="the clock stopped to ask while a reply still streamed")
     if 0 < ours - stated <= (turn["toolWallMs"] or 0):
