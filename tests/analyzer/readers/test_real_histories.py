@@ -59,6 +59,74 @@ def test_a_background_command_was_waited_for_unless_it_was_killed(status, bucket
     assert session["breakdown"][bucket] == 600_000
 
 
+def test_a_background_command_that_ends_the_next_morning_was_not_waited_for():
+    night = 14 * 3_600_000
+    session = read(
+        claude.prompt(0),
+        claude.block(1000, "m1", "Started", "end_turn"),
+        notification(night + 1000, "failed"),
+        claude.block(night + 2000, "m2", "Over", "end_turn"),
+    )
+    assert (session["timing"]["activeMs"], session["breakdown"]["userMs"]) == (2000, night)
+    assert session["bounds"]["activeAtMostMs"] == night + 2000
+
+
+def test_a_stop_hook_after_a_lost_reply_does_not_reach_back_to_the_turn_before():
+    session = read(
+        claude.prompt(0),
+        claude.block(1000, "m1", "Done", "end_turn"),
+        claude.record("system", 2000, subtype="stop_hook_summary"),
+        claude.prompt(300_000),
+        claude.record("system", 305_000, subtype="stop_hook_summary", parentUuid="lost"),
+    )
+    assert session["breakdown"]["hooksMs"] == 1000
+
+
+def test_the_time_until_a_stop_hooks_feedback_is_the_hooks():
+    session = read(
+        claude.prompt(0),
+        claude.block(1000, "m1", "Done", "end_turn"),
+        claude.prompt(31_000, "Stop hook feedback:\nThe tests fail"),
+        claude.block(32_000, "m2", "Fixed", "end_turn"),
+    )
+    assert (session["breakdown"]["hooksMs"], session["breakdown"]["userMs"]) == (30_000, 0)
+
+
+def test_the_time_until_someone_logs_in_again_is_no_retry():
+    refusal = claude.block(
+        1000, "m1", "Invalid API key · Please run /login", isApiErrorMessage=True
+    )
+    refusal["message"]["model"] = "<synthetic>"
+    session = read(
+        claude.prompt(0),
+        refusal,
+        claude.record("system", 601_000, subtype="local_command"),
+        claude.block(602_000, "m2", "Done", "end_turn"),
+    )
+    assert (session["timing"]["activeMs"], session["breakdown"]["userMs"]) == (2000, 600_000)
+    assert session["requests"][0]["failure"] == "auth"
+
+
+@pytest.mark.parametrize("odd", ["soon", -5, {"ms": 3}])
+def test_an_odd_duration_does_not_cost_its_record(odd):
+    session = read(
+        claude.prompt(0),
+        claude.block(1000, "m1", "Done", "end_turn"),
+        claude.record("system", 3000, subtype="stop_hook_summary", hookInfos=[{"durationMs": odd}]),
+        claude.record("system", 3000, subtype="turn_duration", durationMs=odd),
+    )
+    assert (session["warnings"], session["breakdown"]["hooksMs"]) == ([], 2000)
+
+
+def test_a_command_that_prints_the_words_of_an_interrupt_has_still_failed():
+    session = read(
+        claude.prompt(0),
+        claude.block(1000, "m1", claude.call("a", command="./job"), "tool_use"),
+        claude.result(2000, "a", "Exit code 1\nOperation aborted", error=True),
+    )
+    assert session["withSubagents"]["toolErrors"] == 1
+
+
 @pytest.mark.parametrize(
     "between",
     [
@@ -175,6 +243,72 @@ def test_codex_calls_that_queue_behind_one_prompt_share_its_wait():
     assert session["bounds"]["activeAtMostMs"] == 611_000
 
 
+def escalated(at):
+    arguments = '{"cmd": "make", "sandbox_permissions": "require_escalated"}'
+    return codex.item(at, "function_call", name="exec_command", call_id="a", arguments=arguments)
+
+
+def test_a_codex_approval_that_was_interrupted_is_no_tool_time():
+    text = "Wall time: 900.0 seconds\naborted by user"
+    output = codex.item(901_000, "function_call_output", call_id="a", output=text)
+    session = codex_task(escalated(1000), output)
+    assert (session["breakdown"]["userMs"], session["timing"]["toolWallMs"]) == (900_000, 0)
+
+
+def test_the_time_before_an_escalated_codex_command_is_a_wait():
+    """Codex leaves 150 ms of a command's start out of its duration."""
+    ran = {"call_id": "a", "exit_code": 0, "duration": {"secs": 4, "nanos": 0}}
+    session = codex_task(
+        escalated(1000),
+        codex.event(605_000, "exec_command_end", **ran),
+        codex.item(605_000, "function_call_output", call_id="a", output="ok"),
+    )
+    assert (session["breakdown"]["userMs"], session["timing"]["toolWallMs"]) == (599_850, 4150)
+
+
+def test_a_subagents_message_that_cuts_into_a_codex_reply_is_no_failure():
+    session = codex_task(
+        codex.said(1000),
+        codex.count(1000, 9, 9),
+        codex.item(2000, "reasoning"),
+        codex.count(3000, 9, 9),
+        codex.item(3000, "agent_message"),
+        codex.said(4000),
+        codex.count(4000, 18, 9),
+    )
+    assert column(session["requests"], "stopReason") == ["stop", "aborted", "stop"]
+
+
+def test_a_codex_turn_that_went_on_after_an_error_did_not_end_in_it():
+    session = codex_task(
+        codex.event(500, "error", message="Failed to save the history"),
+        codex.said(1000),
+        codex.count(1000, 9, 9),
+        codex.event(1000, "task_complete"),
+    )
+    assert (session["session"]["ending"], session["timing"]["failedRequests"]) == ("completed", 0)
+
+
+def test_a_codex_review_that_ends_with_its_findings_is_complete():
+    session = codex_task(
+        codex.event(0, "entered_review_mode"),
+        codex.event(60_000, "exited_review_mode"),
+        codex.item(60_000, "message", role="user", content=[{"text": "<user_action>"}]),
+        codex.said(60_000),
+        codex.event(60_000, "task_complete"),
+    )
+    assert (session["session"]["ending"], session["timing"]["failedRequests"]) == ("completed", 0)
+
+
+def test_the_time_until_a_codex_hooks_prompt_is_the_hooks():
+    session = codex_task(
+        codex.said(1000),
+        codex.count(1000, 9, 9),
+        codex.item(31_000, "message", role="user", content=[{"text": "<hook_prompt>Go on"}]),
+    )
+    assert session["breakdown"]["hooksMs"] == 30_000
+
+
 def test_codexs_first_turn_began_before_its_log():
     closing = codex.event(1000, "task_complete", duration_ms=4000, last_agent_message="Done")
     session = codex_task(codex.said(1000), codex.count(1000, 9, 9), closing)
@@ -225,6 +359,13 @@ def test_a_permission_that_was_never_given_is_a_wait_until_the_abort():
         copilot(1000, "permission.requested", requestId="r"), copilot(901_000, "abort")
     )
     assert (session["breakdown"]["userMs"], session["timing"]["toolWallMs"]) == (900_000, 0)
+
+
+def test_a_copilot_call_goes_on_running_while_another_asks_for_permission():
+    asked = copilot(
+        2000, "permission.requested", requestId="r", permissionRequest={"toolCallId": "b"}
+    )
+    assert copilot_call(asked, copilot(61_000, "abort"))["timing"]["toolWallMs"] == 60_000
 
 
 def test_an_early_copilot_logs_no_approvals_so_a_long_edit_was_waiting():
