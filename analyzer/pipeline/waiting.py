@@ -54,8 +54,6 @@ class _Estimate:
         self.delays: dict[ToolCall, Interval] = {}
         """The time before each call that its own running time does not account for."""
         self.blocked = _blocked(session.subagents, with_estimates=True)
-        self.streaming: list[Interval] = []
-        """The requests of the turn in hand. A wait during one does not shorten the turn."""
 
     def now(self, call: ToolCall) -> ToolCall:
         return self.changed.get(call, call)
@@ -90,9 +88,9 @@ class _Estimate:
         if not turn.prompt.clocks:
             return
         calls = sorted((c for c in turn.calls if c.kind != "question"), key=_start_of)
-        self.streaming = union(intervals_of(turn.requests))
+        streaming = union(intervals_of(turn.requests))
         others = [*map(self.now, calls), *turn.hooks, *self.session.compactions]
-        busy = union(self.streaming + intervals_of(others))
+        busy = union(streaming + intervals_of(others))
         for clock in turn.prompt.clocks:
             # After background agents, a clock counts from the turn that started them.
             if clock.active_ms <= clock.end - clock.start + _LONGEST_START_UP_MS:
@@ -100,7 +98,7 @@ class _Estimate:
                     bisect_left(calls, t, key=_start_of) for t in (clock.start, clock.end)
                 )
                 busy_ms = length(within(busy, clock.start, clock.end))
-                self._apply_clock(busy_ms - clock.active_ms, calls[first:last])
+                self._apply_clock(busy_ms - clock.active_ms, calls[first:last], streaming)
 
     def apply_limits(self) -> None:
         """Shortens each call that took longer than it can have run."""
@@ -125,12 +123,14 @@ class _Estimate:
                 own.bounds = max(0, least), min(span, most)
                 (session.likely_approvals if may_wait else session.lost).extend(taken)
 
-    def _apply_clock(self, excess_ms: int, calls: list[ToolCall]) -> None:
+    def _apply_clock(
+        self, excess_ms: int, calls: list[ToolCall], streaming: list[Interval]
+    ) -> None:
         """`excess_ms` is what the spans took beyond the agent's own clock. That was waiting."""
         if excess_ms <= -_CLOCK_NOISE_MS:
             self._doubt_delays(-excess_ms, [call for call in calls if call in self.delays])
         spans = {call: self.now(call).duration or 0 for call in calls if call in self.open}
-        waits = self._share_out(excess_ms, spans) if excess_ms >= _CLOCK_NOISE_MS else []
+        waits = self._share_out(excess_ms, spans, streaming) if excess_ms >= _CLOCK_NOISE_MS else []
         self.session.approvals += waits
         for call in spans if waits else ():
             self._take_out(call, waits)
@@ -155,14 +155,17 @@ class _Estimate:
         if missing_ms >= _LONGEST_START_UP_MS:
             self.session.likely_approvals += [self.delays.pop(call) for call in calls]
 
-    def _share_out(self, waited_ms: int, calls: Iterable[ToolCall]) -> list[Interval]:
+    def _share_out(
+        self, waited_ms: int, calls: Iterable[ToolCall], streaming: list[Interval]
+    ) -> list[Interval]:
         """Places `waited_ms` of waiting inside the calls, in the likeliest places first.
 
-        Places that are equally likely each give the same share of their time.
+        Places that are equally likely each give the same share of their time. Time outside
+        `streaming` goes first, since a wait during a request does not shorten the turn.
         """
         waits: list[Interval] = []
         for places in map(union, self._places([self.now(call) for call in calls])):
-            for free in (subtract(places, self.streaming), places):
+            for free in (subtract(places, streaming), places):
                 if (missing_ms := waited_ms - length(waits)) > 0:
                     waits = union(waits + _first_parts(subtract(free, waits), missing_ms))
         return waits
@@ -228,11 +231,10 @@ def _start_edits_after_their_reply(session: Session) -> None:
     """A local read or edit takes moments. One that outlasted its reply did not run during it."""
     changed = {}
     for request in session.requests:
+        replied = request.end or 0
         for call in request.calls:
             is_loose = call.effort == "file" and call.precision == "upperBound"
-            if is_loose and _start_of(call) + _SHORTEST_WAIT_MS <= (request.end or 0) <= _end_of(
-                call
-            ):
+            if is_loose and _start_of(call) + _SHORTEST_WAIT_MS <= replied <= _end_of(call):
                 changed[call] = replace(call)
                 changed[call].place(request.end, call.end, "upperBound")
     _replace_calls(session, changed)
