@@ -6,9 +6,10 @@ from typing import Annotated
 import msgspec
 
 # Bounds keep a corrupt number from becoming a figure, and every sum within 64 bits.
+_LONGEST_MS = 1e11
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 EpochMs = Annotated[float, msgspec.Meta(ge=0, le=253_402_300_799_999)]
-Millis = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
+Millis = Annotated[float, msgspec.Meta(ge=0, le=_LONGEST_MS)]
 Tokens = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
@@ -21,4 +22,4 @@ class Record(msgspec.Struct, gc=False):
 
 def millis(value: object) -> int | None:
     """A duration that is only further evidence, so that an odd one must not cost its record."""
-    return round(value) if isinstance(value, int | float) and 0 <= value <= 1e11 else None
+    return round(value) if isinstance(value, int | float) and 0 <= value <= _LONGEST_MS else None

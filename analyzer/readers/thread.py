@@ -139,11 +139,14 @@ class Thread:
         call.finished, call.is_error = True, is_error
         call.output_chars, call.result_digest = len(text), digest(text)
         if call.is_shell and _TIMED_OUT.search(text[:_ENDING_CHARS] + text[-_ENDING_CHARS:]):
-            call.ran_ms = call.timeout_ms or self.tools.default_timeout_ms
+            self.ran_into_timeout(call)
         if is_error and self.keep:
             call.error = error_text(text)
         if self.keep is Keep.TEXT:
             call.result = text
+
+    def ran_into_timeout(self, call: ToolCall) -> None:
+        call.ran_ms = call.timeout_ms or self.tools.default_timeout_ms
 
     def _add_questions(self, call: ToolCall, args: bytes) -> None:
         parsed = loose_json(args)

@@ -143,7 +143,7 @@ class Calls:
         if call.name in _SKILLS and "(forked execution)" in text[:200]:
             call.effort = None  # A subagent ran the skill.
         elif call.is_shell and call.effort != "quick" and text.startswith(_BACKGROUNDED):
-            call.ran_ms = call.timeout_ms or TOOLS.default_timeout_ms  # It ran into its timeout.
+            self.thread.ran_into_timeout(call)
         called, started = self.called_at.get(call.id), self.started.get(call.id)
         # Interrupting a running call gives the same text as rejecting one.
         if block.is_error and started is None and text.startswith(_REJECTIONS):
