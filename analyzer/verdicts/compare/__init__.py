@@ -179,19 +179,16 @@ def _decided_by_estimates(
     gate: Gate, row: Row, base: list[SessionReport], new: list[SessionReport], terms: Terms
 ) -> SessionReport | None:
     """A run with estimated waits, if the gate would go the other way had they been work."""
-    figure, is_exceeded = gate.figure, gate.is_exceeded(row, terms.noise)
+    figure = gate.figure
     if figure is None or figure.metric.at_most is None:
         return None
-    runs = [(run, figure.as_in(run, [])) for run in (base if is_exceeded else new)]
-    runs = [(run, own) for run, own in runs if own.read(run) is not None]
-    most = median(own.at_most(run) for run, own in runs)
+    is_exceeded = gate.is_exceeded(row, terms.noise)
+    figures = ((figure.as_in(run, []), run) for run in (base if is_exceeded else new))
+    maxima = [(own.at_most(run), run) for own, run in figures if own.read(run) is not None]
+    most = median(ms for ms, _ in maxima)
     before, after = (most, row["new"] or 0) if is_exceeded else (row["base"] or 0, most)
-    if (
-        gate.is_exceeded({**row, "base": before, "diff": after - before}, terms.noise)
-        == is_exceeded
-    ):
-        return None
-    return max(runs, key=lambda pair: pair[1].at_most(pair[0]))[0]
+    would_exceed = gate.is_exceeded({**row, "base": before, "diff": after - before}, terms.noise)
+    return None if would_exceed == is_exceeded else max(maxima, key=lambda pair: pair[0])[1]
 
 
 def _movement(row: Row) -> str:
