@@ -1,8 +1,9 @@
 """Where the wall time went: every ms in exactly one bucket."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import cast
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union, within
 from turnclock.analyzer.metrics.turns import Turn, retries_of, turns_of
@@ -23,21 +24,19 @@ _ABSENCE_MS = 300_000
 """Where a log breaks off for longer than this, the person has probably left."""
 
 
-@dataclass(slots=True)
-class WallTime:
+class WallTime(Struct):
     start: int | None
     duration: int | None
     buckets: Breakdown
-    user: list[Interval] = field(default_factory=list)
+    user: list[Interval] = []
     """All waits for a person."""
-    likely_user: list[Interval] = field(default_factory=list)
+    likely_user: list[Interval] = []
     """The parts of those waits that are estimates."""
-    retrying: list[Interval] = field(default_factory=list)
-    background: list[Interval] = field(default_factory=list)
+    retrying: list[Interval] = []
+    background: list[Interval] = []
 
 
-@dataclass(slots=True)
-class Work:
+class Work(Struct):
     """A thread's turns, retries and wall time, which most figures start from."""
 
     turns: list[Turn]

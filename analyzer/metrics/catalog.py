@@ -6,8 +6,10 @@ already hold the wait for subagents.
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.intervals import known_max, known_sum, length, subtract
 from turnclock.analyzer.metrics.tools import command_rows
@@ -26,8 +28,7 @@ _UNNAMED_COMMANDS: BlindSpotRow = {
 Read = Callable[[SessionReport, str | None], float | None]
 
 
-@dataclass(slots=True, frozen=True)
-class Item:
+class Item(Struct, frozen=True):
     """A request, call or turn that adds to a figure."""
 
     name: str
@@ -56,8 +57,7 @@ class Item:
 Items = Callable[[SessionReport, str | None], Iterator[Item]]
 
 
-@dataclass(slots=True, frozen=True)
-class Metric:
+class Metric(Struct, frozen=True):
     name: str
     label: str
     unit: Unit
@@ -373,8 +373,7 @@ METRICS = {
 }
 
 
-@dataclass(slots=True, frozen=True)
-class Figure:
+class Figure(Struct, frozen=True):
     """A metric, perhaps of one tool: `tool-time:bash`."""
 
     metric: Metric

@@ -1,7 +1,8 @@
 """What changed in a growing session, measured without building a whole report each time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.bounds import bounds_of
 from turnclock.analyzer.metrics.breakdown import Work
@@ -12,8 +13,7 @@ from turnclock.analyzer.model.report import Bounds, RequestRow, Timed, Timing, T
 from turnclock.analyzer.model.session import Request, Session
 
 
-@dataclass(slots=True)
-class ThreadChanges:
+class ThreadChanges(Struct):
     """The rows that are new or different, each by its number in the thread's list."""
 
     thread: int
@@ -23,8 +23,7 @@ class ThreadChanges:
     compactions: dict[int, Timed]
 
 
-@dataclass(slots=True)
-class Changes:
+class Changes(Struct):
     timing: Timing
     bounds: Bounds
     threads: list[ThreadChanges]

@@ -5,7 +5,7 @@ the earlier reply, up to its output count. The rest is shared by size among the 
 prompts that came in between. So the parts are estimates, and their sum is measured.
 """
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from turnclock.analyzer.model.report import ContextSegment
 from turnclock.analyzer.model.session import Prompt, Request, Session, ToolCall
@@ -15,14 +15,13 @@ Source = int | str
 """One of the constants above, or a tool's name."""
 
 
-@dataclass(slots=True)
-class Segment:
+class Segment(Struct):
     """The requests with a known context between two compactions."""
 
-    requests: list[Request] = field(default_factory=list)
-    results: list[tuple[ToolCall, int, int]] = field(default_factory=list)
+    requests: list[Request] = []
+    results: list[tuple[ToolCall, int, int]] = []
     """A large result, its estimated tokens, and the index of the first request that held it."""
-    sources: dict[Source, float] = field(default_factory=dict)
+    sources: dict[Source, float] = {}
     peak: Request | None = None
 
 

@@ -1,8 +1,9 @@
 """Cost: the log's own figure where it has one, or else an estimate from a price list."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.summary import usages_of
@@ -32,8 +33,7 @@ class PriceList(Protocol):
     def per_search(self, model: str, at: int | None) -> float | None: ...
 
 
-@dataclass(slots=True)
-class Charge:
+class Charge(Struct):
     """Usage of one model within one hour, for which the log gives no cost."""
 
     model: str
@@ -50,8 +50,7 @@ class Charge:
         return sum(costs) * self.factor + searching
 
 
-@dataclass(slots=True)
-class Bill:
+class Bill(Struct):
     """What a thread used. It is priced last, so that only one process loads the price list."""
 
     logged: dict[str, float]

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.pace import FEWEST_POINTS, fit
@@ -13,8 +14,7 @@ Parts = dict[int, tuple[float, float]]
 """The ms of waiting and of writing, by the index of the request."""
 
 
-@dataclass(slots=True)
-class Split:
+class Split(Struct):
     time: ModelTime
     basis: ModelTimeBasis
     parts: Parts

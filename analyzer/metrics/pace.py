@@ -1,8 +1,9 @@
 """Fitting `duration = wait + output tokens × ms per token` to one model's requests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import sqrt
+
+from msgspec import Struct
 
 Point = tuple[int, int]
 """A request's output tokens and its duration in ms."""
@@ -17,8 +18,7 @@ _STALL_IN_ERRORS = 6
 _SMALLEST_STALL = 0.5
 
 
-@dataclass(slots=True, frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     wait: float
     per_token: float
     stall: float

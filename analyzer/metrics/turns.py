@@ -1,7 +1,8 @@
 """Turns: from a human prompt to the end of the work it set off."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec import Struct
 
 from turnclock.analyzer.model.session import Ending, Hook, Prompt, Request, Session, ToolCall
 
@@ -13,12 +14,11 @@ _ENDINGS: dict[str | None, Ending] = {
 }
 
 
-@dataclass(slots=True)
-class Turn:
+class Turn(Struct):
     prompt: Prompt
-    requests: list[Request] = field(default_factory=list)
-    calls: list[ToolCall] = field(default_factory=list)
-    hooks: list[Hook] = field(default_factory=list)
+    requests: list[Request] = []
+    calls: list[ToolCall] = []
+    hooks: list[Hook] = []
     start: int | None = None
     end: int | None = None
     is_cut_off: bool = False

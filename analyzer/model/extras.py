@@ -1,7 +1,8 @@
 """What commands need to know about a thread beyond its report. None of it is printed as JSON."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 
 from turnclock.analyzer.model.report import SessionReport
 
@@ -25,8 +26,7 @@ class Sample(NamedTuple):
     context: int | None
 
 
-@dataclass(slots=True)
-class CallText:
+class CallText(Struct):
     id: str | None
     name: str
     args: Any
@@ -36,8 +36,7 @@ class CallText:
     questions: list[str]
 
 
-@dataclass(slots=True)
-class Transcript:
+class Transcript(Struct):
     """The conversation's text, for the result of a live run and the checks on it."""
 
     said: list[str]
@@ -48,20 +47,19 @@ class Transcript:
     omits_text: bool = False
 
 
-@dataclass(slots=True)
-class Extras:
-    finding_spans: list[list[SpanRef]] = field(default_factory=list)
+class Extras(Struct):
+    finding_spans: list[list[SpanRef]] = []
     """For each finding of the report, the span that it names, if the report lists that."""
-    spared_tokens: list[dict[str, list[int]]] = field(default_factory=list)
+    spared_tokens: list[dict[str, list[int]]] = []
     """For each finding before ranking, and each model, the tokens that its remedy would save."""
-    samples: list[Sample] = field(default_factory=list)
-    arguments: list[str | None] = field(default_factory=list)
+    samples: list[Sample] = []
+    arguments: list[str | None] = []
     """The main argument of each call, which the report has only the start of."""
     transcript: Transcript | None = None
-    subagents: list["Extras"] = field(default_factory=list)
-    costs: dict[str, float] = field(default_factory=dict)
+    subagents: list["Extras"] = []
+    costs: dict[str, float] = {}
     """The thread's dollars by model."""
-    call_ms: dict[str, list[int]] = field(default_factory=dict)
+    call_ms: dict[str, list[int]] = {}
     """The durations of the calls, under `tool:NAME` and `command:NAME`."""
 
     @classmethod

@@ -1,7 +1,9 @@
 """The format-neutral model of one thread of work. Times are epoch ms; unknown is None."""
 
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 Precision = Literal["measured", "inferred", "upperBound", "unknown"]
 StopReason = Literal["stop", "toolUse", "length", "error", "aborted"]
@@ -24,8 +26,7 @@ Failure = Literal[
 ]
 
 
-@dataclass(slots=True)
-class Usage:
+class Usage(Struct):
     """Tokens billed for one request, or for several where a log gives only sums."""
 
     input: int
@@ -49,8 +50,7 @@ class Usage:
     """False where the log gives only the output, which is too little to estimate a cost from."""
 
 
-@dataclass(slots=True, frozen=True)
-class TurnClock:
+class TurnClock(Struct, frozen=True):
     """The agent's own measure of a stretch of work. It leaves out the waits for a person."""
 
     start: int
@@ -58,8 +58,7 @@ class TurnClock:
     active_ms: int
 
 
-@dataclass(slots=True, eq=False)
-class Prompt:
+class Prompt(Struct, eq=False):
     """Something a person sent. It ends a wait for the user and usually starts a turn."""
 
     line: int
@@ -77,8 +76,7 @@ class Prompt:
     """A turn has several if background work woke the agent again."""
 
 
-@dataclass(slots=True, eq=False)
-class Span:
+class Span(Struct, eq=False):
     """A stretch of time, and how well the log knows it."""
 
     line: int
@@ -101,7 +99,6 @@ class Span:
             self.start, self.duration, self.precision = start, end - start, precision
 
 
-@dataclass(slots=True, eq=False)
 class ToolCall(Span):
     id: str | None = None
     name: str = "unknown"
@@ -151,11 +148,10 @@ class ToolCall(Span):
     result: str | None = None
 
 
-@dataclass(slots=True, eq=False)
 class Request(Span):
     """One attempt to get a reply."""
 
-    calls: list[ToolCall] = field(default_factory=list)
+    calls: list[ToolCall] = []
     model: str | None = None
     key: str | None = None
     """Its id in the log. With its time, it identifies a copy in another file."""
@@ -205,28 +201,24 @@ class Request(Span):
         )
 
 
-@dataclass(slots=True, eq=False)
 class Compaction(Span):
     usage: Usage | None = None
 
 
-@dataclass(slots=True, eq=False)
 class Hook(Span):
     """The user's hooks for one event. Those that the event started together count as one."""
 
     event: str = "unknown"
 
 
-@dataclass(slots=True)
-class Question:
+class Question(Struct):
     call: ToolCall
     question: str
     options: list[str]
     answer: str | None = None
 
 
-@dataclass(slots=True, frozen=True)
-class BlindSpot:
+class BlindSpot(Struct, frozen=True):
     """Something the log leaves out, and the report's figures that may be too low for it."""
 
     code: str
@@ -234,8 +226,7 @@ class BlindSpot:
     message: str
 
 
-@dataclass(slots=True, frozen=True)
-class Damage:
+class Damage(Struct, frozen=True):
     """A part of a log that could not be read."""
 
     code: str
@@ -243,8 +234,7 @@ class Damage:
     message: str
 
 
-@dataclass(slots=True, frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     """The agent's own ways to follow a finding's advice. Each completes the sentence "Set ..."."""
 
     reasoning: str = ""
@@ -260,8 +250,7 @@ class Settings:
     """The file in which users tell the agent how to work."""
 
 
-@dataclass(slots=True, eq=False)
-class Session:
+class Session(Struct, eq=False):
     format: str
     path: str = ""
     id: str | None = None
@@ -275,28 +264,28 @@ class Session:
     first_at: int | None = None
     last_at: int | None = None
     """The first and last records' times. Spans may lie beyond them."""
-    prompts: list[Prompt] = field(default_factory=list)
-    requests: list[Request] = field(default_factory=list)
-    calls: list[ToolCall] = field(default_factory=list)
-    compactions: list[Compaction] = field(default_factory=list)
-    questions: list[Question] = field(default_factory=list)
-    hooks: list[Hook] = field(default_factory=list)
-    approvals: list[Interval] = field(default_factory=list)
+    prompts: list[Prompt] = []
+    requests: list[Request] = []
+    calls: list[ToolCall] = []
+    compactions: list[Compaction] = []
+    questions: list[Question] = []
+    hooks: list[Hook] = []
+    approvals: list[Interval] = []
     """Waits for the user inside a turn, other than calls of kind `question`."""
-    likely_approvals: list[Interval] = field(default_factory=list)
+    likely_approvals: list[Interval] = []
     """More such waits, which are estimates. The log allows that they were work."""
-    background: list[Interval] = field(default_factory=list)
+    background: list[Interval] = []
     """Times at which work that the thread had started went on without it."""
-    lost: list[Interval] = field(default_factory=list)
+    lost: list[Interval] = []
     """Times of which the log shows nothing: records are missing, or the machine was asleep."""
-    backoffs: list[Interval] = field(default_factory=list)
+    backoffs: list[Interval] = []
     """Waits before a retry that no later request dates."""
-    subagents: list["Session"] = field(default_factory=list)
-    side_usages: list[Usage] = field(default_factory=list)
+    subagents: list["Session"] = []
+    side_usages: list[Usage] = []
     """What was spent outside the conversation, such as on making a title."""
     usage_sums: list[Usage] | None = None
     """Stands in for the requests' usage where a log gives only sums."""
-    logged_rates: dict[str | None, list[float]] = field(default_factory=dict)
+    logged_rates: dict[str | None, list[float]] = {}
     """For each model, the log's own dollars per token of input, output, cache read and write."""
     family_cost: float | None = None
     """The log's own cost of this thread together with its subagents."""
@@ -322,12 +311,12 @@ class Session:
     forked: bool = False
     """The log hints that it began as a copy, without marking how much."""
     copied_requests: int = 0
-    blind_spots: list[BlindSpot] = field(default_factory=list)
-    damage: list[Damage] = field(default_factory=list)
+    blind_spots: list[BlindSpot] = []
+    damage: list[Damage] = []
 
     def copy(self) -> "Session":
         """A copy with lists and subagents of its own. The spans in those lists are still shared."""
-        values = ((name, getattr(self, name)) for name in self.__slots__)
+        values = ((name, getattr(self, name)) for name in self.__struct_fields__)
         lists: Any = {name: value[:] for name, value in values if isinstance(value, list)}
         return replace(self, **lists | {"subagents": [below.copy() for below in self.subagents]})
 

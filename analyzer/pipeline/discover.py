@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from glob import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from xxhash import xxh3_64
 
 from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
@@ -32,8 +32,7 @@ if TYPE_CHECKING:
 Paths = Sequence[str | os.PathLike[str]]
 
 
-@dataclass(slots=True, frozen=True, eq=False)
-class FoundLog:
+class FoundLog(Struct, frozen=True, eq=False):
     """A file of a known format, or one session of a database."""
 
     file: FoundFile

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnclock.analyzer.pipeline import eval_runs
 from turnclock.analyzer.pipeline.discover import FoundLog
@@ -12,10 +13,9 @@ from turnclock.analyzer.pipeline.discover import FoundLog
 _DEEPEST_SUBAGENT = 20
 
 
-@dataclass(slots=True, eq=False)
-class Family:
+class Family(Struct, eq=False):
     log: FoundLog
-    subagents: list["Family"] = field(default_factory=list)
+    subagents: list["Family"] = []
 
     def logs(self) -> list[FoundLog]:
         families = [self]

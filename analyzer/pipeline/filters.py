@@ -1,9 +1,10 @@
 """Choosing sessions by time, agent, project and model."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnclock.analyzer.model.clock import epoch_ms, iso_time
 from turnclock.analyzer.model.errors import TurnclockError
@@ -12,8 +13,7 @@ from turnclock.analyzer.readers import agent_name, agent_of, project_of
 from turnclock.analyzer.wording.units import local_time, parse
 
 
-@dataclass(slots=True, frozen=True)
-class Filters:
+class Filters(Struct, frozen=True):
     since: int | None = None
     until: int | None = None
     agents: tuple[str, ...] = ()

@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.pipeline.families import Family, families_of
 from turnclock.analyzer.pipeline.read import names_in_file
 
 
-@dataclass(slots=True, eq=False)
-class Group:
+class Group(Struct, eq=False):
     """Usually one family of logs. Telemetry draws in every log and telemetry of its sessions."""
 
-    families: list[Family] = field(default_factory=list)
-    telemetry: list[FoundLog] = field(default_factory=list)
+    families: list[Family] = []
+    telemetry: list[FoundLog] = []
 
     def logs(self) -> list[FoundLog]:
         return [log for family in self.families for log in family.logs()] + self.telemetry

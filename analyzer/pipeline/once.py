@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.report import ended_at
 from turnclock.analyzer.pipeline.group import Group
@@ -11,14 +13,13 @@ from turnclock.analyzer.pipeline.reduce import Profile
 from turnclock.analyzer.readers import agent_name
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(Struct, eq=False):
     """A session, and where to read it again."""
 
     group: Group
     index: int
     profile: Profile
-    taken: set[int] = field(default_factory=set)
+    taken: set[int] = set()
 
     @property
     def identity(self) -> tuple[str, str | None]:

@@ -5,7 +5,8 @@ The log gives the conversation. Telemetry gives exact times, and the attempts th
 
 from bisect import bisect_left, bisect_right
 from collections import deque
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.session import Request, Session, ToolCall, Usage
 from turnclock.analyzer.readers.observing import place_in_turns, time_of

@@ -5,10 +5,11 @@ Prices per model: the user's own, else those bundled with genai-prices. Nothing 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.cost import Counts
 from turnclock.analyzer.model.clock import moment
@@ -20,8 +21,7 @@ _LOCAL_TAG = re.compile(
 """A local model may be named much like a hosted one, but no hosted price applies to it."""
 
 
-@dataclass(slots=True, frozen=True)
-class Rates:
+class Rates(Struct, frozen=True):
     """Dollars per million tokens, in the order of `Counts`."""
 
     input: float

@@ -1,8 +1,9 @@
 """Step 3: reading each log of a group into sessions."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import cast
+
+from msgspec import Struct
 
 from turnclock.analyzer.model.errors import NotASession, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
@@ -21,16 +22,15 @@ _UNKNOWN_TELEMETRY = (
 )
 
 
-@dataclass(slots=True)
-class Readings:
+class Readings(Struct):
     """What a group's files say, before any of it is joined."""
 
-    logs: dict[FoundLog, list[Session]] = field(default_factory=dict)
-    observed: list[Observed] = field(default_factory=list)
+    logs: dict[FoundLog, list[Session]] = {}
+    observed: list[Observed] = []
     """The threads in the agents' own telemetry."""
-    traced: list[Session] = field(default_factory=list)
+    traced: list[Session] = []
     """The sessions in the traces of other programs."""
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[Skipped] = []
 
 
 def read(logs: list[FoundLog], keep: Keep) -> Readings:

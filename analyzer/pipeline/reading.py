@@ -1,8 +1,9 @@
 """Getting groups' priced sessions, from the cache where it has them and else from their files."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.cost import add_cost, add_savings
 from turnclock.analyzer.metrics.findings import rank
@@ -17,15 +18,14 @@ if TYPE_CHECKING:
     from turnclock.analyzer.pipeline.cache.logs import Cache
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(Struct):
     prices: Prices
     request_costs: bool
     cache: "Cache | None"
     jobs: int
     progress: Callable[[int, int], None]
-    skipped: list[Skipped] = field(default_factory=list)
-    _without_copies: dict[object, Reduced] = field(default_factory=dict)
+    skipped: list[Skipped] = []
+    _without_copies: dict[object, Reduced] = {}
 
     def entries(self, groups: list[Group], depth: Depth) -> list[Entry]:
         cache = None if depth.rows else self.cache

@@ -1,6 +1,6 @@
 """Steps 3 to 5 for one group. The result is a plain value that is the same in every process."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.cost import Bill, bill_of
 from turnclock.analyzer.metrics.extras import transcript_of
@@ -18,8 +18,7 @@ from turnclock.analyzer.readers import settings_of
 from turnclock.analyzer.readers.agent import Keep
 
 
-@dataclass(slots=True, frozen=True)
-class Depth:
+class Depth(Struct, frozen=True):
     """How much to keep of each session."""
 
     rows: bool = True
@@ -33,8 +32,7 @@ class Depth:
         return Keep.TEXT if self.transcript else Keep.SUMMARIES if self.rows else Keep.FIGURES
 
 
-@dataclass(slots=True)
-class Profile:
+class Profile(Struct):
     """One session, measured."""
 
     report: SessionReport
@@ -47,8 +45,7 @@ class Profile:
     is_export: bool
 
 
-@dataclass(slots=True)
-class Reduced:
+class Reduced(Struct):
     profiles: list[Profile]
     skipped: list[Skipped]
 

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
@@ -29,8 +31,7 @@ if TYPE_CHECKING:
     from turnclock.analyzer.pipeline.cache.logs import Cache
 
 
-@dataclass(slots=True, frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     depth: Depth = field(default_factory=Depth)
     rows_if_alone: bool = False
     """Keep the lists after all, if the result is a single session."""
@@ -49,8 +50,7 @@ class Query:
         return replace(self, depth=replace(self.depth, **changes))
 
 
-@dataclass(slots=True)
-class Collected:
+class Collected(Struct):
     report: Report
     extras: list[Extras]
     """One for each session of the report."""

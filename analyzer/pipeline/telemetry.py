@@ -1,7 +1,8 @@
 """Giving each logged thread its telemetry, and making sessions of the telemetry that is left."""
 
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.gaps import FAMILY_FIGURES
 from turnclock.analyzer.metrics.turns import turns_of

@@ -6,8 +6,9 @@ turn clock, and the limits in `metrics.limits`.
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union, within
 from turnclock.analyzer.metrics.limits import LONGEST_FILE_MS, STOPPING_MS, Limits, most_ms

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Protocol
+
+from msgspec import Struct, field
 
 from turnclock.analyzer.model.session import Session, Settings
 from turnclock.analyzer.sources.otlp import Signal
@@ -23,8 +24,7 @@ class Keep(IntEnum):
     TEXT = 2
 
 
-@dataclass(slots=True, frozen=True)
-class Head:
+class Head(Struct, frozen=True):
     """Which session a log says it is, from its first records."""
 
     id: str | None = None
@@ -45,8 +45,7 @@ def _nothing(*arguments: object) -> tuple[()]:
     return ()
 
 
-@dataclass(slots=True, frozen=True, kw_only=True)
-class _Layout:
+class _Layout(Struct, frozen=True, kw_only=True):
     name: str
     is_stream: bool = False
     """The agent prints it to stdout. Where the saved log is there too, that one is used."""
@@ -58,8 +57,7 @@ class _Layout:
     """Other files whose mere existence changes what a log is taken for."""
 
 
-@dataclass(slots=True, frozen=True, kw_only=True)
-class JsonLines(_Layout):
+class JsonLines(_Layout, frozen=True, kw_only=True):
     """A format whose files hold JSON records, usually one on each line."""
 
     sniff: Callable[[dict[str, Any], Path], Head | None]
@@ -71,8 +69,7 @@ class JsonLines(_Layout):
     """The file is one JSON value that is written whole, so it cannot be followed as it grows."""
 
 
-@dataclass(slots=True, frozen=True, kw_only=True)
-class Database(_Layout):
+class Database(_Layout, frozen=True, kw_only=True):
     """A format that keeps many sessions in one SQLite file. Each of them counts as one log."""
 
     heads: Callable[[Path], list[Head]]
@@ -83,8 +80,7 @@ class Database(_Layout):
 Format = JsonLines | Database
 
 
-@dataclass(slots=True, frozen=True)
-class Tools:
+class Tools(Struct, frozen=True):
     """The names of the agent's tools that mean more than running a program."""
 
     questions: tuple[str, ...] = ()
@@ -111,8 +107,7 @@ class Tools:
     """The timeout of a shell call that names none."""
 
 
-@dataclass(slots=True, frozen=True)
-class Home:
+class Home(Struct, frozen=True):
     """A place where the agent saves logs: `logs`, which may be a glob, below the folder `root`."""
 
     root: str
@@ -133,8 +128,7 @@ class Home:
         return sorted(root.glob(self.logs)) if "*" in self.logs else [root / self.logs]
 
 
-@dataclass(slots=True)
-class Observed:
+class Observed(Struct):
     """One thread, as the agent's own telemetry shows it."""
 
     session: Session
@@ -147,8 +141,7 @@ class Observed:
     """Its end does not show that the work was over, as after a failure that may be retried."""
 
 
-@dataclass(slots=True, frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """Where and how a command is about to be started."""
 
     arguments: Sequence[str]
@@ -158,20 +151,18 @@ class Launch:
     keep_text: bool = False
 
 
-@dataclass(slots=True)
-class Switches:
+class Switches(Struct):
     """What makes one process send its telemetry to a URL."""
 
-    variables: dict[str, str | None] = field(default_factory=dict)
+    variables: dict[str, str | None] = {}
     """None removes a variable."""
-    arguments: list[str] = field(default_factory=list)
+    arguments: list[str] = []
     """They go right after the program's name."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
     """What the user should know about their own settings."""
 
 
-@dataclass(slots=True, frozen=True)
-class Telemetry:
+class Telemetry(Struct, frozen=True):
     """How to switch on an agent's own OpenTelemetry output, and how to read it."""
 
     switches: Callable[[str, Launch], Switches]
@@ -188,8 +179,7 @@ class Telemetry:
     """Works out `turnclock.*` attributes from a signal's text, before that text is dropped."""
 
 
-@dataclass(slots=True, frozen=True)
-class Agent:
+class Agent(Struct, frozen=True):
     name: str
     formats: tuple[Format, ...]
     tools: Tools

@@ -16,7 +16,7 @@ Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 ABSENT = msgspec.Raw()
 
 
-class Record(msgspec.Struct, gc=False):
+class Fields(msgspec.Struct, gc=False):
     """Base of the typed views of a log's JSON. Fields that a view does not name are skipped."""
 
 

@@ -1,9 +1,10 @@
 """Settings from `turnclock.toml`, or from `[tool.turnclock]` in `pyproject.toml`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.prices import Prices
@@ -14,9 +15,8 @@ if TYPE_CHECKING:
     from turnclock.analyzer.verdicts.budgets import Budget
 
 
-@dataclass(slots=True, frozen=True)
-class Config:
-    budgets: list["Budget"] = field(default_factory=list)
+class Config(Struct, frozen=True):
+    budgets: list["Budget"] = []
     allow: Allowed = field(default_factory=Allowed)
     prices: Prices = field(default_factory=Prices)
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from turnclock.analyzer.sources.records import BadRecord
 
@@ -106,8 +106,7 @@ class Body(_Wire):
     """`turnclock record` sets it on a last line if it had to refuse a body."""
 
 
-@dataclass(slots=True, eq=False)
-class Signal:
+class Signal(Struct, eq=False):
     """A span, or an event, which is a log record. An event starts and ends at one time."""
 
     name: str
@@ -123,7 +122,7 @@ class Signal:
     parent_id: str | None = None
     error: str | None = None
     """Set, though perhaps empty, if the span's status is an error."""
-    marks: list[tuple[str, int]] = field(default_factory=list)
+    marks: list[tuple[str, int]] = []
     """The names and times of the events on a span."""
     path: str = ""
 

@@ -7,9 +7,10 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 
@@ -17,8 +18,7 @@ STDIN = "-"
 _NEVER_SEARCHED = {".git", "node_modules"}
 
 
-@dataclass(slots=True, frozen=True)
-class FoundFile:
+class FoundFile(Struct, frozen=True):
     path: Path
     label: str
     """How reports name it."""

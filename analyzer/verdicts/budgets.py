@@ -1,8 +1,9 @@
 """Budgets. A budget passes only if the logs show that it holds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.catalog import Figure, Item
 from turnclock.analyzer.model.errors import TurnclockError
@@ -18,8 +19,7 @@ from turnclock.analyzer.wording.units import exact, parse, percentage
 ALL_SESSIONS = "all sessions"
 
 
-@dataclass(slots=True, frozen=True)
-class Budget:
+class Budget(Struct, frozen=True):
     figure: Figure
     limit: float
     statistic: str = ""
@@ -49,14 +49,13 @@ class Budget:
         return f"{self.statistic}:{self.figure.name}" if self.statistic else self.figure.name
 
 
-@dataclass(slots=True)
-class Judged:
+class Judged(Struct):
     """A figure against its limit, before the user's choices of what to accept."""
 
     value: float | None
     message: str
     is_breach: bool = False
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[Gap] = []
     culprit: Item | None = None
 
 

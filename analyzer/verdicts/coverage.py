@@ -6,7 +6,8 @@ can affect.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.errors import TurnclockError
@@ -46,16 +47,14 @@ _BAD_ENDINGS = {
 }
 
 
-@dataclass(slots=True, frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     reason: str
     message: str
     cause: str = ""
     settled_by: str | None = None
 
 
-@dataclass(slots=True, frozen=True)
-class Allowed:
+class Allowed(Struct, frozen=True):
     """The doubts that the user accepts: a reason, or a reason for one budget."""
 
     names: frozenset[str] = frozenset()

@@ -1,7 +1,8 @@
 """Percentiles and rates across a set of sessions."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.catalog import METRICS, Figure, Item
 from turnclock.analyzer.metrics.intervals import percentile
@@ -18,8 +19,7 @@ _RATE_BASES = {
 _PER_ITEM = {"request-time": "request", "turn-time": "turn", "tool-output": "call"}
 
 
-@dataclass(slots=True)
-class Pooled:
+class Pooled(Struct):
     value: float | None
     at_least: float | None
     """The value if every upper bound were zero."""

@@ -1,9 +1,9 @@
 """`turnclock compare`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from turnclock.cli import options
 

@@ -3,11 +3,11 @@
 import sys
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
 from turnclock.cli import options

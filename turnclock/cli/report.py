@@ -1,9 +1,9 @@
 """`turnclock report`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options

@@ -2,10 +2,10 @@
 
 import os
 import threading
-from dataclasses import replace
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options

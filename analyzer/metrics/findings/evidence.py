@@ -1,7 +1,8 @@
 """What the rules look at, and what they return."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.context import Segment
@@ -19,8 +20,7 @@ from turnclock.analyzer.model.session import Request, Session, Settings, Span, T
 UNCACHED, OUTPUT, READ, WRITTEN, FOR_AN_HOUR = range(5)
 
 
-@dataclass(slots=True)
-class Evidence:
+class Evidence(Struct):
     session: Session
     work: Work
     segments: list[Segment]
@@ -53,14 +53,13 @@ class Evidence:
         return length(subtract(freed, union(busy)))
 
 
-@dataclass(slots=True)
-class Tokens:
+class Tokens(Struct):
     """For each model, how many fewer tokens of each kind a remedy would have been billed.
 
     A count is negative where the remedy moves tokens to that kind.
     """
 
-    by_model: dict[str, list[int]] = field(default_factory=dict)
+    by_model: dict[str, list[int]] = {}
 
     def add(self, request: Request, kind: int, count: float) -> None:
         if request.usage and request.model:
@@ -93,8 +92,7 @@ class Tokens:
         return tokens
 
 
-@dataclass(slots=True)
-class Found:
+class Found(Struct):
     code: str
     spans: Sequence[Request | ToolCall]
     """What it is about. The case that the message names comes first."""

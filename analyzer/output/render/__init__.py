@@ -1,8 +1,9 @@
 """One module per output format. None computes a figure."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from turnclock.analyzer.output.views.document import Document
@@ -21,8 +22,7 @@ EXTENSIONS: dict[str, OutputFormat] = {
 }
 
 
-@dataclass(slots=True, frozen=True)
-class Presentation:
+class Presentation(Struct, frozen=True):
     """A command's result, ready for any format."""
 
     data: object

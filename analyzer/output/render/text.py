@@ -4,8 +4,8 @@ import io
 import shutil
 import textwrap
 from collections.abc import Iterator
-from dataclasses import replace
 
+from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table as Grid

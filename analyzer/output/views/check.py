@@ -1,7 +1,8 @@
 """The verdicts of `turnclock check`."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.model.links import key_of, linked_key

@@ -1,8 +1,9 @@
 """The parts of a document. Every string is plain text, which a renderer escapes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import SessionReport
@@ -10,26 +11,23 @@ from turnclock.analyzer.model.report import SessionReport
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
 
 
-@dataclass(slots=True)
-class Bar:
+class Bar(Struct):
     """Shares of a total. A part is a key of `PHASES`, its ms and its caption."""
 
     total: str
     parts: list[tuple[str, int, str]]
     aside: str = ""
     """The wait for the user, which is no part of the total."""
-    links: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, str] = {}
 
 
-@dataclass(slots=True)
-class Facts:
+class Facts(Struct):
     rows: list[tuple[str, str]]
-    links: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, str] = {}
     """Where each label leads on a page."""
 
 
-@dataclass(slots=True)
-class Note:
+class Note(Struct):
     text: str
     tone: Tone = "plain"
     label: str = ""
@@ -43,24 +41,21 @@ class Note:
         return " · ".join(filter(None, (self.private_text, self.text)))
 
 
-@dataclass(slots=True)
-class Notes:
+class Notes(Struct):
     title: str
     items: list[Note]
     private: bool = False
     """Holds conversation text, so it stays out of what gets posted in public."""
 
 
-@dataclass(slots=True)
-class Cell:
+class Cell(Struct):
     text: str
     order: float | None = None
     """The number by which the cell is sorted. A column of cells is aligned right."""
     link: str | None = None
 
 
-@dataclass(slots=True)
-class Table:
+class Table(Struct):
     title: str
     columns: list[str]
     rows: list[list[str | Cell]]
@@ -80,8 +75,7 @@ class Point(NamedTuple):
     link: str | None = None
 
 
-@dataclass(slots=True)
-class Dots:
+class Dots(Struct):
     """Every run as a dot beside its median. Only the page draws it."""
 
     title: str
@@ -89,16 +83,14 @@ class Dots:
     """A name, its runs and their median."""
 
 
-@dataclass(slots=True)
-class Chart:
+class Chart(Struct):
     title: str
     top: Point
     series: list[list[Point | None]]
     """For each model, a point for each period."""
 
 
-@dataclass(slots=True)
-class Trends:
+class Trends(Struct):
     """Only the page draws it."""
 
     title: str
@@ -109,16 +101,14 @@ class Trends:
     """The versions of agents that were first used in a period, by that period's index."""
 
 
-@dataclass(slots=True)
-class Timeline:
+class Timeline(Struct):
     """Only the page draws it."""
 
     session: SessionReport
     extras: Extras
 
 
-@dataclass(slots=True)
-class Linked:
+class Linked(Struct):
     """A session that a page's links may lead to. It is read only if the page has room for it."""
 
     session: SessionReport
@@ -128,16 +118,15 @@ class Linked:
 Block = Bar | Facts | Notes | Table | Dots | Trends | Timeline
 
 
-@dataclass(slots=True)
-class Document:
+class Document(Struct):
     title: str
     subtitle: str = ""
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Block] = []
     wraps: bool = True
     """If false, piped output keeps each line whole, which suits CI logs."""
     topic: str = ""
     """What the session was about. It is conversation text, so it is not posted in public."""
-    sessions: list[Linked] = field(default_factory=list)
+    sessions: list[Linked] = []
     opens_at: str = ""
     """A link that the page follows when it is opened."""
 

@@ -1,8 +1,9 @@
 """A session and its subagents as events on one clock, for the page, the waterfall and the trace."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.changes import ThreadChanges
 from turnclock.analyzer.metrics.intervals import lanes
@@ -35,8 +36,7 @@ _ERROR_CHARS = 2000
 STILL_OPEN = (NO_END, NO_RESULT)
 
 
-@dataclass(slots=True)
-class Event:
+class Event(Struct):
     thread: int
     kind: Kind
     name: str

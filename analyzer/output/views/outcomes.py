@@ -3,7 +3,8 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnclock.analyzer.output.views.document import Note, Notes, Tone
 from turnclock.analyzer.verdicts.shapes import Doubt, Status
@@ -12,8 +13,7 @@ LABELS: dict[Status, str] = {"pass": "pass", "fail": "FAIL", "inconclusive": "IN
 _TONES: dict[Status, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "warn"}
 
 
-@dataclass(slots=True, frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     group: str
     name: str
     status: Status

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.overview import Grouping, Groups, precisions_of
 from turnclock.analyzer.model.links import link, span_id

@@ -1,9 +1,10 @@
 """One session, on one screen."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.overview import summed_calls
 from turnclock.analyzer.metrics.tools import tool_rows
@@ -39,8 +40,7 @@ _TOP = 3
 ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
 
 
-@dataclass(slots=True, frozen=True)
-class Show:
+class Show(Struct, frozen=True):
     requests: bool = False
     turns: bool = False
     everything: bool = False

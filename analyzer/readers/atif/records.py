@@ -6,38 +6,38 @@ from typing import Any, Literal
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Dollars, Record, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, Fields, Tokens
 
 
-class Part(Record):
+class Part(Fields):
     text: str | None = None
 
 
 Content = str | list[Part] | None
 
 
-class Call(Record):
+class Call(Fields):
     tool_call_id: str | None = None
     function_name: str | None = None
     arguments: Raw = ABSENT
 
 
-class Reference(Record):
+class Reference(Fields):
     session_id: str | None = None
     trajectory_id: str | None = None
 
 
-class Result(Record):
+class Result(Fields):
     source_call_id: str | None = None
     content: Content = None
     subagent_trajectory_ref: list[Reference] | None = None
 
 
-class Observation(Record):
+class Observation(Fields):
     results: list[Result] = field(default_factory=list)
 
 
-class Metrics(Record):
+class Metrics(Fields):
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
     cached_tokens: Tokens | None = None
@@ -60,14 +60,14 @@ class Metrics(Record):
         )
 
 
-class Totals(Record):
+class Totals(Fields):
     total_prompt_tokens: Tokens | None = None
     total_completion_tokens: Tokens | None = None
     total_cached_tokens: Tokens | None = None
     total_cost_usd: Dollars | None = None
 
 
-class Step(Record):
+class Step(Fields):
     source: Literal["system", "user", "agent"]
     timestamp: datetime | None = None
     model_name: str | None = None
@@ -79,13 +79,13 @@ class Step(Record):
     llm_call_count: Tokens | None = None
 
 
-class Writer(Record):
+class Writer(Fields):
     name: str | None = None
     version: str | None = None
     model_name: str | None = None
 
 
-class Trajectory(Record):
+class Trajectory(Fields):
     steps: list[Step]
     session_id: str | None = None
     trajectory_id: str | None = None

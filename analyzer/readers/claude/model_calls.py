@@ -1,28 +1,28 @@
 """The usage of compaction requests, which Claude Code 2.1.358 keeps in a side file."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.claude.records import ApiUsage
-from turnclock.analyzer.readers.fields import Record
+from turnclock.analyzer.readers.fields import Fields
 from turnclock.analyzer.sources.records import Intake
 
 
-class _Came(Record):
+class _Came(Fields):
     usage: ApiUsage | None = None
 
 
-class _ModelCall(Record):
+class _ModelCall(Fields):
     source: str | None = None
     came: _Came | None = None
 
 
-class _CallRecord(Record):
+class _CallRecord(Fields):
     attachment: _ModelCall | None = None
 
 

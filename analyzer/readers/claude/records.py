@@ -5,23 +5,23 @@ from typing import Any
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Dollars, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, Fields, Millis, Time, Tokens
 from turnclock.analyzer.readers.thread import tier_of
 
 
-class CacheWrites(Record):
+class CacheWrites(Fields):
     ephemeral_1h_input_tokens: Tokens | None = None
 
 
-class OutputDetails(Record):
+class OutputDetails(Fields):
     thinking_tokens: Tokens | None = None
 
 
-class ServerTools(Record):
+class ServerTools(Fields):
     web_search_requests: Tokens | None = None
 
 
-class ApiUsage(Record):
+class ApiUsage(Fields):
     input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
     cache_read_input_tokens: Tokens | None = None
@@ -52,11 +52,11 @@ class ApiUsage(Record):
         )
 
 
-class Part(Record):
+class Part(Fields):
     text: str | None = None
 
 
-class Block(Record):
+class Block(Fields):
     type: str = ""
     text: str | None = None
     thinking: Raw = ABSENT
@@ -73,7 +73,7 @@ class Block(Record):
         return self.content if isinstance(self.content, str) else ""
 
 
-class Message(Record):
+class Message(Fields):
     id: str | None = None
     model: str | None = None
     content: str | list[Block] | None = None
@@ -86,26 +86,26 @@ class Message(Record):
         return self.content or ""
 
 
-class Origin(Record):
+class Origin(Fields):
     kind: str | None = None
 
 
-class Permission(Record):
+class Permission(Fields):
     source: str | None = None
 
 
-class CompactMetadata(Record):
+class CompactMetadata(Fields):
     trigger: str | None = None
     durationMs: Millis | None = None
     duration_ms: Millis | None = None
 
 
-class ModelUsage(Record):
+class ModelUsage(Fields):
     outputTokens: Tokens = 0
     costUSD: Dollars | None = None
 
 
-class StepBlock(Record):
+class StepBlock(Fields):
     type: str = ""
     id: str | None = None
     name: str | None = None
@@ -113,17 +113,17 @@ class StepBlock(Record):
     tool_use_id: str | None = None
 
 
-class StepMessage(Record):
+class StepMessage(Fields):
     content: str | list[StepBlock] | None = None
 
 
-class Step(Record):
+class Step(Fields):
     """A subagent's record, as its parent's log repeats it."""
 
     message: StepMessage | None = None
 
 
-class Activity(Record):
+class Activity(Fields):
     """The `data` of a progress record, or an attachment."""
 
     type: str | None = None
@@ -137,7 +137,7 @@ class Activity(Record):
     message: Raw = ABSENT
 
 
-class Entry(Record):
+class Entry(Fields):
     type: str = ""
     subtype: str | None = None
     timestamp: Time | None = None

@@ -1,6 +1,6 @@
 """One Claude Code thread: which records make a request, and when it began and ended."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.session import Precision, Request, Session, StopReason, Usage
 from turnclock.analyzer.readers.agent import Keep

@@ -5,12 +5,12 @@ from typing import Any
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, EpochMs, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, EpochMs, Fields, Millis, Time, Tokens
 
 OUTPUT_LIMIT = "max_output_tokens"  # Codex reports this stop as an error that names it.
 
 
-class TokenUsage(Record):
+class TokenUsage(Fields):
     input_tokens: Tokens = 0
     cached_input_tokens: Tokens = 0
     cache_write_input_tokens: Tokens = 0
@@ -33,12 +33,12 @@ class TokenUsage(Record):
         )
 
 
-class TokenInfo(Record):
+class TokenInfo(Fields):
     total_token_usage: TokenUsage | None = None
     last_token_usage: TokenUsage | None = None
 
 
-class Duration(Record):
+class Duration(Fields):
     secs: Millis = 0
     nanos: Millis = 0
 
@@ -46,19 +46,19 @@ class Duration(Record):
         return round(self.secs * 1000 + self.nanos / 1e6)
 
 
-class Part(Record):
+class Part(Fields):
     text: str | None = None
 
 
-class Output(Record):
+class Output(Fields):
     content: str | None = None
 
 
-class ErrorText(Record):
+class ErrorText(Fields):
     message: str | None = None
 
 
-class Item(Record):
+class Item(Fields):
     type: str = ""
     id: str | None = None
     status: str | None = None
@@ -69,7 +69,7 @@ class Item(Record):
     tool: str | None = None
 
 
-class Payload(Record):
+class Payload(Fields):
     type: str = ""
     id: str | None = None
     cwd: str | None = None

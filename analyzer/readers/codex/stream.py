@@ -9,7 +9,7 @@ from turnclock.analyzer.model.session import BlindSpot, Session, ToolCall
 from turnclock.analyzer.readers.agent import Head, Keep
 from turnclock.analyzer.readers.codex.calls import TOOLS
 from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, ErrorText, TokenUsage, message_of
-from turnclock.analyzer.readers.fields import Record
+from turnclock.analyzer.readers.fields import Fields
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -34,7 +34,7 @@ _FAILED_TURN = BlindSpot(
 )
 
 
-class StreamItem(Record):
+class StreamItem(Fields):
     id: str | None = None
     type: str = ""
     text: str | None = None
@@ -44,7 +44,7 @@ class StreamItem(Record):
     exit_code: int | None = None
 
 
-class Event(Record):
+class Event(Fields):
     type: str = ""
     thread_id: str | None = None
     item: StreamItem | None = None

@@ -1,7 +1,8 @@
 """One Codex thread. Requests have no records of their own; they show in the token counts."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.session import (
     BlindSpot,

@@ -3,10 +3,10 @@
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Fields, Millis, Time, Tokens
 
 
-class Counts(Record):
+class Counts(Fields):
     model: str | None = None
     inputTokens: Tokens = 0
     outputTokens: Tokens = 0
@@ -33,17 +33,17 @@ class Counts(Record):
         )
 
 
-class ModelMetrics(Record):
+class ModelMetrics(Fields):
     usage: Counts | None = None
 
 
-class ToolRequest(Record):
+class ToolRequest(Fields):
     toolCallId: str | None = None
     name: str | None = None
     arguments: Raw = ABSENT
 
 
-class Outcome(Record):
+class Outcome(Fields):
     """A result, an error, a shell's exit or a working folder."""
 
     content: str | None = None
@@ -53,7 +53,7 @@ class Outcome(Record):
     cwd: str | None = None
 
 
-class Data(Record):
+class Data(Fields):
     sessionId: str | None = None
     copilotVersion: str | None = None
     startTime: Time | None = None
@@ -83,7 +83,7 @@ class Data(Record):
     modelMetrics: dict[str, ModelMetrics] | None = None
 
 
-class Event(Record):
+class Event(Fields):
     type: str = ""
     id: str | None = None
     timestamp: Time | None = None

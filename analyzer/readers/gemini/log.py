@@ -4,12 +4,12 @@ Edits (`$patch`, `$rewindTo`) describe the model's history. Work that they remov
 """
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw, field
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import (
@@ -22,7 +22,7 @@ from turnclock.analyzer.model.session import (
 )
 from turnclock.analyzer.readers.agent import Head, Keep, Tools
 from turnclock.analyzer.readers.excerpts import is_notice
-from turnclock.analyzer.readers.fields import ABSENT, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Fields, Time, Tokens
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.records import invalid_record
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -53,22 +53,22 @@ _EXIT_CODE = re.compile(r"^Exit Code: [1-9]", re.MULTILINE)
 _DENIED = re.compile(r"\[Operation Cancelled\] Reason: User (denied|did not allow)")
 
 
-class Response(Record):
+class Response(Fields):
     output: Any = None
     error: Any = None
 
 
-class FunctionResponse(Record):
+class FunctionResponse(Fields):
     response: Response | None = None
 
 
-class Part(Record):
+class Part(Fields):
     text: str | None = None
     thought: Any = None
     functionResponse: FunctionResponse | None = None
 
 
-class Call(Record):
+class Call(Fields):
     id: str | None = None
     name: str | None = None
     args: Raw = ABSENT
@@ -78,14 +78,14 @@ class Call(Record):
     agentId: str | None = None
 
 
-class Counts(Record):
+class Counts(Fields):
     input: Tokens = 0
     output: Tokens = 0
     cached: Tokens = 0
     thoughts: Tokens = 0
 
 
-class Entry(Record):
+class Entry(Fields):
     type: str = ""
     id: str | None = None
     timestamp: Time | None = None

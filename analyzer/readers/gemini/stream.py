@@ -1,15 +1,15 @@
 """`gemini -o stream-json`. It has times, but usage only as a final sum."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Usage
 from turnclock.analyzer.readers.agent import Head, Keep
-from turnclock.analyzer.readers.fields import ABSENT, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Fields, Time, Tokens
 from turnclock.analyzer.readers.gemini.log import EMPTY_REPLY, RETRIES, TOOLS
 from turnclock.analyzer.readers.thread import Thread, fail, missing_start
 from turnclock.analyzer.sources.untyped import text_field
@@ -40,7 +40,7 @@ _WITH_CALLS = (
 )
 
 
-class Sums(Record):
+class Sums(Fields):
     total_tokens: Tokens = 0
     input_tokens: Tokens = 0
     cached: Tokens = 0
@@ -52,11 +52,11 @@ class Sums(Record):
         return Usage(max(0, self.input_tokens - self.cached), output, self.cached, model=model)
 
 
-class ErrorText(Record):
+class ErrorText(Fields):
     message: str | None = None
 
 
-class Event(Record):
+class Event(Fields):
     type: str = ""
     timestamp: Time | None = None
     session_id: str | None = None

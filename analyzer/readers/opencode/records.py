@@ -5,22 +5,22 @@ from typing import Any
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Record, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Fields, Tokens
 
 
-class Times(Record):
+class Times(Fields):
     created: EpochMs | None = None
     completed: EpochMs | None = None
     start: EpochMs | None = None
     end: EpochMs | None = None
 
 
-class Cached(Record):
+class Cached(Fields):
     read: Tokens = 0
     write: Tokens = 0
 
 
-class Counts(Record):
+class Counts(Fields):
     total: Tokens | None = None
     input: Tokens = 0
     output: Tokens = 0
@@ -38,23 +38,23 @@ class Counts(Record):
         )
 
 
-class ErrorData(Record):
+class ErrorData(Fields):
     message: str | None = None
     statusCode: int | None = None
 
 
-class Error(Record):
+class Error(Fields):
     name: str = ""
     data: ErrorData = field(default_factory=ErrorData)
 
 
-class Metadata(Record):
+class Metadata(Fields):
     exit: Any = None
     sessionId: Any = None
     answers: Any = None
 
 
-class State(Record):
+class State(Fields):
     status: str = ""
     input: Raw = ABSENT
     output: str | None = None
@@ -63,7 +63,7 @@ class State(Record):
     time: Times = field(default_factory=Times)
 
 
-class Part(Record):
+class Part(Fields):
     type: str = ""
     id: str = ""
     text: str | None = None
@@ -78,7 +78,7 @@ class Part(Record):
     cost: Dollars | None = None
 
 
-class Info(Record):
+class Info(Fields):
     """Describes a message, or a session."""
 
     id: str | None = None
@@ -94,11 +94,11 @@ class Info(Record):
     version: str | None = None
 
 
-class Message(Record):
+class Message(Fields):
     info: Info
     parts: list[Part] = field(default_factory=list)
 
 
-class Export(Record):
+class Export(Fields):
     info: Info
     messages: list[Raw]

@@ -2,10 +2,10 @@
 
 from msgspec import Raw
 
-from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Fields, Millis, Time, Tokens
 
 
-class Cost(Record):
+class Cost(Fields):
     total: Dollars | None = None
     input: Dollars | None = None
     output: Dollars | None = None
@@ -13,7 +13,7 @@ class Cost(Record):
     cacheWrite: Dollars | None = None
 
 
-class PiUsage(Record):
+class PiUsage(Fields):
     input: Tokens | None = None
     output: Tokens | None = None
     cacheRead: Tokens | None = None
@@ -29,7 +29,7 @@ class PiUsage(Record):
         return self.input is not None or self.cacheRead is not None or self.cacheWrite is not None
 
 
-class Block(Record):
+class Block(Fields):
     type: str = ""
     text: str | None = None
     id: str | None = None
@@ -37,11 +37,11 @@ class Block(Record):
     arguments: Raw = ABSENT
 
 
-class Provenance(Record):
+class Provenance(Fields):
     kind: str | None = None
 
 
-class Message(Record):
+class Message(Fields):
     role: str = ""
     content: str | list[Block] | None = None
     timestamp: EpochMs | None = None
@@ -81,7 +81,7 @@ class Message(Record):
         return self.content or ""
 
 
-class Writer(Record):
+class Writer(Fields):
     """What turnclock adds to the header of the logs it writes."""
 
     version: str | None = None
@@ -92,11 +92,11 @@ class Writer(Record):
     """The protocol, if the log was written by a server from the requests that it saw."""
 
 
-class Summary(Record):
+class Summary(Fields):
     usage: PiUsage | None = None
 
 
-class Entry(Record):
+class Entry(Fields):
     type: str = ""
     id: str | None = None
     timestamp: Time | None = None

@@ -5,15 +5,15 @@ from typing import Any
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Millis, Record, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Fields, Millis, Time, Tokens
 
 
-class Response(Record):
+class Response(Fields):
     output: Any = None
     error: Any = None
 
 
-class Function(Record):
+class Function(Fields):
     """A call, or the response to one."""
 
     id: str | None = None
@@ -22,18 +22,18 @@ class Function(Record):
     response: Response = field(default_factory=Response)
 
 
-class Part(Record):
+class Part(Fields):
     text: str | None = None
     thought: bool | None = None
     functionCall: Function | None = None
     functionResponse: Function | None = None
 
 
-class Message(Record):
+class Message(Fields):
     parts: list[Part] = field(default_factory=list)
 
 
-class UiEvent(Record):
+class UiEvent(Fields):
     name: str = field(default="", name="event.name")
     at: Time | None = field(default=None, name="event.timestamp")
     prompt_id: str = ""
@@ -74,12 +74,12 @@ class UiEvent(Record):
         return pieces[1] or None if len(pieces) == 3 else None
 
 
-class Payload(Record):
+class Payload(Fields):
     uiEvent: UiEvent | None = None
     customTitle: str | None = None
 
 
-class Entry(Record):
+class Entry(Fields):
     type: str = ""
     subtype: str | None = None
     uuid: str | None = None

@@ -1,8 +1,10 @@
 """Two sets of runs side by side: medians, what can be told from noise, and the gate."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from statistics import median
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
@@ -51,10 +53,9 @@ COMPARE_REASONS = (
 )
 
 
-@dataclass(slots=True, frozen=True)
-class Terms:
+class Terms(Struct, frozen=True):
     gates: Sequence[Gate] = ()
-    noise: Noise = field(default_factory=dict)
+    noise: Noise = {}
     allow: Allowed = field(default_factory=Allowed)
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from statistics import fmean, median
+
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.errors import TurnclockError
@@ -37,8 +38,7 @@ def floor_of(noise: Noise, name: str, unit: str) -> float:
     return noise.get(name, noise.get("ms", _TIME_FLOOR_MS) if unit == "ms" else 0)
 
 
-@dataclass(slots=True, frozen=True)
-class Gate:
+class Gate(Struct, frozen=True):
     """How much worse a metric may get. Without a figure, it is the pass rate's."""
 
     figure: Figure | None

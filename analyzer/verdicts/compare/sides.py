@@ -1,6 +1,6 @@
 """One side of a comparison: logs, a saved report, or an arm of an eval."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.extras import samples_in
 from turnclock.analyzer.metrics.totals import report_of
@@ -13,11 +13,10 @@ from turnclock.analyzer.verdicts.compare.shapes import SideSummary
 from turnclock.analyzer.verdicts.coverage import is_lost
 
 
-@dataclass(slots=True)
-class Side:
+class Side(Struct):
     name: str
     sessions: list[SessionReport]
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[Skipped] = []
     collected: Collected | None = None
     """It is missing for results that were not read from a path."""
 
