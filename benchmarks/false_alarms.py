@@ -7,10 +7,10 @@ import turnclock
 from turnclock.analyzer.verdicts.compare import Terms, compare
 from turnclock.analyzer.verdicts.compare.rows import Gate
 from turnclock.analyzer.verdicts.compare.sides import Side
-from turnclock.cli.options import SAMPLE, sample
+from turnclock.cli.options import SAMPLE_LOG
 
 TRIALS = 1000
-_TEMPLATE: Any = turnclock.analyze(sample(SAMPLE), summary=True)["sessions"][0]
+_TEMPLATE: Any = turnclock.analyze(SAMPLE_LOG, summary=True)["sessions"][0]
 _TEMPLATE["timing"]["tools"] = {}
 _TERMS = Terms([Gate.typed("tokens=+10%")])
 
@@ -24,7 +24,7 @@ def side(chance: random.Random, cases: int, runs: int, spread: float, factor: fl
         totals = _TEMPLATE["withSubagents"] | {"totalTokens": tokens}
         return _TEMPLATE | {"withSubagents": totals, "evalRun": label}
 
-    return Side("", [run(case) for case in range(cases) for _ in range(runs)])
+    return Side.of("", [run(case) for case in range(cases) for _ in range(runs)])
 
 
 def failure_rate(cases: int, runs: int, spread: float, factor: float, trials: int) -> float:

@@ -22,9 +22,10 @@ from turnclock.analyzer.model.report import Report, threads
 from turnclock.analyzer.output.export.otlp import otlp_lines
 from turnclock.analyzer.output.export.perfetto import trace
 from turnclock.analyzer.output.render import Presentation, render
+from turnclock.analyzer.output.render.data import plain_data
 from turnclock.analyzer.output.render.waterfall import waterfall
 from turnclock.analyzer.output.views.session import Show, session_view
-from turnclock.analyzer.pipeline.run import Query, collect
+from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.verdicts.budgets import Budget, check
 from turnclock.analyzer.verdicts.coverage import Allowed
 
@@ -95,19 +96,18 @@ def mutated(log: bytes, chance: random.Random) -> bytes:
 def exercise(path: Path) -> None:
     """Raises on a crash, on a report outside its schema, or on a broken sum."""
     try:
-        collected = collect([path], Query())
+        report = profile([path], Query(with_text=True)).report
     except turnclock.TurnclockError:
         return
-    report = collected.report
-    msgspec.convert(report, Report)
+    msgspec.convert(plain_data(report), Report)
     check(report, _BUDGETS, Allowed())
     list(otlp_lines(report["sessions"])), list(trace(report["sessions"]))
-    for session, extras in zip(report["sessions"], collected.extras, strict=True):
+    for session in report["sessions"]:
         for thread in threads(session):
             buckets: list[Any] = list(thread["breakdown"].values())
             if thread["timing"]["wallMs"] is not None:
                 assert min(buckets) >= 0 and sum(buckets) == thread["timing"]["wallMs"], buckets
-        document = session_view(session, extras, Show(everything=True))
+        document = session_view(session, Show(everything=True))
         shown = Presentation(report, [], lambda _, document=document: document)  # type: ignore[misc]
         for output in ("json", "markdown", "html"):
             list(render(shown, output))

@@ -12,15 +12,16 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from statistics import median
 
 import turnclock
-from turnclock.analyzer.metrics.extras import samples_in
 from turnclock.analyzer.metrics.model_time import split
 from turnclock.analyzer.metrics.pace import FEWEST_POINTS, fit
 from turnclock.analyzer.model.report import RequestRow
+from turnclock.analyzer.model.table import Table
 
 _TOPICS = ("rivers", "bread", "clocks", "bees")
 _LENGTHS = (4, 48, 12, 96, 24, 8)
@@ -41,37 +42,26 @@ def ask(url: str, folder: Path) -> None:
             )
 
 
-def held_back_errors(rows: list[RequestRow]) -> tuple[float, float] | None:
+def held_back_error(rows: Sequence[RequestRow]) -> float | None:
+    """The median error of a line that was fitted to every other request, on the rest."""
     points = [
-        (
-            row["outputTokens"],
-            row["durationMs"],
-            (row["contextTokens"] or 0) - (row["cacheReadTokens"] or 0),
-        )
-        for row, sample in zip(rows, samples_in(rows), strict=True)
-        if sample.is_whole and not sample.is_bound and row["durationMs"] and row["outputTokens"]
+        (row["outputTokens"], row["durationMs"])
+        for row in rows
+        if row["stopReason"] in ("stop", "toolUse", "length") and row["precision"] != "upperBound"
+        if row["durationMs"] and row["outputTokens"]
     ]
     known, held = points[::2], points[1::2]
-    if len(held) < FEWEST_POINTS or not (line := fit([(out, ms) for out, ms, _ in known])):
+    if len(held) < FEWEST_POINTS or not (line := fit(known)):
         return None
-    rests = [(new, ms - line.expected(out)) for out, ms, new in known]
-    slopes = [(b[1] - a[1]) / (b[0] - a[0]) for a in rests for b in rests if b[0] > a[0]]
-    per_input = max(0.0, median(slopes or [0]))
-    shift = median(rest - per_input * new for new, rest in rests)
-    return (
-        median(abs(line.expected(out) / ms - 1) for out, ms, _ in held),
-        median(
-            abs((line.expected(out) + shift + per_input * new) / ms - 1) for out, ms, new in held
-        ),
-    )
+    return median(abs((line.wait + line.per_token * out) / ms - 1) for out, ms in held)
 
 
-def describe(name: str, rows: list[RequestRow]) -> None:
-    words, samples = [], samples_in(rows)
-    if errors := held_back_errors(rows):
-        words.append(f"held-back error {errors[0]:.1%}, with uncached input {errors[1]:.1%}")
-    if (true := split(samples).time)["precision"] == "measured":
-        fitted = split([sample._replace(first_token_ms=None) for sample in samples]).time
+def describe(name: str, rows: Sequence[RequestRow]) -> None:
+    words, requests = [], Table.of(rows)
+    if (error := held_back_error(rows)) is not None:
+        words.append(f"held-back error {error:.1%}")
+    if (true := split(requests).time)["precision"] == "measured":
+        fitted = split(requests.with_columns(firstTokenMs=lambda: [None] * len(rows))).time
         parts = ("waitingMs", "writingMs", "otherMs")
         words += [f"{part} true {true.get(part)}, fitted {fitted.get(part)}" for part in parts]
     if words:

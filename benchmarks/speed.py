@@ -18,7 +18,7 @@ from benchmarks.measure import TURNCLOCK, Measured, measure, pi_lines, write
 from turnclock.analyzer.metrics.changes import ChangeTracker
 from turnclock.analyzer.output.render.waterfall import GrowingWaterfall
 from turnclock.analyzer.pipeline.follow import Follower
-from turnclock.cli.options import SAMPLE, sample
+from turnclock.cli.options import SAMPLE_LOG
 
 
 def in_turn(commands: dict[str, Callable[[], Measured]], rounds: int) -> dict[str, Measured]:
@@ -116,7 +116,7 @@ def following(folder: Path) -> None:
 def start_up() -> None:
     commands: dict[str, Callable[[], Measured]] = {
         "imports": partial(measure, [sys.executable, "-c", "import typer, orjson, rich.table"]),
-        "report": report(sample(SAMPLE)),
+        "report": report(SAMPLE_LOG),
         "help": partial(measure, [*TURNCLOCK, "--help"]),
     }
     took = in_turn(commands, 30)

@@ -26,7 +26,7 @@ def analyze(
     Args:
         path: A log or a folder of logs. Naming a main file brings in its subagents' files.
         more: Further logs or folders.
-        summary: Leave out the per-request, per-call and per-turn lists, and the titles.
+        summary: Leave out the per-request, per-call and per-turn lists, and all conversation text.
         include_copied: Keep history that a fork or a resume copied from another log.
 
     Returns:
@@ -36,10 +36,11 @@ def analyze(
     Raises:
         TurnclockError: No session could be read. The message names the file and the cause.
     """
-    from turnclock.analyzer.output.redact import without_titles
-    from turnclock.analyzer.pipeline.reduce import Depth
-    from turnclock.analyzer.pipeline.run import Query, collect
+    from turnclock.analyzer.output.redact import summary_of
+    from turnclock.analyzer.output.render.data import plain_data
+    from turnclock.analyzer.pipeline.run import Query, profile
 
-    depth = Depth(rows=not summary, include_copied=include_copied)
-    report = collect([path, *more], Query(depth)).report
-    return {**report, "sessions": [*map(without_titles, report["sessions"])]} if summary else report
+    query = Query(with_text=not summary, include_copied=include_copied)
+    report = profile([path, *more], query).report
+    report["sessions"] = list(map(summary_of if summary else plain_data, report["sessions"]))
+    return report

@@ -4,19 +4,25 @@ Counts, tokens, cost and peak context include subagents. Times are the main thre
 already hold the wait for subagents.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnclock.analyzer.metrics.intervals import known_max, known_sum, length, subtract
+from turnclock.analyzer.metrics.intervals import known_max, known_sum
+from turnclock.analyzer.metrics.items import Item, items_of
 from turnclock.analyzer.metrics.tools import command_rows
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.extras import SpanRef
-from turnclock.analyzer.model.links import link, span_id
-from turnclock.analyzer.model.report import UNNAMED_COMMAND, BlindSpotRow, SessionReport, threads
+from turnclock.analyzer.model.report import (
+    NO_COMMANDS,
+    NO_LISTS,
+    UNNAMED_COMMAND,
+    BlindSpotRow,
+    SessionReport,
+    has_blind_spot,
+    threads,
+)
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import Unit
 
@@ -26,35 +32,7 @@ _UNNAMED_COMMANDS: BlindSpotRow = {
     "message": "the log does not show which command some shell calls ran",
 }
 Read = Callable[[SessionReport, str | None], float | None]
-
-
-class Item(Struct, frozen=True):
-    """A request, call or turn that adds to a figure."""
-
-    name: str
-    size: float | None
-    path: str
-    line: int
-    sure: bool = True
-    """False if the size is only an upper bound."""
-    place: tuple[SessionReport, int, SpanRef] | None = None
-    bounds: tuple[int, int] | None = None
-    """The least and the most, if the size is an estimate."""
-
-    @property
-    def least(self) -> float:
-        return self.bounds[0] if self.bounds else (self.size or 0) * self.sure
-
-    @property
-    def most(self) -> float:
-        return self.bounds[1] if self.bounds else self.size or 0
-
-    @property
-    def link(self) -> str | None:
-        return self.place and link(self.place[0], span_id(*self.place[1:]))
-
-
-Items = Callable[[SessionReport, str | None], Iterator[Item]]
+Items = Callable[[SessionReport, str | None], list[Item]]
 
 
 class Metric(Struct, frozen=True):
@@ -65,7 +43,6 @@ class Metric(Struct, frozen=True):
     """Its name in a blind spot's `figures`."""
     read: Read
     items: Items
-    """Needs a report with its lists."""
     at_least: Read | None = None
     """The figure without upper bounds and estimates, where it can have any."""
     per_tool: bool = False
@@ -87,93 +64,34 @@ class Metric(Struct, frozen=True):
 
 def _field(section: str, key: str) -> Read:
     def read(report: Any, tool: str | None) -> float | None:
-        value: float | None = report[section].get(key)
+        value: float | None = report[section][key]
         return value
 
     return read
 
 
-def _requests(size: str, only: Callable[[Any], bool] | None = None, family: bool = True) -> Items:
-    def items(report: SessionReport, tool: str | None) -> Iterator[Item]:
-        for index, thread in enumerate(threads(report) if family else [report]):
-            whose = "" if thread is report else "subagent "
-            row: Any
-            for number, row in enumerate(thread["requests"], 1):
-                if only is None or only(row):
-                    sure = size != "durationMs" or row["precision"] != "upperBound"
-                    name, path = f"{whose}request {number}", thread["session"]["path"]
-                    yield Item(
-                        name,
-                        row.get(size),
-                        path,
-                        row["line"],
-                        sure,
-                        (report, index, ("request", number)),
-                    )
+def _requests(size: str | None = None, **only: Callable[[Any], object]) -> Items:
+    """A session's times are those of its main thread."""
+    return lambda report, tool: items_of(report, "request", size, size != "durationMs", **only)
+
+
+def _calls(size: str | None = None, **only: Callable[[Any], object]) -> Items:
+    def items(report: SessionReport, tool: str | None) -> list[Item]:
+        tests = only | ({"toolName": tool.__eq__} if tool else {})
+        return items_of(report, "call", size, size != "durationMs", **tests)
 
     return items
 
 
-def _calls(size: str, only: Callable[[Any], bool] | None = None, family: bool = True) -> Items:
-    def items(report: SessionReport, tool: str | None) -> Iterator[Item]:
-        for index, thread in enumerate(threads(report) if family else [report]):
-            row: Any
-            for number, row in enumerate(thread["toolEvents"], 1):
-                if tool in (None, row["toolName"]) and (only is None or only(row)):
-                    sure = size != "durationMs" or row["precision"] != "upperBound"
-                    name, path = f"a call to {row['toolName']}", thread["session"]["path"]
-                    is_estimate = size == "durationMs" and "atMostMs" in row
-                    yield Item(
-                        name,
-                        row[size] if size else None,
-                        path,
-                        row["line"],
-                        sure,
-                        (report, index, ("call", number)),
-                        (row["atLeastMs"], row["atMostMs"]) if is_estimate else None,
-                    )
-
-    return items
+def _turns(size: str) -> Items:
+    return lambda report, tool: items_of(report, "turn", size, False)
 
 
-def _turns(report: SessionReport, tool: str | None) -> Iterator[Item]:
-    for number, turn in enumerate(report["turns"], 1):
-        yield Item(
-            f"turn {number}",
-            turn["durationMs"],
-            report["session"]["path"],
-            turn["line"],
-            True,
-            (report, 0, ("turn", number)),
-        )
-
-
-def _active_turns(report: SessionReport, tool: str | None) -> Iterator[Item]:
-    for item, waited in zip(_turns(report, tool), waits_in_turns(report), strict=True):
-        yield replace(item, size=item.size and item.size - waited)
-
-
-def waits_in_turns(report: SessionReport) -> list[int]:
-    """For each turn, the ms within it that were spent waiting for the user."""
-    waits = [(w["startedAtMs"], w["endedAtMs"]) for w in report["waits"] if w["kind"] == "user"]
-    spans = [
-        (t["startedAtMs"] or 0, t["endedAtMs"] or t["startedAtMs"] or 0) for t in report["turns"]
-    ]
-    near = (
-        waits[max(0, bisect_left(waits, (a, 0)) - 1) : bisect_left(waits, (b, 0))] for a, b in spans
-    )
-    return [
-        b - a - length(subtract([(a, b)], own)) for (a, b), own in zip(spans, near, strict=True)
-    ]
-
-
-def _ran(row: Any) -> bool:
-    return bool(row["kind"] != "question")
-
-
-_request_times = _requests("durationMs", family=False)
-_call_times = _calls("durationMs", _ran, family=False)
+_ran = "question".__ne__
+_request_times = _requests("durationMs")
+_call_times = _calls("durationMs", kind=_ran)
 _call_sizes = _calls("outputChars")
+_active_turns = _turns("activeMs")
 
 
 def _tool_time(report: SessionReport, tool: str | None) -> float | None:
@@ -191,20 +109,16 @@ def _sure_tool_time(report: SessionReport, tool: str | None) -> float | None:
 
 def _most_tool_time(report: SessionReport, tool: str | None) -> float | None:
     if tool is None:
-        return report["bounds"].get("toolWallAtMostMs")
-    return sum(item.most for item in _call_times(report, tool)) if "toolEvents" in report else None
-
-
-def _least_active_time(report: SessionReport, tool: str | None) -> float | None:
-    return report["bounds"].get("activeAtLeastMs", report["timing"]["activeMs"])
+        return report["bounds"]["toolWallAtMostMs"]
+    return sum(item.most for item in _call_times(report, tool))
 
 
 def _sure_request_time(report: SessionReport, tool: str | None) -> float | None:
-    return known_max(item.size for item in _request_times(report, tool) if item.sure)
+    return known_max(item.size for item in _request_times(report, tool) if item.is_sure)
 
 
 def _command_time(report: SessionReport, command: str | None) -> float | None:
-    if "commands" not in report or report["timing"]["wallMs"] is None:
+    if has_blind_spot(report, NO_COMMANDS) or report["timing"]["wallMs"] is None:
         return None
     own = [row["totalMs"] for name, row in command_rows(report) if _runs(name, command)]
     shared = _shared_time(report, command)
@@ -223,10 +137,9 @@ def _runs(name: str | None, command: str | None) -> bool:
     return name is not None and (command is None or f"{name} ".startswith(f"{command} "))
 
 
-def _command_calls(report: SessionReport, command: str | None) -> Iterator[Item]:
-    return _calls("durationMs", lambda row: _ran(row) and _runs(row.get("command"), command))(
-        report, None
-    )
+def _command_calls(report: SessionReport, command: str | None) -> list[Item]:
+    own = {name for name, _ in command_rows(report) if _runs(name, command)}
+    return items_of(report, "call", "durationMs", True, kind=_ran, command=own.__contains__)
 
 
 def _sure_command_time(report: SessionReport, command: str | None) -> float | None:
@@ -234,11 +147,9 @@ def _sure_command_time(report: SessionReport, command: str | None) -> float | No
 
 
 def _most_command_time(report: SessionReport, command: str | None) -> float | None:
-    if "toolEvents" not in report:
-        return None
     rows = command_rows(report)
     shared = {name for name, row in rows if any(_runs(also, command) for also in row["alsoRan"])}
-    others = _calls("durationMs", lambda row: row.get("command") in shared)(report, None)
+    others = items_of(report, "call", "durationMs", True, command=shared.__contains__)
     unsure_ms = sum(item.most - (item.size or 0) for item in others)
     own_ms = sum(item.most for item in _command_calls(report, command))
     return own_ms + _shared_time(report, command) + unsure_ms
@@ -257,7 +168,7 @@ def _tool_count(total: str, key: str) -> Read:
 def _tool_output(report: SessionReport, tool: str | None) -> float | None:
     if tool is None:
         return known_max(thread["extremes"]["toolOutputChars"] for thread in threads(report))
-    if "toolEvents" not in report:
+    if has_blind_spot(report, NO_LISTS):
         return None
     return known_max([item.size for item in _call_sizes(report, tool)] or [0])
 
@@ -270,8 +181,8 @@ def _total(name: str, label: str, unit: Unit, key: str, items: Items, rate: bool
     return Metric(name, label, unit, key, _field("withSubagents", key), items, is_rate=rate)
 
 
-def _counted(name: str, label: str, key: str, only: Callable[[Any], bool]) -> Metric:
-    return _total(name, label, "count", key, _requests("", only), rate=True)
+def _counted(name: str, label: str, key: str, **only: Callable[[Any], object]) -> Metric:
+    return _total(name, label, "count", key, _requests(None, **only), rate=True)
 
 
 METRICS = {
@@ -280,7 +191,7 @@ METRICS = {
         _time("wall-time", "Wall time", "wallMs", _active_turns),
         replace(
             _time("active-time", "Active time", "activeMs", _active_turns),
-            at_least=_least_active_time,
+            at_least=_field("bounds", "activeAtLeastMs"),
             at_most=_field("bounds", "activeAtMostMs"),
         ),
         _time(
@@ -322,15 +233,22 @@ METRICS = {
             _request_times,
             _sure_request_time,
         ),
-        Metric("turn-time", "Slowest turn", "ms", "wallMs", _field("extremes", "turnMs"), _turns),
-        _total("requests", "Requests", "count", "requests", _requests("")),
+        Metric(
+            "turn-time",
+            "Slowest turn",
+            "ms",
+            "wallMs",
+            _field("extremes", "turnMs"),
+            _turns("durationMs"),
+        ),
+        _total("requests", "Requests", "count", "requests", _requests()),
         Metric(
             "tool-calls",
             "Tool calls",
             "count",
             "toolCalls",
             _tool_count("toolCalls", "calls"),
-            _calls(""),
+            _calls(),
             per_tool=True,
         ),
         Metric(
@@ -339,7 +257,7 @@ METRICS = {
             "count",
             "toolErrors",
             _tool_count("toolErrors", "errors"),
-            _calls("", lambda row: row["isError"] and _ran(row)),
+            _calls(isError=bool, kind=_ran),
             per_tool=True,
             is_rate=True,
         ),
@@ -347,10 +265,10 @@ METRICS = {
             "failed-requests",
             "Failed requests",
             "failedRequests",
-            lambda r: r["stopReason"] == "error",
+            stopReason=lambda stop: stop == "error",
         ),
-        _counted("retried-requests", "Retried requests", "retriedRequests", lambda r: r["retried"]),
-        _counted("empty-stops", "Empty stops", "emptyStops", lambda r: r["emptyStop"]),
+        _counted("retried-requests", "Retried requests", "retriedRequests", retried=bool),
+        _counted("empty-stops", "Empty stops", "emptyStops", emptyStop=bool),
         _total(
             "peak-context",
             "Peak context",
@@ -412,7 +330,6 @@ class Figure(Struct, frozen=True):
         return max(most or 0, self.read(report) or 0)
 
     def is_upper_bound(self, report: SessionReport) -> bool:
-        """It can tell this without the report's lists."""
         bounds = report["bounds"]
         if self.metric.per_command and _shared_time(report, self.tool):
             return True
@@ -430,10 +347,10 @@ class Figure(Struct, frozen=True):
         spots = (spot for thread in self.metric.scope(report) for spot in thread["blindSpots"])
         own = {s["message"]: s for s in spots if self.metric.figure in s["figures"]}.values()
         if self.metric.per_command and any(
-            UNNAMED_COMMAND in t.get("commands", ()) for t in threads(report)
+            UNNAMED_COMMAND in t["commands"] for t in threads(report)
         ):
             return [*own, _UNNAMED_COMMANDS]
-        has_calls = self.tool and "toolEvents" in report
+        has_calls = own and self.tool and not has_blind_spot(report, NO_LISTS)
         if has_calls and all(
             item.size is not None for item in self.metric.items(report, self.tool)
         ):
@@ -452,8 +369,9 @@ class Figure(Struct, frozen=True):
         return {name for thread in threads(report) for name in thread["timing"]["tools"]}
 
     def as_in(self, report: SessionReport, others: list["Figure"]) -> "Figure":
-        """The figure under the session's own spelling of its tool, unless another budget
-        has that.
+        """The figure with its tool in the letter case that this session uses.
+
+        It stays as it is if another budget already names that spelling.
         """
         names = self.names_in(report) if self.tool else set()
         covered = {other.tool for other in others if other.metric is self.metric}

@@ -1,16 +1,18 @@
 """What changed in a growing session, measured without building a whole report each time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from turnclock.analyzer.metrics.bounds import bounds_of
 from turnclock.analyzer.metrics.breakdown import Work
-from turnclock.analyzer.metrics.rows import call_row, request_row, timed
+from turnclock.analyzer.metrics.rows import call_columns, request_columns, timed_columns
 from turnclock.analyzer.metrics.summary import timing_of
-from turnclock.analyzer.metrics.turns import retries_of
+from turnclock.analyzer.metrics.text import call_text, request_text
 from turnclock.analyzer.model.report import Bounds, RequestRow, Timed, Timing, ToolEvent
-from turnclock.analyzer.model.session import Request, Session
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.model.table import Columns, Table
 
 
 class ThreadChanges(Struct):
@@ -39,35 +41,38 @@ class ChangeTracker:
     def changes(self, session: Session) -> Changes:
         work = Work.of(session)
         origin, numbers = work.wall.start or 0, self._numbers
-        found = [self._thread(session, 0, origin, work.retries)]
+        found = [self._thread(session, 0, origin, work)]
         for thread in session.family()[1:]:
             number = numbers.setdefault((thread.path, thread.id), len(numbers) + 1)
-            found.append(self._thread(thread, number, origin, retries_of(thread)))
+            found.append(self._thread(thread, number, origin, Work.of(thread)))
         timing = timing_of(session, work)
         return Changes(timing, bounds_of(session, timing, work.wall), found)
 
-    def _thread(
-        self, thread: Session, number: int, origin: int, retries: dict[Request, Request]
-    ) -> ThreadChanges:
-        def changed(kind: str, states: Sequence[object]) -> list[int]:
-            before, self._states[number, kind] = self._states.get((number, kind), []), states
-            return [i for i, state in enumerate(states) if i >= len(before) or before[i] != state]
+    def _thread(self, thread: Session, number: int, origin: int, work: Work) -> ThreadChanges:
+        def changed(kind: str, spans: Sequence[Any], states: Sequence[object]) -> dict[int, Any]:
+            before = self._states.get((number, kind), [])
+            self._states[number, kind] = states
+            new = (i for i, state in enumerate(states) if i >= len(before) or before[i] != state)
+            return {index + 1: spans[index] for index in new}
 
-        requests, calls, compactions = thread.requests, thread.calls, thread.compactions
+        retries = work.retries
         outcomes = [
             (r.start, r.end, r.stop, r.failure, r.has_text, len(r.calls), retries.get(r, r).start)
-            for r in requests
+            for r in thread.requests
         ]
-        results = [(call.start, call.end, call.kind, call.is_error) for call in calls]
+        results = [(call.start, call.end, call.kind, call.is_error) for call in thread.calls]
+        ends = [(compaction.start, compaction.end) for compaction in thread.compactions]
+        requests = changed("requests", thread.requests, outcomes)
+        calls = changed("calls", thread.calls, results)
+        compactions = changed("compactions", thread.compactions, ends)
+        asked, made = [*requests.values()], [*calls.values()]
         return ThreadChanges(
             number,
-            {
-                i + 1: request_row(requests[i], origin, 0, retries.get(requests[i]))
-                for i in changed("requests", outcomes)
-            },
-            {i + 1: call_row(calls[i], origin, None) for i in changed("calls", results)},
-            {
-                i + 1: timed(compactions[i], origin)
-                for i in changed("compactions", [(c.start, c.end) for c in compactions])
-            },
+            _rows(requests, request_columns(asked, work, origin) | request_text(asked)),
+            _rows(calls, call_columns(made, (), origin) | call_text(made)),
+            _rows(compactions, timed_columns([*compactions.values()], origin)),
         )
+
+
+def _rows(numbers: dict[int, Any], columns: Columns) -> dict[int, Any]:
+    return dict(zip(numbers, Table.from_columns(columns), strict=True))

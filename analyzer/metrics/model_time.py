@@ -1,87 +1,118 @@
 """Model time as waiting, writing, failed and unexplained, for a thread or for pooled requests."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import known_sum
-from turnclock.analyzer.metrics.pace import FEWEST_POINTS, fit
-from turnclock.analyzer.model.extras import Sample
-from turnclock.analyzer.model.report import ModelTime, ModelTimeBasis, NoSplit
+from turnclock.analyzer.metrics.pace import FEWEST_POINTS, Line, Point, fit
+from turnclock.analyzer.model.report import ModelTime, ModelTimeBasis, NoSplit, SessionReport
+from turnclock.analyzer.model.table import Table
 
-Parts = dict[int, tuple[float, float]]
-"""The ms of waiting and of writing, by the index of the request."""
+_WHOLE = ("stop", "toolUse", "length")
+"""A reply with one of these stop reasons came to its end."""
 
 
 class Split(Struct):
     time: ModelTime
     basis: ModelTimeBasis
-    parts: Parts
+    indexes: list[int]
+    """The requests that were split. The next two lists have the ms of each."""
+    waiting: list[float]
+    writing: list[float]
 
 
-def split(samples: Sequence[Sample]) -> Split:
+def requests_of(threads: Iterable[SessionReport]) -> Table:
+    """The requests of all those threads whose logs list each of them."""
+    listed = (thread for thread in threads if thread["timing"]["requests"] is not None)
+    return Table.joined([with_models(Table.of(thread["requests"])) for thread in listed])
+
+
+def with_models(requests: Table) -> Table:
+    """A failure often names no model. It gets the thread's first, to count in that one's rates."""
+
+    def models() -> list[str | None]:
+        named = requests.column("model")
+        first = next(filter(None, named), None)
+        return [model or first for model in named] if None in named else named
+
+    return requests.with_columns(model=models)
+
+
+def split(requests: Table) -> Split:
     """First-token times are used where there are any. Other requests get their model's fit."""
-    parts: Parts = {}
-    unmeasured: dict[str | None, dict[int, tuple[int, int]]] = defaultdict(dict)
-    answered = 0
-    for index, (model, ms, output, failed, _, first, is_bound, is_whole, _) in enumerate(samples):
-        answered += is_whole
-        if ms is None or failed or is_bound:
-            continue
-        if first is not None:
-            parts[index] = min(first, ms), max(0, ms - first)
-        elif is_whole and output is not None:
-            unmeasured[model][index] = output, ms
-    is_measured = answered == sum([samples[index].is_whole for index in parts])
-    for points in unmeasured.values():
-        parts |= _fitted(points)
-    total = known_sum([sample.ms for sample in samples])
-    failed_ms = known_sum([sample.ms for sample in samples if sample.failed] or [0])
-    waiting = round(sum([part[0] for part in parts.values()]))
-    rest = (total or 0) - (failed_ms or 0)
-    writing = min(rest - waiting, round(sum([part[1] for part in parts.values()])))
-    return Split(
-        {
-            "waitingMs": waiting if parts else None,
-            "writingMs": writing if parts else None,
-            "failedMs": None if total is None else failed_ms,
-            "otherMs": None if total is None else rest - waiting - writing,
-            "precision": "unknown" if not parts else "measured" if is_measured else "inferred",
-        },
-        {
-            "requests": len(parts),
-            "outputTokens": known_sum([samples[index].output for index in parts]),
-            "reasoningTokens": None,
-            "noSplit": None
-            if parts
-            else _why_not(samples, total, max(map(len, unmeasured.values()), default=0)),
-        },
-        parts,
-    )
+    times, outputs, stops = map(requests.column, ("durationMs", "outputTokens", "stopReason"))
+    firsts, precisions, models = map(requests.column, ("firstTokenMs", "precision", "model"))
+    timed = [
+        index
+        for index, (ms, stop, precision) in enumerate(zip(times, stops, precisions, strict=True))
+        if ms is not None and stop != "error" and precision != "upperBound"
+    ]
+    indexes = [i for i in timed if firsts[i] is not None]
+    waiting = [min(firsts[i], times[i]) for i in indexes]
+    writing = [max(0, times[i] - firsts[i]) for i in indexes]
+    is_measured = sum(map(stops.count, _WHOLE)) == sum([stops[i] in _WHOLE for i in indexes])
+    unmeasured: dict[str | None, list[int]] = defaultdict(list)
+    for i in timed:
+        if firsts[i] is None and outputs[i] is not None and stops[i] in _WHOLE:
+            unmeasured[models[i]].append(i)
+    for own in unmeasured.values():
+        if line := _fitted([(outputs[i], times[i]) for i in own]):
+            indexes += own
+            waiting += [line.wait] * len(own)
+            writing += [line.per_token * outputs[i] for i in own]
+    time = _parts(times, stops, round(sum(waiting)), round(sum(writing)))
+    time["precision"] = "measured" if is_measured else "inferred"
+    basis: ModelTimeBasis = {
+        "requests": len(indexes),
+        "outputTokens": known_sum([outputs[i] for i in indexes]),
+        "reasoningTokens": None,
+        "noSplit": None,
+    }
+    if not indexes:
+        time["waitingMs"] = time["writingMs"] = None
+        time["precision"] = "unknown"
+        basis["noSplit"] = _why_not(requests, max(map(len, unmeasured.values()), default=0))
+    return Split(time, basis, indexes, waiting, writing)
 
 
-def _fitted(points: dict[int, tuple[int, int]]) -> Parts:
+def _parts(times: list[int | None], stops: list[str], waiting: int, writing: int) -> ModelTime:
+    total = known_sum(times)
+    failures = [ms for ms, stop in zip(times, stops, strict=True) if stop == "error"]
+    failed = known_sum(failures or [0])
+    rest = (total or 0) - (failed or 0) - waiting
+    return {
+        "waitingMs": waiting,
+        "writingMs": min(rest, writing),
+        "failedMs": None if total is None else failed,
+        "otherMs": None if total is None else max(0, rest - writing),
+        "precision": "unknown",
+    }
+
+
+def _fitted(points: list[Point]) -> Line | None:
     """The line is scaled so that it accounts exactly for the requests that did not stall."""
-    line = fit(list(points.values())) if len(points) >= FEWEST_POINTS else None
+    line = fit(points) if len(points) >= FEWEST_POINTS else None
     if line is None:
-        return {}
+        return None
     wait, per_token, stall = line.wait, line.per_token, line.stall
     took = expected = 0.0
-    for output, ms in points.values():
+    for output, ms in points:
         if ms <= stall * (usual := wait + per_token * output):
             took += ms
             expected += usual
     scale = min(stall, took / expected) if expected else 0
-    return {i: (wait * scale, per_token * scale * output) for i, (output, _) in points.items()}
+    return Line(wait * scale, per_token * scale, stall)
 
 
-def _why_not(samples: Sequence[Sample], total: int | None, most_points: int) -> NoSplit:
-    if total is None:
+def _why_not(requests: Table, most_points: int) -> NoSplit:
+    if known_sum(requests.column("durationMs")) is None:
         return "no-times"
     if most_points >= FEWEST_POINTS:
         return "poor-fit"
-    uncounted = sum(sample.is_whole and sample.output is None for sample in samples)
+    replies = requests.zipped("stopReason", "outputTokens")
+    uncounted = sum(stop in _WHOLE and output is None for stop, output in replies)
     return "no-output-counts" if most_points + uncounted >= FEWEST_POINTS else "too-few-requests"
 
 

@@ -10,11 +10,17 @@ from turnclock.analyzer.metrics.intervals import (
     percentile_ms,
     precision_of_sum,
 )
-from turnclock.analyzer.metrics.model_time import split, tokens_per_second, wait_per_request
-from turnclock.analyzer.metrics.tools import command_rows, tool_rows
-from turnclock.analyzer.model.extras import Sample
-from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.metrics.model_time import (
+    requests_of,
+    split,
+    tokens_per_second,
+    wait_per_request,
+)
+from turnclock.analyzer.metrics.periods import Part
+from turnclock.analyzer.metrics.tools import command_rows, server_of, tool_rows
+from turnclock.analyzer.model.report import UNNAMED_COMMAND, SessionReport, threads
 from turnclock.analyzer.model.session import Precision
+from turnclock.analyzer.model.table import Table
 
 Grouping = Literal[
     "day", "week", "agent", "version", "model", "project", "session", "tool", "command", "server"
@@ -25,44 +31,52 @@ _TIMES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
 _COUNTS = ("requests", "failedRequests", "emptyStops", "toolCalls", "totalTokens")
 
 
-def per_request(samples: Sequence[Sample]) -> dict[str, Any]:
-    times = sorted([sample.ms for sample in samples if sample.ms is not None])
-    model = split(samples)
+def per_request(requests: Table) -> dict[str, Any]:
+    durations, stops = requests.column("durationMs"), requests.column("stopReason")
+    times, count = sorted([ms for ms in durations if ms is not None]), len(durations)
+    slowest = times[-1] if times else None
+    precisions = zip(durations, requests.column("precision"), strict=True)
     return {
         "p50Ms": percentile_ms(times, 0.5),
         "p95Ms": percentile_ms(times, 0.95),
-        "maxMs": times[-1] if times else None,
-        "failureRate": sum([s.failed for s in samples]) / len(samples) if samples else None,
-        "emptyStopRate": sum([s.empty for s in samples]) / len(samples) if samples else None,
-        "waitMs": wait_per_request(model.time, model.basis),
-        "writingTokensPerSecond": tokens_per_second(model.time, model.basis),
-        "modelTime": model.time,
-        "peakContextTokens": known_max([sample.context for sample in samples]),
-        "maxIsUpperBound": any(s.is_bound and s.ms == times[-1] for s in samples if times),
+        "maxMs": slowest,
+        "failureRate": stops.count("error") / count if count else None,
+        "emptyStopRate": sum(requests.column("emptyStop")) / count if count else None,
+        "peakContextTokens": known_max(requests.column("contextTokens")),
+        "maxIsUpperBound": (slowest, "upperBound") in precisions,
     }
 
 
-def by_model(samples: Iterable[Sample]) -> Groups:
-    groups: dict[str | None, list[Sample]] = defaultdict(list)
-    for sample in samples:
-        groups[sample.model].append(sample)
+def wait_and_pace(requests: Table) -> dict[str, Any]:
+    model = split(requests)
+    return {
+        "waitMs": wait_per_request(model.time, model.basis),
+        "writingTokensPerSecond": tokens_per_second(model.time, model.basis),
+        "modelTime": model.time,
+    }
+
+
+def requests_by_model(sessions: Iterable[SessionReport]) -> dict[str | None, Table]:
+    tables: dict[str | None, list[Table]] = defaultdict(list)
+    for session in sessions:
+        requests = requests_of(threads(session))
+        for model, own in requests.grouped(requests.column("model")).items():
+            tables[model].append(own)
+    return {model: Table.joined(own).kept() for model, own in tables.items()}
+
+
+def by_model(sessions: Iterable[SessionReport], with_pace: bool) -> Groups:
     rows = []
-    for model, own in groups.items():
+    for model, requests in requests_by_model(sessions).items():
         paced = [
-            (s.output, s.ms)
-            for s in own
-            if s.ms is not None and s.output is not None and not s.failed
+            (output, ms)
+            for output, ms, stop in requests.zipped("outputTokens", "durationMs", "stopReason")
+            if ms is not None and output is not None and stop != "error"
         ]
         ms = sum([ms for _, ms in paced])
         rate = round(sum([tokens for tokens, _ in paced]) * 1000 / ms, 1) if ms else None
-        rows.append(
-            {
-                "model": model,
-                "requests": len(own),
-                "outputTokensPerSecond": rate,
-                **per_request(own),
-            }
-        )
+        row = {"model": model, "requests": len(requests), "outputTokensPerSecond": rate}
+        rows.append(row | per_request(requests) | (wait_and_pace(requests) if with_pace else {}))
     return ordered(rows, "requests", "model")
 
 
@@ -97,24 +111,56 @@ def by_tool(sessions: list[SessionReport]) -> Groups:
         row["tool"]: row["kind"] for row in sorted(rows, key=lambda row: row["kind"] == "tool")
     }
     table = summed_calls("tool", ((row["tool"], row) for row in rows))
-    return [row | {"shell": row["tool"] in shells, "kind": kinds[row["tool"]]} for row in table]
+    table = [row | {"shell": row["tool"] in shells, "kind": kinds[row["tool"]]} for row in table]
+    return _with_spread(table, "tool", sessions)
 
 
 def by_command(sessions: list[SessionReport]) -> Groups:
-    return summed_calls("command", (item for session in sessions for item in command_rows(session)))
+    table = summed_calls("command", (item for s in sessions for item in command_rows(s)))
+    return _with_spread(table, "command", sessions)
 
 
-def of_sessions(sessions: list[SessionReport], samples: Sequence[Sample]) -> dict[str, Any]:
-    rows: list[Any] = [{**session["timing"], **session["withSubagents"]} for session in sessions]
+def by_server(tools: Iterable[Mapping[str, Any]]) -> Groups:
+    served = ((server, row) for row in tools if (server := server_of(row["tool"])))
+    return summed_calls("server", served)
+
+
+def _with_spread(rows: Groups, by: str, sessions: list[SessionReport]) -> Groups:
+    """Adds the median and p90, which cannot be worked out from the threads' totals."""
+    times: dict[str | None, list[int]] = defaultdict(list)
+    for thread in (thread for session in sessions for thread in threads(session)):
+        calls = Table.of(thread["toolEvents"])
+        names = calls.column("toolName") if by == "tool" else _commands(thread)
+        for name, (ms, kind) in zip(names, calls.zipped("durationMs", "kind"), strict=True):
+            if name and ms is not None and kind != "question":
+                times[name].append(ms)
+    for row in rows:
+        own = sorted(times[row[by]])
+        row |= {"medianMs": percentile_ms(own, 0.5), "p90Ms": percentile_ms(own, 0.9)}
+    return rows
+
+
+def _commands(thread: SessionReport) -> list[str | None]:
+    """The command of each call. A shell call whose command is unknown is `UNNAMED_COMMAND`."""
+    calls, unnamed = Table.of(thread["toolEvents"]), thread["commands"].get(UNNAMED_COMMAND)
+    if not unnamed:
+        return calls.column("command")
+    shells = dict.fromkeys(unnamed["tools"], UNNAMED_COMMAND)
+    return [command or shells.get(tool) for command, tool in calls.zipped("command", "toolName")]
+
+
+def of_parts(parts: Sequence[Part]) -> dict[str, Any]:
+    rows, requests = [p.figures for p in parts], Table.joined([p.requests for p in parts]).kept()
     cost = known_sum([row["costUsd"] for row in rows])
     return {
-        "sessions": len(sessions),
+        "sessions": len(parts),
         **{name: known_sum([row[name] for row in rows]) for name in (*_TIMES, *_COUNTS)},
         "costUsd": None if cost is None else round(cost, 9),
-        **per_request(samples),
+        **per_request(requests),
+        **wait_and_pace(requests),
         "peakContextTokens": known_max([row["peakContextTokens"] for row in rows]),
         "sessionsWithoutCost": [row["costUsd"] for row in rows].count(None),
-        **precisions_of(sessions),
+        **precisions_of([part.session for part in parts]),
     }
 
 

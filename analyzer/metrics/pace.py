@@ -24,9 +24,6 @@ class Line(Struct, frozen=True):
     stall: float
     """A request that takes more than this many times its expected duration has stalled."""
 
-    def expected(self, output: int) -> float:
-        return self.wait + output * self.per_token
-
 
 def fit(points: Sequence[Point]) -> Line | None:
     """None if the points lie too far from any line, or do not tell waiting from writing.

@@ -1,139 +1,112 @@
-"""The per-request, per-call and per-turn lists of a report."""
+"""The lists of requests, calls, turns and waits, as columns and without their text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping, Sequence
 
 from turnclock.analyzer.metrics.breakdown import WallTime, Work, waited_in
 from turnclock.analyzer.metrics.intervals import known_sum, roughest, subtract
 from turnclock.analyzer.metrics.tools import tool_wall, wall_precision
-from turnclock.analyzer.metrics.turns import Turn, backoff, reply_gaps
-from turnclock.analyzer.model.report import (
-    RequestRow,
-    SessionReport,
-    Timed,
-    ToolEvent,
-    TurnRow,
-    Wait,
-)
-from turnclock.analyzer.model.session import Request, Session, Span, ToolCall
-
-_SUMMARY_CHARS = 80
+from turnclock.analyzer.metrics.turns import backoff
+from turnclock.analyzer.model.session import Interval, Request, Session, Span, ToolCall
+from turnclock.analyzer.model.table import Columns
 
 
-def add_rows(report: SessionReport, session: Session, work: Work) -> None:
-    turns, retries, wall = work.turns, work.retries, work.wall
-    origin = wall.start or 0
-    turn_of = {turn.prompt: number for number, turn in enumerate(turns, 1)}
-    request_of = {
-        call: n for n, request in enumerate(session.requests, 1) for call in request.calls
+def timed_columns(spans: Sequence[Span], origin: int) -> Columns:
+    return {
+        "startedAtMs": [None if span.start is None else span.start - origin for span in spans],
+        "endedAtMs": [None if span.end is None else span.end - origin for span in spans],
+        "durationMs": [span.duration for span in spans],
+        "precision": [span.precision for span in spans],
+        "line": [span.line for span in spans],
     }
-    report["requests"] = [
-        request_row(request, origin, turn_of[request.prompt], retries.get(request))
-        for request in session.requests
-        if request.prompt
-    ]
-    report["toolEvents"] = [call_row(call, origin, request_of.get(call)) for call in session.calls]
-    report["turns"] = [_turn(turn, wall, session.lists_every_request) for turn in turns]
-    report["turnDurationsMs"] = reply_gaps(turns)
-    report["waits"] = sorted(_waits(session, wall), key=lambda wait: wait["startedAtMs"])
 
 
-def _waits(session: Session, wall: WallTime) -> Iterator[Wait]:
-    def row(kind: str, start: int, end: int) -> Wait:
-        origin = wall.start or 0
-        return {"kind": kind, "startedAtMs": start - origin, "endedAtMs": end - origin}
+def request_columns(requests: Sequence[Request], work: Work, origin: int) -> Columns:
+    turns = {turn.prompt: number for number, turn in enumerate(work.turns, 1)}
+    backoffs = {failed: backoff(failed, retry) for failed, retry in work.retries.items()}
+    usages = [request.usage for request in requests]
+    return {
+        **timed_columns(requests, origin),
+        "turn": [turns[r.prompt] for r in requests if r.prompt],
+        "model": [r.model for r in requests],
+        "contextTokens": [r.context for r in requests],
+        "cacheReadTokens": [usage and usage.cache_read for usage in usages],
+        "cacheWriteTokens": [usage and usage.cache_write for usage in usages],
+        "outputTokens": [usage and usage.output for usage in usages],
+        "stopReason": [r.stop for r in requests],
+        "retried": [r in backoffs for r in requests],
+        "hasText": [r.has_text for r in requests],
+        "emptyStop": [not r.calls and r.is_empty_stop for r in requests],
+        "toolCalls": [len(r.calls) for r in requests],
+        "firstTokenMs": [r.first_token_ms for r in requests],
+        "backoffMs": list(map(backoffs.get, requests)),
+        "failure": [(r.failure or "other") if r.stop == "error" else None for r in requests],
+        "status": [r.status if r.stop == "error" else None for r in requests],
+        "costUsd": [usage and usage.cost for usage in usages],
+    }
 
-    yield from (row("user", *wait) for wait in subtract(wall.user, wall.likely_user))
-    for wait in wall.likely_user:
-        yield {**row("user", *wait), "precision": "inferred"}
-    yield from (row("retry", *wait) for wait in wall.retrying)
-    yield from (row("background", *wait) for wait in wall.background)
+
+def call_columns(calls: Sequence[ToolCall], requests: Iterable[Request], origin: int) -> Columns:
+    makers = {call: number for number, request in enumerate(requests, 1) for call in request.calls}
+    bounds = [_bounds(call) if call.bounds or call.may_wait else None for call in calls]
+    return {
+        **timed_columns(calls, origin),
+        "toolUseId": [call.id for call in calls],
+        "toolName": [call.name for call in calls],
+        "kind": [call.kind for call in calls],
+        "request": list(map(makers.get, calls)),
+        "outputChars": [call.output_chars for call in calls],
+        "isError": [call.is_error for call in calls],
+        "command": [call.command for call in calls],
+        "atLeastMs": [pair and pair[0] for pair in bounds],
+        "atMostMs": [pair and pair[1] for pair in bounds],
+    }
+
+
+def _bounds(call: ToolCall) -> Interval | None:
+    """The least and the most that the call ran, unless its duration is certain."""
+    if call.bounds and call.bounds != (call.duration, call.duration):
+        return call.bounds
+    return (0, call.duration or 0) if call.may_wait and call.precision == "upperBound" else None
+
+
+def turn_columns(session: Session, work: Work) -> Columns:
+    turns, origin = work.turns, work.wall.start or 0
+    timed = [(turn, turn.duration) for turn in turns]
+    return {
+        "startedAtMs": [None if turn.start is None else turn.start - origin for turn in turns],
+        "endedAtMs": [None if ms is None else (turn.end or 0) - origin for turn, ms in timed],
+        "durationMs": [ms for _, ms in timed],
+        "activeMs": [ms and ms - waited_in(turn, work.wall.user) for turn, ms in timed],
+        "modelMs": [known_sum([r.duration for r in turn.requests]) for turn in turns],
+        "toolWallMs": [None if ms is None else tool_wall(turn.calls) for turn, ms in timed],
+        "requests": [len(turn.requests) if session.lists_every_request else None for turn in turns],
+        "ending": [turn.ending for turn in turns],
+        "line": [turn.prompt.line for turn in turns],
+        "precision": [
+            {
+                "modelMs": roughest({request.precision for request in turn.requests}),
+                "toolWallMs": wall_precision(turn.calls),
+            }
+            for turn in turns
+        ],
+    }
+
+
+def wait_columns(session: Session, wall: WallTime) -> Columns:
+    origin = wall.start or 0
+
+    def rows(kind: str, waits: list[Interval], **more: str) -> list[Mapping[str, str | int]]:
+        return [
+            {"kind": kind, "startedAtMs": start - origin, "endedAtMs": end - origin, **more}
+            for start, end in waits
+        ]
+
+    waits = rows("user", subtract(wall.user, wall.likely_user))
+    waits += rows("user", wall.likely_user, precision="inferred")
+    waits += rows("retry", wall.retrying) + rows("background", wall.background)
     for hook in session.hooks if wall.duration is not None else ():
         if hook.start is not None and hook.end is not None:
-            yield {**row("hook", hook.start, hook.end), "event": hook.event}
-
-
-def timed(span: Span, origin: int) -> Timed:
-    return {
-        "startedAtMs": _since(origin, span.start),
-        "endedAtMs": _since(origin, span.end),
-        "durationMs": span.duration,
-        "precision": span.precision,
-        "line": span.line,
-    }
-
-
-def model_time(requests: list[Request]) -> int | None:
-    return known_sum([request.duration for request in requests])
-
-
-def _since(origin: int, time: int | None) -> int | None:
-    return None if time is None else time - origin
-
-
-def request_row(request: Request, origin: int, turn: int, retry: Request | None) -> RequestRow:
-    usage = request.usage
-    return {
-        **timed(request, origin),
-        "turn": turn,
-        "model": request.model,
-        "contextTokens": request.context,
-        "cacheReadTokens": usage.cache_read if usage else None,
-        "cacheWriteTokens": usage.cache_write if usage else None,
-        "outputTokens": usage.output if usage else None,
-        "stopReason": request.stop,
-        "errorMessage": request.error,
-        "retried": retry is not None,
-        "hasText": request.has_text,
-        "emptyStop": request.is_empty_stop,
-        "toolCalls": len(request.calls),
-        "firstTokenMs": request.first_token_ms,
-        "backoffMs": backoff(request, retry) if retry else None,
-        "failure": (request.failure or "other") if request.stop == "error" else None,
-        "status": request.status if request.stop == "error" else None,
-        "costUsd": None,
-    }
-
-
-def call_row(call: ToolCall, origin: int, request: int | None) -> ToolEvent:
-    row: ToolEvent = {
-        **timed(call, origin),  # type: ignore[typeddict-item]
-        "toolUseId": call.id,
-        "toolName": call.name,
-        "kind": call.kind,
-        "request": request,
-        "outputChars": call.output_chars,
-        "isError": call.is_error,
-        "summary": call.argument and _summary(call.argument),
-        "command": call.command,
-        "errorMessage": call.error,
-    }
-    if call.bounds and call.bounds != (call.duration, call.duration):
-        row["atLeastMs"], row["atMostMs"] = call.bounds
-    elif call.may_wait and call.precision == "upperBound":
-        row["atLeastMs"], row["atMostMs"] = 0, call.duration or 0
-    return row
-
-
-def _summary(argument: str) -> str:
-    text = " ".join(argument[: 4 * _SUMMARY_CHARS].split())
-    return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"
-
-
-def _turn(turn: Turn, wall: WallTime, counts_requests: bool) -> TurnRow:
-    origin, duration = wall.start or 0, turn.duration
-    return {
-        "startedAtMs": _since(origin, turn.start),
-        "endedAtMs": None if turn.duration is None else _since(origin, turn.end),
-        "durationMs": duration,
-        "activeMs": None if duration is None else duration - waited_in(turn, wall.user),
-        "modelMs": model_time(turn.requests),
-        "toolWallMs": None if turn.duration is None else tool_wall(turn.calls),
-        "requests": len(turn.requests) if counts_requests else None,
-        "ending": turn.ending,
-        "line": turn.prompt.line,
-        "prompt": turn.prompt.text,
-        "precision": {
-            "modelMs": roughest({request.precision for request in turn.requests}),
-            "toolWallMs": wall_precision(turn.calls),
-        },
-    }
+            waits += rows("hook", [(hook.start, hook.end)], event=hook.event)
+    waits.sort(key=lambda wait: wait["startedAtMs"])
+    names = ("kind", "startedAtMs", "endedAtMs", "precision", "event")
+    return {name: [wait.get(name) for wait in waits] for name in names}

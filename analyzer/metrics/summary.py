@@ -1,83 +1,68 @@
-"""A session's report, all but its cost. Every command's figures come from here."""
+"""A session's record. Every command's figures come from here."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec import msgpack
+
 from turnclock.analyzer.metrics import context
+from turnclock.analyzer.metrics.billing import billing_of, usages_of
+from turnclock.analyzer.metrics.blind_spots import blind_spots, missing_subagents
 from turnclock.analyzer.metrics.bounds import bounds_of
 from turnclock.analyzer.metrics.breakdown import Work
-from turnclock.analyzer.metrics.extras import samples_of
-from turnclock.analyzer.metrics.findings import findings, limit_to_critical_path, span_numbers
+from turnclock.analyzer.metrics.findings import findings, limit_to_critical_path
 from turnclock.analyzer.metrics.findings.evidence import Evidence
 from turnclock.analyzer.metrics.findings.tokens import LARGE_RESULT_CHARS
-from turnclock.analyzer.metrics.gaps import blind_spots, missing_subagents
 from turnclock.analyzer.metrics.intervals import known_max, known_sum
-from turnclock.analyzer.metrics.model_time import split
-from turnclock.analyzer.metrics.rows import add_rows, model_time, timed
-from turnclock.analyzer.metrics.tools import (
-    call_times,
-    per_command,
-    per_tool,
-    special_kinds,
-    tool_wall,
+from turnclock.analyzer.metrics.model_time import Split, split, with_models
+from turnclock.analyzer.metrics.rows import (
+    call_columns,
+    request_columns,
+    timed_columns,
+    turn_columns,
+    wait_columns,
 )
+from turnclock.analyzer.metrics.tools import per_command, per_tool, special_kinds, tool_wall
+from turnclock.analyzer.metrics.turns import reply_gaps
 from turnclock.analyzer.model.clock import iso_time
-from turnclock.analyzer.model.extras import Extras
+from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import (
     NO_REQUESTS,
     SCHEMA_VERSION,
     HookTotals,
-    SessionReport,
+    Identity,
     Speed,
     Timing,
     UsageTotals,
     WarningRow,
     WithSubagents,
+    blank_question,
 )
-from turnclock.analyzer.model.session import Hook, Request, Session, Settings, Usage
+from turnclock.analyzer.model.session import Hook, Request, Session, Usage
+from turnclock.analyzer.model.table import Table, packed
+from turnclock.analyzer.sources.arguments import argument_of
 
 _TITLE_CHARS = 200
 _SUBSTANTIAL_TOKENS = 20
 
 
-def summarize(
-    session: Session, rows: bool, settings: Settings, is_subagent: bool = False
-) -> tuple[SessionReport, Extras]:
+def record_of(session: Session, is_subagent: bool) -> Record:
     work = Work.of(session)
-    turns, wall = work.turns, work.wall
+    turns, wall, origin = work.turns, work.wall, work.wall.start or 0
     timing, usage = timing_of(session, work), _usage(usages_of(session))
-    segments = context.segments_of(session, LARGE_RESULT_CHARS)
-    below = [summarize(subagent, rows, settings, True) for subagent in session.subagents]
-    subagents = [report for report, _ in below]
-    samples = samples_of(session)
-    model = split(samples)
-    usages = [session.requests[index].usage for index in model.parts]
-    model.basis["reasoningTokens"] = known_sum([used.reasoning for used in usages if used])
-    found = findings(Evidence(session, work, segments, model, timing["activeMs"] or 0, settings))
+    subagents = [record_of(subagent, is_subagent=True) for subagent in session.subagents]
     if subagents:
         limit_to_critical_path(session, subagents)
         _name_subagents(session, subagents)
+    requests = request_columns(session.requests, work, origin)
+    model = _model_time(session, Table.from_columns(requests))
+    segments = context.segments_of(session, LARGE_RESULT_CHARS)
     spots = blind_spots(session, turns)
     if not is_subagent and (missing := missing_subagents(session)):
         spots.append(missing)
-    report: SessionReport = {
+    return {
         "schemaVersion": SCHEMA_VERSION,
-        "session": {
-            "id": session.id,
-            "path": session.path,
-            "format": session.format,
-            "agentVersion": session.agent_version,
-            "cwd": session.cwd,
-            "models": list({r.model: None for r in session.requests if r.model}),
-            "startedAt": None if wall.start is None else iso_time(wall.start),
-            "ending": turns[-1].ending if turns else None,
-            "answered": bool(turns) and turns[-1].answered,
-            "origin": session.origin,
-            "telemetry": session.has_telemetry,
-            "title": _title(session),
-            "replayed": session.is_replayed,
-            "terminalReason": session.stopped_by and session.stopped_by[:_TITLE_CHARS],
-        },
+        "session": _identity(session, work),
         "timing": timing,
         "breakdown": wall.buckets,
         "modelTime": model.time,
@@ -89,41 +74,56 @@ def summarize(
         "withSubagents": _with_subagents(timing, usage, subagents),
         "bounds": bounds_of(session, timing, wall),
         "extremes": {
-            "requestMs": known_max([request.duration for request in session.requests]),
+            "requestMs": known_max(requests["durationMs"]),
             "turnMs": known_max([turn.duration for turn in turns]),
             "toolOutputChars": known_max([c.output_chars for c in session.calls] or [0]),
         },
         "speed": _speed(session.requests),
-        "pricing": {"estimated": False, "unpricedModels": []},
         "contextSources": [context.describe(segment) for segment in segments],
         "copiedRequests": session.copied_requests,
-        "compactions": [timed(compaction, wall.start or 0) for compaction in session.compactions],
-        "questions": [
-            {"question": q.question, "options": q.options, "answer": q.answer}
-            for q in session.questions
-        ],
-        "subagents": subagents,
-        "findings": [finding.row() for finding in found],
+        "compactions": list(Table.from_columns(timed_columns(session.compactions, origin))),
+        "questions": [blank_question(len(q.options), q.answer) for q in session.questions],
         "blindSpots": [
             {"code": spot.code, "figures": list(spot.figures), "message": spot.message}
             for spot in spots
         ],
         "warnings": _warnings(session),
+        "requests": packed(requests),
+        "toolEvents": packed(call_columns(session.calls, session.requests, origin)),
+        "turns": packed(turn_columns(session, work)),
+        "waits": packed(wait_columns(session, wall)),
+        "turnDurationsMs": msgpack.encode(reply_gaps(turns)),
+        "billing": billing_of(session),
+        "findings": findings(Evidence(session, work, segments, model, timing["activeMs"] or 0)),
+        "subagents": subagents,
     }
-    if rows:
-        add_rows(report, session, work)
-    spans = span_numbers(session, found)
-    spared = [finding.saves.by_model for finding in found]
-    arguments = [call.argument for call in session.calls] if rows else []
-    return report, Extras(
-        spans,
-        spared,
-        samples,
-        arguments,
-        None,
-        [its for _, its in below],
-        call_ms=call_times(session.calls),
-    )
+
+
+def _identity(session: Session, work: Work) -> Identity:
+    last = work.turns[-1] if work.turns else None
+    return {
+        "id": session.id,
+        "path": session.path,
+        "format": session.format,
+        "agentVersion": session.agent_version,
+        "cwd": session.cwd,
+        "models": list({r.model: None for r in session.requests if r.model}),
+        "startedAt": None if work.wall.start is None else iso_time(work.wall.start),
+        "ending": last.ending if last else None,
+        "answered": last is not None and last.answered,
+        "origin": session.origin,
+        "telemetry": session.has_telemetry,
+        "title": _title(session),
+        "replayed": session.is_replayed,
+        "terminalReason": session.stopped_by and session.stopped_by[:_TITLE_CHARS],
+    }
+
+
+def _model_time(session: Session, requests: Table) -> Split:
+    model = split(with_models(requests) if session.lists_every_request else Table.of([]))
+    usages = [session.requests[index].usage for index in model.indexes]
+    model.basis["reasoningTokens"] = known_sum([usage.reasoning for usage in usages if usage])
+    return model
 
 
 def _title(session: Session) -> str | None:
@@ -133,21 +133,12 @@ def _title(session: Session) -> str | None:
     return own or (typed[0].text if typed else None)
 
 
-def _name_subagents(session: Session, subagents: list[SessionReport]) -> None:
+def _name_subagents(session: Session, subagents: list[Record]) -> None:
     """A subagent goes by the description that it was launched with."""
-    launches = {call.agent_id: call.argument for call in session.calls if call.agent_id}
-    for identity in (report["session"] for report in subagents):
-        identity["title"] = (launches.get(identity["id"] or "") or "")[:_TITLE_CHARS] or identity[
-            "title"
-        ]
-
-
-def usages_of(session: Session) -> list[Usage]:
-    if session.usage_sums is not None:
-        return session.usage_sums
-    billed = [request.usage for request in session.requests if request.usage]
-    billed += [compaction.usage for compaction in session.compactions if compaction.usage]
-    return billed + session.side_usages
+    launches = {call.agent_id: argument_of(call) for call in session.calls if call.agent_id}
+    for identity in (record["session"] for record in subagents):
+        if description := launches.get(identity["id"] or ""):
+            identity["title"] = description[:_TITLE_CHARS]
 
 
 def timing_of(session: Session, work: Work) -> Timing:
@@ -159,7 +150,7 @@ def timing_of(session: Session, work: Work) -> Timing:
     return {
         "wallMs": wall.duration,
         "activeMs": None if wall.duration is None else wall.duration - (user_ms or 0),
-        "modelMs": model_time(requests),
+        "modelMs": known_sum([request.duration for request in requests]),
         "toolWallMs": None if wall.duration is None else tool_wall(session.calls),
         "requests": len(requests) if session.lists_every_request else None,
         "failedRequests": stops.count("error"),
@@ -187,9 +178,7 @@ def _usage(usages: list[Usage]) -> UsageTotals:
     }
 
 
-def _with_subagents(
-    timing: Timing, usage: UsageTotals, subagents: list[SessionReport]
-) -> WithSubagents:
+def _with_subagents(timing: Timing, usage: UsageTotals, subagents: list[Record]) -> WithSubagents:
     own: WithSubagents = {
         "requests": timing["requests"],
         "failedRequests": timing["failedRequests"],

@@ -1,19 +1,18 @@
 """Tool time and output, in total and per tool. A wait for the user is not tool time."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from turnclock.analyzer.metrics.intervals import (
     intervals_of,
-    known_max,
     known_sum,
     length,
     percentile_ms,
     roughest,
     union,
 )
-from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
     UNNAMED_COMMAND,
     CommandTotals,
@@ -70,10 +69,10 @@ def special_kinds(calls: Sequence[ToolCall]) -> dict[str, CallKind]:
 
 def tool_rows(thread: SessionReport) -> list[dict[str, Any]]:
     """A thread's totals for each tool, with all that the report says elsewhere about that tool."""
-    bounds, commands = thread["bounds"], thread.get("commands", {}).values()
-    marks = dict.fromkeys(bounds.get("inferredTools", ()), "inferred")
+    bounds, commands = thread["bounds"], thread["commands"].values()
+    marks = dict.fromkeys(bounds["inferredTools"], "inferred")
     marks |= dict.fromkeys(bounds["upperBoundTools"], "upperBound")
-    shells, kinds = {tool for row in commands for tool in row["tools"]}, thread.get("toolKinds", {})
+    shells, kinds = {tool for row in commands for tool in row["tools"]}, thread["toolKinds"]
     return [
         {
             "tool": name,
@@ -87,8 +86,8 @@ def tool_rows(thread: SessionReport) -> list[dict[str, Any]]:
 
 
 def command_rows(report: SessionReport) -> list[tuple[str, CommandTotals]]:
-    """The totals of each command in each thread. A report of the first release has none."""
-    return [item for thread in threads(report) for item in thread.get("commands", {}).items()]
+    """The totals of each command in each thread."""
+    return [item for thread in threads(report) for item in thread["commands"].items()]
 
 
 def by_command(calls: Sequence[ToolCall]) -> dict[str, list[ToolCall]]:
@@ -124,7 +123,7 @@ def _also_ran(calls: list[ToolCall]) -> dict[str, int]:
 
 def total_time(calls: Sequence[ToolCall]) -> int | None:
     """The sum of the durations. Calls that may have queued behind one prompt share that time."""
-    total = known_sum([0 if call.kind == "question" else call.duration for call in calls])
+    total = known_sum([call.duration for call in calls])
     queued = intervals_of(
         call for call in calls if call.may_wait and call.kind == "tool" and not is_sure(call)
     )
@@ -132,39 +131,22 @@ def total_time(calls: Sequence[ToolCall]) -> int | None:
 
 
 def _totals(calls: list[ToolCall]) -> ToolTotals:
-    durations = [0 if call.kind == "question" else call.duration for call in calls]
-    known = sorted([ms for ms in durations if ms is not None])
+    ran = [call for call in calls if call.kind != "question"]
+    durations = sorted([call.duration for call in ran if call.duration is not None])
+    # A call that only waited for the user is known to have added no time.
+    least = None if len(ran) == len(calls) else 0
     return {
         "calls": len(calls),
-        "totalMs": total_time(calls),
-        "maxMs": known_max(durations),
+        "totalMs": total_time(ran) if durations else least,
+        "maxMs": max(durations, default=least),
         "outputChars": known_sum([call.output_chars for call in calls]),
-        "errors": len([call for call in calls if call.is_error and call.kind != "question"]),
-        "medianMs": percentile_ms(known, 0.5),
-        "p90Ms": percentile_ms(known, 0.9),
+        "errors": len([call for call in ran if call.is_error]),
+        "medianMs": percentile_ms(durations, 0.5),
+        "p90Ms": percentile_ms(durations, 0.9),
     }
 
 
-def with_spread(
-    rows: list[dict[str, Any]], key: str, extras: Iterable[Extras]
-) -> list[dict[str, Any]]:
-    """Adds the median and p90 to totals that cover several threads."""
-    times: dict[str, list[int]] = defaultdict(list)
-    for thread in (thread for its in extras for thread in its.family()):
-        for name, durations in thread.call_ms.items():
-            times[name] += durations
-    shares = {"medianMs": 0.5, "p90Ms": 0.9}
-    return [
-        row | {n: percentile_ms(times[f"{key}:{row[key]}"], s) for n, s in shares.items()}
-        for row in rows
-    ]
-
-
-def call_times(calls: Sequence[ToolCall]) -> dict[str, list[int]]:
-    times: dict[str, list[int]] = defaultdict(list)
-    for call in calls:
-        if call.duration is not None and call.kind != "question":
-            times[f"tool:{call.name}"].append(call.duration)
-            if call.is_shell:
-                times[f"command:{call.command or UNNAMED_COMMAND}"].append(call.duration)
-    return dict(times)
+def server_of(tool: str) -> str | None:
+    """The MCP server in a tool's name, which is `mcp__SERVER__tool` or `mcp_SERVER_tool`."""
+    named = re.match(r"mcp__(.+?)__|mcp_([^_]+)_", tool)
+    return named[1] or named[2] if named else None

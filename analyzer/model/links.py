@@ -1,11 +1,14 @@
 """Links to a place in a session. A link is what follows the # in the address of a page."""
 
+from typing import Literal
 from urllib.parse import urlencode
 
 from xxhash import xxh3_64_hexdigest
 
-from turnclock.analyzer.model.extras import SpanRef
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import Finding, SessionReport
+
+SpanRef = tuple[Literal["request", "call", "turn"], int]
+"""A request, a tool call or a turn, by its number in the thread's list. The first is number 1."""
 
 
 def key_of(session: SessionReport) -> str:
@@ -27,6 +30,14 @@ def link(session: SessionReport, span: str = "", pick: str = "") -> str:
     """
     parts = {"s": key_of(session), "span": span, "pick": pick}
     return urlencode({name: value for name, value in parts.items() if value})
+
+
+def finding_link(session: SessionReport, thread: int, finding: Finding) -> str:
+    if request := finding["request"]:
+        return link(session, span_id(thread, ("request", request)))
+    if call := finding["call"]:
+        return link(session, span_id(thread, ("call", call)))
+    return link(session, pick=f"line:{thread}:{finding['line']}")
 
 
 def linked_key(link: str) -> str:

@@ -2,11 +2,13 @@
 
 Times are integer ms, and `...AtMs` counts from `session.startedAt`. Unknown is None, never 0.
 A field added after the first release must be `NotRequired`, so that saved reports still open.
+`pipeline.saved` gives it a value there, so other code can rely on it.
 The sentence below each field is its description in the JSON Schema.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, TypeVar
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import (
@@ -22,7 +24,15 @@ SCHEMA_VERSION = 1
 NO_REQUESTS, MISSING_START = "no-requests", "missing-start"
 MISREAD = ("unknown-usage", "no-content", "totals-disagree")
 """The warnings that say that a log's format may have changed."""
+RECORDABLE = ("hidden-retries", "hidden-empty-replies")
+"""The blind spots that telemetry lifts where it covers the whole thread."""
+NO_LISTS, NO_COMMANDS = "no-lists", "no-commands"
+"""The blind spots of a saved report that is a summary, or that is older than `commands`."""
+ROW_LISTS = ("requests", "toolEvents", "turns", "waits")
+ARGUMENT = "argument"
+"""A further column of `toolEvents` with the whole of `summary`. Only pages show it."""
 UNNAMED_COMMAND = "(unnamed)"
+REDACTED = "[redacted]"
 PHASES = {
     "modelMs": "model",
     "toolsMs": "tools",
@@ -66,6 +76,12 @@ class Identity(TypedDict):
     """Whether model time and tokens were played back from a saved session."""
     terminalReason: NotRequired[str | None]
     """The agent's own word for what ended the run early, such as hook_stopped."""
+    agent: NotRequired[str]
+    """The agent that wrote the log, as `--agent` names it."""
+    project: NotRequired[str | None]
+    """The working folder, or else the project under which the agent filed the log."""
+    recordWith: NotRequired[str | None]
+    """A command that would record what this log leaves out, if the agent can tell more."""
 
 
 class EvalRun(TypedDict):
@@ -363,10 +379,10 @@ class ToolEvent(Timed):
     """For a shell call, the program that did the work and its subcommand, without arguments."""
     errorMessage: NotRequired[str | None]
     """The start and end of its result, if it failed."""
-    atLeastMs: NotRequired[int]
-    """The least that it ran. It is there only if the call may have waited for permission."""
-    atMostMs: NotRequired[int]
-    """The most that it ran. It comes with `atLeastMs`."""
+    atLeastMs: NotRequired[int | None]
+    """The least that it ran, if the call may have waited for permission."""
+    atMostMs: NotRequired[int | None]
+    """The most that it ran, if the call may have waited for permission."""
 
 
 class TurnRow(TypedDict):
@@ -401,9 +417,9 @@ class Wait(TypedDict):
     """The start, counted from the session's start."""
     endedAtMs: int
     """The end, counted from the session's start."""
-    precision: NotRequired[Precision]
+    precision: NotRequired[Precision | None]
     """It is `inferred` for a wait for a person that is an estimate."""
-    event: NotRequired[str]
+    event: NotRequired[str | None]
     """The event that started a hook."""
 
 
@@ -416,21 +432,28 @@ class QuestionRow(TypedDict):
     """The user's answer, or null if the question was cancelled."""
 
 
-class Finding(TypedDict):
+class FindingFigures(TypedDict):
     code: str
     """The kind of finding, such as context-bloat."""
-    message: str
-    """What was seen."""
-    remedy: str
-    """What to do about it."""
     ms: int | None
     """The time that all its cases took."""
     tokens: int | None
     """The tokens that all its cases used."""
     line: int
     """The log line of its worst or first case."""
+    request: NotRequired[int | None]
+    """The number of the request that is that case, from 1."""
+    call: NotRequired[int | None]
+    """The number of the tool call that is that case, from 1."""
     savesMs: NotRequired[int | None]
     """An estimate of how much sooner the run would have ended with the remedy."""
+
+
+class Finding(FindingFigures):
+    message: str
+    """What was seen."""
+    remedy: str
+    """What to do about it."""
     savesUsd: NotRequired[float | None]
     """An estimate of the US dollars that the remedy would have saved."""
 
@@ -453,8 +476,8 @@ class WarningRow(TypedDict):
     """What is wrong there."""
 
 
-class SessionReport(TypedDict):
-    """One thread of work. `--summary` leaves out the lists of requests, calls, turns and waits."""
+class Figures(TypedDict):
+    """What a thread's record and its report have in common."""
 
     schemaVersion: int
     """The version of this format."""
@@ -484,36 +507,41 @@ class SessionReport(TypedDict):
     """The slowest request and turn, and the largest result."""
     speed: Speed
     """How fast the model answered, where first-token times are known."""
-    pricing: Pricing
-    """Where the cost comes from."""
     contextSources: list[ContextSegment]
     """What filled the context, for each stretch between compactions."""
     copiedRequests: int
     """The requests left out because they were copied from another session."""
-    requests: NotRequired[list[RequestRow]]
-    """Every attempt to get a reply, in order."""
-    toolEvents: NotRequired[list[ToolEvent]]
-    """Every tool call, in order."""
-    turns: NotRequired[list[TurnRow]]
-    """Every prompt, with the work that it set off."""
-    turnDurationsMs: NotRequired[list[int | None]]
-    """For each reply, the time from the prompt or the previous reply to its end."""
-    waits: NotRequired[list[Wait]]
-    """Every wait for the user, a retry, a hook or background work."""
     compactions: list[Timed]
     """Every compaction of the context."""
     questions: list[QuestionRow]
     """The questions that the agent asked the user."""
-    subagents: list["SessionReport"]
-    """The threads that this one started."""
-    findings: list[Finding]
-    """What to change, the most valuable first."""
     blindSpots: list[BlindSpotRow]
     """What this log leaves out."""
     warnings: list[WarningRow]
     """What was wrong with the log."""
     evalRun: NotRequired[EvalRun]
     """Set for a log in an eval's output folder."""
+
+
+class SessionReport(Figures):
+    """One thread of work. `--summary` leaves out the lists of requests, calls, turns and waits."""
+
+    pricing: Pricing
+    """Where the cost comes from."""
+    requests: NotRequired[Sequence[RequestRow]]
+    """Every attempt to get a reply, in order."""
+    toolEvents: NotRequired[Sequence[ToolEvent]]
+    """Every tool call, in order."""
+    turns: NotRequired[Sequence[TurnRow]]
+    """Every prompt, with the work that it set off."""
+    turnDurationsMs: NotRequired[list[int | None]]
+    """For each reply, the time from the prompt or the previous reply to its end."""
+    waits: NotRequired[Sequence[Wait]]
+    """Every wait for the user, a retry, a hook or background work."""
+    subagents: list["SessionReport"]
+    """The threads that this one started."""
+    findings: list[Finding]
+    """What to change, the most valuable first."""
 
 
 class Totals(WithSubagents):
@@ -557,24 +585,37 @@ class Report(TypedDict):
     """The rows of the table that `--by` asked for."""
 
 
-def threads(session: SessionReport) -> list[SessionReport]:
-    """A session and every subagent below it."""
-    family = [session]
+_Thread = TypeVar("_Thread", bound=Figures)
+
+
+def threads(session: _Thread) -> list[_Thread]:
+    """A session and every subagent below it, as reports or as records."""
+    family: list[Any] = [session]
     for thread in family:
         family.extend(thread["subagents"])
     return family
 
 
-def started_at(report: SessionReport) -> int | None:
+def started_at(report: Figures) -> int | None:
     text = report["session"]["startedAt"]
     return epoch_ms(datetime.fromisoformat(text)) if text else None
 
 
-def ended_at(report: SessionReport) -> int:
+def ended_at(report: Figures) -> int:
     return (started_at(report) or 0) + (report["timing"]["wallMs"] or 0)
 
 
-def lost_lines(thread: SessionReport) -> list[WarningRow]:
+def blank_question(options: int, answer: str | None) -> QuestionRow:
+    """A question without its text. It still shows whether it was answered."""
+    blank = None if answer is None else REDACTED
+    return {"question": REDACTED, "options": [REDACTED] * options, "answer": blank}
+
+
+def has_blind_spot(thread: Figures, code: str) -> bool:
+    return any(spot["code"] == code for spot in thread["blindSpots"])
+
+
+def lost_lines(thread: Figures) -> list[WarningRow]:
     """The warnings that say part of the log could not be read."""
     return [warning for warning in thread["warnings"] if warning["code"] != NO_REQUESTS]
 

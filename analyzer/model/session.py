@@ -102,7 +102,6 @@ class Span(Struct, eq=False):
 class ToolCall(Span):
     id: str | None = None
     name: str = "unknown"
-    args_digest: int | None = None
     kind: CallKind = "tool"
     polls: bool = False
     """The tool waits for other work, so calling it again and again is normal."""
@@ -141,11 +140,12 @@ class ToolCall(Span):
     reads_only: bool = False
     loads_tools: bool = False
     """It adds tools to the requests that follow."""
-    argument: str | None = None
-    """Its main argument, such as a line of shell or a path."""
+    args: bytes = b""
+    """Its arguments as JSON, or as the plain text that some tools take."""
     error: str | None = None
-    args: Any = None
+    """The start and end of its result, if it failed."""
     result: str | None = None
+    """Only a reader that was asked for the whole text keeps it."""
 
 
 class Request(Span):
@@ -179,6 +179,7 @@ class Request(Span):
     after_compaction: bool = False
     copied: bool = False
     texts: tuple[str, ...] = ()
+    """Only a reader that was asked for the whole text keeps them."""
 
     def use(self, usage: Usage) -> None:
         """Record usage. All zeros is a placeholder, not a measurement."""
@@ -311,6 +312,8 @@ class Session(Struct, eq=False):
     forked: bool = False
     """The log hints that it began as a copy, without marking how much."""
     copied_requests: int = 0
+    had_copies: bool = False
+    """Copied history was left out of this thread or of one of its subagents."""
     blind_spots: list[BlindSpot] = []
     damage: list[Damage] = []
 

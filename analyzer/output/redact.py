@@ -1,93 +1,95 @@
-"""Removing paths and conversation text from reports, for `--redact`."""
+"""The filters that `--redact` and `--summary` put between a report and its writers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any, cast
 
-from turnclock.analyzer.model.extras import Extras
-from turnclock.analyzer.model.report import RequestRow, SessionReport, Skipped, ToolEvent, threads
-from turnclock.analyzer.pipeline.run import Collected
-from turnclock.analyzer.readers import project_of
-from turnclock.analyzer.wording.failures import cause_of
+from turnclock.analyzer.model.report import (
+    ARGUMENT,
+    ROW_LISTS,
+    QuestionRow,
+    RequestRow,
+    SessionReport,
+    Skipped,
+    ToolEvent,
+    blank_question,
+    threads,
+)
+from turnclock.analyzer.model.selection import Selection
+from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.wording.failures import cause
 
-REDACTED = "[redacted]"
 _PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$")
 
 
-def redact_collected(collected: Collected, prefix: str = "") -> None:
-    redact(collected.report["sessions"], collected.report["skipped"], prefix)
-    unpriced = collected.report["totals"]["unpricedModels"]
-    unpriced[:] = map(_model_name, unpriced)
-    for extras in collected.extras:
-        _redact_extras(extras)
-    read = collected.detail
-
-    def detail(index: int) -> tuple[SessionReport, Extras]:
-        report, extras = read(index)
-        if report is not (listed := collected.report["sessions"][index]):
-            _redact_session(report, listed["session"]["path"], listed["session"]["cwd"])
-            _redact_extras(extras)
-        return report, extras
-
-    collected.detail = detail
-
-
-def _redact_extras(extras: Extras) -> None:
-    for thread in extras.family():
-        thread.arguments = []
-        thread.costs = {_model_name(model): usd for model, usd in thread.costs.items()}
-        thread.samples = [
-            s._replace(model=s.model and _model_name(s.model)) for s in thread.samples
-        ]
+def redacted(selection: Selection, prefix: str = "") -> Selection:
+    report = selection.report
+    redact(report["sessions"], report["skipped"], prefix)
+    report["totals"]["unpricedModels"] = _model_names(report["totals"]["unpricedModels"])
+    return Selection.of(report)
 
 
 def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = "") -> None:
-    """Changes the reports in place.
-
-    Paths become numbered names, so that rows can still be told apart.
-    """
-    projects: dict[str, str] = {}
+    """Changes the reports in place. Paths become numbered names, so that rows can be told apart."""
+    aliases: dict[str, str] = {}
     for number, session in enumerate(sessions, 1):
-        project = project_of(session)
-        alias = project and projects.setdefault(project, f"project-{len(projects) + 1}")
-        _redact_session(session, f"{prefix}session-{number}", alias)
+        name, project = f"{prefix}session-{number}", session["session"]["project"]
+        alias = project and aliases.setdefault(project, f"project-{len(aliases) + 1}")
+        for index, thread in enumerate(threads(session)):
+            identity = thread["session"]
+            identity["path"] = f"{name}/subagent-{index}" if index else name
+            identity["cwd"] = identity["project"] = alias
+            _remove_text(thread)
     for number, item in enumerate(skipped, 1):
         item["path"] = f"{prefix}skipped-{number}"
 
 
-def _redact_session(session: SessionReport, name: str, project: str | None) -> None:
-    for index, thread in enumerate(threads(session)):
-        thread["session"]["path"] = f"{name}/subagent-{index}" if index else name
-        thread["session"]["cwd"] = project
-        _remove_text(thread)
+def summary_of(session: SessionReport) -> SessionReport:
+    """A copy without the long lists. People commit and post it, so it has no conversation text."""
+    summary: Any = {k: v for k, v in session.items() if k not in (*ROW_LISTS, "turnDurationsMs")}
+    summary["session"] = {**session["session"], "title": None}
+    summary["questions"] = _blank_questions(session)
+    summary["subagents"] = [summary_of(subagent) for subagent in session["subagents"]]
+    return cast(SessionReport, summary)
 
 
-def without_titles(session: SessionReport) -> SessionReport:
-    """A copy for `--summary`, whose output people commit and post."""
-    below = [without_titles(subagent) for subagent in session["subagents"]]
-    return {**session, "session": {**session["session"], "title": None}, "subagents": below}
+def redacted_requests(rows: Sequence[RequestRow]) -> Table:
+    requests = Table.of(rows)
+
+    def causes() -> list[str | None]:
+        ends = requests.zipped("stopReason", "failure", "status")
+        return [
+            cause(failure, status) if stop == "error" else None for stop, failure, status in ends
+        ]
+
+    return requests.with_columns(
+        model=lambda: _model_names(requests.column("model")), errorMessage=causes
+    )
 
 
-def redact_rows(requests: Iterable[RequestRow], calls: Iterable[ToolEvent]) -> None:
-    for request in requests:
-        request["model"] = request["model"] and _model_name(request["model"])
-        request["errorMessage"] = request["errorMessage"] and cause_of(request)
-    for call in calls:
-        call["summary"] = call["errorMessage"] = None
-
-
-def _model_name(model: str) -> str:
-    """A local server may name a model by the path of its file."""
-    return re.split(r"[/\\]", model)[-1] if _PATH.search(model) else model
+def redacted_calls(rows: Sequence[ToolEvent]) -> Table:
+    return _without(Table.of(rows), "summary", "errorMessage", ARGUMENT)
 
 
 def _remove_text(thread: SessionReport) -> None:
-    for models in (thread["session"]["models"], thread["pricing"]["unpricedModels"]):
-        models[:] = map(_model_name, models)
-    redact_rows(thread.get("requests", ()), thread.get("toolEvents", ()))
     thread["session"]["title"] = None
-    for turn in thread.get("turns", ()):
-        turn["prompt"] = None
-    for question in thread["questions"]:
-        question["question"] = REDACTED
-        question["options"] = [REDACTED for _ in question["options"]]
-        question["answer"] = None if question["answer"] is None else REDACTED
+    thread["session"]["models"] = _model_names(thread["session"]["models"])
+    thread["pricing"]["unpricedModels"] = _model_names(thread["pricing"]["unpricedModels"])
+    thread["requests"] = redacted_requests(thread["requests"])
+    thread["toolEvents"] = redacted_calls(thread["toolEvents"])
+    thread["turns"] = _without(Table.of(thread["turns"]), "prompt")
+    thread["questions"] = _blank_questions(thread)
+
+
+def _blank_questions(thread: SessionReport) -> list[QuestionRow]:
+    return [blank_question(len(q["options"]), q["answer"]) for q in thread["questions"]]
+
+
+def _without(rows: Table, *names: str) -> Table:
+    return rows.with_columns(**dict.fromkeys(names, lambda: [None] * len(rows)))
+
+
+def _model_names(models: list[Any]) -> list[Any]:
+    """A local server may name a model by the path of its file."""
+    paths = {model for model in set(models) if model and _PATH.search(model)}
+    return [re.split(r"[/\\]", model)[-1] if model in paths else model for model in models]

@@ -1,10 +1,20 @@
 """Copied history: work that a fork or a resume took from another log counts once."""
 
-from collections.abc import Callable, Collection
+from array import array
+from collections.abc import Callable, Container
 
+from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from turnclock.analyzer.model.session import Request, Session
+
+
+class Copies(Struct, frozen=True):
+    """What to do with copied history. By default, what a log marks as copied is left out."""
+
+    are_kept: bool = False
+    taken: dict[int, list[int]] = {}
+    """For a session's place in its group, the fingerprints of requests that other logs own."""
 
 
 def fingerprint(request: Request) -> int | None:
@@ -18,16 +28,20 @@ def fingerprint(request: Request) -> int | None:
     return xxh3_64_intdigest(f"{end} {request.context or 0} {request.key}".encode())
 
 
-def fingerprints(session: Session) -> list[int]:
+def fingerprints(session: Session) -> bytes:
     prints = [fingerprint(request) for thread in session.family() for request in thread.requests]
-    return [known for known in prints if known is not None]
+    return array("Q", [known for known in prints if known is not None]).tobytes()
+
+
+def unpack_fingerprints(data: bytes) -> list[int]:
+    return array("Q", data).tolist()
 
 
 def drop_marked_copies(session: Session) -> None:
     _drop(session, lambda request: request.copied)
 
 
-def drop_copies_of(session: Session, taken: Collection[int]) -> None:
+def drop_copies_of(session: Session, taken: Container[int | None]) -> None:
     _drop(session, lambda request: fingerprint(request) in taken)
 
 
@@ -38,11 +52,13 @@ def drop_copies_in_subagents(session: Session) -> None:
         for subagent in session.subagents:
             drop_copies_of(subagent, own)
             drop_copies_in_subagents(subagent)
+            session.had_copies |= subagent.had_copies
 
 
 def _drop(session: Session, is_copy: Callable[[Request], bool]) -> None:
     for subagent in session.subagents:
         _drop(subagent, is_copy)
+        session.had_copies |= subagent.had_copies
     session.subagents = [s for s in session.subagents if s.requests or not s.copied_requests]
     copies = [request for request in session.requests if is_copy(request)]
     if copies:  # A failure has no id to be known by, but one that precedes a copy is a copy too.
@@ -80,4 +96,5 @@ def _keep_own(session: Session, copies: list[Request]) -> None:
     session.hooks = [hook for hook in session.hooks if (hook.start or 0) >= (began or 0)]
     session.first_at, session.last_at = began, began and session.last_at
     session.copied_requests += len(copies)
+    session.had_copies = True
     session.family_cost = None  # A fork's logged cost carries over from its parent.

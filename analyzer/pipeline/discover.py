@@ -1,19 +1,19 @@
-"""Step 1: finding the logs below the paths that a user named."""
+"""Finding the logs below the paths that a user named."""
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from glob import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from xxhash import xxh3_64
 
 from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry, missing_runs
-from turnclock.analyzer.readers import AGENTS
+from turnclock.analyzer.pipeline.store import Store
+from turnclock.analyzer.readers import AGENTS, format_named
 from turnclock.analyzer.readers.agent import Format, Head, JsonLines, Search
 from turnclock.analyzer.readers.identify import (
     identify,
@@ -26,10 +26,8 @@ from turnclock.analyzer.sources.files import open_log
 from turnclock.analyzer.sources.records import refusal_of
 from turnclock.analyzer.sources.walk import STDIN, FoundFile, Walker
 
-if TYPE_CHECKING:
-    from turnclock.analyzer.pipeline.cache.logs import Cache
-
 Paths = Sequence[str | os.PathLike[str]]
+_decode_heads = msgpack.Decoder(tuple[str, list[Head], list[bool]]).decode
 
 
 class FoundLog(Struct, frozen=True, eq=False):
@@ -43,24 +41,18 @@ class FoundLog(Struct, frozen=True, eq=False):
 
 
 class Discovery:
-    def __init__(
-        self, forced: Format | None, cleanup: ExitStack, cache: "Cache | None" = None
-    ) -> None:
+    def __init__(self, forced: Format | None, store: Store) -> None:
         self.logs: list[FoundLog] = []
         self.skipped: list[Skipped] = []
         self.barren: list[Path] = []
         """The named folders that hold no log."""
-        self._forced, self._cache = forced, cache
-        self._known: dict[Path, tuple[Format, list[Head]]] = {}
-        self._walker = log_walker(cleanup)
+        self._forced, self._store, self._walker = forced, store, log_walker()
 
     def add(self, paths: Paths) -> None:
         """Every file ends up among the logs, among the skipped, or known to be something else."""
         barren = []
-        walked = [(given, list(self._walker.named([given]))) for given in paths]
-        if self._cache and len(every := [file for _, files in walked for file in files]) > 1:
-            self._known = self._cache.heads([file for file in every if not file.problem])
-        for given, files in walked:
+        for given in paths:
+            files = list(self._walker.named([given]))
             before = len(self.logs) + len(self.skipped)
             for file in files:
                 self._add(file)
@@ -79,7 +71,7 @@ class Discovery:
     def _add(self, file: FoundFile) -> None:
         asked_for = file.named or not is_eval_telemetry(file.path)
         try:
-            known, heads = self._known.get(file.path) or self._identified(file)
+            known, heads = self._identified(file)
             self.logs += [FoundLog(file, known, head, asked_for) for head in heads]
         except UnreadableLog as error:
             reason: str | None = str(error)
@@ -89,10 +81,16 @@ class Discovery:
                 self.skipped.append({"path": file.label, "reason": reason})
 
     def _identified(self, file: FoundFile) -> tuple[Format, list[Head]]:
-        """A database's sessions change without its file changing, so they are never kept."""
+        """A database's sessions change without its file changing, so they are never stored."""
+        facts = "heads", file.absolute, file.named, self._forced and self._forced.name
+        key = None if file.problem or file.is_piped else self._store.key(facts, [file.path])
+        if stored := self._store.get(key):
+            name, heads, neighbours = _decode_heads(stored)
+            if neighbours == _neighbours(known := format_named(name), file.path):
+                return known, heads
         known, heads = _identify(file, self._forced)
-        if self._cache and isinstance(known, JsonLines):
-            self._cache.keep_heads(file.path, known, heads)
+        if isinstance(known, JsonLines):
+            self._store.put(key, msgpack.encode((known.name, heads, _neighbours(known, file.path))))
         return known, heads
 
     def add_relatives(self) -> None:
@@ -122,17 +120,19 @@ class Discovery:
                 self._walker.forget(file.path)  # A young log may not show its format yet.
 
 
-def log_walker(cleanup: ExitStack) -> Walker:
-    return Walker(cleanup, (name for agent in AGENTS for name in agent.output_folders))
+def log_walker() -> Walker:
+    return Walker(name for agent in AGENTS for name in agent.output_folders)
 
 
-def discover(
-    paths: Paths, forced: Format | None, cleanup: ExitStack, cache: "Cache | None" = None
-) -> Discovery:
-    discovery = Discovery(forced, cleanup, cache)
+def discover(paths: Paths, forced: Format | None = None, store: Store | None = None) -> Discovery:
+    discovery = Discovery(forced, store or Store())
     discovery.add(paths)
     discovery.add_relatives()
     return discovery
+
+
+def _neighbours(known: Format, path: Path) -> list[bool]:
+    return [other.exists() for other in known.neighbours(path)]
 
 
 def _identify(file: FoundFile, forced: Format | None) -> tuple[Format, list[Head]]:
@@ -148,12 +148,8 @@ def _identify(file: FoundFile, forced: Format | None) -> tuple[Format, list[Head
 def stamp_of(paths: Paths) -> str:
     """A text that changes when a file below the paths does, or a log beside a named one."""
     digest = xxh3_64()
-    with ExitStack() as cleanup:
-        for file in log_walker(cleanup).named(paths):
-            digest.update(ascii((file.label, file.size, file.changed_ns)).encode())
-            for beside in file.path.parent.glob(f"{escape(file.path.stem)}*") if file.named else ():
-                below = log_walker(cleanup).below(beside)
-                digest.update(
-                    ascii([(other.label, other.size, other.changed_ns) for other in below]).encode()
-                )
+    for file in log_walker().named(paths):
+        beside = file.path.parent.glob(f"{escape(file.path.stem)}*") if file.named else ()
+        for other in (file, *(found for path in beside for found in log_walker().below(path))):
+            digest.update(ascii((other.label, other.size, other.changed_ns)).encode())
     return digest.hexdigest()

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import msgspec
 
-from turnclock.analyzer.model.report import EvalRun, SessionReport, Skipped
+from turnclock.analyzer.model.report import EvalRun, Figures, Skipped
 from turnclock.analyzer.model.session import Origin
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.analyzer.sources.walk import label_of
@@ -70,7 +70,7 @@ def side_files(log: Path) -> list[Path]:
     return [log.with_name(EVAL_RESULT)] if log.name == EVAL_LOG else []
 
 
-def add_eval_run(report: SessionReport, log: Path) -> None:
+def add_eval_run(report: Figures, log: Path) -> None:
     """Only the result knows the run's place in the eval, and whether its model was scripted."""
     for path in side_files(log):
         with suppress(OSError, msgspec.DecodeError):
@@ -81,7 +81,7 @@ def add_eval_run(report: SessionReport, log: Path) -> None:
                 forget_length(report)
 
 
-def forget_length(report: SessionReport) -> None:
+def forget_length(report: Figures) -> None:
     """Marks a run that went on past its log's last record, such as one that hung."""
     report["timing"]["wallMs"] = report["timing"]["activeMs"] = None
     figures = ["wallMs", "activeMs", "modelMs", "toolWallMs"]

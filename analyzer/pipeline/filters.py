@@ -2,14 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
+from math import inf
 from pathlib import Path
 
 from msgspec import Struct
 
 from turnclock.analyzer.model.clock import epoch_ms, iso_time
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, ended_at, started_at, threads
-from turnclock.analyzer.readers import agent_name, agent_of, project_of
+from turnclock.analyzer.model.report import (
+    Figures,
+    Skipped,
+    ended_at,
+    lost_lines,
+    started_at,
+    threads,
+)
+from turnclock.analyzer.readers import agent_of
 from turnclock.analyzer.wording.units import local_time, parse
 
 
@@ -31,7 +39,6 @@ class Filters(Struct, frozen=True):
         agents: Iterable[str] | None,
         projects: Iterable[str] | None,
         models: Iterable[str] | None,
-        last: bool,
     ) -> "Filters":
         return cls(
             point_in_time(since, end_of_day=False) if since else None,
@@ -39,12 +46,7 @@ class Filters(Struct, frozen=True):
             tuple(agent_of(name.lower()).name for name in agents or ()),
             tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in projects or ()),
             tuple(models or ()),
-            last,
         )
-
-    @property
-    def goes_by_time(self) -> bool:
-        return self.since is not None or self.until is not None
 
     def describe(self) -> str:
         def local(ms: int | None) -> tuple[str, ...]:
@@ -61,31 +63,51 @@ class Filters(Struct, frozen=True):
         said = [f"{name} {' or '.join(values)}" for name, values in parts.items() if values]
         return ", ".join(said + ["the newest session"] * self.last)
 
-    def choose(self, reports: Sequence[SessionReport]) -> list[int]:
-        """The indexes of the reports that pass."""
-        chosen = [index for index, report in enumerate(reports) if self._admits(report)]
+    def choose(self, sessions: Sequence[Figures]) -> tuple[list[int], list[Skipped]]:
+        """The indexes of the sessions that pass, and the sessions that a filter cannot place."""
+        for given in self.ids:
+            if not any(_has_id(session, (given,)) for session in sessions):
+                raise TurnclockError(
+                    f"{given}: no such file or folder, and no session here has that id"
+                )
+        chosen: list[int] = []
+        unplaced: list[Skipped] = []
+        for index, session in enumerate(sessions):
+            answers = self._answers(session)
+            lacking = [what for what, passes in answers.items() if passes is None]
+            if False in answers.values():
+                continue
+            if not lacking:
+                chosen.append(index)
+            elif (
+                session["session"]["ending"]
+                or session["timing"]["requests"] != 0
+                or lost_lines(session)
+            ):
+                reason = f"has no {lacking[0]} to go by"
+                unplaced.append({"path": session["session"]["path"], "reason": reason})
         if self.last and chosen:
-            worked = [index for index in chosen if reports[index]["timing"]["requests"] != 0]
-            return [max(worked or chosen, key=lambda index: ended_at(reports[index]))]
-        return chosen
+            worked = [index for index in chosen if sessions[index]["timing"]["requests"] != 0]
+            chosen = [max(worked or chosen, key=lambda index: ended_at(sessions[index]))]
+        return chosen, unplaced
 
-    def _admits(self, report: SessionReport) -> bool:
-        if self.goes_by_time:
-            began = started_at(report)
-            if began is None or began < (self.since or 0):
-                return False
-            if self.until is not None and began >= self.until:
-                return False
-        models = [model for thread in threads(report) for model in thread["session"]["models"]]
-        return (
-            (not self.agents or agent_name(report) in self.agents)
-            and mentions(self.projects, [project_of(report) or ""])
-            and mentions(self.models, models)
-            and self.admits_id(report["session"]["id"] or "")
-        )
-
-    def admits_id(self, whole: str) -> bool:
-        return not self.ids or whole.startswith(self.ids) or whole.endswith(self.ids)
+    def _answers(self, session: Figures) -> dict[str, bool | None]:
+        """Whether the session passes each filter, or None if its log does not say."""
+        identity, answers = session["session"], dict[str, bool | None]()
+        if self.since is not None or self.until is not None:
+            began, until = started_at(session), inf if self.until is None else self.until
+            is_in_time = None if began is None else (self.since or 0) <= began < until
+            answers["start time for --since or --until"] = is_in_time
+        if self.agents:
+            answers["agent"] = identity["agent"] in self.agents
+        if self.ids:
+            answers["id"] = _has_id(session, self.ids)
+        if self.projects:
+            answers["project for --project"] = _mentions(self.projects, [identity["project"]])
+        if self.models:
+            models = [model for thread in threads(session) for model in thread["session"]["models"]]
+            answers["model for --model"] = _mentions(self.models, models)
+        return answers
 
 
 def point_in_time(text: str, end_of_day: bool) -> int | None:
@@ -106,5 +128,11 @@ def point_in_time(text: str, end_of_day: bool) -> int | None:
         raise TurnclockError(f"{text!r} is not {expected}") from None
 
 
-def mentions(wanted: tuple[str, ...], values: Sequence[str]) -> bool:
-    return not wanted or any(w.lower() in value.lower() for w in wanted for value in values)
+def _has_id(session: Figures, ids: tuple[str, ...]) -> bool:
+    whole = session["session"]["id"] or ""
+    return whole.startswith(ids) or whole.endswith(ids)
+
+
+def _mentions(wanted: tuple[str, ...], values: Sequence[str | None]) -> bool | None:
+    known = [value.lower() for value in values if value]
+    return any(part.lower() in value for part in wanted for value in known) if known else None

@@ -1,16 +1,17 @@
 """The pipeline for a log that is still being written. Each byte is read once."""
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.pipeline.copies import Copies
 from turnclock.analyzer.pipeline.discover import Discovery, FoundLog, discover
 from turnclock.analyzer.pipeline.families import families_of
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.merge import merge
-from turnclock.analyzer.pipeline.read import LineReading, Readings, add_telemetry
-from turnclock.analyzer.readers.agent import Format, JsonLines, Keep
+from turnclock.analyzer.pipeline.read import Contents, LogFeed, add_telemetry
+from turnclock.analyzer.readers.agent import Format, JsonLines
 from turnclock.analyzer.sources.tail import Tail
 
 _LINES_BEFORE_GIVING_UP = 50  # A young log may hold nothing yet that tells its format.
@@ -23,8 +24,8 @@ class Follower:
 
     def restart(self) -> None:
         self._found: Discovery | None = None
-        self._tails: dict[FoundLog, tuple[Tail, LineReading]] = {}
-        self._readings = Readings()
+        self._tails: dict[FoundLog, tuple[Tail, LogFeed]] = {}
+        self._contents = Contents()
 
     def was_replaced(self) -> bool:
         """Whether another file has taken the log's place, or the log has got shorter."""
@@ -48,12 +49,12 @@ class Follower:
         grown = [log for log in root.logs() if self._read_more(log)]
         if any(log.head.is_telemetry for log in grown):
             add_telemetry(
-                self._readings, [self._tails[log][1] for log in telemetry], Keep.SUMMARIES
+                self._contents, [self._tails[log][1] for log in telemetry], whole_text=False
             )
-        return merge(root, self._readings, self.include_copied, {}) if grown else []
+        return merge(root, self._contents, Copies(self.include_copied)) if grown else []
 
     def _discover(self) -> Discovery | None:
-        found = discover([self.path], self.forced, ExitStack())
+        found = discover([self.path], self.forced)
         if found.logs and not isinstance(found.logs[0].format, JsonLines):
             raise UnreadableLog("is a database, and --follow needs a log that grows by lines")
         if found.skipped and self.path.is_file():
@@ -64,12 +65,12 @@ class Follower:
 
     def _read_more(self, log: FoundLog) -> bool:
         if log not in self._tails:
-            lines = LineReading(log, Keep.SUMMARIES)
+            lines = LogFeed(log, whole_text=False)
             self._tails[log] = Tail(log.file.path, lines.intake), lines
         tail, lines = self._tails[log]
         with suppress(UnreadableLog):  # The file is gone for the moment, or has no session yet.
             if tail.read_more():
                 if not log.head.is_telemetry:
-                    self._readings.logs[log] = lines.sessions()
+                    self._contents.logs[log] = lines.sessions()
                 return True
         return False

@@ -1,14 +1,22 @@
-"""Step 2: which files must be read together, because they are about the same sessions."""
+"""Which files must be read together, because they are about the same sessions."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
+from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.pipeline.families import Family, families_of
 from turnclock.analyzer.pipeline.read import names_in_file
+from turnclock.analyzer.pipeline.store import Store
+from turnclock.analyzer.readers.agent import Database
+from turnclock.analyzer.sources.files import open_log
+
+_OPENING_BYTES = 2**14
 
 
 class Group(Struct, eq=False):
@@ -28,8 +36,15 @@ class Group(Struct, eq=False):
     def size(self) -> int:
         return sum(log.file.size for log in self.logs())
 
+    def changed_at(self) -> int:
+        """When any of its logs was last changed. A database's latest writes are in a side file."""
+        changes = [log.file.changed_ns for log in self.logs()]
+        if any(isinstance(log.format, Database) for log in self.logs()):
+            changes.append(time.time_ns())
+        return max(changes) // 10**6
 
-def group(logs: list[FoundLog]) -> list[Group]:
+
+def group(logs: list[FoundLog], store: Store) -> list[Group]:
     groups = [
         Group([family])
         for family in families_of([log for log in logs if not log.head.is_telemetry])
@@ -37,22 +52,61 @@ def group(logs: list[FoundLog]) -> list[Group]:
     telemetry = [Group(telemetry=[log]) for log in logs if log.head.is_telemetry]
     if not telemetry or len(logs) == 1:
         return groups + telemetry
-    joined = _connected([*groups, *telemetry], _links(groups, telemetry))
+    joined = _connected([*groups, *telemetry], _links(groups, telemetry, store))
     return [member for member in joined if any(log.asked_for for log in member.logs())]
 
 
-def _links(groups: list[Group], telemetry: list[Group]) -> Iterator[tuple[Group, Group]]:
+def _links(
+    groups: list[Group], telemetry: list[Group], store: Store
+) -> Iterator[tuple[Group, Group]]:
     """Files of telemetry are linked only within a folder, since scripted runs reuse their ids."""
-    by_id: dict[str | None, list[Group]] = defaultdict(list)
+    by_id: dict[str | None, dict[FoundLog, Group]] = defaultdict(dict)
     for member in groups:
         for log in member.logs():
-            by_id[log.head.id].append(member)
+            by_id[log.head.id][log] = member
     first: dict[tuple[Path, str], Group] = {}
     for member in telemetry:
         (log,) = member.telemetry
-        for name in names_in_file(log):
+        for name in _names_in(log, store):
             yield member, first.setdefault((log.file.path.parent, name), member)
-            yield from ((member, other) for other in by_id.get(name, ()))
+            yield from ((member, by_id[name][own]) for own in _own_logs(log, [*by_id[name]]))
+
+
+def _names_in(telemetry: FoundLog, store: Store) -> list[str]:
+    key = None if telemetry.file.is_piped else store.key("names", [telemetry.file.path])
+    if (stored := store.get(key)) is None:
+        store.put(key, stored := msgpack.encode(sorted(names_in_file(telemetry))))
+    return msgpack.decode(stored, type=list[str])
+
+
+def _own_logs(telemetry: FoundLog, logs: list[FoundLog]) -> list[FoundLog]:
+    """Of the logs with an id that the telemetry names, those that are about the same run.
+
+    They are the nearest ones, and any that begin with the same bytes, as do the copies that two
+    recordings of one resumed session hold.
+    """
+    if len(logs) < 2:
+        return logs
+    above = set(Path(telemetry.file.absolute).parents)
+    shared = {log: len(above.intersection(Path(log.file.absolute).parents)) for log in logs}
+    nearest = [log for log in logs if shared[log] == max(shared.values())]
+    openings = {log: _opening(log) for log in logs}
+
+    def is_same_run(one: FoundLog, other: FoundLog) -> bool:
+        first, second = sorted((openings[one], openings[other]), key=len)
+        return second.startswith(first)
+
+    formats = {log.format.name: log for log in nearest}
+    is_beside = shared[nearest[0]] == len(above)
+    if not is_beside and not all(is_same_run(log, formats[log.format.name]) for log in nearest):
+        return []
+    return [log for log in logs if any(is_same_run(log, near) for near in nearest)]
+
+
+def _opening(log: FoundLog) -> bytes:
+    with suppress(UnreadableLog), open_log(log.file.path) as file:
+        return file.read(_OPENING_BYTES)
+    return b""
 
 
 def _connected(groups: list[Group], links: Iterable[tuple[Group, Group]]) -> list[Group]:

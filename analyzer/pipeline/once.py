@@ -2,81 +2,81 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 
-from msgspec import Struct
-from msgspec.structs import replace
-
+from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import ended_at
-from turnclock.analyzer.pipeline.group import Group
-from turnclock.analyzer.pipeline.reduce import Profile
-from turnclock.analyzer.readers import agent_name
+from turnclock.analyzer.pipeline.copies import Copies, unpack_fingerprints
+from turnclock.analyzer.pipeline.load import Loaded, Loader
+from turnclock.analyzer.pipeline.record import Source
+
+_Name = tuple[str, str | None]
 
 
-class Entry(Struct, eq=False):
-    """A session, and where to read it again."""
-
-    group: Group
-    index: int
-    profile: Profile
-    taken: set[int] = set()
-
-    @property
-    def identity(self) -> tuple[str, str | None]:
-        return agent_name(self.profile.report), self.profile.report["session"]["id"]
-
-    @property
-    def order(self) -> tuple[str, str, int]:
-        identity = self.profile.report["session"]
-        return identity["startedAt"] or "", identity["path"], self.index
+def count_once(sessions: list[Loaded], loader: Loader, include_copied: bool) -> list[Loaded]:
+    sessions = _without_doubled_exports(_without_doubled_streams(sessions))
+    if include_copied:
+        forks = (s.source for s in sessions if s.record["provenance"]["hadCopies"])
+        return _reloaded(sessions, dict.fromkeys(forks, Copies(are_kept=True)), loader)
+    sessions, copies = _shared_work(sessions)
+    return _reloaded(sessions, copies, loader)
 
 
-def count_once(entries: list[Entry], read_again: Callable[[Entry], Profile] | None) -> list[Entry]:
-    """`read_again` gives a session without its `taken` requests. Without it, copies stay."""
-    entries = _without_doubled_exports(_without_doubled_streams(entries))
-    return _without_copies([*map(replace, entries)], read_again) if read_again else entries
+def _name(record: Record) -> _Name:
+    return record["session"]["agent"], record["session"]["id"]
 
 
-def _without_doubled_streams(entries: list[Entry]) -> list[Entry]:
+def _without_doubled_streams(sessions: list[Loaded]) -> list[Loaded]:
     """Where a session's stream and its saved log are both here, the log says more."""
-    saved = {e.identity for e in entries if not e.profile.is_stream and e.identity[1]}
-    return [e for e in entries if not e.profile.is_stream or e.identity not in saved]
+    streams = {s for s in sessions if s.record["provenance"]["isStream"]}
+    saved = {_name(s.record) for s in sessions if s not in streams and s.record["session"]["id"]}
+    return [s for s in sessions if s not in streams or _name(s.record) not in saved]
 
 
-def _without_doubled_exports(entries: list[Entry]) -> list[Entry]:
+def _without_doubled_exports(sessions: list[Loaded]) -> list[Loaded]:
     """An export names a session by its id, with a number added where ids repeat."""
 
-    def name(entry: Entry) -> tuple[str, str | None]:
-        identity = entry.profile.report["session"]
-        began = (
-            identity["startedAt"] if entry.profile.report["timing"]["wallMs"] is not None else None
-        )
-        return re.sub(r"#\d+$", "", identity["id"] or "session"), began
+    def name(record: Record) -> _Name:
+        began = None if record["timing"]["wallMs"] is None else record["session"]["startedAt"]
+        return re.sub(r"#\d+$", "", record["session"]["id"] or "session"), began
 
-    originals = {name(entry) for entry in entries if not entry.profile.is_export}
-    return [e for e in entries if not e.profile.is_export or name(e) not in originals]
+    exports = {s for s in sessions if s.record["provenance"]["isExport"]}
+    originals = {name(s.record) for s in sessions if exports and s not in exports}
+    return [s for s in sessions if s not in exports or name(s.record) not in originals]
 
 
-def _without_copies(entries: list[Entry], read_again: Callable[[Entry], Profile]) -> list[Entry]:
-    """Shared work belongs to the log that is no fork, or else to the session that ended first."""
-    last_end: dict[tuple[str, str | None], int] = defaultdict(int)
-    for entry in entries:
-        last_end[entry.identity] = max(last_end[entry.identity], ended_at(entry.profile.report))
+def _shared_work(sessions: list[Loaded]) -> tuple[list[Loaded], dict[Source, Copies]]:
+    """The sessions that did work of their own, and the requests in them that others own.
 
-    def claim(entry: Entry) -> tuple[object, ...]:
-        profile, (_, path, index) = entry.profile, entry.order
+    Shared work belongs to the log that is no fork, or else to the session that ended first.
+    """
+    last_end: dict[_Name, int] = defaultdict(int)
+    for record in (session.record for session in sessions):
+        last_end[_name(record)] = max(last_end[_name(record)], ended_at(record))
+
+    def claim(session: Loaded) -> tuple[object, ...]:
+        record, facts = session.record, session.record["provenance"]
         # Of two files of one session, the longer is the later state.
-        return (profile.forked, last_end[entry.identity], -len(profile.fingerprints), path, index)
+        longest_first = -len(facts["fingerprints"])
+        place = record["session"]["path"], session.place
+        return facts["isFork"], last_end[_name(record)], longest_first, place
 
     owned: set[int] = set()
-    kept = []
-    for entry in sorted(entries, key=claim):
-        prints = entry.profile.fingerprints
-        entry.taken = owned.intersection(prints)
+    kept: list[Loaded] = []
+    copies: dict[Source, Copies] = defaultdict(Copies)
+    for session in sorted(sessions, key=claim):
+        prints = unpack_fingerprints(session.record["provenance"]["fingerprints"])
+        taken = owned.intersection(prints)
         owned.update(prints)
-        if entry.taken and entry.taken.issuperset(prints):
+        if taken and taken.issuperset(prints):
             continue
-        if entry.taken:
-            entry.profile = read_again(entry)
-        kept.append(entry)
-    return kept
+        if taken:
+            copies[session.source].taken[session.place] = sorted(taken)
+        kept.append(session)
+    return kept, copies
+
+
+def _reloaded(sessions: list[Loaded], copies: dict[Source, Copies], loader: Loader) -> list[Loaded]:
+    """A session's figures without some of its requests take a further record to show."""
+    sources = [Source(source.group, own) for source, own in copies.items()]
+    again = {(s.source.group, s.place): s for s in loader.load(sources)}
+    return [again.get((s.source.group, s.place), s) for s in sessions]

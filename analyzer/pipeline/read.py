@@ -1,4 +1,4 @@
-"""Step 3: reading each log of a group into sessions."""
+"""Reading each log of a group into sessions."""
 
 from contextlib import suppress
 from typing import cast
@@ -10,7 +10,7 @@ from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.readers import otel
-from turnclock.analyzer.readers.agent import Database, JsonLines, Keep, Observed
+from turnclock.analyzer.readers.agent import Database, JsonLines, Observed
 from turnclock.analyzer.readers.identify import foreign_types
 from turnclock.analyzer.sources.files import BrokenArchive, refuse_endless
 from turnclock.analyzer.sources.otlp import Signal
@@ -22,7 +22,7 @@ _UNKNOWN_TELEMETRY = (
 )
 
 
-class Readings(Struct):
+class Contents(Struct):
     """What a group's files say, before any of it is joined."""
 
     logs: dict[FoundLog, list[Session]] = {}
@@ -31,57 +31,61 @@ class Readings(Struct):
     traced: list[Session] = []
     """The sessions in the traces of other programs."""
     skipped: list[Skipped] = []
+    is_whole: bool = True
+    """Every file gave a session."""
 
 
-def read(logs: list[FoundLog], keep: Keep) -> Readings:
-    readings, telemetry = Readings(), []
+def read(logs: list[FoundLog], whole_text: bool = False) -> Contents:
+    contents, telemetry = Contents(), []
     for log in logs:
         try:
             if log.head.is_telemetry:
-                telemetry.append(_read_lines(log, keep))
+                telemetry.append(_read_lines(log, whole_text))
             else:
-                readings.logs[log] = read_whole(log, keep)
+                contents.logs[log] = read_whole(log, whole_text)
         except UnreadableLog as error:
+            contents.is_whole = False
             if log.file.named or not isinstance(error, NotASession):
-                readings.skipped.append({"path": log.file.label, "reason": str(error)})
-    add_telemetry(readings, telemetry, keep)
-    if not (readings.observed or readings.traced):
+                contents.skipped.append({"path": log.file.label, "reason": str(error)})
+    add_telemetry(contents, telemetry, whole_text)
+    if not (contents.observed or contents.traced):
+        contents.is_whole &= not telemetry
         asked = (lines.log.file.label for lines in telemetry if lines.log.asked_for)
-        readings.skipped += [{"path": label, "reason": _UNKNOWN_TELEMETRY} for label in asked]
-    return readings
+        contents.skipped += [{"path": label, "reason": _UNKNOWN_TELEMETRY} for label in asked]
+    return contents
 
 
-def read_whole(log: FoundLog, keep: Keep) -> list[Session]:
+def read_whole(log: FoundLog, whole_text: bool) -> list[Session]:
     if isinstance(log.format, Database):
-        return _labelled([log.format.read(log.file.path, log.head, keep)], log, [])
-    return _read_lines(log, keep).sessions()
+        return _labelled([log.format.read(log.file.path, log.head, whole_text)], log, [])
+    return _read_lines(log, whole_text).sessions()
 
 
 def names_in_file(log: FoundLog) -> set[str]:
     """The sessions and traces that a file of telemetry is about."""
     with suppress(UnreadableLog):  # Reading it in earnest will say what is wrong.
-        return otel.names_in(_read_lines(log, Keep.FIGURES).signals())
+        return otel.names_in(_read_lines(log, whole_text=False).signals())
     return set()
 
 
-def add_telemetry(readings: Readings, files: list["LineReading"], keep: Keep) -> None:
-    readings.observed, readings.traced = otel.observe(
-        (s for lines in files for s in lines.signals()), keep
+def add_telemetry(contents: Contents, files: list["LogFeed"], whole_text: bool) -> None:
+    contents.observed, contents.traced = otel.observe(
+        (s for lines in files for s in lines.signals()), whole_text
     )
     # A lost line may have belonged to any session.
     damage = [damage for lines in files for damage in lines.intake.damage()]
-    for session in (*readings.traced, *(o.session for o in readings.observed if not o.parent_id)):
+    for session in (*contents.traced, *(o.session for o in contents.observed if not o.parent_id)):
         session.damage += damage
-    for thread in readings.observed if damage else ():
+    for thread in contents.observed if damage else ():
         thread.is_whole = False
 
 
-class LineReading:
+class LogFeed:
     """A reader, and the intake that feeds it a log's lines, at once or as they are written."""
 
-    def __init__(self, log: FoundLog, keep: Keep) -> None:
+    def __init__(self, log: FoundLog, whole_text: bool) -> None:
         known = cast(JsonLines, log.format)
-        self.log, self.reader = log, known.reader(log.file.path, log.head, keep)
+        self.log, self.reader = log, known.reader(log.file.path, log.head, whole_text)
         self.intake = Intake(self.reader, foreign_types(known))
 
     def sessions(self) -> list[Session]:
@@ -90,13 +94,13 @@ class LineReading:
     def signals(self) -> list[Signal]:
         signals = cast(otel.SignalReader, self.reader).signals
         for signal in signals:
-            signal.path = self.log.file.label
+            signal.path = self.log.file.absolute
         return signals
 
 
-def _read_lines(log: FoundLog, keep: Keep) -> LineReading:
+def _read_lines(log: FoundLog, whole_text: bool) -> LogFeed:
     refuse_endless(log.file.path)
-    lines = LineReading(log, keep)
+    lines = LogFeed(log, whole_text)
     try:
         lines.intake.read(log.file.path)
     except BrokenArchive as error:
@@ -113,5 +117,5 @@ def _labelled(sessions: list[Session], log: FoundLog, damage: list[Damage]) -> l
         session.is_stream |= log.format.is_stream
         session.is_subagent = log.head.parent_id is not None
         for thread in session.family():
-            thread.path = log.file.label
+            thread.path = log.file.absolute
     return sessions

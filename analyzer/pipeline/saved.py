@@ -1,16 +1,41 @@
 """Opening what turnclock printed earlier: reports, session lines and the results of live runs."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from turnclock.analyzer.metrics.intervals import length, within
+from turnclock.analyzer.metrics.model_time import requests_of, split
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
-from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport, Skipped
+from turnclock.analyzer.model.report import (
+    NO_COMMANDS,
+    NO_LISTS,
+    ROW_LISTS,
+    SCHEMA_VERSION,
+    Finding,
+    Report,
+    RequestRow,
+    SessionReport,
+    Skipped,
+    ToolEvent,
+    ToolTotals,
+    Wait,
+    threads,
+)
+from turnclock.analyzer.model.selection import Selection
+from turnclock.analyzer.pipeline.filters import Filters
+from turnclock.analyzer.readers import add_agent_facts
 from turnclock.analyzer.sources.files import open_log
 from turnclock.analyzer.sources.records import Intake, opening_records
+
+_BLIND_SPOTS = {
+    "requests": (NO_LISTS, "the saved summary does not list its requests and calls"),
+    "commands": (NO_COMMANDS, "the saved report is from a release that did not name commands"),
+}
 
 
 class _SavedReports:
@@ -39,7 +64,7 @@ class _SavedReports:
                 self.sessions.append(msgspec.convert(session, SessionReport))
 
 
-def open_saved(path: str) -> Report | None:
+def open_saved(path: str, filters: Filters) -> Selection | None:
     """None if the path is not a saved report."""
     file = Path(os.path.expanduser(path))
     if not file.is_file():
@@ -59,4 +84,51 @@ def open_saved(path: str) -> Report | None:
         )
     if not saved.sessions:
         raise TurnclockError(f"{path}: the saved report has no sessions")
-    return report_of(saved.sessions, saved.skipped)
+    for session in saved.sessions:
+        bring_up_to_date(session)
+    chosen, unplaced = filters.choose(saved.sessions)
+    if not chosen:
+        raise TurnclockError(f"{path}: the filters leave none of its sessions")
+    sessions = [saved.sessions[index] for index in chosen]
+    return Selection.of(report_of(sessions, saved.skipped + unplaced))
+
+
+def bring_up_to_date(session: SessionReport) -> None:
+    """Fills in what an earlier release or `--summary` left out, so that no other code must ask."""
+    thread: Any
+    for thread in threads(session):
+        identity, timing = thread["session"], thread["timing"]
+        for lacking, spot in _BLIND_SPOTS.items():
+            if lacking not in thread:
+                thread["blindSpots"].append({"code": spot[0], "figures": [], "message": spot[1]})
+        _fill(identity, telemetry=False, title=None, replayed=False, terminalReason=None)
+        if "agent" not in identity:
+            add_agent_facts(identity, identity["path"])
+        _fill(thread, commands={}, hooks={}, toolKinds={}, turnDurationsMs=[])
+        _fill(thread, **{name: [] for name in ROW_LISTS})
+        _fill(thread["breakdown"], hooksMs=None)
+        _fill(thread["bounds"], inferredTools=[], activeAtLeastMs=timing["activeMs"])
+        _fill(thread["bounds"], activeAtMostMs=None, toolWallAtMostMs=None)
+        _fill_rows(timing["tools"].values(), ToolTotals)
+        _fill_rows(thread["findings"], Finding)
+        _fill_rows(thread["requests"], RequestRow)
+        _fill_rows(thread["toolEvents"], ToolEvent)
+        _fill_rows(thread["waits"], Wait)
+        away = [(w["startedAtMs"], w["endedAtMs"]) for w in thread["waits"] if w["kind"] == "user"]
+        for turn in thread["turns"]:
+            start, ms = turn["startedAtMs"] or 0, turn["durationMs"]
+            active = ms and ms - length(within(away, start, start + ms))
+            precision = {"modelMs": "measured", "toolWallMs": "measured"}
+            _fill(turn, prompt=None, activeMs=active, precision=precision)
+        if "modelTime" not in thread:
+            model = split(requests_of([thread]))
+            _fill(thread, modelTime=model.time, modelTimeBasis=model.basis)
+
+
+def _fill(saved: Any, **defaults: object) -> None:
+    saved |= {name: value for name, value in defaults.items() if name not in saved}
+
+
+def _fill_rows(rows: Iterable[Any], shape: type) -> None:
+    for row in rows:
+        _fill(row, **dict.fromkeys(shape.__annotations__))

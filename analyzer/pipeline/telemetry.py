@@ -4,16 +4,15 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from turnclock.analyzer.metrics.gaps import FAMILY_FIGURES
+from turnclock.analyzer.metrics.blind_spots import FAMILY_FIGURES
 from turnclock.analyzer.metrics.turns import turns_of
+from turnclock.analyzer.model.report import RECORDABLE
 from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.pipeline.overlay import overlay
 from turnclock.analyzer.readers import agent_of, record_command
 from turnclock.analyzer.readers.agent import Observed
 from turnclock.analyzer.readers.observing import time_of
 
-RECORDABLE = ("hidden-retries", "hidden-empty-replies")
-"""The blind spots that telemetry lifts where it covers the whole thread."""
 _PARTIAL = BlindSpot(
     "partial-telemetry", FAMILY_FIGURES, "a part of this session's telemetry was lost or never sent"
 )

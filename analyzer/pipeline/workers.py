@@ -1,4 +1,4 @@
-"""Reducing groups on all cores. The result never depends on the number of cores."""
+"""Reading logs on all cores. The result never depends on the number of cores."""
 
 import gc
 import os
@@ -7,14 +7,16 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 
-from turnclock.analyzer.pipeline.group import Group
-from turnclock.analyzer.pipeline.reduce import Depth, Reduced, reduce
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.pipeline.record import Encoded, Source, encoded
 
 _WORTH_A_POOL_BYTES = 16_000_000
 _BATCH_BYTES = 4_000_000
 _PER_FILE_BYTES = 50_000  # Opening and summarising a file costs about as much as reading this.
-_DEATH = "the process reading it died, perhaps for lack of memory"
+_MOST_WORKERS = 61  # Windows allows no more.
+_DEATH = "a process that was reading logs died, perhaps for lack of memory; try again with -j 1"
 
 
 def all_cores() -> int:
@@ -22,22 +24,11 @@ def all_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def reduce_all(groups: list[Group], depth: Depth, jobs: int) -> Iterator[tuple[Group, Reduced]]:
-    batches = _batches(groups)
-    if min(jobs, len(batches)) < 2 or sum(map(_weight, groups)) < _WORTH_A_POOL_BYTES:
-        for group in groups:
-            yield group, reduce(group, depth)
-        return
-    # A worker that dies takes down the whole pool. The rest is then read by a single worker, so
-    # that the first group to be lost is the one that killed it.
-    lost: list[Group] = []
-    yield from _pooled(batches, depth, jobs, lost)
-    while lost:
-        waiting, lost = lost, []
-        yield from _pooled([[group] for group in waiting], depth, 1, lost)
-        if lost:
-            culprit = lost.pop(0)
-            yield culprit, Reduced([], [{"path": culprit.logs()[0].file.label, "reason": _DEATH}])
+def read_all(sources: list[Source], with_text: bool, jobs: int) -> Iterator[tuple[Source, Encoded]]:
+    batches = _batches(sources)
+    if min(jobs, len(batches)) < 2 or sum(map(_weight, sources)) < _WORTH_A_POOL_BYTES:
+        return ((source, encoded(source, with_text)) for source in sources)
+    return _pooled(batches, with_text, jobs)
 
 
 @contextmanager
@@ -52,51 +43,40 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _weight(group: Group) -> int:
-    return group.size() + _PER_FILE_BYTES
+def _weight(source: Source) -> int:
+    return source.group.size() + _PER_FILE_BYTES
 
 
-def _batches(groups: list[Group]) -> list[list[Group]]:
+def _batches(sources: list[Source]) -> list[list[Source]]:
     """Large files first, so that no worker is left alone with one at the end."""
-    batches: list[list[Group]] = []
+    batches: list[list[Source]] = []
     room = 0
-    for group in sorted(groups, key=_weight, reverse=True):
+    for source in sorted(sources, key=_weight, reverse=True):
         if room <= 0:
             batches.append([])
             room = _BATCH_BYTES
-        batches[-1].append(group)
-        room -= _weight(group)
+        batches[-1].append(source)
+        room -= _weight(source)
     return batches
 
 
 def _pooled(
-    batches: list[list[Group]], depth: Depth, jobs: int, lost: list[Group]
-) -> Iterator[tuple[Group, Reduced]]:
-    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+    batches: list[list[Source]], with_text: bool, jobs: int
+) -> Iterator[tuple[Source, Encoded]]:
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
     # A forked worker has its imports already. Forking is safe only on Linux, with no other thread.
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     context = get_context("fork") if can_fork else get_context("spawn")
-    pool = ProcessPoolExecutor(min(jobs, len(batches), 61), context, _set_up_worker)
-    futures: list[Future[list[Reduced]]] = []
+    pool = ProcessPoolExecutor(min(jobs, len(batches), _MOST_WORKERS), context, _set_up_worker)
     try:
         with _interrupts_held():
-            for batch in batches:
-                futures.append(pool.submit(_reduce_batch, batch, depth))
+            results = pool.map(_read_batch, batches, repeat(with_text))
+        for batch, own in zip(batches, results, strict=True):
+            yield from zip(batch, own, strict=True)
     except BrokenExecutor:
-        pass
-    try:
-        futures.reverse()
-        for batch in batches:
-            try:
-                results = futures.pop().result() if futures else None
-            except BrokenExecutor:
-                results = None
-            if results is None:
-                lost += batch
-            else:
-                yield from zip(batch, results, strict=True)
+        raise TurnclockError(_DEATH) from None
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -127,5 +107,5 @@ def _set_up_worker() -> None:
     gc.disable()
 
 
-def _reduce_batch(batch: list[Group], depth: Depth) -> list[Reduced]:
-    return [reduce(group, depth) for group in batch]
+def _read_batch(batch: list[Source], with_text: bool) -> list[Encoded]:
+    return [encoded(source, with_text) for source in batch]

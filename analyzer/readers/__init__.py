@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport
-from turnclock.analyzer.model.session import Session, Settings
+from turnclock.analyzer.model.report import Identity
+from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.readers import (
     atif,
     claude,
@@ -40,6 +41,7 @@ def formats() -> list[Format]:
     return [known for agent in AGENTS for known in agent.formats]
 
 
+@cache
 def agent_of(format_name: str) -> Agent:
     """The agent that a format's name, an agent's name or an alias stands for."""
     for agent in AGENTS:
@@ -53,28 +55,19 @@ def format_named(name: str) -> Format:
     return next((known for known in own if known.name == name), own[0])
 
 
-def agent_name(report: SessionReport) -> str:
-    return agent_of(report["session"]["format"]).name
-
-
-def project_of(report: SessionReport) -> str | None:
-    """The working folder, or else the project under which the agent filed the log."""
-    identity = report["session"]
+def add_agent_facts(identity: Identity, absolute_path: str) -> None:
+    """Adds what follows from the session's format, so that later steps need not know the agents."""
     patterns = (a.project_in_path for a in AGENTS if a.project_in_path and not identity["cwd"])
-    filed = next(filter(None, (re.search(pattern, identity["path"]) for pattern in patterns)), None)
-    return filed[1] if filed else identity["cwd"] or None
+    filed = next(filter(None, (re.search(pattern, absolute_path) for pattern in patterns)), None)
+    identity["agent"] = agent_of(identity["format"]).name
+    identity["project"] = filed[1] if filed else identity["cwd"] or None
+    identity["recordWith"] = None if identity["telemetry"] else record_command(identity["format"])
 
 
-def settings_of(session: Session) -> Settings:
+def settings_of(identity: Identity) -> Settings:
     """turnclock's own agent and synthetic logs use pi's format, but have none of its settings."""
-    is_ours = session.origin or (session.agent_version or "").startswith("turnclock")
-    return Settings() if is_ours else agent_of(session.format).settings
-
-
-def server_of(tool: str) -> str | None:
-    """The MCP server in a tool's name: `mcp__SERVER__tool`, or Gemini CLI's `mcp_SERVER_tool`."""
-    named = re.match(r"mcp__(.+?)__|mcp_([^_]+)_", tool)
-    return named[1] or named[2] if named else None
+    is_ours = identity["origin"] or (identity["agentVersion"] or "").startswith("turnclock")
+    return Settings() if is_ours else agent_of(identity["format"]).settings
 
 
 def record_command(format_name: str) -> str | None:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from enum import IntEnum
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,14 +13,6 @@ from turnclock.analyzer.sources.records import Consumer
 
 Search = tuple[Path, str]
 """A folder, and a glob pattern for files below it."""
-
-
-class Keep(IntEnum):
-    """How much of the conversation a reader holds on to."""
-
-    FIGURES = 0
-    SUMMARIES = 1
-    TEXT = 2
 
 
 class Head(Struct, frozen=True):
@@ -62,7 +53,7 @@ class JsonLines(_Layout, frozen=True, kw_only=True):
 
     sniff: Callable[[dict[str, Any], Path], Head | None]
     """Claims a file by one record. Raises `NotASession` for one of the agent's side files."""
-    reader: Callable[[Path, Head, Keep], Reader]
+    reader: Callable[[Path, Head, bool], Reader]
     mark: str | None = None
     """A record `type` that every such log has, and no other agent's."""
     is_document: bool = False
@@ -74,7 +65,7 @@ class Database(_Layout, frozen=True, kw_only=True):
 
     heads: Callable[[Path], list[Head]]
     """Claims a file by listing its sessions. The list is empty for another program's database."""
-    read: Callable[[Path, Head, Keep], Session]
+    read: Callable[[Path, Head, bool], Session]
 
 
 Format = JsonLines | Database

@@ -1,15 +1,9 @@
-"""The short pieces of text that reports keep: what was typed, a call's argument, its error."""
+"""The short pieces of text that reports keep: what was typed, and a call's error."""
 
 import re
-import shlex
 
 PROMPT_CHARS = 200
-_ARGUMENT_CHARS = 4000
 _ERROR_CHARS = 400
-_ARGUMENT_KEYS = (
-    *("command", "cmd", "path", "file_path", "filePath", "pattern", "query", "url", "skill"),
-    *("name", "description"),
-)
 _INJECTED = re.compile(
     r"<(system[-_]reminder|ide_\w+|environment_context|user_instructions|session_context"
     r"|hook_context|command-message|local-command-\w+|current_datetime|reminder|turn_aborted"
@@ -56,24 +50,6 @@ def typed_text(text: str) -> str | None:
     bare = (text if is_plain else _WRAPPER.sub(" ", _INJECTED.sub(" ", text))).lstrip()
     bare = _ENVELOPE.sub("", bare, count=1)
     return " ".join(bare[: 20 * PROMPT_CHARS].split())[:PROMPT_CHARS] or None
-
-
-def main_argument(args: object, is_launch: bool) -> str | None:
-    """A subagent's launch goes by its description."""
-    if isinstance(args, dict):
-        keys = ("description", *_ARGUMENT_KEYS) if is_launch else _ARGUMENT_KEYS
-        args = next((args[key] for key in keys if args.get(key)), None)
-    if isinstance(args, list):
-        args = " ".join(map(str, args))
-    return args[:_ARGUMENT_CHARS] if isinstance(args, str) else None
-
-
-def shell_line(args: object) -> str:
-    if isinstance(args, dict):
-        args = args.get("command") or args.get("cmd")
-    if isinstance(args, list):
-        return shlex.join(map(str, args))
-    return args if isinstance(args, str) else ""
 
 
 def error_text(result: str) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.agent import Head, Keep, Reader
+from turnclock.analyzer.readers.agent import Head, Reader
 
 
 class Joined:
@@ -13,14 +13,14 @@ class Joined:
 
     def __init__(
         self,
-        reader: Callable[[Path, Head, Keep], Reader],
+        reader: Callable[[Path, Head, bool], Reader],
         opens: Callable[[Any], str | None],
         path: Path,
         head: Head,
-        keep: Keep,
+        whole_text: bool,
     ) -> None:
-        self.reader, self.opens, self.arguments = reader, opens, (path, head, keep)
-        self.current = reader(path, head, keep)
+        self.reader, self.opens, self.arguments = reader, opens, (path, head, whole_text)
+        self.current = reader(path, head, whole_text)
         self.by_id: dict[str, Reader] = {}
 
     @property

@@ -15,7 +15,7 @@ from turnclock.analyzer.model.session import (
     ToolCall,
     Usage,
 )
-from turnclock.analyzer.readers.agent import Keep, Observed, Tools
+from turnclock.analyzer.readers.agent import Observed, Tools
 from turnclock.analyzer.readers.providers import classify
 from turnclock.analyzer.readers.thread import Thread, fail
 from turnclock.analyzer.sources.otlp import Signal
@@ -66,7 +66,7 @@ class ObservedThread(Thread):
     """Builds a thread from telemetry, whose parts come in no fixed order and hold no text."""
 
     def __init__(self, format_name: str, tools: Tools, thread_id: str, first: Signal) -> None:
-        super().__init__(format_name, tools, Keep.FIGURES)
+        super().__init__(format_name, tools, whole_text=False)
         self.session.id, self.session.path, self.session.has_telemetry = thread_id, first.path, True
         self.observed = Observed(self.session)
         self.prompt = Prompt(first.line, None)  # It stands in until `finish` knows the turns.

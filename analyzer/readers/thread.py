@@ -18,15 +18,14 @@ from turnclock.analyzer.model.session import (
     ToolCall,
     Usage,
 )
-from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.excerpts import (
     error_text,
     is_notice,
-    main_argument,
-    shell_line,
     typed_text,
 )
 from turnclock.analyzer.readers.providers import classify, is_interrupt
+from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.effort import effort_of
 from turnclock.analyzer.sources.shell import command_names, only_reads
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -48,9 +47,10 @@ _ENDING_CHARS = 300
 class Thread:
     """Builds one `Session` in log order."""
 
-    def __init__(self, format_name: str, tools: Tools, keep: Keep) -> None:
+    def __init__(self, format_name: str, tools: Tools, whole_text: bool) -> None:
+        """With `whole_text`, the session keeps the replies and the results."""
         self.session = Session(format_name)
-        self.tools, self.keep = tools, keep
+        self.tools, self.whole_text = tools, whole_text
         self.asked: dict[ToolCall, list[Question]] = {}
         """The questions of each call that has no answer so far."""
         self.prompt: Prompt | None = None
@@ -98,7 +98,7 @@ class Thread:
     def add_text(self, request: Request, text: str | None) -> None:
         if text and not text.isspace():
             request.has_text = True
-            if self.keep is Keep.TEXT:
+            if self.whole_text:
                 request.texts += (text,)
 
     def add_call(
@@ -106,7 +106,7 @@ class Thread:
     ) -> ToolCall:
         """`args` is JSON, or the plain text that some tools take."""
         call = ToolCall(line, self.prompt or self.add_prompt(line, None))
-        call.id, call.name, call.args_digest = call_id, name or "unknown", xxh3_64_intdigest(args)
+        call.id, call.name, call.args = call_id, name or "unknown", args
         tools = self.tools
         if name in tools.questions:
             call.kind = "question"
@@ -120,14 +120,10 @@ class Thread:
         call.is_shell = name in tools.shells
         call.effort = "file" if name in tools.files else "quick" if call.reads_only else None
         call.usual_limit_ms = _LONGEST_FETCH_MS if name in tools.fetching else None
-        if args and (self.keep or call.is_shell):
+        if args and call.is_shell:
             parsed = loose_json(args)
-            if call.is_shell:
-                name_command(call, shell_line(parsed))
-                limit_call(call, parsed, tools)
-            if self.keep:
-                call.argument = main_argument(parsed, call.kind == "subagent")
-                call.args = parsed if self.keep is Keep.TEXT else None
+            name_command(call, shell_line(parsed))
+            limit_call(call, parsed, tools)
         if request:
             request.calls.append(call)
         self.session.calls.append(call)
@@ -140,9 +136,9 @@ class Thread:
         call.output_chars, call.result_digest = len(text), digest(text)
         if call.is_shell and _TIMED_OUT.search(text[:_ENDING_CHARS] + text[-_ENDING_CHARS:]):
             self.ran_into_timeout(call)
-        if is_error and self.keep:
+        if is_error:
             call.error = error_text(text)
-        if self.keep is Keep.TEXT:
+        if self.whole_text:
             call.result = text
 
     def ran_into_timeout(self, call: ToolCall) -> None:

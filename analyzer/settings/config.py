@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.sources.files import invisible_fault, read_text
 from turnclock.analyzer.verdicts.coverage import Allowed
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from turnclock.analyzer.metrics.cost import Rates
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.pipeline.prices import Prices, Rates
+from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.settings.userfiles import Written, validated
 from turnclock.analyzer.verdicts.budgets import Budget
 from turnclock.analyzer.verdicts.coverage import Allowed

@@ -1,12 +1,13 @@
 """The files below the paths that a user named."""
 
+import atexit
 import os
 import shutil
 import stat
 import sys
-import tempfile
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -26,20 +27,25 @@ class FoundFile(Struct, frozen=True):
     """The user gave this very file, so anything wrong with it is worth saying."""
     size: int = 0
     changed_ns: int = 0
-    """The time of its last change."""
+    """The time of its last change. Copying a file counts as one, and so does setting its date."""
     problem: str | None = None
+    is_piped: bool = False
+
+    @property
+    def absolute(self) -> str:
+        return label_of(os.path.abspath(self.path))
 
 
-def label_of(path: Path) -> str:
+def label_of(path: Path | str) -> str:
     return os.fsencode(path).decode("utf-8", "replace")
 
 
 class Walker:
     """Visits each file and folder once, however many links lead to it."""
 
-    def __init__(self, cleanup: ExitStack, unsearched: Iterable[str] = ()) -> None:
+    def __init__(self, unsearched: Iterable[str] = ()) -> None:
         """`unsearched` has the names of further folders to stay out of."""
-        self._cleanup, self._unsearched = cleanup, _NEVER_SEARCHED.union(unsearched)
+        self._unsearched = _NEVER_SEARCHED.union(unsearched)
         self._visited: set[object] = set()
         # With `report . > out.jsonl`, the shell has just made an empty file that looks like a log.
         with suppress(OSError):
@@ -69,9 +75,8 @@ class Walker:
                     names = sorted(set(os.listdir(path)) - self._unsearched, reverse=True)
                     stack += [path / name for name in names]
                 elif stat.S_ISREG(status.st_mode):
-                    yield FoundFile(
-                        path, label_of(path), is_named, status.st_size, status.st_mtime_ns
-                    )
+                    changed = max(status.st_mtime_ns, status.st_ctime_ns)
+                    yield FoundFile(path, label_of(path), is_named, status.st_size, changed)
                 elif is_named and stat.S_ISFIFO(status.st_mode):
                     with path.open("rb") as pipe:
                         yield self._spool(pipe, label_of(path))
@@ -99,11 +104,14 @@ class Walker:
         return self._spool(sys.stdin.buffer, STDIN)
 
     def _spool(self, pipe: IO[bytes], label: str) -> FoundFile:
-        """A pipe can be read only once and a log is opened twice, so it is copied to a file."""
-        path = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / "piped"
+        """A pipe can be read only once, so it is copied to a file that lasts until the exit."""
+        import tempfile
+
+        path = Path(tempfile.mkdtemp()) / "piped"
+        atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
         with path.open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
-        return FoundFile(path, label, True, path.stat().st_size)
+        return FoundFile(path, label, True, path.stat().st_size, time.time_ns(), is_piped=True)
 
 
 def _identity(path: Path, status: os.stat_result) -> object:

@@ -1,6 +1,7 @@
 """What to blame for a breach."""
 
-from turnclock.analyzer.metrics.catalog import Figure, Item
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.items import Item, worst
 from turnclock.analyzer.model.report import SessionReport
 
 _ROLES = {"count": "first over it", "ms": "slowest", "usd": "dearest"}
@@ -14,12 +15,11 @@ def blame(report: SessionReport, figure: Figure, limit: float) -> tuple[Item | N
             None,
             f"; {waited / wall:.0%} of it was waiting for the user, which active-time leaves out",
         )
-    unit, items = figure.metric.unit, list(figure.metric.items(report, figure.tool))
+    unit, items = figure.metric.unit, figure.metric.items(report, figure.tool)
     if unit == "count":
         culprit = items[min(int(limit), len(items) - 1)] if items else None
     else:
-        sized = (item for item in items if item.size is not None)
-        culprit = max(sized, key=lambda item: (item.sure, item.size or 0), default=None)
+        culprit = worst(items)
     words = (
         f"; {_ROLES.get(unit, 'largest')}: {culprit.name}, line {culprit.line}" if culprit else ""
     )

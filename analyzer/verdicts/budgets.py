@@ -5,7 +5,8 @@ from functools import partial
 
 from msgspec import Struct
 
-from turnclock.analyzer.metrics.catalog import Figure, Item
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.items import Item
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport

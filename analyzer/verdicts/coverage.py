@@ -14,13 +14,12 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import (
     MISREAD,
     MISSING_START,
+    RECORDABLE,
     SessionReport,
     Skipped,
     lost_lines,
     threads,
 )
-from turnclock.analyzer.pipeline.telemetry import RECORDABLE
-from turnclock.analyzer.readers import record_command
 from turnclock.analyzer.verdicts.pooling import split_statistic
 from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.analyzer.wording.suggest import unknown_name
@@ -128,7 +127,7 @@ def partly_read(report: SessionReport, figure: Figure | None = None) -> Iterator
 
 def hidden(report: SessionReport, figure: Figure) -> Iterator[Gap]:
     for spot in figure.blind_spots(report):
-        command = recording_of(report) if spot["code"] in RECORDABLE else None
+        command = report["session"]["recordWith"] if spot["code"] in RECORDABLE else None
         yield Gap("blind-spot", spot["message"], spot["code"], command)
 
 
@@ -139,7 +138,7 @@ def cut_short(report: SessionReport, figure: Figure) -> Iterator[Gap]:
     ending = report["session"]["ending"]
     # With telemetry, the failure that ended a run is itself among the failures that were counted.
     is_counted = (
-        ending == "error" and report["session"].get("telemetry") and figure.metric.counts_failures
+        ending == "error" and report["session"]["telemetry"] and figure.metric.counts_failures
     )
     if ending in _BAD_ENDINGS and not is_counted:
         yield Gap(ending, _BAD_ENDINGS[ending])
@@ -155,14 +154,9 @@ def unknown(report: SessionReport, figure: Figure) -> Gap:
 
 
 def only_upper_bounds(report: SessionReport) -> Gap:
-    command = recording_of(report)
+    command = report["session"]["recordWith"]
     advice = f"; `{command}` times them" if command else ""
     cause = "the log gives only an upper bound for these spans"
-    if (report["bounds"].get("activeAtMostMs") or 0) > (report["timing"]["activeMs"] or 0):
+    if (report["bounds"]["activeAtMostMs"] or 0) > (report["timing"]["activeMs"] or 0):
         cause = "the log does not show how much of this time was a wait for a person"
     return Gap("upper-bound", cause + advice, "", command)
-
-
-def recording_of(report: SessionReport) -> str | None:
-    identity = report["session"]
-    return None if identity.get("telemetry") else record_command(identity["format"])

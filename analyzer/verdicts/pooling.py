@@ -4,8 +4,9 @@ import re
 
 from msgspec import Struct
 
-from turnclock.analyzer.metrics.catalog import METRICS, Figure, Item
+from turnclock.analyzer.metrics.catalog import METRICS, Figure
 from turnclock.analyzer.metrics.intervals import percentile
+from turnclock.analyzer.metrics.items import Item, worst
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.wording.units import counted
@@ -62,19 +63,22 @@ def pool(statistic: str, parts: list[tuple[SessionReport, Figure]]) -> Pooled:
         rate = round(part / whole, 12) if whole else 0 if known and noun == "call" else None
         return Pooled(rate, rate, rate, f"{part:.0f} of {counted(whole, noun)}")
     share = float(statistic[1:]) / 100
+    items: list[Item] = []
     if name in _PER_ITEM:
-        items = [
-            i for report, f in parts for i in f.metric.items(report, f.tool) if i.size is not None
-        ]
-        values = [(item.size or 0, item.least, item.most) for item in items]
-        worst = max(items, key=lambda item: (item.sure, item.size or 0), default=None)
+        items = [i for r, f in parts for i in f.metric.items(r, f.tool) if i.size is not None]
+        values = [item.size or 0 for item in items]
+        least, most = [item.least for item in items], [item.most for item in items]
     else:
-        values = [
-            (v, f.at_least(report), f.at_most(report))
-            for report, f in parts
-            if (v := f.read(report)) is not None
-        ]
-        worst = None
-    value, least, most = (percentile([row[side] for row in values], share) for side in range(3))
+        shown = [(report, f) for report, f in parts if f.read(report) is not None]
+        values = [f.read(report) or 0 for report, f in shown]
+        least = [f.at_least(report) for report, f in shown]
+        most = [f.at_most(report) for report, f in shown]
     basis = f"over {counted(len(values), _PER_ITEM.get(name, 'session'))}"
-    return Pooled(value, least, most, basis, name not in _PER_ITEM, worst)
+    return Pooled(
+        percentile(values, share),
+        percentile(least, share),
+        percentile(most, share),
+        basis,
+        name not in _PER_ITEM,
+        worst(items),
+    )

@@ -23,4 +23,4 @@ def cause(failure: Failure | None, status: int | None) -> str:
 
 
 def cause_of(row: RequestRow) -> str:
-    return cause(row.get("failure"), row.get("status"))
+    return cause(row["failure"], row["status"])

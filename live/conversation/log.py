@@ -9,7 +9,7 @@ from typing import Any
 
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.analyzer.readers.excerpts import shell_line
+from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.analyzer.sources.shell import command_name
 from turnclock.live.conversation.messages import (

@@ -184,7 +184,7 @@ async def _http(spec: HttpSpec, scene: Scene) -> None:
 
 
 async def _reply(spec: Content, scene: Scene) -> None:
-    replies = scene.replayed.transcripts[0].answers
+    replies = scene.replayed.answers
     lacks = [_lack(spec, reply, scene.box.values) for reply in replies]
     if not replies:
         raise Failed("there was no reply")
@@ -195,10 +195,10 @@ async def _reply(spec: Content, scene: Scene) -> None:
 async def _asked(spec: AskedSpec, scene: Scene) -> None:
     # Our own tool fails only if its arguments are wrong, and then nobody was asked.
     ours = scene.box.cell.arm.command is None
-    calls = (call for thread in scene.replayed.transcripts for call in thread.calls)
-    questions = [q for call in calls if not (ours and call.is_error) for q in call.questions]
+    asked = (q for thread in scene.replayed.session.family() for q in thread.questions)
+    questions = [q.question for q in asked if not (ours and q.call.is_error)]
     if spec.matches:
-        texts = [*questions, *scene.replayed.transcripts[0].answers]
+        texts = [*questions, *scene.replayed.answers]
         questions = [
             t for t in texts if not _lack(Content(matches=spec.matches), t, scene.box.values)
         ]

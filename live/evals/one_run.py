@@ -13,7 +13,7 @@ import orjson
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import EvalRun
 from turnclock.analyzer.pipeline.eval_runs import forget_length
-from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.readers.thread import left_recording
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.live.agent.run import run_agent

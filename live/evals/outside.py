@@ -11,8 +11,7 @@ import orjson
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.pipeline.discover import discover, log_walker
 from turnclock.analyzer.pipeline.families import Family, families_of
-from turnclock.analyzer.pipeline.reduce import Depth
-from turnclock.analyzer.pipeline.run import Query, collect
+from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.readers.agent import JsonLines, Launch
 from turnclock.analyzer.readers.identify import starts_like_a_log
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
@@ -116,15 +115,13 @@ async def run_outside(
 
 def _holds_a_session(telemetry: Path) -> bool:
     with suppress(TurnclockError):
-        return len(collect([telemetry], Query(Depth(rows=False))).extras) == 1
+        return len(profile([telemetry], Query()).report["sessions"]) == 1
     return False
 
 
 def _files(box: Sandbox) -> dict[Path, tuple[int, int]]:
-    with ExitStack() as cleanup:
-        walker = log_walker(cleanup)
-        tops = (box.home, box.root / "tmp", box.workspace, box.own_log.parent)
-        files = [file for top in tops for file in walker.below(top) if not file.problem]
+    walker, tops = log_walker(), (box.home, box.root / "tmp", box.workspace, box.own_log.parent)
+    files = [file for top in tops for file in walker.below(top) if not file.problem]
     return {file.path: (file.size, file.changed_ns) for file in files}
 
 
@@ -134,9 +131,7 @@ def _new_logs(box: Sandbox, known: dict[Path, tuple[int, int]], stdout: Path) ->
     A saved log says more than a stream, and a log in the workspace may be the agent's work.
     """
     written = [path for path, state in _files(box).items() if known.get(path) != state]
-    with ExitStack() as cleanup:
-        logs = discover([*filter(starts_like_a_log, written), stdout], None, cleanup).logs
-        families = families_of(logs)
+    families = families_of(discover([*filter(starts_like_a_log, written), stdout]).logs)
 
     def rank(found: Family) -> tuple[bool, ...]:
         path = found.log.file.path

@@ -8,7 +8,7 @@ import msgspec
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import EvalRun
-from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.live.agent.settings import RunEnd
 from turnclock.live.evals import kept
 from turnclock.live.evals.isolation import Sandbox, free_port
@@ -70,7 +70,7 @@ async def _judge(run: Run, result: Result, log: Path, prices: Prices) -> None:
 
 
 def _omits_text(log: Path) -> bool:
-    return replay(log, "", Path(), RunEnd(), Prices()).transcripts[0].omits_text
+    return replay(log, "", Path(), RunEnd(), Prices()).session.omits_text
 
 
 def _needs_workspace(run: Run) -> bool:

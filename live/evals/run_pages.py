@@ -1,11 +1,10 @@
 """An eval's runs on its page: their list, and each run with what went wrong in it."""
 
-from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.output.views.document import Document, Linked, Note, Notes, Table
 from turnclock.analyzer.output.views.listing import listing
 from turnclock.analyzer.output.views.session import Show, session_view
-from turnclock.analyzer.readers.excerpts import main_argument
+from turnclock.live.runs.result import with_arguments
 from turnclock.live.runs.shapes import Result
 
 
@@ -28,9 +27,7 @@ def as_run(run: Result) -> SessionReport:
 
 def linked_run(run: Result) -> Linked:
     def load() -> Document:
-        extras = Extras.bare(run)
-        extras.arguments = [main_argument(call["input"], False) for call in run["toolCalls"]]
-        document = session_view(run, extras, Show(everything=True))
+        document = session_view(with_arguments(run), Show(everything=True))
         failed = [
             Note(c["reason"], "bad", c["name"], c.get("detail", ""))
             for c in run["checks"]

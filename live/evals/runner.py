@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.live.agent.anthropic_client import AnthropicClient
 from turnclock.live.agent.settings import AgentSettings
 from turnclock.live.agent.tools.mcp_servers import left_out

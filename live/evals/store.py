@@ -11,6 +11,7 @@ from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.output.atomic import write_atomically
 from turnclock.analyzer.output.render.data import indented
 from turnclock.analyzer.pipeline.eval_runs import EVAL_LOG, EVAL_PLAN, EVAL_RESULT, plan_of
+from turnclock.analyzer.pipeline.saved import bring_up_to_date
 from turnclock.live.evals.plan import Run
 from turnclock.live.evals.snapshot import digest_of
 from turnclock.live.runs.shapes import Result
@@ -57,6 +58,7 @@ class Store:
             msgspec.convert(result, Result)
         except (OSError, ValueError, msgspec.ValidationError):
             return None
+        bring_up_to_date(result)
         return result if self.log_of(run).exists() else None
 
     def log_of(self, run: Run) -> Path:

@@ -111,5 +111,5 @@ def _median(values: list[int | None]) -> float | None:
 def _compare(base: str, new: str, results: list[Result], terms: Terms) -> Comparison:
     cases = [{r["case"] for r in results if r["arm"] == arm} for arm in (base, new)]
     shared = [result for result in results if result["case"] in cases[0] & cases[1]]
-    sides = (Side(arm, [r for r in shared if r["arm"] == arm]) for arm in (base, new))
+    sides = (Side.of(arm, [r for r in shared if r["arm"] == arm]) for arm in (base, new))
     return compare(next(sides), next(sides), terms)

@@ -67,7 +67,7 @@ def eval_view(result: EvalResult, everything: bool) -> Document:
     for comparison in result["comparisons"]:
         base, new = comparison["base"]["name"], comparison["new"]["name"]
         sides = [
-            Side(arm, [as_run(r) for r in runs if r["arm"] == arm])
+            Side.of(arm, [as_run(r) for r in runs if r["arm"] == arm])
             for arm in (base, new)
             if everything
         ]

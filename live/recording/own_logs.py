@@ -1,10 +1,8 @@
-"""Finding the logs that an agent wrote during a recording, and copying them beside its
-telemetry.
-"""
+"""Copying the logs that an agent wrote during a recording beside its telemetry."""
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from turnclock.analyzer.pipeline.discover import discover, log_walker
 from turnclock.analyzer.pipeline.families import Family, families_of
 from turnclock.analyzer.pipeline.read import read, read_whole
 from turnclock.analyzer.readers import agent_of
-from turnclock.analyzer.readers.agent import Agent, Keep, Launch
+from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.identify import is_named_like_a_log
 
 _COARSE_CLOCK_SECONDS = 2  # Some file systems keep times only to this.
@@ -21,16 +19,11 @@ _COARSE_CLOCK_SECONDS = 2  # Some file systems keep times only to this.
 
 def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) -> int:
     """Returns how many sessions' logs were copied. `began` is the recording's start, in seconds."""
-    with ExitStack() as cleanup:
-        telemetry = discover([out], None, cleanup).logs
-        observed = read(telemetry, Keep.FIGURES).observed
-        agents = {agent_of(thread.session.format) for thread in observed} | (
-            {agent} if agent else set()
-        )
-        written = [
-            path for known in agents for path in _written_since(known, launch, began, cleanup)
-        ]
-        families = families_of(discover(written, None, cleanup).logs)
+    observed = read(discover([out]).logs).observed
+    agents = {agent_of(thread.session.format) for thread in observed}
+    agents.update([agent] if agent else [])
+    written = [path for known in agents for path in _written_since(known, launch, began)]
+    families = families_of(discover(written).logs)
     ids = {thread.session.id for thread in observed}
     by_time = agent is not None and agent.telemetry is None
     own = [f for f in families if f.log.head.id in ids or (by_time and _ran_here(f, launch, began))]
@@ -41,9 +34,7 @@ def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) 
     return len(own)
 
 
-def _written_since(
-    agent: Agent, launch: Launch, began: float, cleanup: ExitStack
-) -> Iterator[Path]:
+def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]:
     tops = [
         folder for home in agent.homes for folder in home.folders(launch.home, launch.environment)
     ]
@@ -51,7 +42,7 @@ def _written_since(
     tops += [
         launch.folder / value for option, value in pairwise(words) if option in agent.log_options
     ]
-    walker = log_walker(cleanup)
+    walker = log_walker()
     for file in (file for top in tops for file in walker.below(top)):
         if file.changed_ns / 1e9 >= began - _COARSE_CLOCK_SECONDS and is_named_like_a_log(
             file.path
@@ -64,7 +55,7 @@ def _ran_here(family: Family, launch: Launch, began: float) -> bool:
     start.
     """
     with suppress(UnreadableLog):
-        session = read_whole(family.log, Keep.FIGURES)[-1]
+        session = read_whole(family.log, whole_text=False)[-1]
         is_here = session.cwd is None or Path(session.cwd).resolve() == launch.folder.resolve()
         return is_here and any((prompt.at or 0) >= began * 1000 for prompt in session.prompts)
     return False

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import cast
 
-from turnclock.analyzer.model.report import SessionReport
-from turnclock.analyzer.output.redact import REDACTED, redact
+from turnclock.analyzer.model.report import REDACTED, SessionReport
+from turnclock.analyzer.output.redact import redact
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.live.runs.shapes import Result
 

@@ -1,15 +1,19 @@
 """The result of a live run: its log replayed, with the conversation's text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from turnclock.analyzer.model.extras import CallText, Extras, Transcript
-from turnclock.analyzer.model.report import RequestRow, SessionReport
-from turnclock.analyzer.pipeline.prices import Prices
-from turnclock.analyzer.pipeline.reduce import Depth
-from turnclock.analyzer.pipeline.run import Query, collect
+from turnclock.analyzer.metrics.turns import turns_of
+from turnclock.analyzer.model.report import ARGUMENT, RequestRow, SessionReport
+from turnclock.analyzer.model.session import Session, ToolCall
+from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.output.render.data import plain_data
+from turnclock.analyzer.pipeline.price_list import Prices
+from turnclock.analyzer.pipeline.run import conversation
+from turnclock.analyzer.sources.arguments import main_argument
+from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.agent.settings import RunEnd
 from turnclock.live.runs.shapes import Result, ResultText
 
@@ -26,27 +30,28 @@ _ENDING_ERRORS = {
 @dataclass(slots=True)
 class Replayed:
     result: Result
-    extras: Extras
+    session: Session
+    """It has the whole text of the conversation."""
 
     @property
-    def transcripts(self) -> list[Transcript]:
-        """The main thread's transcript, and then those of its subagents."""
-        return [thread.transcript for thread in self.extras.family() if thread.transcript]
+    def answers(self) -> list[str]:
+        """The reply that closed each turn, without the remarks made on the way."""
+        return ["\n".join(t.requests[-1].texts) for t in turns_of(self.session) if t.answered]
 
     def count_calls(self, tool: str, text: str) -> int:
         """The calls of a tool, in any thread, that have this text in an argument."""
-        calls = (call for thread in self.transcripts for call in thread.calls)
-        named = (call for call in calls if call.name.lower() == tool.lower())
-        return sum(any(text in string for string in ("", *_strings(call.args))) for call in named)
+        calls = (call for thread in self.session.family() for call in thread.calls)
+        inputs = (_input(call) for call in calls if call.name.lower() == tool.lower())
+        return sum(any(text in string for string in ("", *_strings(own))) for own in inputs)
 
     @property
     def provider_was_down(self) -> bool:
-        return any(row.get("failure") in _OUTAGES for row in self._last_request)
+        return any(row["failure"] in _OUTAGES for row in self._last_request)
 
     @property
     def access_was_denied(self) -> bool:
         rows = self._last_request
-        return any(r.get("failure") == "auth" or r.get("status") in _WRONG_ADDRESS for r in rows)
+        return any(r["failure"] == "auth" or r["status"] in _WRONG_ADDRESS for r in rows)
 
     @property
     def is_lost(self) -> bool:
@@ -54,30 +59,39 @@ class Replayed:
         return self.provider_was_down or self.access_was_denied
 
     @property
-    def _last_request(self) -> list[RequestRow]:
+    def _last_request(self) -> Sequence[RequestRow]:
         return [] if self.result["timedOut"] else self.result["requests"][-1:]
 
 
 def replay(log: Path, label: str, workspace: Path, ending: RunEnd, prices: Prices) -> Replayed:
-    collected = collect([log], Query(Depth(transcript=True), prices=prices))
-    report, extras = collected.report["sessions"][-1], collected.extras[-1]
+    report, session = conversation(log, prices)
     report["session"]["path"] = label
-    transcript = extras.transcript or Transcript([], [], [])
     error = ending.error or _error(report)
-    results = [_result_text(call) for call in transcript.calls if call.finished]
+    results = [_result_text(call) for call in session.calls if call.finished]
     result = {
-        **report,
+        **plain_data(report),
         "success": report["session"]["answered"] and error is None,
         "error": error,
         "timedOut": ending.timed_out,
-        "textSegments": transcript.said,
-        "toolCalls": [{"id": c.id, "name": c.name, "input": c.args} for c in transcript.calls],
+        "textSegments": [t for r in session.requests if r.stop != "error" for t in r.texts],
+        "toolCalls": [{"id": c.id, "name": c.name, "input": _input(c)} for c in session.calls],
         "toolResults": results,
         "firstToolError": next((text for text in results if text["isError"]), None),
         "log": label,
         "workspace": str(workspace),
     }
-    return Replayed(cast(Result, result), extras)
+    return Replayed(cast(Result, result), session)
+
+
+def with_arguments(result: Result) -> Result:
+    """A copy whose page can show each call's main argument whole."""
+    arguments = [main_argument(call["input"], False) for call in result["toolCalls"]]
+    calls = Table.of(result["toolEvents"]).with_columns(**{ARGUMENT: arguments.copy})
+    return {**result, "toolEvents": calls}
+
+
+def _input(call: ToolCall) -> object:
+    return loose_json(call.args) if call.args else None
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -94,7 +108,7 @@ def _error(report: SessionReport) -> str | None:
     return stated or _ENDING_ERRORS.get(ending)
 
 
-def _result_text(call: CallText) -> ResultText:
+def _result_text(call: ToolCall) -> ResultText:
     return {
         "toolUseId": call.id,
         "toolName": call.name,

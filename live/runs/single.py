@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.pipeline.prices import Prices
+from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.live.agent.run import run_agent
 from turnclock.live.agent.settings import TIMEOUT_MS, AgentSettings, RunEnd, Task
 from turnclock.live.agent.tools.ask import Asker

@@ -11,7 +11,8 @@ CASES = sorted((ROOT / "tests" / "cases").glob("*/*/case.json"))
 
 def found_at(document, path):
     for step in path.split("."):
-        document = len(document) if step == "#" else document[int(step) if step.isdigit() else step]
+        key = int(step) if isinstance(document, list) and step != "#" else step
+        document = len(document) if step == "#" else document[key]
     return document
 
 

@@ -23,10 +23,11 @@ from tests.builders import (
     spawn,
     write,
 )
+from turnclock.analyzer.model.report import blank_question
 from turnclock.analyzer.output.render import data
 from turnclock.analyzer.output.render.text import text
 from turnclock.analyzer.output.views.session import Show, session_view
-from turnclock.analyzer.pipeline.run import Query, collect
+from turnclock.analyzer.pipeline.run import Query, profile
 
 DAY_MS = 86_400_000
 
@@ -100,8 +101,8 @@ def test_a_fork_says_how_much_it_left_out(cli):
 
 def test_colour_is_for_terminals_without_no_color(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    collected = collect([BAKERY], Query())
-    document = session_view(collected.report["sessions"][0], collected.extras[0], Show())
+    selection = profile([BAKERY], Query())
+    document = session_view(selection.with_text(0), Show())
     assert "\x1b[" in text(document, terminal=True) and "\x1b" not in text(document, terminal=False)
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b" not in text(document, terminal=True)
@@ -129,8 +130,13 @@ def test_a_summary_leaves_out_the_lists_and_changes_no_figure():
         return {key: value for key, value in session.items() if key not in lists} | {
             "subagents": below,
             "session": session["session"] | {"title": None},
+            "questions": [
+                blank_question(len(asked["options"]), asked["answer"])
+                for asked in session["questions"]
+            ],
         }
 
+    assert any(session["questions"] for session in brief["sessions"])
     assert brief == full | {"sessions": [without_lists(session) for session in full["sessions"]]}
 
 

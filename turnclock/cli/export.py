@@ -12,31 +12,20 @@ from turnclock.cli.streams import emit, say
 NAME = "export"
 
 
+@options.with_shared_options
 def command(
+    reading: options.Reading,
     paths: options.Paths,
     to: Annotated[Literal["perfetto", "otlp", "parquet", "csv"], typer.Option(help="The format.")],
     out: Annotated[
         Path,
         typer.Option(metavar="DEST", help="A file, or - for stdout. For tables, a folder."),
     ],
-    last: options.Last = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    agent: options.Agents = None,
-    project: options.Projects = None,
-    model: options.Models = None,
-    forced: options.From = None,
     include_copied: options.IncludeCopied = False,
-    redact: options.Redact = False,
-    config: options.ConfigFile = None,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
 ) -> None:
     """Hand the data to other tools."""
     from turnclock.analyzer.output.atomic import check_writable, write_atomically
     from turnclock.analyzer.output.export import otlp, perfetto
-    from turnclock.analyzer.pipeline.filters import Filters
-    from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.outputs import refuse_to_overwrite_log
     from turnclock.cli.reading import query_for, read, warn
@@ -47,11 +36,9 @@ def command(
     elif not piped:
         check_writable(out)
         refuse_to_overwrite_log(out, exporting=True)
-    filters = Filters.typed(since, until, agent, project, model, last)
-    query = query_for(
-        load_config(config), Depth(include_copied=include_copied), forced, jobs, filters, no_cache
-    )
-    report = read(paths, query, redact).report
+    config = load_config(reading.config)
+    query = query_for(reading, config, with_text=True, include_copied=include_copied)
+    report = read(paths, query, reading.redact).report
     warn(report)
     sessions = report["sessions"]
     if as_tables:

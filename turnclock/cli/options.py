@@ -1,13 +1,18 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from turnclock.analyzer.output.render import OutputFormat
 
-SAMPLE = "bakery.jsonl"
+SAMPLE_LOG = Path(__file__).parent.parent / "samples" / "bakery.jsonl"
+SAMPLE_SCRIPT = SAMPLE_LOG.with_suffix(".yaml")
+_WHEN = "A date, or a span back from now such as 7d."
 
 Paths = Annotated[
     list[str], typer.Argument(metavar="PATH...", help="Logs or folders of logs; - is stdin.")
@@ -34,10 +39,6 @@ From = Annotated[
     str | None,
     typer.Option("--from", metavar="FORMAT", help="Overrule detection of the log format."),
 ]
-Jobs = Annotated[
-    int | None,
-    typer.Option("-j", "--jobs", min=1, metavar="N", help="Processes. [default: all cores]"),
-]
 IncludeCopied = Annotated[
     bool, typer.Option("--include-copied", help="Keep history that a fork or resume copied.")
 ]
@@ -59,21 +60,6 @@ Yes = Annotated[
 ]
 Port = Annotated[
     int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. [default: a free one]")
-]
-_WHEN = "A date, or a span back from now such as 7d."
-Last = Annotated[bool, typer.Option("--last", help="Only the newest session.")]
-Since = Annotated[str | None, typer.Option("--since", metavar="WHEN", help=_WHEN)]
-Until = Annotated[str | None, typer.Option("--until", metavar="WHEN", help=_WHEN)]
-Agents = Annotated[
-    list[str] | None,
-    typer.Option("--agent", metavar="NAME", help="An agent, such as claude-code or codex."),
-]
-Projects = Annotated[
-    list[str] | None,
-    typer.Option("--project", metavar="TEXT", help="Part of the working folder's path."),
-]
-Models = Annotated[
-    list[str] | None, typer.Option("--model", metavar="TEXT", help="Part of a model's name.")
 ]
 FailOn = Annotated[
     list[str] | None,
@@ -99,8 +85,43 @@ Allow = Annotated[
 ]
 
 
-def sample(name: str) -> Path:
-    """A wheel carries the samples inside the package; a checkout has them at its root."""
-    package = Path(__file__).parent.parent
-    places = (package / "samples", package.parent / "sample_sessions", package.parent / "examples")
-    return next((place / name for place in places if (place / name).exists()), places[0] / name)
+class Reading(NamedTuple):
+    """Which sessions a command reads, and how. `with_shared_options` makes each field an option."""
+
+    last: Annotated[bool, typer.Option("--last", help="Only the newest session.")] = False
+    since: Annotated[str | None, typer.Option("--since", metavar="WHEN", help=_WHEN)] = None
+    until: Annotated[str | None, typer.Option("--until", metavar="WHEN", help=_WHEN)] = None
+    agents: Annotated[
+        list[str] | None,
+        typer.Option("--agent", metavar="NAME", help="An agent, such as claude-code or codex."),
+    ] = None
+    projects: Annotated[
+        list[str] | None,
+        typer.Option("--project", metavar="TEXT", help="Part of the working folder's path."),
+    ] = None
+    models: Annotated[
+        list[str] | None, typer.Option("--model", metavar="TEXT", help="Part of a model's name.")
+    ] = None
+    forced: From = None
+    redact: Redact = False
+    config: ConfigFile = None
+    jobs: Annotated[
+        int | None,
+        typer.Option("-j", "--jobs", min=1, metavar="N", help="Processes. [default: all cores]"),
+    ] = None
+    no_cache: NoCache = False
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the fields of `Reading` in the place of the command's parameter `reading`."""
+    own = [p for p in signature(command).parameters.values() if p.name != "reading"]
+
+    @wraps(command)
+    def wrapper(**values: Any) -> None:
+        reading = Reading(*(values.pop(name) for name in Reading._fields))
+        command(**values, reading=reading)
+
+    parameters = [*own, *signature(Reading).parameters.values()]
+    wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

@@ -31,10 +31,6 @@ class Outputs:
             check_writable(path)
             refuse_to_overwrite_log(path)
 
-    @property
-    def draws(self) -> bool:
-        return bool(self.formats & {"text", "markdown", "html"})
-
     def write(self, shown: Presentation, stream: TextIO | None = None) -> None:
         self.write_files(shown)
         self.print(shown, stream or sys.stdout)

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,36 +11,34 @@ from typing import Any
 from msgspec.structs import replace
 from platformdirs import user_cache_path
 
-from turnclock.analyzer.model.report import Report, threads
-from turnclock.analyzer.output.redact import REDACTED, redact_collected
+from turnclock.analyzer.model.report import REDACTED, Report, threads
+from turnclock.analyzer.model.selection import Selection
+from turnclock.analyzer.output.redact import redacted
 from turnclock.analyzer.pipeline.discover import Paths
 from turnclock.analyzer.pipeline.filters import Filters
-from turnclock.analyzer.pipeline.reduce import Depth
-from turnclock.analyzer.pipeline.run import Collected, Query, collect
+from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.pipeline.workers import all_cores
 from turnclock.analyzer.readers import format_named
 from turnclock.analyzer.settings.config import Config
+from turnclock.cli.options import Reading
 from turnclock.cli.streams import say
 
 _QUIET_SECONDS = 0.7
 _MOST_WARNINGS = 10
 
 
-def query_for(
-    config: Config,
-    depth: Depth,
-    forced: str | None,
-    jobs: int | None,
-    filters: Filters | None = None,
-    no_cache: bool = False,
-) -> Query:
+def query_for(reading: Reading, config: Config, ids: Iterable[str] = (), **more: Any) -> Query:
+    """`more` has further fields of the query."""
+    filters = Filters.typed(
+        reading.since, reading.until, reading.agents, reading.projects, reading.models
+    )
     return Query(
-        depth,
-        forced=format_named(forced) if forced else None,
-        filters=filters or Filters(),
-        prices=config.prices,
-        jobs=jobs or all_cores(),
-        cache_folder=None if no_cache else _cache_folder(),
+        replace(filters, last=reading.last, ids=tuple(ids)),
+        config.prices,
+        forced=format_named(reading.forced) if reading.forced else None,
+        jobs=reading.jobs or all_cores(),
+        cache_folder=None if reading.no_cache else _cache_folder(),
+        **more,
     )
 
 
@@ -50,19 +48,18 @@ def _cache_folder() -> Path:
     return user_cache_path("turnclock", appauthor=False)
 
 
-def read(paths: Paths, query: Query, redacted: bool) -> Collected:
-    with progress_bar() as progress:
-        collected = collect(paths, replace(query, progress=progress))
-    if redacted:
-        redact_collected(collected)
-    return collected
+def read(paths: Paths, query: Query, redact: bool) -> Selection:
+    with _progress_bar() as progress:
+        query = replace(query, progress=progress, with_text=query.with_text and not redact)
+        selection = profile(paths, query)
+    return redacted(selection) if redact else selection
 
 
-def described(filters: Filters, redacted: bool) -> str:
+def described(filters: Filters, redact: bool) -> str:
     """A project is part of a path, so `--redact` hides it."""
-    return (
-        replace(filters, projects=(REDACTED,)) if redacted and filters.projects else filters
-    ).describe()
+    if redact and filters.projects:
+        filters = replace(filters, projects=(REDACTED,))
+    return filters.describe()
 
 
 def warn(report: Report) -> None:
@@ -82,7 +79,7 @@ def warn(report: Report) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
     """Appears only on a terminal, and only once the work has taken a while."""
     began = time.monotonic()
     with ExitStack() as stack:

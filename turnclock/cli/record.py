@@ -12,7 +12,7 @@ from turnclock.cli import options
 from turnclock.cli.streams import say
 
 if TYPE_CHECKING:
-    from turnclock.analyzer.pipeline.run import Collected
+    from turnclock.analyzer.model.selection import Selection
     from turnclock.analyzer.verdicts.shapes import CheckResult
     from turnclock.cli.outputs import Outputs
 
@@ -84,12 +84,12 @@ def command(
     from turnclock.cli.reading import read
 
     try:
-        collected = read([out], Query(prices=settings.prices).with_depth(samples=True), redact)
+        selection = read([out], Query(prices=settings.prices, with_text=True), redact)
     except TurnclockError:
         say(f"turnclock: nothing was recorded: {recording.likely_cause()}")
         raise typer.Exit(recording.exit_code or EXIT_CODES["inconclusive"]) from None
-    result = check(collected.report, budgets, allowed) if budgets else None
-    _show(collected, result, outputs)
+    result = check(selection.report, budgets, allowed) if budgets else None
+    _show(selection, result, outputs)
     say(
         f"recording: {out}"
         + (" (its copy of the agent's log holds the conversation)" if recording.logs else "")
@@ -111,17 +111,17 @@ def _warm_up() -> None:
     gc.freeze()  # Otherwise the exit would spend a tenth of a second walking all these modules.
 
 
-def _show(collected: "Collected", result: "CheckResult | None", outputs: "Outputs") -> None:
+def _show(selection: "Selection", result: "CheckResult | None", outputs: "Outputs") -> None:
     from turnclock.analyzer.output.render import Presentation
     from turnclock.analyzer.output.views.check import check_outcomes, with_check
     from turnclock.analyzer.output.views.report import report_view
     from turnclock.analyzer.output.views.session import Show
 
-    report = collected.report
+    report = selection.report
     shown = Presentation(
         report,
         report["sessions"],
-        lambda page: with_check(report_view(collected, None, Show(everything=page)), result),
+        lambda page: with_check(report_view(selection, None, Show(everything=page)), result),
         lambda: check_outcomes(result) if result else [],
     )
     outputs.write_files(shown)

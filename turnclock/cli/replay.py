@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from msgspec.structs import replace
 
 from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
 from turnclock.cli import options
@@ -44,9 +43,7 @@ def command(
     from turnclock.analyzer.output.render.plain import plain
     from turnclock.analyzer.output.render.waterfall import totals, waterfall
     from turnclock.analyzer.output.views.session import about
-    from turnclock.analyzer.pipeline.filters import Filters
     from turnclock.analyzer.pipeline.follow import Follower
-    from turnclock.analyzer.pipeline.reduce import Depth
     from turnclock.analyzer.settings.config import Config
     from turnclock.analyzer.sources.files import is_compressed
     from turnclock.cli.reading import query_for, read, warn
@@ -54,9 +51,8 @@ def command(
 
     targets = Targets.typed([path])
     ids = (*targets.ids, *filter(None, [session_id]))
-    query = query_for(
-        Config(), Depth(include_copied=include_copied), forced, None, Filters(ids=ids), no_cache
-    )
+    reading = options.Reading(forced=forced, no_cache=no_cache)
+    query = query_for(reading, Config(), ids, include_copied=include_copied)
     if follow:
         if not Path(path).is_file() or is_compressed(Path(path)):
             raise TurnclockError(f"{path}: --follow needs a file that exists and is not compressed")
@@ -66,15 +62,14 @@ def command(
         except UnreadableLog as error:
             raise TurnclockError(f"{path}: {error}") from error
         return
-    is_folder = Path(path).is_dir() or bool(ids)
-    query = replace(query.with_depth(rows=not is_folder), rows_if_alone=True, request_costs=False)
-    report = read(targets.paths_or_usual_folders(), query, redact).report
-    if is_folder and len(report["sessions"]) > 1:
+    selection = read(targets.paths_or_usual_folders(), query, redact)
+    report = selection.report
+    if (ids or Path(path).is_dir()) and len(report["sessions"]) > 1:
         raise TurnclockError(
             f"{path} holds {len(report['sessions'])} sessions; name one log, or add an id"
         )
     warn(report)
-    for session in report["sessions"]:
+    for session in map(selection.with_text, range(len(report["sessions"]))):
         _show(
             [
                 Text(plain(about(session)), "dim"),
@@ -110,7 +105,7 @@ def _show(lines: list["Text"]) -> bool:
 
 def _follow(follower: "Follower", redacted: bool) -> None:
     from turnclock.analyzer.metrics.changes import ChangeTracker
-    from turnclock.analyzer.output.redact import redact_rows
+    from turnclock.analyzer.output.redact import redacted_calls, redacted_requests
     from turnclock.analyzer.output.render.waterfall import GrowingWaterfall, heading, totals
 
     followed: dict[int, tuple[ChangeTracker, GrowingWaterfall]] = {}
@@ -126,7 +121,9 @@ def _follow(follower: "Follower", redacted: bool) -> None:
             tracker, rows = followed.setdefault(index, (ChangeTracker(), GrowingWaterfall()))
             changes = tracker.changes(session)
             for thread in changes.threads if redacted else ():
-                redact_rows(thread.requests.values(), thread.calls.values())
+                requests, calls = thread.requests, thread.calls
+                requests.update(zip(requests, redacted_requests([*requests.values()]), strict=True))
+                calls.update(zip(calls, redacted_calls([*calls.values()]), strict=True))
             if lines := rows.rows(changes, _width()):
                 lines.append(totals(changes.timing, changes.bounds))
                 lines[-1].truncate(_width() - 1)

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from turnclock.live.runs.single import SingleRun
 
 NAME = "run"
-_SAMPLE_SCRIPT = "bakery.yaml"
 
 
 def command(
@@ -107,7 +106,7 @@ def command(
         raise TurnclockError("--interactive needs a terminal; use --answer instead")
     if log and Path(log).resolve() in (file.resolve() for file in outputs.files):
         raise TurnclockError(f"{log}: is named both as the log and with -o")
-    script = script or (options.sample(_SAMPLE_SCRIPT) if sample else None)
+    script = script or (options.SAMPLE_SCRIPT if sample else None)
     played = load_script(script, pace) if script else None
     recorded = played.recording.prompts if played and played.recording else []
     if prompt is None and not recorded:
@@ -158,17 +157,18 @@ def _conclude(run: "SingleRun", replayed: "Replayed", outputs: "Outputs", redact
     from turnclock.analyzer.output.views.session import Show, session_view
     from turnclock.live.runs.redact import redacted
     from turnclock.live.runs.rerun import departure_text
+    from turnclock.live.runs.result import with_arguments
 
     result = replayed.result
     if redact:
-        (result,), replayed.extras.arguments = redacted([result]), []
+        (result,) = redacted([result])
     elif result["success"]:
         for line in result["textSegments"][-1].splitlines():
             say(f"> {line}")
     if run.log_label is None:
         say(f"log: {run.log}")
     shown = Presentation(
-        result, [result], lambda page: session_view(result, replayed.extras, Show(everything=page))
+        result, [result], lambda page: session_view(with_arguments(result), Show(everything=page))
     )
     outputs.write(shown, sys.stderr if run.log_label else sys.stdout)
     if left := result.get("leftRecording"):

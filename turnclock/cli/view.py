@@ -5,7 +5,6 @@ import threading
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
@@ -14,7 +13,9 @@ from turnclock.cli.streams import emit, say, wait_for_stop
 NAME = "view"
 
 
+@options.with_shared_options
 def command(
+    reading: options.Reading,
     paths: Annotated[
         list[str] | None,
         typer.Argument(
@@ -24,29 +25,16 @@ def command(
     ] = None,
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
     port: options.Port = 0,
-    last: options.Last = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    agent: options.Agents = None,
-    project: options.Projects = None,
-    model: options.Models = None,
-    forced: options.From = None,
     include_copied: options.IncludeCopied = False,
-    redact: options.Redact = False,
-    config: options.ConfigFile = None,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
 ) -> None:
     """Browse a whole history in a browser, as it grows."""
     import webbrowser
 
-    from turnclock.analyzer.output.redact import redact_collected
+    from turnclock.analyzer.output.redact import redacted
     from turnclock.analyzer.output.views.document import Document
     from turnclock.analyzer.output.views.overview import overview_view
     from turnclock.analyzer.pipeline.discover import stamp_of
-    from turnclock.analyzer.pipeline.filters import Filters
-    from turnclock.analyzer.pipeline.reduce import Depth
-    from turnclock.analyzer.pipeline.run import collect
+    from turnclock.analyzer.pipeline.run import profile
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.reading import described, query_for
     from turnclock.cli.targets import Targets
@@ -58,29 +46,27 @@ def command(
     for path in (os.path.expanduser(path) for path in logs):
         if not os.path.isfile(path) and not os.path.isdir(path):
             raise TurnclockError(f"{path}: view needs a file or a folder that it can read again")
-    filters = replace(
-        Filters.typed(since, until, agent, project, model, last), ids=tuple(targets.ids)
-    )
     query = query_for(
-        load_config(config), Depth(False, True, include_copied), forced, jobs, filters, no_cache
+        reading,
+        load_config(reading.config),
+        targets.ids,
+        include_copied=include_copied,
+        expects_logs_in_each_path=bool(targets.paths),
     )
-    query = replace(query, expects_logs_in_each_path=bool(targets.paths))
 
     def read() -> Document:
         try:
-            collected = collect(logs, query)
+            selection = profile(logs, query)
         except TurnclockError:
-            if redact:  # The message names paths.
+            if reading.redact:  # The message names paths.
                 raise TurnclockError("no session could be read") from None
             raise
-        if redact:
-            redact_collected(collected)
-        return overview_view(collected, None, everything=True)
+        return overview_view(
+            redacted(selection) if reading.redact else selection, None, everything=True
+        )
 
-    viewer, listening = (
-        Viewer(read, lambda: stamp_of(logs), described(filters, redact)),
-        listen(port),
-    )
+    viewer = Viewer(read, lambda: stamp_of(logs), described(query.filters, reading.redact))
+    listening = listen(port)
     url = f"{url_of(listening)}/?token={viewer.token}"
 
     def announce() -> None:

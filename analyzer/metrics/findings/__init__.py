@@ -1,66 +1,85 @@
 """Findings: what to change, and what that would have saved.
 
-A rule is a function from `Evidence` to findings, listed in `RULES`. Messages hold no
-conversation text, because they are posted in public.
+A finding has two functions, which `_RULES` lists under its code. One finds its facts in a session,
+for the record. The other words them, for the report. Messages hold no conversation text, because
+they are posted in public.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
 
 from turnclock.analyzer.metrics.findings import calls, failures, replies, tokens
-from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
+from turnclock.analyzer.metrics.findings.evidence import Evidence, Found, Words
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union
-from turnclock.analyzer.model.extras import Extras, SpanRef
+from turnclock.analyzer.model.record import FindingFacts, Record
 from turnclock.analyzer.model.report import Finding, SessionReport, ended_at, started_at, threads
-from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.model.session import Request, Session, Settings
 
-RULES: tuple[Callable[[Evidence], Iterator[Found]], ...] = (
-    failures.failed_requests,
-    failures.empty_stops,
-    failures.output_limit,
-    failures.unfinished_calls,
-    tokens.bloat,
-    tokens.lost_cache,
-    calls.repeats,
-    calls.round_trips,
-    calls.slow_commands,
-    calls.permission_waits,
-    replies.slow_requests,
-    replies.heavy_reasoning,
-)
-
-
-def findings(evidence: Evidence) -> list[Found]:
-    return [found for rule in RULES for found in rule(evidence)]
+_RULES: dict[str, tuple[Callable[[Evidence], Iterator[Found]], Callable[..., Words]]] = {
+    "failed-requests": (failures.failed_requests, failures.word_failed_requests),
+    "empty-stop": (failures.empty_stops, failures.word_empty_stops),
+    "output-limit": (failures.output_limit, failures.word_output_limit),
+    "unfinished-call": (failures.unfinished_calls, failures.word_unfinished_calls),
+    "context-bloat": (tokens.bloat, tokens.word_bloat),
+    "lost-cache": (tokens.lost_cache, tokens.word_lost_cache),
+    "repeated-call": (calls.repeats, calls.word_repeats),
+    "round-trips": (calls.round_trips, calls.word_round_trips),
+    "slow-command": (calls.slow_commands, calls.word_slow_commands),
+    "permission-wait": (calls.permission_waits, calls.word_permission_waits),
+    "slow-request": (replies.slow_requests, replies.word_slow_requests),
+    "heavy-reasoning": (replies.heavy_reasoning, replies.word_heavy_reasoning),
+}
 
 
-def span_numbers(session: Session, found: list[Found]) -> list[list[SpanRef]]:
-    """A page leads only to the case that a finding names, so the others are not kept."""
-    lists: tuple[tuple[Literal["request", "call"], list[Any]], ...] = (
-        ("request", session.requests),
-        ("call", session.calls),
-    )
+def findings(evidence: Evidence) -> list[FindingFacts]:
     return [
-        [(kind, spans.index(f.spans[0]) + 1) for kind, spans in lists if f.spans[0] in spans]
-        for f in found
+        _facts(code, found, evidence.session)
+        for code, (find, _) in _RULES.items()
+        for found in find(evidence)
     ]
 
 
-def limit_to_critical_path(parent: Session, subagents: list[SessionReport]) -> None:
+def worded(facts: FindingFacts, settings: Settings, saves_usd: float | None) -> Finding:
+    _, word = _RULES[facts["code"]]
+    message, remedy = word(facts, settings, **facts["details"])
+    return {
+        "code": facts["code"],
+        "message": message,
+        "remedy": remedy,
+        "ms": facts["ms"],
+        "tokens": facts["tokens"],
+        "line": facts["line"],
+        "request": facts["request"],
+        "call": facts["call"],
+        "savesMs": facts["savesMs"],
+        "savesUsd": saves_usd,
+    }
+
+
+def _facts(code: str, found: Found, session: Session) -> FindingFacts:
+    case = found.case
+    return {
+        "code": code,
+        "ms": found.ms,
+        "tokens": found.tokens,
+        "line": case.line,
+        "request": session.requests.index(case) + 1 if isinstance(case, Request) else None,
+        "call": session.calls.index(case) + 1 if case in session.calls else None,
+        "savesMs": found.saves_ms,
+        "details": found.details,
+        "savedTokens": found.saves.by_model,
+    }
+
+
+def limit_to_critical_path(parent: Session, subagents: list[Record]) -> None:
     """A faster subagent saves only the time in which its parent waited for nothing else."""
-    spans = [(started_at(report) or 0, ended_at(report)) for report in subagents]
-    for index, report in enumerate(subagents):
-        timed = [f for thread in threads(report) for f in thread["findings"] if f.get("savesMs")]
-        if timed:
-            own = [*parent.requests, *(call for call in parent.calls if call.kind != "subagent")]
-            busy, end = (
-                union(intervals_of(own) + spans[:index] + spans[index + 1 :]),
-                spans[index][1],
-            )
-            for finding in timed:
-                finding["savesMs"] = length(
-                    subtract([(end - (finding["savesMs"] or 0), end)], busy)
-                )
+    spans = [(started_at(record) or 0, ended_at(record)) for record in subagents]
+    own = intervals_of([*parent.requests, *(c for c in parent.calls if c.kind != "subagent")])
+    for index, record in enumerate(subagents):
+        timed = [f for thread in threads(record) for f in thread["findings"] if f["savesMs"]]
+        busy = union(own + spans[:index] + spans[index + 1 :]) if timed else []
+        _, end = spans[index]
+        for finding in timed:
+            finding["savesMs"] = length(subtract([(end - (finding["savesMs"] or 0), end)], busy))
 
 
 def share_saved(finding: Finding, session: SessionReport) -> float:
@@ -68,17 +87,8 @@ def share_saved(finding: Finding, session: SessionReport) -> float:
 
     Tokens stand in for money where that is unknown.
     """
-    totals, usd, ms = session["withSubagents"], finding.get("savesUsd"), finding.get("savesMs") or 0
+    totals, ms = session["withSubagents"], finding["savesMs"] or 0
     of_time = ms / max(1, ms, session["timing"]["activeMs"] or 0)
     if totals["costUsd"]:
-        return max(of_time, (usd or 0) / totals["costUsd"])
+        return max(of_time, (finding["savesUsd"] or 0) / totals["costUsd"])
     return max(of_time, (finding["tokens"] or 0) / (totals["totalTokens"] or 1))
-
-
-def rank(session: SessionReport, extras: Extras) -> None:
-    """Puts each thread's most valuable findings first. It needs their savings in dollars."""
-    for thread, its in zip(threads(session), extras.family(), strict=True):
-        if len(found := thread["findings"]) > 1:
-            order = sorted(range(len(found)), key=lambda index: -share_saved(found[index], session))
-            thread["findings"] = [found[index] for index in order]
-            its.finding_spans = [its.finding_spans[index] for index in order]

@@ -1,6 +1,7 @@
 """What the rules look at, and what they return."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -14,10 +15,11 @@ from turnclock.analyzer.metrics.intervals import (
     union,
 )
 from turnclock.analyzer.metrics.model_time import Split
-from turnclock.analyzer.model.report import Finding
-from turnclock.analyzer.model.session import Request, Session, Settings, Span, ToolCall
+from turnclock.analyzer.model.session import Request, Session, Span, ToolCall
 
 UNCACHED, OUTPUT, READ, WRITTEN, FOR_AN_HOUR = range(5)
+Words = tuple[str, str]
+"""A finding's message and its remedy."""
 
 
 class Evidence(Struct):
@@ -26,10 +28,6 @@ class Evidence(Struct):
     segments: list[Segment]
     split: Split
     active_ms: int
-    settings: Settings
-
-    def number(self, request: Request) -> int:
-        return self.session.requests.index(request) + 1
 
     def sooner(self, cuts: Mapping[Span, float]) -> int | None:
         """How much sooner the thread would end if each span were shorter by so many ms.
@@ -93,27 +91,14 @@ class Tokens(Struct):
 
 
 class Found(Struct):
-    code: str
-    spans: Sequence[Request | ToolCall]
-    """What it is about. The case that the message names comes first."""
-    message: str
-    remedy: str
+    case: Request | ToolCall
+    """The worst or the first case, which the message names."""
+    details: dict[str, Any]
+    """The further arguments of the function that words the finding."""
     ms: int | None = None
     tokens: int | None = None
     saves_ms: int | None = None
     saves: Tokens = field(default_factory=Tokens)
-
-    def row(self) -> Finding:
-        return {
-            "code": self.code,
-            "message": self.message,
-            "remedy": self.remedy,
-            "ms": self.ms,
-            "tokens": self.tokens,
-            "line": self.spans[0].line,
-            "savesMs": self.saves_ms,
-            "savesUsd": None,
-        }
 
 
 def and_more(items: int) -> str:

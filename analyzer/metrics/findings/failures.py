@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
+from turnclock.analyzer.metrics.blind_spots import lost_results
 from turnclock.analyzer.metrics.findings.evidence import (
     Evidence,
     Found,
     Tokens,
+    Words,
     and_more,
     spent,
     whole,
     with_setting,
 )
-from turnclock.analyzer.metrics.gaps import lost_results
 from turnclock.analyzer.metrics.turns import backoff
+from turnclock.analyzer.model.record import FindingFacts
 from turnclock.analyzer.model.session import Failure, Settings
 from turnclock.analyzer.wording.units import counted, duration
 
@@ -25,20 +27,26 @@ def failed_requests(evidence: Evidence) -> Iterator[Found]:
     retries = evidence.work.retries
     waited = sum(backoff(*pair) or 0 for pair in retries.items())
     worst = max(failed, key=lambda request: request.duration or 0)
-    cost = "" if ms is None else f", costing {duration(ms)}"
-    cost += f" and {duration(waited)} of backoff" if ms is not None and waited else ""
     # A failure that ended its turn did not make the run any longer.
     saved = evidence.sooner(whole(retries))
     yield Found(
-        "failed-requests",
-        [worst, *failed],
-        f"{counted(len(failed), 'request')} failed{cost}",
-        _remedy(worst.failure, evidence.settings),
+        worst,
+        {"count": len(failed), "backoff_ms": waited, "failure": worst.failure},
         None if ms is None else ms + waited,
         tokens,
         None if saved is None else saved + waited,
         Tokens.of(retries),
     )
+
+
+def word_failed_requests(
+    found: FindingFacts, settings: Settings, count: int, backoff_ms: int, failure: Failure | None
+) -> Words:
+    message = f"{counted(count, 'request')} failed"
+    if found["ms"] is not None:
+        message += f", costing {duration(found['ms'] - backoff_ms)}"
+        message += f" and {duration(backoff_ms)} of backoff" if backoff_ms else ""
+    return message, _remedy(failure, settings)
 
 
 def _remedy(failure: Failure | None, settings: Settings) -> str:
@@ -60,44 +68,54 @@ def _remedy(failure: Failure | None, settings: Settings) -> str:
 
 def empty_stops(evidence: Evidence) -> Iterator[Found]:
     if empty := [r for r in evidence.session.requests if not r.calls and r.is_empty_stop]:
-        message = f"request {evidence.number(empty[0])} stopped with no text and no tool call"
-        remedy = "Have the agent treat an empty reply as a failure and ask again."
-        message += and_more(len(empty))
-        # Asking again makes the run right, not shorter.
-        yield Found("empty-stop", empty, message, remedy, *spent(empty))
+        # Asking again makes the run right, not shorter, so there is no saving.
+        yield Found(empty[0], {"count": len(empty)}, *spent(empty))
+
+
+def word_empty_stops(found: FindingFacts, settings: Settings, count: int) -> Words:
+    return (
+        f"request {found['request']} stopped with no text and no tool call{and_more(count)}",
+        "Have the agent treat an empty reply as a failure and ask again.",
+    )
 
 
 def output_limit(evidence: Evidence) -> Iterator[Found]:
     requests = evidence.session.requests
     if cut := [request for request in requests if request.stop == "length"]:
-        message = f"request {evidence.number(cut[0])} was cut by the output limit"
-        setting = evidence.settings.output_limit
-        limit = f"the output limit ({setting})" if setting else "the output limit"
         last = {request.prompt: request for request in requests}
         redone = [r for r in cut if not r.has_text and last[r.prompt] is not r]
-        yield Found(
-            "output-limit",
-            cut,
-            message + and_more(len(cut)),
-            f"Raise {limit}, or ask for the work in smaller pieces.",
-            *spent(cut),
-            evidence.sooner(whole(redone)),
-            Tokens.of(redone),
-        )
+        saved = evidence.sooner(whole(redone))
+        yield Found(cut[0], {"count": len(cut)}, *spent(cut), saved, Tokens.of(redone))
+
+
+def word_output_limit(found: FindingFacts, settings: Settings, count: int) -> Words:
+    setting = f" ({settings.output_limit})" if settings.output_limit else ""
+    return (
+        f"request {found['request']} was cut by the output limit{and_more(count)}",
+        f"Raise the output limit{setting}, or ask for the work in smaller pieces.",
+    )
 
 
 def unfinished_calls(evidence: Evidence) -> Iterator[Found]:
     session = evidence.session
     # A result may be among the lines that could not be read.
     lost_after = max((damage.line or 0 for damage in session.damage), default=0)
-    lost = set(lost_results(session))
-    calls = [c for c in session.calls if not c.finished and c.kind != "question" and c not in lost]
-    if not (calls := [call for call in calls if call.line > lost_after]):
-        return
-    if calls[0].prompt is session.prompts[-1]:
-        message = f"the log ends during a call to {calls[0].name}"
-        remedy = "If the agent is no longer running, check whether that call hung."
-    else:
-        message = f"a call to {calls[0].name} never finished"
-        remedy = "The agent was stopped during it. If the call hung, give the tool a timeout."
-    yield Found("unfinished-call", calls, message + and_more(len(calls)), remedy)
+    calls = [c for c in session.calls if not c.finished and c.kind != "question"]
+    lost = set(lost_results(session) if calls else ())
+    if calls := [call for call in calls if call.line > lost_after and call not in lost]:
+        ends_log = calls[0].prompt is session.prompts[-1]
+        yield Found(calls[0], {"count": len(calls), "tool": calls[0].name, "ends_log": ends_log})
+
+
+def word_unfinished_calls(
+    found: FindingFacts, settings: Settings, count: int, tool: str, ends_log: bool
+) -> Words:
+    if ends_log:
+        return (
+            f"the log ends during a call to {tool}{and_more(count)}",
+            "If the agent is no longer running, check whether that call hung.",
+        )
+    return (
+        f"a call to {tool} never finished{and_more(count)}",
+        "The agent was stopped during it. If the call hung, give the tool a timeout.",
+    )

@@ -7,10 +7,12 @@ from turnclock.analyzer.metrics.findings.evidence import (
     Evidence,
     Found,
     Tokens,
+    Words,
     and_more,
     with_setting,
 )
-from turnclock.analyzer.model.session import Span
+from turnclock.analyzer.model.record import FindingFacts
+from turnclock.analyzer.model.session import Settings, Span
 from turnclock.analyzer.wording.units import amount, duration
 
 _SLOW_FACTOR = 4
@@ -40,30 +42,37 @@ def slow_requests(evidence: Evidence) -> Iterator[Found]:
     }
     if slow:
         worst = max(slow, key=slow.__getitem__)
-        took, output = worst.duration or 0, worst.usage and worst.usage.output
-        message = (
-            f"request {evidence.number(worst)} took {duration(took)} for {amount(output or 0)} "
-            f"output tokens, where ≈{duration(took - slow[worst])} is usual{and_more(len(slow))}"
-        )
-        remedy = "It queued at the provider. Try another time of day, or another provider."
-        if any(spot.code == "hidden-retries" for spot in evidence.session.blind_spots):
-            remedy = (
-                "It was a hidden retry or a queue at the provider; turnclock record shows which."
-            )
+        details = {
+            "count": len(slow),
+            "took_ms": worst.duration,
+            "usual_ms": (worst.duration or 0) - slow[worst],
+            "output": worst.usage and worst.usage.output,
+            "hides_retries": any(s.code == "hidden-retries" for s in evidence.session.blind_spots),
+        }
         cuts: dict[Span, float] = {request: float(ms) for request, ms in slow.items()}
-        yield Found(
-            "slow-request",
-            [worst, *slow],
-            message,
-            remedy,
-            sum(slow.values()),
-            None,
-            evidence.sooner(cuts),
-        )
+        yield Found(worst, details, sum(slow.values()), None, evidence.sooner(cuts))
+
+
+def word_slow_requests(
+    found: FindingFacts,
+    settings: Settings,
+    count: int,
+    took_ms: int,
+    usual_ms: int,
+    output: int,
+    hides_retries: bool,
+) -> Words:
+    return (
+        f"request {found['request']} took {duration(took_ms)} for {amount(output)} output tokens, "
+        f"where ≈{duration(usual_ms)} is usual{and_more(count)}",
+        "It was a hidden retry or a queue at the provider; turnclock record shows which."
+        if hides_retries
+        else "It queued at the provider. Try another time of day, or another provider.",
+    )
 
 
 def heavy_reasoning(evidence: Evidence) -> Iterator[Found]:
-    requests, parts = evidence.session.requests, evidence.split.parts
+    requests, split = evidence.session.requests, evidence.split
     counts = {
         index: (usage.reasoning, usage.output)
         for index, request in enumerate(requests)
@@ -73,10 +82,11 @@ def heavy_reasoning(evidence: Evidence) -> Iterator[Found]:
     if tokens < _HEAVY_TOKENS:
         return
     output = sum([request.usage.output or 0 for request in requests if request.usage])
+    writing = dict(zip(split.indexes, split.writing, strict=True))
     times = {
-        requests[i]: parts[i][1] * min(1, some / of)
+        requests[i]: writing[i] * min(1, some / of)
         for i, (some, of) in counts.items()
-        if i in parts
+        if i in writing
     }
     ms = round(sum(times.values())) if times else None
     is_brief = (
@@ -87,16 +97,14 @@ def heavy_reasoning(evidence: Evidence) -> Iterator[Found]:
     saves = Tokens()
     for index, (reasoning, _) in counts.items():
         saves.add(requests[index], OUTPUT, reasoning / 2)
-    took = "" if ms is None else f" and took ≈{duration(ms)}"
-    yield Found(
-        "heavy-reasoning",
-        [requests[index] for index in sorted(counts, key=counts.__getitem__, reverse=True)],
-        f"reasoning was {tokens / output:.0%} of the output{took}",
-        with_setting(
-            "Halve it for routine work", evidence.settings.reasoning or "a lower reasoning effort"
-        ),
-        ms,
-        tokens,
-        evidence.sooner({request: time / 2 for request, time in times.items()}),
-        saves,
+    heaviest = requests[max(counts, key=counts.__getitem__)]
+    saved = evidence.sooner({request: time / 2 for request, time in times.items()})
+    yield Found(heaviest, {"share": tokens / output}, ms, tokens, saved, saves)
+
+
+def word_heavy_reasoning(found: FindingFacts, settings: Settings, share: float) -> Words:
+    took = "" if found["ms"] is None else f" and took ≈{duration(found['ms'])}"
+    return (
+        f"reasoning was {share:.0%} of the output{took}",
+        with_setting("Halve it for routine work", settings.reasoning or "a lower reasoning effort"),
     )

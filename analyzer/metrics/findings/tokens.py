@@ -12,9 +12,11 @@ from turnclock.analyzer.metrics.findings.evidence import (
     Evidence,
     Found,
     Tokens,
+    Words,
     and_more,
     with_setting,
 )
+from turnclock.analyzer.model.record import FindingFacts
 from turnclock.analyzer.model.session import Request, Settings, ToolCall
 from turnclock.analyzer.wording.units import amount, duration
 
@@ -33,6 +35,7 @@ _PATTERN = 3
 _LOSS_IN_INPUTS = 1.15
 _LONG_WRITE_SURCHARGE_IN_INPUTS = 0.75
 
+_Source = Literal["read", "subagent", "shell", "mcp", "other"]
 _Cause = Literal["break", "pause", "tools", "prompt", "unknown"]
 
 
@@ -61,13 +64,38 @@ def bloat(evidence: Evidence) -> Iterator[Found]:
         resent = sum(result[0] for result in results)
         _, sends, call = max(results, key=lambda result: result[0])
         if resent >= _BLOAT_RESENT_TOKENS and sends > 1:
-            what = f"{name} ({call.command})" if call.command else name
-            message = (
-                f"{what}: {amount(call.output_chars)} chars sent {sends} times"
-                f"{and_more(len(results))}, ≈{amount(resent)} tokens"
-            )
-            calls, remedy = [call, *(r[2] for r in results)], _trimming(call, evidence.settings)
-            yield Found("context-bloat", calls, message, remedy, None, resent, None, saves[name])
+            details = {
+                "count": len(results),
+                "tool": name,
+                "command": call.command,
+                "chars": call.output_chars,
+                "sends": sends,
+                "source": _source(call),
+            }
+            yield Found(call, details, None, resent, None, saves[name])
+
+
+def word_bloat(
+    found: FindingFacts,
+    settings: Settings,
+    count: int,
+    tool: str,
+    command: str | None,
+    chars: int,
+    sends: int,
+    source: _Source,
+) -> Words:
+    what = f"{tool} ({command})" if command else tool
+    resent = f"sent {sends} times{and_more(count)}, ≈{amount(found['tokens'])} tokens"
+    return f"{what}: {amount(chars)} chars {resent}", _trimming(source, settings)
+
+
+def _source(call: ToolCall) -> _Source:
+    if call.reads_only:
+        return "read"
+    if call.kind == "subagent":
+        return "subagent"
+    return "shell" if call.is_shell else "mcp" if call.name.startswith("mcp_") else "other"
 
 
 def _add_resent(saves: Tokens, segment: Segment, added: dict[int, float]) -> None:
@@ -87,16 +115,16 @@ def _add_resent(saves: Tokens, segment: Segment, added: dict[int, float]) -> Non
         saves.add(request, READ, count)
 
 
-def _trimming(call: ToolCall, settings: Settings) -> str:
+def _trimming(source: _Source, settings: Settings) -> str:
     size = f"{_TRIMMED_CHARS // 1000}k chars"
-    if call.reads_only:
+    if source == "read":
         return f"Ask in {settings.instructions} to search first, and read {size} at a time."
-    if call.kind == "subagent":
+    if source == "subagent":
         return f"Ask subagents for a summary of {size} at most."
-    if call.is_shell:
+    if source == "shell":
         quiet = f"Cut its output to {size} with a quiet option or tail"
         return f"{quiet}, or set {settings.shell_output}." if settings.shell_output else f"{quiet}."
-    if call.name.startswith("mcp_") and settings.mcp_output:
+    if source == "mcp" and settings.mcp_output:
         return with_setting(f"Cut its results to {size}", settings.mcp_output)
     return f"Filter or page its results down to {size}."
 
@@ -123,16 +151,17 @@ def lost_cache(evidence: Evidence) -> Iterator[Found]:
         if cause == "break" and all(loss.tokens <= loss.starting_prompt for loss in found):
             continue  # A new session would have cost as much, so there is nothing to change.
         worst, total = max(found, key=lambda loss: loss.tokens), sum(loss.tokens for loss in found)
-        when, remedy = _explained(cause, max(loss.pause for loss in found), evidence.settings)
-        message = (
-            f"request {evidence.number(worst.request)} lost {amount(worst.tokens)} tokens of "
-            f"prompt cache {when}"
-        )
-        if len(found) > 1:
-            message = f"{len(found)} requests lost {amount(total)} tokens of prompt cache {when}"
-        requests = [worst.request, *(loss.request for loss in found)]
+        details = {"count": len(found), "cause": cause, "pause": max(loss.pause for loss in found)}
         saves = _kept_cache(cause, found, evidence.session.requests)
-        yield Found("lost-cache", requests, message, remedy, None, total, None, saves)
+        yield Found(worst.request, details, None, total, None, saves)
+
+
+def word_lost_cache(
+    found: FindingFacts, settings: Settings, count: int, cause: _Cause, pause: int
+) -> Words:
+    when, remedy = _explained(cause, pause, settings)
+    who = f"{count} requests" if count > 1 else f"request {found['request']}"
+    return f"{who} lost {amount(found['tokens'])} tokens of prompt cache {when}", remedy
 
 
 def _cause(before: Request, request: Request, pause: int) -> _Cause:

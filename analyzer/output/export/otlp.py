@@ -15,7 +15,6 @@ from turnclock.analyzer.model.report import (
     lost_lines,
     started_at,
 )
-from turnclock.analyzer.readers import agent_name
 from turnclock.analyzer.sources.otlp import pack
 from turnclock.analyzer.wording.failures import cause_of
 
@@ -37,7 +36,7 @@ def otlp_lines(sessions: list[SessionReport]) -> Iterator[bytes]:
         name += f"#{names[name]}" if names[name] > 1 else ""
         trace = sha256(f"{name} {identity['startedAt']}".encode()).hexdigest()[:32]
         service = {
-            "service.name": agent_name(session),
+            "service.name": session["session"]["agent"],
             "service.version": identity["agentVersion"],
         }
         spans = _Thread(session, name, trace, count(1)).spans(None)
@@ -74,7 +73,7 @@ class _Thread:
         yield (root := self._span("session", times, parent, self._session()))
         yield from self._work(root)
         for wait in report["waits"]:
-            attributes = {"turnclock.span": wait["kind"], "turnclock.event": wait.get("event")}
+            attributes = {"turnclock.span": wait["kind"], "turnclock.event": wait["event"]}
             yield self._span(f"wait {wait['kind']}", wait, root, attributes)
         for number, subagent in enumerate(report["subagents"], 1):
             name = subagent["session"]["id"] or f"{self.name}/{number}"
@@ -131,7 +130,7 @@ class _Thread:
         lost = lost_lines(report)
         attributes: dict[str, Any] = {
             "turnclock.span": "session",
-            "turnclock.telemetry": report["session"].get("telemetry") or None,
+            "turnclock.telemetry": report["session"]["telemetry"] or None,
             "turnclock.origin": report["session"]["origin"],
             "turnclock.some_requests": report["timing"]["requests"] is None or None,
             "turnclock.blind_spots": orjson.dumps(report["blindSpots"]).decode(),
@@ -173,8 +172,8 @@ class _Thread:
             else first_token / 1000,
             **_usage("gen_ai.usage", row["contextTokens"], row),
             "error.type": cause_of(row) if stop == "error" else None,
-            "http.response.status_code": row.get("status"),
-            "turnclock.failure": row.get("failure"),
+            "http.response.status_code": row["status"],
+            "turnclock.failure": row["failure"],
             "turnclock.has_text": row["hasText"],
         }
         span = self._span(f"chat {row['model'] or ''}".strip(), row, parent, attributes)
@@ -189,10 +188,10 @@ class _Thread:
             "turnclock.kind": row["kind"],
             "turnclock.output_chars": row["outputChars"],
             "turnclock.summary": row["summary"],
-            "turnclock.command": row.get("command"),
+            "turnclock.command": row["command"],
             "turnclock.has_pauses": _has_pauses(row) or None,
-            "turnclock.at_least_ms": row.get("atLeastMs"),
-            "turnclock.at_most_ms": row.get("atMostMs"),
+            "turnclock.at_least_ms": row["atLeastMs"],
+            "turnclock.at_most_ms": row["atMostMs"],
             "turnclock.unfinished": row["isError"] is None or None,
             "turnclock.no_request": row["request"] is None or None,
         }

@@ -44,7 +44,16 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "sessions": {
         **_KEY,
         "parent": pl.Int64,
-        **_columns(Identity, "telemetry", "title", "terminalReason", "replayed"),
+        **_columns(
+            Identity,
+            "telemetry",
+            "title",
+            "terminalReason",
+            "replayed",
+            "agent",
+            "project",
+            "recordWith",
+        ),
         **_columns(Timing, "tools"),
         **{_phase(key): pl.Int64 for key in _columns(Breakdown, "hooksMs")},
         **_columns(UsageTotals),

@@ -1,8 +1,11 @@
 """JSON and JSON lines, written in pieces: a long session's text would double the memory used."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import orjson
+
+from turnclock.analyzer.model.table import Table
 
 _PIECE = 1000
 
@@ -18,6 +21,15 @@ def lines(values: Iterable[object]) -> Iterator[bytes]:
         yield b"\n"
 
 
+def plain_data(value: Any) -> Any:
+    """A report in which every table is a list, for a program that expects only JSON's types."""
+    if isinstance(value, dict):
+        return {key: plain_data(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(plain_data, value))
+    return list(value) if isinstance(value, Table) else value
+
+
 def _pieces(value: object, margin: bytes, step: bytes) -> Iterator[bytes]:
     """The same bytes as one call of orjson would give."""
     inner = margin + step
@@ -26,19 +38,19 @@ def _pieces(value: object, margin: bytes, step: bytes) -> Iterator[bytes]:
             yield (b"," if index else b"{") + inner + orjson.dumps(key) + (b": " if step else b":")
             yield from _pieces(item, inner, step)
         yield margin + b"}"
-    elif isinstance(value, list) and _is_long(value):
+    elif isinstance(value, list | Table) and _is_long(value):
         for index, item in enumerate(value):
             yield (b"," if index else b"[") + inner
             yield from _pieces(item, inner, step)
         yield margin + b"]"
     else:
-        yield orjson.dumps(value, option=orjson.OPT_INDENT_2 if step else 0).replace(b"\n", margin)
+        yield orjson.dumps(value, list, orjson.OPT_INDENT_2 if step else 0).replace(b"\n", margin)
 
 
 def _is_long(value: object) -> bool:
-    """Only sessions, and the lists in them, grow with the logs."""
+    """Only sessions, and the tables in them, grow with the logs."""
     if isinstance(value, dict):
-        return any(
-            _is_long(value[key]) for key in ("sessions", "requests", "toolEvents") if key in value
-        )
-    return isinstance(value, list) and (len(value) > _PIECE or any(map(_is_long, value)))
+        return any(_is_long(value.get(key)) for key in ("sessions", "requests", "toolEvents"))
+    if isinstance(value, list):
+        return any(isinstance(item, dict) and "timing" in item for item in value[:1])
+    return isinstance(value, Table) and len(value) > _PIECE

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.model_time import requests_of
 from turnclock.analyzer.metrics.overview import Grouping, Groups
+from turnclock.analyzer.metrics.regroup import parts_of
+from turnclock.analyzer.metrics.tools import server_of
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.output.views.parts import PICKS
-from turnclock.analyzer.pipeline.regroup import KEYS
-from turnclock.analyzer.pipeline.run import Collected
-from turnclock.analyzer.readers import server_of
 
 _FIGURES = {
     "request-time": ("Model", "Of which", "Speed", "modelMs", "bothMs"),
@@ -21,6 +21,8 @@ _FIGURES = {
     "cost": ("Cost",),
     "active-time": ("otherMs", "compactionMs", "hooksMs", "backgroundMs", "Subagents"),
 }
+_TAGGED = ("model", "tool", "command", "server")
+"""The spans of a timeline are tagged with these."""
 _OWN_PICKS = {"compactionMs": "compaction", "backgroundMs": "subagent", "Subagents": "subagent"}
 
 
@@ -47,36 +49,29 @@ def headline_links(sessions: Sequence[SessionReport]) -> dict[str, str]:
     return links
 
 
-def group_links(by: Grouping, groups: Groups, collected: Collected) -> list[str | None]:
+def group_links(by: Grouping, groups: Groups, sessions: list[SessionReport]) -> list[str | None]:
     """Each row leads to its longest request or call."""
-    sessions = collected.report["sessions"]
     if by == "session":
         return [link(sessions[row["index"]], pick="request") for row in groups]
     longest: dict[str | None, tuple[int, SessionReport]] = {}
-    for index, session in enumerate(sessions):
-        for key, ms in _lengths(by, collected, index):
+    for session in sessions:
+        for key, ms in _lengths(by, session):
             if key not in longest or (ms or 0) > longest[key][0]:
                 longest[key] = ms or 0, session
     return [
-        link(longest[row[by]][1], pick="request" if by in KEYS else f"{by}:{row[by]}")
+        link(longest[row[by]][1], pick=f"{by}:{row[by]}" if by in _TAGGED else "request")
         if row[by] in longest
         else None
         for row in groups
     ]
 
 
-def _lengths(
-    by: Grouping, collected: Collected, index: int
-) -> Iterable[tuple[str | None, int | None]]:
-    session = collected.report["sessions"][index]
-    if by in KEYS:
-        return [(KEYS[by](session), session["extremes"]["requestMs"])]
+def _lengths(by: Grouping, session: SessionReport) -> Iterable[tuple[Any, ...]]:
+    """The keys under which the session counts, each with the ms of a request or a call."""
+    if by not in _TAGGED:
+        return [(key, session["extremes"]["requestMs"]) for key in parts_of(session, by)]
     if by == "model":
-        return (
-            (s.model, s.ms) for thread in collected.extras[index].family() for s in thread.samples
-        )
+        return requests_of(threads(session)).zipped("model", "durationMs")
     name: Callable[[str], str | None] = server_of if by == "server" else str
-    tables = (
-        t.get("commands", {}) if by == "command" else t["timing"]["tools"] for t in threads(session)
-    )
+    tables = (t["commands"] if by == "command" else t["timing"]["tools"] for t in threads(session))
     return ((name(key), row["maxMs"]) for table in tables for key, row in table.items())

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.model.links import key_of, linked_key
 from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table, Tone
 from turnclock.analyzer.output.views.listing import linked, sessions_table
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
 from turnclock.analyzer.output.views.parts import cell, name_of, percent
-from turnclock.analyzer.pipeline.run import Collected
 from turnclock.analyzer.verdicts.budgets import ALL_SESSIONS, Budget
 from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Verdict
 from turnclock.analyzer.wording.units import counted
@@ -32,7 +32,7 @@ def check_outcomes(result: CheckResult) -> list[Outcome]:
     return outcomes + doubt_outcomes("Files", result["doubts"])
 
 
-def check_view(result: CheckResult, page: Collected | None = None) -> Document:
+def check_view(result: CheckResult, page: Selection | None = None) -> Document:
     """`page` has the sessions that were judged, and is given if there is room for everything."""
     verdicts, counts = result["verdicts"], Counter(v["status"] for v in result["verdicts"])
     tally = (
@@ -103,7 +103,7 @@ def _blocks(result: CheckResult) -> list[Block]:
         stands_out = verdict["status"] == "fail" or verdict["session"] == ALL_SESSIONS
         if stands_out or not is_brief or unused.get(verdict["budget"]) is verdict:
             note = Outcome("", "", verdict["status"], _located(verdict)).note()
-            groups[verdict["session"]].append(replace(note, link=verdict.get("link")))
+            groups[verdict["session"]].append(replace(note, link=verdict["link"]))
     return [
         *([_budget_table(verdicts)] if is_brief else []),
         *(Notes(name, notes) for name, notes in groups.items()),
@@ -150,7 +150,7 @@ def _budget_table(verdicts: list[Verdict]) -> Table:
         "Verdicts for each budget",
         columns,
         [row(own) for own in ranked],
-        links=[min(own, key=_worst_first).get("link") for own in ranked],
+        links=[min(own, key=_worst_first)["link"] for own in ranked],
     )
 
 

@@ -91,7 +91,7 @@ def comparison_view(result: Comparison, page: Sequence[Side] = ()) -> Document:
         (run, name) for side, name in zip(page, (base, new), strict=False) for run in side.sessions
     ]
     blocks.append(listing("Runs", runs, "Side"))
-    sessions = [session for side in page if side.collected for session in linked(side.collected)]
+    sessions = [session for side in page for session in linked(side.selection)]
     return Document(title, subtitle, blocks, wraps=False, sessions=sessions)
 
 
@@ -183,7 +183,7 @@ def legend(results: list[Comparison]) -> Notes:
         _LEGEND,
         *(text for mark, text in _REMARKS.items() if any(r["mark"] == mark for r in rows)),
     ]
-    if any(row.get("isUpperBound") and row["diff"] is not None for row in rows):
+    if any(row["isUpperBound"] and row["diff"] is not None for row in rows):
         lines.append("≤: the time is at most this, since the logs do not time every span exactly.")
     if any(_is_minimum(row) and row["diff"] is not None for row in rows):
         lines.append("*: these logs leave some of it out, so each figure is a minimum.")
@@ -193,7 +193,7 @@ def legend(results: list[Comparison]) -> Notes:
 
 
 def _is_minimum(row: Row) -> bool:
-    return row["underBlindSpot"] and not row.get("isUpperBound")
+    return row["underBlindSpot"] and not row["isUpperBound"]
 
 
 def _side(side: SideSummary) -> str:
@@ -223,7 +223,7 @@ def _row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
         sides = [f"{sum(v):.0f}/{len(v)}" for v in (row["baseValues"], row["newValues"])]
     signed = UNKNOWN if diff is None else ("+" if diff > 0 else "-") + _value(row, abs(diff))
     links = [*(_behind(row, side) for side in runs), None, None]
-    if row.get("isUpperBound"):
+    if row["isUpperBound"]:
         sides = [side if side == UNKNOWN else f"≤{side}" for side in sides]
     flags = "*" * _is_minimum(row) + "†" * bool(row["runsWithout"])
     return [

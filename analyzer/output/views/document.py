@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import SessionReport
 
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
@@ -105,7 +104,6 @@ class Timeline(Struct):
     """Only the page draws it."""
 
     session: SessionReport
-    extras: Extras
 
 
 class Linked(Struct):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from turnclock.analyzer.metrics.changes import ThreadChanges
 from turnclock.analyzer.metrics.intervals import lanes
-from turnclock.analyzer.model.extras import SpanRef
+from turnclock.analyzer.model.links import SpanRef
 from turnclock.analyzer.model.report import (
     RequestRow,
     SessionReport,
@@ -147,6 +147,6 @@ def _call(row: ToolEvent, thread: int, number: int) -> Event:
     event.chars, event.ref = row["outputChars"], ("call", number)
     if event.chars is not None:
         event.details += (("Result", f"{amount(event.chars)} chars"),)
-    if error := row.get("errorMessage"):
+    if error := row["errorMessage"]:
         event.details += (("Error", error),)
     return event

@@ -11,7 +11,7 @@ from turnclock.analyzer.wording.units import UNKNOWN, dollars
 
 def group_tables(by: Grouping, groups: Groups, sessions: list[SessionReport]) -> list[Table]:
     if by == "model":
-        return [_models(groups), _paces(groups)]
+        return [models_table(groups), _paces(groups)]
     if by in ("tool", "command", "server"):
         return [tool_table(f"By {by}", groups, by)]
     if by == "session":
@@ -32,7 +32,7 @@ def _cost(row: dict[str, Any]) -> Cell:
     return Cell(("≥" if is_part else "") + dollars(row["costUsd"]), row["costUsd"])
 
 
-def _models(groups: Groups) -> Table:
+def models_table(groups: Groups) -> Table:
     return Table(
         "Requests by model",
         ["Model", "Requests", "p50", "p95", "Max", "Tok/s", "Failed", "Empty"],
@@ -111,7 +111,7 @@ def _sessions(groups: Groups, sessions: list[SessionReport]) -> Table:
                 cell(row["failedRequests"]),
                 cell(row["totalTokens"], "tokens"),
                 _cost(row),
-                sessions[row["index"]]["session"].get("title") or "",
+                sessions[row["index"]]["session"]["title"] or "",
             ]
             for row in groups
         ],

@@ -5,19 +5,18 @@ from functools import partial
 
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SessionReport, short_id
+from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.document import Cell, Document, Linked, Table
 from turnclock.analyzer.output.views.parts import PICKS, cell, name_of
 from turnclock.analyzer.output.views.session import ENDINGS, Show, session_view
-from turnclock.analyzer.pipeline.run import Collected
-from turnclock.analyzer.readers import agent_name
 from turnclock.analyzer.wording.units import UNKNOWN, counted, local_time
 
 
-def linked(collected: Collected) -> list[Linked]:
+def linked(selection: Selection) -> list[Linked]:
     def load(index: int) -> Document:
-        return session_view(*collected.detail(index), Show(everything=True))
+        return session_view(selection.with_text(index), Show(everything=True))
 
-    return [Linked(s, partial(load, index)) for index, s in enumerate(collected.report["sessions"])]
+    return [Linked(s, partial(load, index)) for index, s in enumerate(selection.report["sessions"])]
 
 
 def trouble(session: SessionReport) -> tuple[int, str]:
@@ -63,7 +62,9 @@ def listing(title: str, sessions: Sequence[tuple[SessionReport, str]], column: s
 
 
 def sessions_table(sessions: Sequence[SessionReport]) -> Table:
-    return listing("Sessions", [(session, agent_name(session)) for session in sessions], "Agent")
+    return listing(
+        "Sessions", [(session, session["session"]["agent"]) for session in sessions], "Agent"
+    )
 
 
 def _row(session: SessionReport, word: str) -> list[str | Cell]:

@@ -6,8 +6,16 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from turnclock.analyzer.metrics.overview import Grouping, Groups, precisions_of
-from turnclock.analyzer.model.links import link, span_id
+from turnclock.analyzer.metrics.overview import (
+    Grouping,
+    Groups,
+    by_command,
+    by_model,
+    by_server,
+    by_tool,
+    precisions_of,
+)
+from turnclock.analyzer.model.links import finding_link
 from turnclock.analyzer.model.report import (
     Finding,
     Report,
@@ -15,6 +23,7 @@ from turnclock.analyzer.model.report import (
     short_id,
     threads,
 )
+from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.behind import group_links, headline_links
 from turnclock.analyzer.output.views.document import (
     Block,
@@ -25,7 +34,7 @@ from turnclock.analyzer.output.views.document import (
     Notes,
     Table,
 )
-from turnclock.analyzer.output.views.groups import group_tables
+from turnclock.analyzer.output.views.groups import group_tables, models_table
 from turnclock.analyzer.output.views.listing import linked, sessions_table
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
@@ -38,9 +47,6 @@ from turnclock.analyzer.output.views.parts import (
     slowest_hooks,
 )
 from turnclock.analyzer.output.views.trends import trends
-from turnclock.analyzer.pipeline.regroup import regroup
-from turnclock.analyzer.pipeline.run import Collected
-from turnclock.analyzer.readers import agent_name
 from turnclock.analyzer.verdicts.coverage import partly_read
 from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration, local_time
 
@@ -48,32 +54,35 @@ _TOP = 5
 _TITLE_CHARS = 50
 
 
-def overview_view(collected: Collected, by: Grouping | None, everything: bool) -> Document:
-    report, sessions = collected.report, collected.report["sessions"]
+def overview_view(selection: Selection, by: Grouping | None, everything: bool) -> Document:
+    report, sessions = selection.report, selection.report["sessions"]
     links = headline_links(sessions) if everything else {}
 
+    def with_links(tables: list[Table], key: Grouping, groups: Groups) -> list[Table]:
+        rows = group_links(key, groups, sessions) if everything else ()
+        return [replace(table, links=rows) for table in tables]
+
     def tables(key: Grouping, groups: Groups) -> list[Table]:
-        rows = group_links(key, groups, collected) if everything else ()
-        return [replace(table, links=rows) for table in group_tables(key, groups, sessions)]
+        return with_links(group_tables(key, groups, sessions), key, groups)
 
     def top(title: str, key: Grouping, groups: Groups) -> Table:
         return replace(tables(key, groups[:_TOP])[0], title=title)
 
     blocks: list[Block] = [*bar(sessions, links), Facts(list(_facts(report)), links)]
-    findings = Notes("Findings", _findings(collected))
+    findings = Notes("Findings", _findings(report))
     if by:
         blocks += tables(by, report["groups"])
     if everything:
-        blocks += [findings, sessions_table(sessions), *trends(collected, by)]
+        blocks += [findings, sessions_table(sessions), *trends(sessions, by)]
     if by is None:
-        # A subagent's time is already in its own requests and calls.
-        tools = regroup("tool", collected)
+        models, tools = by_model(sessions, with_pace=False), by_tool(sessions)
         wordy = sorted(tools, key=lambda row: -(row["outputChars"] or 0))
         blocks += [
-            tables("model", regroup("model", collected))[0],
+            *with_links([models_table(models)], "model", models),
+            # A subagent's time is already in its own requests and calls.
             top("Slowest tools", "tool", [row for row in tools if row["kind"] == "tool"]),
-            top("Slowest commands", "command", regroup("command", collected)),
-            top("Slowest MCP servers", "server", regroup("server", collected)),
+            top("Slowest commands", "command", by_command(sessions)),
+            top("Slowest MCP servers", "server", by_server(tools)),
             top("Wordiest tools", "tool", wordy),
         ]
         blocks += [] if everything else [Notes("Worst sessions", list(_worst(sessions))), findings]
@@ -82,13 +91,13 @@ def overview_view(collected: Collected, by: Grouping | None, everything: bool) -
     blocks.append(skipped_notes(report["skipped"], None if everything else _TOP))
     title = counted(len(sessions), "session")
     return Document(
-        title, _about(sessions), blocks, sessions=linked(collected) if everything else []
+        title, _about(sessions), blocks, sessions=linked(selection) if everything else []
     )
 
 
 def _about(sessions: list[SessionReport]) -> str:
     identities = [session["session"] for session in sessions]
-    agents = sorted(set(map(agent_name, sessions)))
+    agents = sorted({identity["agent"] for identity in identities})
     days = sorted(
         local_time(began)[:10] for identity in identities if (began := identity["startedAt"])
     )
@@ -148,39 +157,34 @@ def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
         for session in ranked[: 3 if key == "activeMs" else 1]:
             if value := session[section][key]:
                 where = " ".join(filter(None, (short_id(session), session["session"]["path"])))
-                title = clipped(session["session"].get("title"), _TITLE_CHARS)
+                title = clipped(session["session"]["title"], _TITLE_CHARS)
                 yield Note(where, label=caption(value), private_text=title)
 
 
 class _Case(NamedTuple):
     share: float
     finding: Finding
-    path: str
     session: SessionReport
-    span: str
+    thread: int
 
 
-def _findings(collected: Collected) -> list[Note]:
+def _findings(report: Report) -> list[Note]:
     """The findings that share a remedy are added up, and the one that saves most is named."""
-    totals = collected.report["totals"]
+    totals = report["totals"]
     active, cost = totals["activeMs"] or 1, totals["costUsd"] or 1
     kinds: dict[tuple[str, str], list[_Case]] = defaultdict(list)
-    for session, extras in zip(collected.report["sessions"], collected.extras, strict=True):
-        for index, (thread, its) in enumerate(zip(threads(session), extras.family(), strict=True)):
-            for found, spans in zip(thread["findings"], its.finding_spans, strict=True):
-                share = max(
-                    (found.get("savesMs") or 0) / active, (found.get("savesUsd") or 0) / cost
-                )
-                span = span_id(index, spans[0]) if spans else ""
-                kinds[found["code"], found["remedy"]].append(
-                    _Case(share, found, thread["session"]["path"], session, span)
-                )
+    for session in report["sessions"]:
+        for index, thread in enumerate(threads(session)):
+            for found in thread["findings"]:
+                share = max((found["savesMs"] or 0) / active, (found["savesUsd"] or 0) / cost)
+                kinds[found["code"], found["remedy"]].append(_Case(share, found, session, index))
     notes = []
     for cases in sorted(kinds.values(), key=lambda own: (-sum(c.share for c in own), -len(own)))[
         :_TOP
     ]:
         worst = max(cases, key=lambda c: (c.share, c.finding["ms"] or 0, c.finding["tokens"] or 0))
-        text = f"{worst.finding['message']}, in {worst.path}:{worst.finding['line']}"
+        path = threads(worst.session)[worst.thread]["session"]["path"]
+        text = f"{worst.finding['message']}, in {path}:{worst.finding['line']}"
         remedy = advice([case.finding for case in cases])
         notes.append(
             Note(
@@ -188,7 +192,7 @@ def _findings(collected: Collected) -> list[Note]:
                 "plain",
                 f"worst of {len(cases)}" if cases[1:] else "once",
                 remedy,
-                link(worst.session, worst.span),
+                finding_link(worst.session, worst.thread, worst.finding),
             )
         )
     return notes
@@ -213,7 +217,7 @@ def _caveats(report: Report) -> Iterator[Note]:
 def _dots(sessions: list[SessionReport]) -> list[Dots]:
     by_agent: dict[str, list[SessionReport]] = defaultdict(list)
     for session in sessions:
-        by_agent[agent_name(session)].append(session)
+        by_agent[session["session"]["agent"]].append(session)
     series = sorted(by_agent.items())
     return [
         *dots("Active time", "active-time", series),

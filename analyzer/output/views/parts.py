@@ -69,7 +69,7 @@ def percent(share: float | None) -> Cell:
 def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar]:
     """Active time by what filled it, with the wait for the user beside it."""
     breakdowns: list[Any] = [session["breakdown"] for session in sessions]
-    buckets = {key: sum([breakdown.get(key) or 0 for breakdown in breakdowns]) for key in PHASES}
+    buckets = {key: sum([breakdown[key] or 0 for breakdown in breakdowns]) for key in PHASES}
     waited, total = buckets.pop("userMs"), sum(buckets.values())
     known = precisions_of(sessions)
     marks = {"modelMs": known["modelPrecision"], "toolsMs": known["toolWallPrecision"]}
@@ -90,7 +90,7 @@ def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar
         if total and shown[key] / total >= 0.005
     ]
     aside = f"and {duration(waited)} waiting for the user" if waited else ""
-    most = sum([session["bounds"].get("activeAtMostMs") or 0 for session in sessions])
+    most = sum([session["bounds"]["activeAtMostMs"] or 0 for session in sessions])
     return (
         [Bar(f"{'≈' * (most > total)}{duration(total)} active time", parts, aside, links)]
         if parts
@@ -102,7 +102,7 @@ def slowest_hooks(sessions: Sequence[SessionReport]) -> str:
     """The events whose hooks took longest, or nothing if they are not worth a line."""
     ms, calls = Counter[str](), Counter[str]()
     for session in sessions:
-        for event, totals in session.get("hooks", {}).items():
+        for event, totals in session["hooks"].items():
             ms[event] += totals["totalMs"] or 0
             calls[event] += totals["calls"]
     return ", ".join(
@@ -121,8 +121,8 @@ def clipped(text: str | None, most: int) -> str:
 
 
 def saving(findings: Sequence[Finding]) -> str:
-    ms = sum(finding.get("savesMs") or 0 for finding in findings)
-    usd = sum(finding.get("savesUsd") or 0 for finding in findings)
+    ms = sum(finding["savesMs"] or 0 for finding in findings)
+    usd = sum(finding["savesUsd"] or 0 for finding in findings)
     parts = [duration(ms)] * bool(ms) + [dollars(usd)] * (usd >= 0.0005)
     return " and ".join(f"≈{part}" for part in parts)
 
@@ -219,5 +219,5 @@ def dots(
 
 def name_of(session: SessionReport) -> str:
     """What pages call a session."""
-    title = clipped(session["session"].get("title"), _NAME_CHARS)
+    title = clipped(session["session"]["title"], _NAME_CHARS)
     return title or PurePath(session["session"]["path"]).name

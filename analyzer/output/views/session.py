@@ -6,9 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from turnclock.analyzer.metrics.overview import summed_calls
+from turnclock.analyzer.metrics.overview import by_server
 from turnclock.analyzer.metrics.tools import tool_rows
-from turnclock.analyzer.model.extras import Extras
 from turnclock.analyzer.model.report import (
     MISSING_START,
     NO_REQUESTS,
@@ -17,6 +16,7 @@ from turnclock.analyzer.model.report import (
     lost_lines,
     threads,
 )
+from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
 from turnclock.analyzer.output.views.behind import headline_links
@@ -31,7 +31,6 @@ from turnclock.analyzer.output.views.parts import (
     skipped_notes,
     slowest_hooks,
 )
-from turnclock.analyzer.readers import server_of
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration, local_time
 
 _SPARKS = "▁▂▃▄▅▆▇█"
@@ -48,19 +47,17 @@ class Show(Struct, frozen=True):
     """A log and a line in it, to say what happened there."""
 
 
-def session_view(
-    report: SessionReport, extras: Extras, show: Show, skipped: Sequence[Skipped] = ()
-) -> Document:
+def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] = ()) -> Document:
     most = None if show.everything else _TOP
     links = headline_links([report]) if show.everything else {}
     here = notes.at_place(report, show.place)
-    found = notes.findings(report, extras)
+    found = notes.findings(report)
     of_all = f" (the best {most} of {len(found)})" if most and len(found) > most else ""
     findings = Notes(f"Findings{of_all}", found[:most])
     blocks: list[Block] = [Notes("", first(_warnings(report), most, "warning"))]
     if report["timing"]["requests"] != 0:
         blocks += [*bar([report], links), Facts(list(_facts(report, show)), links)]
-        blocks += [Timeline(report, extras)] if "requests" in report else []
+        blocks += [Timeline(report)]
         blocks += [findings] if show.everything else []
         blocks += [
             Notes("Hidden failures", first(notes.failures(report), most and 5, "failure")),
@@ -84,16 +81,15 @@ def session_view(
     blocks += (
         [] if show.everything else [findings, Notes("At the line you named", here, private=True)]
     )
-    if "requests" in report:
-        blocks += tables.details(report, extras) if show.everything else []
-        blocks += [tables.turns(report)] if show.turns or show.everything else []
-        blocks += (
-            [tables.requests(report, show.everything)] if show.requests or show.everything else []
-        )
-        blocks += [tables.calls(report)] if show.everything else []
+    blocks += tables.details(report) if show.everything else []
+    if show.turns or show.everything:
+        blocks.append(tables.turns(report))
+    if show.requests or show.everything:
+        blocks.append(tables.requests(report, show.everything))
+    blocks += [tables.calls(report)] if show.everything else []
     path = report["session"]["path"]
     name = "standard input" if path == "-" else PurePath(path).name
-    topic, opens_at = report["session"].get("title") or "", here[0].link if here else ""
+    topic, opens_at = report["session"]["title"] or "", here[0].link if here else ""
     return Document(name, about(report), blocks, topic=topic, opens_at=opens_at or "")
 
 
@@ -105,15 +101,13 @@ def about(report: SessionReport) -> str:
         ", ".join(name for name in identity["models"][:_TOP] if name != identity["origin"]),
         began and local_time(began),
         "model time and tokens are replayed"
-        if identity.get("replayed")
+        if identity["replayed"]
         else SCRIPTED
         if identity["origin"] == "scripted"
         else identity["origin"],
-        "with telemetry"
-        if identity.get("telemetry") and "telemetry" not in identity["format"]
-        else "",
+        "with telemetry" if identity["telemetry"] and "telemetry" not in identity["format"] else "",
         ENDINGS.get(identity["ending"] or ""),
-        identity.get("terminalReason"),
+        identity["terminalReason"],
     )
     return " · ".join(filter(None, parts))
 
@@ -155,9 +149,7 @@ def _at_least(report: SessionReport, figure: str, family: bool = False) -> str:
 def _facts(report: SessionReport, show: Show) -> Iterator[tuple[str, str]]:
     timing, bounds = report["timing"], report["bounds"]
     yield "Model", _model(report)
-    if "modelTime" in report and (
-        parts := model_split(report["modelTime"], report["modelTimeBasis"])
-    ):
+    if parts := model_split(report["modelTime"], report["modelTimeBasis"]):
         yield "Of which", parts
     if calls := sum(tool["calls"] for tool in timing["tools"].values()):
         errors = sum(tool["errors"] for tool in timing["tools"].values())
@@ -186,12 +178,12 @@ def _model(report: SessionReport) -> str:
     many = "an unknown number of requests"
     if number is not None:
         many = _at_least(report, "requests") + counted(number, "request")
-    extras = (
+    odd = (
         (timing["failedRequests"], "failedRequests", "failed"),
         (timing["abortedRequests"], "abortedRequests", "aborted"),
         (timing["emptyStops"], "emptyStops", "empty"),
     )
-    listed = "".join(f", {_at_least(report, key)}{n} {word}" for n, key, word in extras if n)
+    listed = "".join(f", {_at_least(report, key)}{n} {word}" for n, key, word in odd if n)
     return f"{marked(timing['modelMs'], report['bounds']['modelPrecision'])} over {many}{listed}"
 
 
@@ -208,7 +200,7 @@ def _speed(report: SessionReport) -> str:
 
 def _context(report: SessionReport, sparkline: bool) -> str:
     peak = report["timing"]["peakContextTokens"]
-    sizes = [r["contextTokens"] for r in report.get("requests", ()) if r["contextTokens"]]
+    sizes = [size for size in column(report["requests"], "contextTokens") if size]
     if peak is None:
         return "–"
     text = f"{_at_least(report, 'peakContextTokens')}{amount(peak)} tokens"
@@ -244,11 +236,10 @@ def _tokens(report: SessionReport) -> str:
 
 def _top_tools(report: SessionReport) -> Iterator[tuple[str, str]]:
     tools = tool_rows(report)
-    served = ((server, row) for row in tools if (server := server_of(row["tool"])))
     tables = {
         "Slowest": tools,
-        "Commands": [{"tool": name, **row} for name, row in report.get("commands", {}).items()],
-        "MCP": summed_calls("tool", served),
+        "Commands": [{"tool": name, **row} for name, row in report["commands"].items()],
+        "MCP": [{"tool": row["server"], **row} for row in by_server(tools)],
     }
     for label, rows in tables.items():
         if slowest := [_timed(row) for row in rows[:_TOP] if row["totalMs"]]:

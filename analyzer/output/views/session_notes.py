@@ -1,13 +1,13 @@
 """The lists of remarks on one session. On a page, each leads to its place on the timeline."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-from turnclock.analyzer.metrics.catalog import waits_in_turns
 from turnclock.analyzer.metrics.findings import share_saved
 from turnclock.analyzer.metrics.intervals import known_sum, roughest
-from turnclock.analyzer.model.extras import Extras, SpanRef
-from turnclock.analyzer.model.links import link, span_id
+from turnclock.analyzer.model.links import finding_link, link, span_id
 from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
+from turnclock.analyzer.model.table import Table
 from turnclock.analyzer.output.views.document import Note
 from turnclock.analyzer.output.views.events import events_at, events_of
 from turnclock.analyzer.output.views.parts import advice, clipped, marked
@@ -21,13 +21,8 @@ _MOST_LISTED_ALIKE = 3
 _MOST_FAILED_CALLS = 12
 
 
-def _located(
-    report: SessionReport, text: str, thread: int, line: int, span: SpanRef | None
-) -> Note:
+def _located(text: str, thread: int, line: int, target: str) -> Note:
     whose = f"subagent {thread}: " if thread else ""
-    target = (
-        link(report, span_id(thread, span)) if span else link(report, pick=f"line:{thread}:{line}")
-    )
     return Note(whose + text, "bad", f"line {line}", link=target)
 
 
@@ -35,15 +30,17 @@ def failures(report: SessionReport) -> list[Note]:
     """Many failures of one kind make one note."""
     notes = []
     for index, thread in enumerate(threads(report)):
-        rows, alike = thread.get("requests", []), defaultdict(list)
-        for number, row in enumerate(rows, 1):
-            ends_turn = number == len(rows) or rows[number]["turn"] != row["turn"]
-            if row["stopReason"] == "error":
-                alike[cause_of(row)].append(number)
-            elif row["emptyStop"]:
-                alike["ended a turn with nothing shown" if ends_turn else "came back empty"].append(
-                    number
+        rows, alike = Table.of(thread["requests"]), defaultdict(list)
+        for number, (stop, is_empty) in enumerate(rows.zipped("stopReason", "emptyStop"), 1):
+            if stop == "error":
+                alike[cause_of(rows[number - 1])].append(number)
+            elif is_empty:
+                what = (
+                    "ended a turn with nothing shown"
+                    if _ends_turn(rows, number)
+                    else "came back empty"
                 )
+                alike[what].append(number)
         texts = {}
         for cause, numbers in alike.items():
             if len(numbers) > _MOST_LISTED_ALIKE:
@@ -51,10 +48,16 @@ def failures(report: SessionReport) -> list[Note]:
             else:
                 texts |= {number: _one(thread, number) for number in numbers}
         notes += [
-            _located(report, texts[n], index, rows[n - 1]["line"], ("request", n))
+            _located(
+                texts[n], index, rows[n - 1]["line"], link(report, span_id(index, ("request", n)))
+            )
             for n in sorted(texts)
         ]
     return notes
+
+
+def _ends_turn(rows: Sequence[RequestRow], number: int) -> bool:
+    return number == len(rows) or rows[number]["turn"] != rows[number - 1]["turn"]
 
 
 def _one(thread: SessionReport, number: int) -> str:
@@ -67,7 +70,7 @@ def _one(thread: SessionReport, number: int) -> str:
         took = marked(row["durationMs"], row["precision"])
         after = "" if row["durationMs"] is None else f" after {took}"
         return f"{name} {cause_of(row)}{after} and {'was' if row['retried'] else 'was not'} retried"
-    if number == len(rows) or rows[number]["turn"] != row["turn"]:
+    if _ends_turn(rows, number):
         return f"turn {row['turn']} ended with nothing shown"
     return f"{name} came back empty and the agent asked again"
 
@@ -82,51 +85,42 @@ def _many(cause: str, rows: list[RequestRow]) -> str:
 def failed_calls(report: SessionReport) -> list[Note]:
     alike = defaultdict(list)
     for index, thread in enumerate(threads(report)):
-        for number, row in enumerate(thread.get("toolEvents", ()), 1):
+        for number, row in enumerate(thread["toolEvents"], 1):
             if row["isError"] and row["kind"] != "question":
-                name = row.get("command") or row["toolName"]
-                alike[name, clipped(row.get("errorMessage"), _QUOTED_CHARS)].append(
+                name = row["command"] or row["toolName"]
+                alike[name, clipped(row["errorMessage"], _QUOTED_CHARS)].append(
                     (index, row["line"], number)
                 )
     notes = []
     for (name, error), ((index, line, number), *more) in alike.items():
         times = f" {len(more) + 1} times" if more else ""
-        notes.append(
-            _located(
-                report,
-                f"{name} failed{times}{error and ': '}{error}",
-                index,
-                line,
-                ("call", number),
-            )
-        )
+        text = f"{name} failed{times}{error and ': '}{error}"
+        notes.append(_located(text, index, line, link(report, span_id(index, ("call", number)))))
     rest = [Note("The table of tool calls has the others.", "dim")] * (
         len(notes) > _MOST_FAILED_CALLS
     )
     return notes[:_MOST_FAILED_CALLS] + rest
 
 
-def findings(report: SessionReport, extras: Extras) -> list[Note]:
+def findings(report: SessionReport) -> list[Note]:
     found = []
-    for index, (thread, its) in enumerate(zip(threads(report), extras.family(), strict=True)):
-        for finding, spans in zip(thread["findings"], its.finding_spans, strict=True):
-            note = _located(
-                report, finding["message"], index, finding["line"], spans[0] if spans else None
-            )
+    for index, thread in enumerate(threads(report)):
+        for finding in thread["findings"]:
+            target = finding_link(report, index, finding)
+            note = _located(finding["message"], index, finding["line"], target)
             note.tone, note.advice = "plain", advice([finding])
             found.append((share_saved(finding, report), note))
     return [note for _, note in sorted(found, key=lambda item: -item[0])]
 
 
 def slowest_turns(report: SessionReport) -> list[Note]:
-    turns = report.get("turns", [])
+    turns = report["turns"]
     if len(turns) < 2:
         return []
-    waits = waits_in_turns(report)
-    active = [(turn["durationMs"] or 0) - waited for turn, waited in zip(turns, waits, strict=True)]
+    active = [turn["activeMs"] or 0 for turn in turns]
     return [
         Note(
-            clipped(turns[index].get("prompt"), _PROMPT_CHARS) or "(no prompt in the log)",
+            clipped(turns[index]["prompt"], _PROMPT_CHARS) or "(no prompt in the log)",
             label=f"turn {index + 1}, {duration(active[index])}",
         )
         for index in sorted(range(len(turns)), key=lambda index: -active[index])[:_SLOWEST_TURNS]
@@ -143,7 +137,7 @@ def questions(report: SessionReport) -> list[Note]:
 
 
 def at_place(report: SessionReport, place: tuple[str, int] | None) -> list[Note]:
-    if place is None or "requests" not in report:
+    if place is None:
         return []
     return [
         Note(

@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from turnclock.analyzer.metrics.catalog import waits_in_turns
 from turnclock.analyzer.metrics.overview import by_command, by_tool
-from turnclock.analyzer.metrics.tools import with_spread
-from turnclock.analyzer.model.extras import Extras, SpanRef
-from turnclock.analyzer.model.links import link, span_id
+from turnclock.analyzer.model.links import SpanRef, link, span_id
 from turnclock.analyzer.model.report import (
     ContextSegment,
     RequestRow,
     SessionReport,
     Timed,
     ToolEvent,
+    TurnRow,
     started_at,
     threads,
 )
@@ -45,6 +43,11 @@ def call_outcome(row: ToolEvent) -> str:
     return "waited for the user" if row["kind"] == "question" else "error" if row["isError"] else ""
 
 
+def waited_in(turn: TurnRow) -> int:
+    """The ms of the turn that were spent waiting for the user."""
+    return (turn["durationMs"] or 0) - (turn["activeMs"] or 0)
+
+
 def sources(segment: ContextSegment) -> list[tuple[str, int]]:
     """Largest first."""
     parts = [
@@ -59,9 +62,7 @@ def sources(segment: ContextSegment) -> list[tuple[str, int]]:
 
 def thread_names(report: SessionReport) -> list[str]:
     """Subagents go by their descriptions."""
-    titles = (
-        clipped(thread["session"].get("title"), _NAME_CHARS) for thread in threads(report)[1:]
-    )
+    titles = (clipped(thread["session"]["title"], _NAME_CHARS) for thread in threads(report)[1:])
     return ["main", *(title or f"subagent {number}" for number, title in enumerate(titles, 1))]
 
 
@@ -141,11 +142,11 @@ def calls(report: SessionReport) -> Table:
 
 
 def turns(report: SessionReport) -> Table:
-    waits = waits_in_turns(report)
+    waits = [waited_in(turn) for turn in report["turns"]]
     user = ["Of it user"] * any(waits)
 
     def part(row: Any, key: str) -> Cell:
-        return Cell(marked(row[key], row.get("precision", {}).get(key, "measured")), row[key])
+        return Cell(marked(row[key], row["precision"][key]), row[key])
 
     return _spans(
         report,
@@ -169,7 +170,7 @@ def turns(report: SessionReport) -> Table:
                     cell(row["requests"]),
                     cell(row["line"]),
                     row["ending"] or "–",
-                    row.get("prompt") or "",
+                    row["prompt"] or "",
                 ],
             )
             for number, (row, waited) in enumerate(zip(report["turns"], waits, strict=True), 1)
@@ -177,12 +178,12 @@ def turns(report: SessionReport) -> Table:
     )
 
 
-def details(report: SessionReport, extras: Extras) -> list[Table]:
+def details(report: SessionReport) -> list[Table]:
     suffix = ", with subagents" if report["subagents"] else ""
     totals = [
         tool_table(
             f"{key.capitalize()}s{suffix}",
-            with_spread(rows, key, [extras]),
+            rows,
             key,
             [link(report, pick=f"{key}:{row[key]}") for row in rows],
         )

@@ -3,20 +3,19 @@
 from collections import defaultdict
 from typing import Any
 
-from turnclock.analyzer.metrics.catalog import waits_in_turns
 from turnclock.analyzer.metrics.intervals import lanes
-from turnclock.analyzer.model.extras import Extras
+from turnclock.analyzer.metrics.tools import server_of
 from turnclock.analyzer.model.links import span_id
-from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.model.report import ARGUMENT, SessionReport, threads
+from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of, user_waits
-from turnclock.analyzer.output.views.session_tables import thread_names
-from turnclock.analyzer.readers import server_of
+from turnclock.analyzer.output.views.session_tables import thread_names, waited_in
 from turnclock.analyzer.wording.units import duration
 
 _SHORTEST_FOLD_MS = 10_000
 
 
-def timeline(report: SessionReport, extras: Extras) -> dict[str, Any]:
+def timeline(report: SessionReport) -> dict[str, Any]:
     """Spans without a time have no lane, and appear only in the tree."""
     events = sorted(events_of(report), key=lambda event: event.interval)
     timed = [event for event in events if event.start is not None]
@@ -24,7 +23,7 @@ def timeline(report: SessionReport, extras: Extras) -> dict[str, Any]:
     rows = _subagent_rows(timed)
     places = {id(s): (rows[s.thread], s.kind not in MODEL_KINDS, s.lane) for s in timed}
     order = {place: index for index, place in enumerate(sorted(set(places.values())), 1)}
-    family = _Family(report, extras)
+    family = _Family(report)
     long_wait = max(_SHORTEST_FOLD_MS, active // 200)
     return {
         "hasTimes": bool(timed) and wall is not None,
@@ -58,15 +57,13 @@ def _lane_name(row: int, is_call: bool, lane: int) -> str:
 
 def _turns(report: SessionReport) -> list[dict[str, Any]]:
     entries = []
-    for number, (turn, waited) in enumerate(
-        zip(report["turns"], waits_in_turns(report), strict=True), 1
-    ):
-        time = duration(turn["durationMs"] and turn["durationMs"] - waited)
+    for number, turn in enumerate(report["turns"], 1):
+        time, waited = duration(turn["activeMs"]), waited_in(turn)
         details = {
             "Active time": time,
             "Waiting for the user": waited and duration(waited),
             "Ending": turn["ending"],
-            "Prompt": turn.get("prompt"),
+            "Prompt": turn["prompt"],
             "Log line": str(turn["line"]),
         }
         entries.append(
@@ -76,10 +73,10 @@ def _turns(report: SessionReport) -> list[dict[str, Any]]:
                 "lane": None if turn["startedAtMs"] is None else 0,
                 "start": turn["startedAtMs"] or 0,
                 "end": turn["endedAtMs"] or turn["startedAtMs"] or 0,
-                "size": (turn["durationMs"] or 0) - waited,
+                "size": turn["activeMs"] or 0,
                 "label": f"{number} {turn.get('prompt') or ''}",
                 "title": f"turn {number}",
-                "about": turn.get("prompt") or "",
+                "about": turn["prompt"] or "",
                 "time": time,
                 "tags": ["turn"],
                 "details": [pair for pair in details.items() if pair[1]],
@@ -89,9 +86,9 @@ def _turns(report: SessionReport) -> list[dict[str, Any]]:
 
 
 class _Family:
-    def __init__(self, report: SessionReport, extras: Extras) -> None:
+    def __init__(self, report: SessionReport) -> None:
         self.threads, self.names = threads(report), thread_names(report)
-        self.arguments = [thread.arguments for thread in extras.family()]
+        self.arguments = [column(thread["toolEvents"], ARGUMENT) for thread in self.threads]
 
     def subagents(self) -> list[dict[str, Any]]:
         return [
@@ -117,13 +114,13 @@ class _Family:
             call = self.threads[thread]["toolEvents"][number - 1]
             named = {
                 "tool": event.name,
-                "command": call.get("command"),
+                "command": call["command"],
                 "server": server_of(event.name),
             }
             tags += [f"{key}:{name}" for key, name in named.items() if name]
             tags = [tag for tag in tags if tag != "call" or call["kind"] != "question"]
             parent = span_id(thread, ("request", call["request"])) if call["request"] else parent
-            argument = next(iter(self.arguments[thread][number - 1 : number]), None)
+            argument = self.arguments[thread][number - 1]
         details = [
             ("Time", event.time),
             ("Start", event.start is not None and duration(event.start)),

@@ -5,15 +5,23 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
-from turnclock.analyzer.metrics.overview import Grouping, per_request
-from turnclock.analyzer.model.extras import Sample
+from turnclock.analyzer.metrics.overview import Grouping, per_request, wait_and_pace
+from turnclock.analyzer.metrics.periods import (
+    Part,
+    by_period,
+    cost_weights,
+    day_of,
+    divided,
+    week_of,
+)
+from turnclock.analyzer.metrics.regroup import version_of
 from turnclock.analyzer.model.links import link
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import SessionReport, ended_at, started_at
+from turnclock.analyzer.model.table import Table
 from turnclock.analyzer.output.views.document import Chart, Point, Trends
-from turnclock.analyzer.pipeline.regroup import KEYS
-from turnclock.analyzer.pipeline.run import Collected
 from turnclock.analyzer.wording.units import amount, dollars, duration
 
+_DAY_MS = 86_400_000
 _MOST_DAYS = 62
 _MOST_WEEKS = 156
 _MOST_MODELS = 6
@@ -31,17 +39,17 @@ class _Cell:
     """One model in one period."""
 
     def __init__(self) -> None:
-        self.samples: list[Sample] = []
+        self.requests: list[Table] = []
         self.cost: float | None = None
         self.highest: dict[str, tuple[float, SessionReport]] = {}
 
-    def add(self, session: SessionReport, samples: list[Sample], cost: float | None) -> None:
-        self.samples += samples
+    def add(self, session: SessionReport, requests: Table, cost: float | None) -> None:
+        self.requests.append(requests)
         self.cost = self.cost if cost is None else (self.cost or 0) + cost
         sizes = {
-            "slowest": max([sample.ms or 0 for sample in samples], default=0),
-            "failed": sum([sample.failed for sample in samples]),
-            "peak": max([sample.context or 0 for sample in samples], default=0),
+            "slowest": max(filter(None, requests.column("durationMs")), default=0),
+            "failed": requests.column("stopReason").count("error"),
+            "peak": max(filter(None, requests.column("contextTokens")), default=0),
             "dearest": cost or 0,
         }
         for name, size in sizes.items():
@@ -49,24 +57,29 @@ class _Cell:
                 self.highest[name] = size, session
 
     def figures(self) -> dict[str, Any]:
-        row = per_request(self.samples)
+        requests = Table.joined(self.requests).kept()
+        row = per_request(requests) | wait_and_pace(requests)
         waiting, writing = row["modelTime"]["waitingMs"], row["modelTime"]["writingMs"]
         return row | {"costUsd": self.cost, "waitShare": waiting and waiting / (waiting + writing)}
 
 
-def trends(collected: Collected, by: Grouping | None) -> list[Trends]:
-    sessions = collected.report["sessions"]
-    days = sorted(filter(None, map(KEYS["day"], sessions)))
-    if not days or days[0] == days[-1]:
+def trends(sessions: list[SessionReport], by: Grouping | None) -> list[Trends]:
+    dated = [session for session in sessions if session["session"]["startedAt"]]
+    first = min((started_at(session) or 0 for session in dated), default=0)
+    last = max(map(ended_at, dated), default=0)
+    if day_of(first) == day_of(last):
         return []
-    is_long = (date.fromisoformat(days[-1]) - date.fromisoformat(days[0])).days > _MOST_DAYS
-    unit = "week" if by == "week" or is_long else "day"
-    keys = [*map(KEYS[unit], sessions)]
-    periods = _periods(sorted(filter(None, keys)), 7 if unit == "week" else 1)
-    cells = _cells(collected, keys)
+    unit = "week" if by == "week" or last - first > _MOST_DAYS * _DAY_MS else "day"
+    parts = [
+        (period or "", part)
+        for session in dated
+        for period, part in by_period(session, week_of if unit == "week" else day_of).items()
+    ]
+    periods = _periods(sorted(period for period, _ in parts), 7 if unit == "week" else 1)
+    cells = _cells(parts)
     used = Counter[str]()
     for (model, _), cell in cells.items():
-        used[model] += len(cell.samples)
+        used[model] += sum(map(len, cell.requests))
     models = [model for model, _ in used.most_common(_MOST_MODELS)]
     figures = {key: cell.figures() for key, cell in cells.items() if key[0] in models}
 
@@ -88,11 +101,7 @@ def trends(collected: Collected, by: Grouping | None) -> list[Trends]:
         if values := [known.value for line in series for known in line if known]:
             charts.append(Chart(title, Point(max(values), show(max(values))), series))
     chosen = f", for the {_MOST_MODELS} most used models" if len(used) > _MOST_MODELS else ""
-    return [
-        Trends(
-            f"Trends by {unit}{chosen}", periods, models, charts, _changes(sessions, keys, periods)
-        )
-    ]
+    return [Trends(f"Trends by {unit}{chosen}", periods, models, charts, _changes(parts, periods))]
 
 
 def _periods(known: list[str], days: int) -> list[str]:
@@ -102,32 +111,22 @@ def _periods(known: list[str], days: int) -> list[str]:
     return [(last - timedelta(days * back)).isoformat() for back in reversed(range(count))]
 
 
-def _cells(collected: Collected, keys: list[str | None]) -> dict[tuple[str, str], _Cell]:
+def _cells(parts: list[tuple[str, Part]]) -> dict[tuple[str, str], _Cell]:
     cells: dict[tuple[str, str], _Cell] = defaultdict(_Cell)
-    for session, extras, period in zip(
-        collected.report["sessions"], collected.extras, keys, strict=True
-    ):
-        samples: dict[str, list[Sample]] = defaultdict(list)
-        costs: dict[str, float] = defaultdict(float)
-        for thread in extras.family() if period else ():
-            for sample in thread.samples:
-                samples[sample.model or "(unnamed model)"].append(sample)
-            for model, usd in thread.costs.items():
-                costs[model] += usd
-        for model in {**samples, **costs}:
-            cells[model, period or ""].add(session, samples[model], costs.get(model))
+    for period, part in parts:
+        by_model = part.requests.grouped(part.requests.column("model"))
+        by_model = by_model or dict.fromkeys(part.session["session"]["models"][:1], part.requests)
+        weights = [sum(cost_weights(requests)) for requests in by_model.values()]
+        costs = divided(part.figures["costUsd"], weights)
+        for (model, requests), cost in zip(by_model.items(), costs, strict=True):
+            cells[model or "(unnamed model)", period].add(part.session, requests, cost)
     return dict(cells)
 
 
-def _changes(
-    sessions: list[SessionReport], keys: list[str | None], periods: list[str]
-) -> dict[int, str]:
-    firsts: dict[str | None, str | None] = {}
-    for session, period in zip(sessions, keys, strict=True):
-        if period and session["session"]["agentVersion"]:
-            firsts.setdefault(KEYS["version"](session), period)
-    new = (
-        [version or "" for version, first in firsts.items() if first == period]
-        for period in periods
-    )
+def _changes(parts: list[tuple[str, Part]], periods: list[str]) -> dict[int, str]:
+    firsts: dict[str, str] = {}
+    for period, part in parts:
+        if part.session["session"]["agentVersion"]:
+            firsts.setdefault(version_of(part.session), period)
+    new = ([version for version, first in firsts.items() if first == period] for period in periods)
     return {index: ", ".join(versions) for index, versions in enumerate(new) if versions and index}

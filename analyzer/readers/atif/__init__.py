@@ -8,7 +8,7 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Request, Session
-from turnclock.analyzer.readers.agent import Agent, Head, JsonLines, Keep, Tools
+from turnclock.analyzer.readers.agent import Agent, Head, JsonLines, Tools
 from turnclock.analyzer.readers.atif.records import Metrics, Step, Trajectory, text_of
 from turnclock.analyzer.readers.thread import (
     Thread,
@@ -38,8 +38,8 @@ _MERGED = BlindSpot(
 
 
 class _Thread(Thread):
-    def __init__(self, trajectory: Trajectory, keep: Keep) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, trajectory: Trajectory, whole_text: bool) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         session, writer = self.session, trajectory.agent
         session.id = trajectory.trajectory_id or trajectory.session_id
         session.agent_version = " ".join(filter(None, (writer.name, writer.version))) or None
@@ -56,7 +56,7 @@ class _Thread(Thread):
             self.touch(at)
             before = at
         session.subagents = [
-            _Thread(below, keep).session for below in trajectory.subagent_trajectories or ()
+            _Thread(below, whole_text).session for below in trajectory.subagent_trajectories or ()
         ]
         self._totals(trajectory)
 
@@ -137,14 +137,14 @@ def _times(steps: list[Step]) -> list[int | None]:
 class TrajectoryReader:
     decode = msgspec.json.Decoder(Trajectory).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.keep, self.read = keep, list[Session]()
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.whole_text, self.read = whole_text, list[Session]()
 
     def knows(self, record: dict[str, Any]) -> bool:
         return True
 
     def feed(self, trajectory: Trajectory, line: int) -> None:
-        self.read.append(_Thread(trajectory, self.keep).session)
+        self.read.append(_Thread(trajectory, self.whole_text).session)
 
     def sessions(self) -> list[Session]:
         return [session.copy() for session in self.read]

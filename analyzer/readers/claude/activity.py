@@ -1,7 +1,6 @@
 """What a Claude Code log shows around the conversation: hooks, turn clocks and background work."""
 
 from turnclock.analyzer.model.session import TurnClock
-from turnclock.analyzer.readers.agent import Keep
 from turnclock.analyzer.readers.claude.background import NOTIFICATION, take_launch, was_awaited
 from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, PROMPT_SUBMITTED, STOP
 from turnclock.analyzer.readers.claude.progress import Progress
@@ -15,8 +14,8 @@ _LONGEST_HOOK_MS = 600_000  # It is Claude Code's default timeout for a hook.
 
 
 class LogThread(ClaudeThread):
-    def __init__(self, format_name: str, keep: Keep) -> None:
-        super().__init__(format_name, keep)
+    def __init__(self, format_name: str, whole_text: bool) -> None:
+        super().__init__(format_name, whole_text)
         self.progress = Progress(self.calls)
         self.clock_start: int | None = None
         """When the agent last went from idle to working."""

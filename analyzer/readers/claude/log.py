@@ -7,7 +7,7 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Session
-from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.claude.activity import LogThread
 from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
 from turnclock.analyzer.readers.claude.records import Entry
@@ -30,14 +30,14 @@ _EMPTY_REPLIES = BlindSpot(
 class LogReader:
     decode = msgspec.json.Decoder(Entry).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
         self.path, self.head = path, head
         self.seen: set[str] = set()
         self.earlier: list[Session] = []
-        self._begin(keep)
+        self._begin(whole_text)
 
-    def _begin(self, keep: Keep) -> None:
-        self.main = LogThread(NAME, keep)
+    def _begin(self, whole_text: bool) -> None:
+        self.main = LogThread(NAME, whole_text)
         self.sidechains: list[LogThread] = []
         self.chain_of: dict[str | None, LogThread] = {}
         self.first_parent: tuple[str | None, int] | None = None
@@ -64,7 +64,7 @@ class LogReader:
             self.seen.add(entry.uuid)
             if entry.parentUuid is None and self._opens_another(entry):
                 self.earlier.append(self._session())
-                self._begin(self.main.keep)
+                self._begin(self.main.whole_text)
         inline = entry.isSidechain and self.head.parent_id is None
         thread = self._sidechain(entry) if inline else self.main
         at = epoch_ms(entry.timestamp)
@@ -131,7 +131,7 @@ class LogReader:
         """1.0 interleaves subagents with the main thread. Each chain of parents is one."""
         thread = self.chain_of.get(entry.agentId or entry.parentUuid)
         if thread is None:
-            thread = LogThread(NAME, self.main.keep)
+            thread = LogThread(NAME, self.main.whole_text)
             self.sidechains.append(thread)
         if link := entry.agentId or entry.uuid:
             self.chain_of[link] = thread

@@ -5,7 +5,6 @@ from contextlib import suppress
 import msgspec
 
 from turnclock.analyzer.model.session import ToolCall
-from turnclock.analyzer.readers.agent import Keep
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.records import Activity, Step
 from turnclock.analyzer.readers.thread import Thread
@@ -18,7 +17,7 @@ _decode_step = msgspec.json.Decoder(Step).decode
 class Progress:
     def __init__(self, calls: Calls) -> None:
         self.calls = calls
-        self.steps = Thread("", TOOLS, Keep.FIGURES)
+        self.steps = Thread("", TOOLS, whole_text=False)
         """It holds the calls of subagents, which are evidence and are not reported."""
         self.running: dict[str | None, ToolCall] = {}
         self.version: str | None = None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Prompt, Session, Usage
-from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.claude.records import Event
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
 from turnclock.analyzer.readers.thread import hidden_retries, missing_start
@@ -45,8 +45,8 @@ def opens(event: Event) -> str | None:
 class StreamReader:
     decode = msgspec.json.Decoder(Event).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.main = ClaudeThread(NAME, keep)
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.main = ClaudeThread(NAME, whole_text)
         self.main.calls.unattended = True
         self.subagents: dict[str, ClaudeThread] = {}
         self.results: list[Event] = []
@@ -109,7 +109,7 @@ class StreamReader:
         if launch_id is None:
             return self.main
         if launch_id not in self.subagents:
-            thread = self.subagents[launch_id] = ClaudeThread(NAME, self.main.keep)
+            thread = self.subagents[launch_id] = ClaudeThread(NAME, self.main.whole_text)
             thread.session.id, thread.calls.unattended = launch_id, True
             if launch := self.main.calls.by_id.get(launch_id):
                 thread.ready(launch.start)

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.session import Precision, Request, Session, StopReason, Usage
-from turnclock.analyzer.readers.agent import Keep
 from turnclock.analyzer.readers.claude.background import NOTIFICATION
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.hooks import PROMPT_SUBMITTED, STOP, Hooks
@@ -38,8 +37,8 @@ _MOST_BYTES_PER_TOKEN = 10
 
 
 class ClaudeThread(Thread):
-    def __init__(self, format_name: str, keep: Keep) -> None:
-        super().__init__(format_name, TOOLS, keep)
+    def __init__(self, format_name: str, whole_text: bool) -> None:
+        super().__init__(format_name, TOOLS, whole_text)
         self.hooks = Hooks(self.session)
         self.calls = Calls(self, self.hooks)
         self.marked = False

@@ -7,7 +7,7 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.codex.records import Line, Payload
 from turnclock.analyzer.readers.codex.thread import CodexThread
 from turnclock.analyzer.readers.thread import missing_start, unknown_usage
@@ -39,8 +39,8 @@ _LONGEST_COPY_MS = 2000
 class RolloutReader:
     decode = msgspec.json.Decoder(Line).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.keep = keep
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.whole_text = whole_text
         self.threads: list[CodexThread] = []
         self.meta = Payload()
         self.began_at: int | None = None
@@ -93,7 +93,7 @@ class RolloutReader:
         return sessions
 
     def _begin(self, meta: Payload, at: int | None, legacy: bool) -> CodexThread:
-        thread = CodexThread(self.keep, meta, legacy)
+        thread = CodexThread(self.whole_text, meta, legacy)
         self.lost_header |= meta.id is None
         thread.touch(at)
         self.threads.append(thread)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from turnclock.analyzer.model.session import BlindSpot, Session, ToolCall
-from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.codex.calls import TOOLS
 from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, ErrorText, TokenUsage, message_of
 from turnclock.analyzer.readers.fields import Fields
@@ -60,8 +60,8 @@ def opens(event: Event) -> str | None:
 class StreamReader(Thread):
     decode = msgspec.json.Decoder(Event).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         self.session.lists_every_request = False
         self.running: dict[str | None, ToolCall] = {}
         self.answer: str | None = None

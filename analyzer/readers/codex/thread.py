@@ -13,7 +13,6 @@ from turnclock.analyzer.model.session import (
     Session,
     StopReason,
 )
-from turnclock.analyzer.readers.agent import Keep
 from turnclock.analyzer.readers.codex.calls import TOOLS, Calls
 from turnclock.analyzer.readers.codex.records import (
     OUTPUT_LIMIT,
@@ -56,8 +55,8 @@ _LEGACY = BlindSpot(
 
 
 class CodexThread(Thread):
-    def __init__(self, keep: Keep, meta: Payload, legacy: bool) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, whole_text: bool, meta: Payload, legacy: bool) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         self.identify(meta)
         self.legacy = legacy
         self.calls = Calls(self)

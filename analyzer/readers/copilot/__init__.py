@@ -9,7 +9,7 @@ import msgspec
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Request, Session, Settings
-from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Keep
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.copilot.records import Event
 from turnclock.analyzer.readers.copilot.sums import Sums
 from turnclock.analyzer.readers.copilot.thread import NAME, TOOLS, CopilotThread
@@ -27,8 +27,8 @@ _KINDS = (
 class LogReader:
     decode = msgspec.json.Decoder(Event).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.main = CopilotThread(keep, None)
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.main = CopilotThread(whole_text, None)
         self.subagents: dict[str, CopilotThread] = {}
         self.began_at: int | None = None
         self.sums = Sums()
@@ -78,7 +78,7 @@ class LogReader:
 
     def _thread(self, agent_id: str | None) -> CopilotThread:
         if agent_id and agent_id not in self.subagents:
-            self.subagents[agent_id] = CopilotThread(self.main.keep, self.main.model)
+            self.subagents[agent_id] = CopilotThread(self.main.whole_text, self.main.model)
             self.subagents[agent_id].session.id = agent_id
         return self.subagents[agent_id] if agent_id else self.main
 

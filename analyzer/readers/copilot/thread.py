@@ -11,7 +11,7 @@ from turnclock.analyzer.model.session import (
     StopReason,
     ToolCall,
 )
-from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.copilot.records import Counts, Data, Event, Outcome
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, labels_of, unknown_usage
@@ -39,8 +39,8 @@ _OLD_EXIT = re.compile(r"exit code [1-9]\d*>\s*$")
 
 
 class CopilotThread(Thread):
-    def __init__(self, keep: Keep, model: str | None) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, whole_text: bool, model: str | None) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         self.model, self.is_copy = model, False
         self.session.blind_spots.append(_RETRIES)
         self.turn_began: int | None = None

@@ -20,7 +20,7 @@ from turnclock.analyzer.model.session import (
     ToolCall,
     Usage,
 )
-from turnclock.analyzer.readers.agent import Head, Keep, Tools
+from turnclock.analyzer.readers.agent import Head, Tools
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import ABSENT, Fields, Time, Tokens
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
@@ -111,8 +111,8 @@ class Entry(Fields):
 class LogReader:
     decode = msgspec.json.Decoder(Entry).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.threads = [GeminiThread(keep)]
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.threads = [GeminiThread(whole_text)]
 
     def knows(self, record: dict[str, Any]) -> bool:
         return text_field(record, "type") in ("user", "gemini", "error", None)
@@ -121,7 +121,7 @@ class LogReader:
         thread = self.threads[-1]
         if entry.sessionId and entry.startTime:
             if thread.session.id not in (None, entry.sessionId):
-                thread = GeminiThread(thread.keep)
+                thread = GeminiThread(thread.whole_text)
                 self.threads.append(thread)
             thread.header(entry)
         thread.feed(entry, line)
@@ -136,8 +136,8 @@ class LogReader:
 
 
 class GeminiThread(Thread):
-    def __init__(self, keep: Keep) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, whole_text: bool) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         self.began_at: int | None = None
         self.ready_at: int | None = None
         self.snapshot_at: int | None = None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Usage
-from turnclock.analyzer.readers.agent import Head, Keep
+from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.fields import ABSENT, Fields, Time, Tokens
 from turnclock.analyzer.readers.gemini.log import EMPTY_REPLY, RETRIES, TOOLS
 from turnclock.analyzer.readers.thread import Thread, fail, missing_start
@@ -79,8 +79,8 @@ def opens(event: Event) -> str | None:
 class StreamReader(Thread):
     decode = msgspec.json.Decoder(Event).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         self.model: str | None = None
         self.ready_at: int | None = None
         self.open: Request | None = None

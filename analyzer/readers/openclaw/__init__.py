@@ -4,7 +4,7 @@ import sqlite3
 from pathlib import Path
 
 from turnclock.analyzer.model.session import Damage, Session, Settings
-from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, Keep
+from turnclock.analyzer.readers.agent import Agent, Database, Head, Home
 from turnclock.analyzer.readers.pi.reader import TOOLS, PiReader
 from turnclock.analyzer.sources import database
 from turnclock.analyzer.sources.files import unzstd
@@ -23,9 +23,9 @@ def _heads(path: Path) -> list[Head]:
         return [Head(str(row[0])) for row in rows]
 
 
-def _read(path: Path, head: Head, keep: Keep) -> Session:
+def _read(path: Path, head: Head, whole_text: bool) -> Session:
     """A row's place in its session stands for a line number."""
-    reader = PiReader(path, head, keep)
+    reader = PiReader(path, head, whole_text)
     intake = Intake(reader)
     with database.opened(path, _TABLES) as db:
         rows = db.execute(

@@ -8,7 +8,7 @@ import msgspec
 
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session, Settings
-from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Keep, Search
+from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.opencode.records import Export, Info, Message, Part
 from turnclock.analyzer.readers.opencode.thread import NAME, TOOLS, OpenCodeThread
 from turnclock.analyzer.sources import database
@@ -29,7 +29,7 @@ def _heads(path: Path) -> list[Head]:
         ]
 
 
-def _read(path: Path, head: Head, keep: Keep) -> Session:
+def _read(path: Path, head: Head, whole_text: bool) -> Session:
     with database.opened(path, _TABLES) as db:
         own = db.execute(
             "SELECT title, directory, version, time_created FROM session WHERE id = ?", (head.id,)
@@ -49,7 +49,7 @@ def _read(path: Path, head: Head, keep: Keep) -> Session:
         )
     except _UNDECODABLE as error:
         raise UnreadableLog(f"has a session whose row is invalid ({error})") from error
-    thread = OpenCodeThread(info, keep)
+    thread = OpenCodeThread(info, whole_text)
     for line, row in enumerate(messages, 1):
         try:
             message = Message(msgspec.json.decode(row["data"], type=Info))
@@ -66,14 +66,14 @@ def _read(path: Path, head: Head, keep: Keep) -> Session:
 class ExportReader:
     decode = msgspec.json.Decoder(Export).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.keep, self.read = keep, list[Session]()
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.whole_text, self.read = whole_text, list[Session]()
 
     def knows(self, record: dict[str, Any]) -> bool:
         return True
 
     def feed(self, export: Export, line: int) -> None:
-        thread = OpenCodeThread(export.info, self.keep)
+        thread = OpenCodeThread(export.info, self.whole_text)
         for number, raw in enumerate(export.messages, 1):
             try:
                 thread.message(msgspec.json.decode(raw, type=Message), number)

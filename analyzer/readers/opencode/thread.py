@@ -1,7 +1,7 @@
 """OpenCode's messages as requests and calls. A message's place stands for a line number."""
 
 from turnclock.analyzer.model.session import Hook, Request, Session, StopReason, ToolCall
-from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.opencode.records import Info, Message, Part
 from turnclock.analyzer.readers.thread import (
     Thread,
@@ -55,8 +55,8 @@ _LONGEST_SNAPSHOT_MS = 60_000
 
 
 class OpenCodeThread(Thread):
-    def __init__(self, info: Info, keep: Keep) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, info: Info, whole_text: bool) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         session, self.began_at = self.session, _ms(info.time.created)
         session.id, session.cwd, session.agent_version = info.id, info.directory, info.version
         session.title = None if (info.title or "").startswith("New session - ") else info.title

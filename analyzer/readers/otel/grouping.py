@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.agent import Keep
 from turnclock.analyzer.readers.observing import has_failed
 from turnclock.analyzer.readers.otel.thread import Node, SpanThread
 from turnclock.analyzer.sources.otlp import Signal
@@ -13,7 +12,7 @@ _DEEPEST_SUBAGENT = 20
 _WORK = ("request", "call", "agent", "extra")
 
 
-def traced_sessions(spans: Iterable[Signal], keep: Keep) -> list[Session]:
+def traced_sessions(spans: Iterable[Signal], whole_text: bool) -> list[Session]:
     traces: dict[str, dict[str, Node]] = defaultdict(dict)
     for span in spans:
         traces[span.trace][span.id or f"#{len(traces[span.trace])}"] = Node(span)
@@ -23,10 +22,10 @@ def traced_sessions(spans: Iterable[Signal], keep: Keep) -> list[Session]:
     for root, trace in rooted:
         if any(node.role in _WORK for node in root.tree()):
             groups[_conversation(root, trace)].append(root)
-    return [_session(name, roots, keep, 0) for name, roots in groups.items()]
+    return [_session(name, roots, whole_text, 0) for name, roots in groups.items()]
 
 
-def _session(name: str, roots: list[Node], keep: Keep, depth: int) -> Session:
+def _session(name: str, roots: list[Node], whole_text: bool, depth: int) -> Session:
     """Walks down from the roots, and leaves each subagent's spans to a session of its own."""
     own: list[Node] = []
     launched: dict[Node, list[Node]] = defaultdict(list)
@@ -48,10 +47,12 @@ def _session(name: str, roots: list[Node], keep: Keep, depth: int) -> Session:
             node.role in ("call", "agent") or node.is_session or (counts and node.role == "chain")
         )
         stack += [(child, node if encloses else owner) for child in node.children]
-    session = SpanThread(keep, name).build(own, set(launched))
+    session = SpanThread(whole_text, name).build(own, set(launched))
     session.path = min(roots, key=lambda root: root.position).span.path
     session.subagents = [
-        _session(tops[0].span.text("gen_ai.conversation.id") or by.span.id, tops, keep, depth + 1)
+        _session(
+            tops[0].span.text("gen_ai.conversation.id") or by.span.id, tops, whole_text, depth + 1
+        )
         for by, tops in sorted(launched.items(), key=lambda item: item[0].position)
     ]
     return session

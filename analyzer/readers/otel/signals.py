@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from turnclock.analyzer import readers
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.agent import Head, Keep, Observed, Telemetry
+from turnclock.analyzer.readers.agent import Head, Observed, Telemetry
 from turnclock.analyzer.readers.observing import STATUS, failure_facts
 from turnclock.analyzer.readers.otel import dialects
 from turnclock.analyzer.readers.otel.grouping import traced_sessions
@@ -28,8 +28,8 @@ class SignalReader:
 
     decode = msgspec.json.Decoder(Body).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.keep = keep
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.whole_text = whole_text
         self.signals: list[Signal] = []
 
     def knows(self, record: dict[str, Any]) -> bool:
@@ -41,10 +41,10 @@ class SignalReader:
         self.signals += _useful(signals_of(body, line))
 
     def sessions(self) -> list[Session]:
-        return traced_sessions(_once(self.signals), self.keep)
+        return traced_sessions(_once(self.signals), self.whole_text)
 
 
-def observe(signals: Iterable[Signal], keep: Keep) -> tuple[list[Observed], list[Session]]:
+def observe(signals: Iterable[Signal], whole_text: bool) -> tuple[list[Observed], list[Session]]:
     """The threads in the agents' own telemetry, and the sessions in all other traces."""
     by_rules: dict[Telemetry | None, list[Signal]] = defaultdict(list)
     for signal in _once(signals):
@@ -59,7 +59,7 @@ def observe(signals: Iterable[Signal], keep: Keep) -> tuple[list[Observed], list
             traces += own
         elif rules:
             observed += rules.read(sorted(own, key=lambda signal: signal.start or 0))
-    return observed, traced_sessions(traces, keep)
+    return observed, traced_sessions(traces, whole_text)
 
 
 def names_in(signals: Iterable[Signal]) -> set[str]:

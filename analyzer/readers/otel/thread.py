@@ -25,7 +25,7 @@ from turnclock.analyzer.model.session import (
     StopReason,
     Usage,
 )
-from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.observing import FAILURE, INTERRUPTED, fail_by, has_failed
 from turnclock.analyzer.readers.otel.dialects import (
     CALLS_MADE,
@@ -96,8 +96,8 @@ class Node:
 
 
 class SpanThread(Thread):
-    def __init__(self, keep: Keep, name: str) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, whole_text: bool, name: str) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         self.session.content_is_optional = True
         self.session.id = name
         self.exported = self.hides_retries = False

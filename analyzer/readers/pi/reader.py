@@ -19,7 +19,7 @@ from turnclock.analyzer.model.session import (
     ToolCall,
     Usage,
 )
-from turnclock.analyzer.readers.agent import Head, Keep, Tools
+from turnclock.analyzer.readers.agent import Head, Tools
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
 from turnclock.analyzer.readers.pi.studio import StudioQuestions
@@ -100,8 +100,8 @@ _NO_REPLY_ENDS = BlindSpot(
 class PiReader:
     decode = msgspec.json.Decoder(Entry).decode
 
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
-        self.threads = [PiThread(keep)]
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
+        self.threads = [PiThread(whole_text)]
 
     def knows(self, record: dict[str, Any]) -> bool:
         kind = text_field(record, "type")
@@ -112,7 +112,7 @@ class PiReader:
     def feed(self, entry: Entry, line: int) -> None:
         thread = self.threads[-1]
         if entry.type == "session" and thread.session.id not in (None, entry.id):
-            thread = PiThread(thread.keep)
+            thread = PiThread(thread.whole_text)
             self.threads.append(thread)
         (thread.other(entry.thread) if entry.thread else thread).feed(entry, line)
         if entry.thread:
@@ -123,8 +123,8 @@ class PiReader:
 
 
 class PiThread(Thread):
-    def __init__(self, keep: Keep) -> None:
-        super().__init__("pi", TOOLS, keep)
+    def __init__(self, whole_text: bool) -> None:
+        super().__init__("pi", TOOLS, whole_text)
         self.forked_at: int | None = None
         self.previous_at: int | None = None
         self.last_result_at: int | None = None
@@ -188,7 +188,7 @@ class PiThread(Thread):
     def other(self, number: int) -> "PiThread":
         """A further conversation that a server saw."""
         if number not in self.others:
-            thread = self.others[number] = PiThread(self.keep)
+            thread = self.others[number] = PiThread(self.whole_text)
             thread.has_header, thread.session.id = True, f"conversation-{number + 1}"
         return self.others[number]
 

@@ -11,7 +11,7 @@ import msgspec
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import NotASession, UnreadableLog
 from turnclock.analyzer.model.session import Session, Settings
-from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Keep
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.readers.qwen.records import Entry
 from turnclock.analyzer.readers.qwen.thread import NAME, TOOLS, QwenThread
@@ -37,9 +37,9 @@ class _Entries:
 
 
 class LogReader(_Entries):
-    def __init__(self, path: Path, head: Head, keep: Keep) -> None:
+    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
         super().__init__()
-        self.path, self.keep = path, keep
+        self.path, self.whole_text = path, whole_text
 
     def sessions(self) -> list[Session]:
         by_agent: dict[str | None, _Lines] = defaultdict(list)
@@ -86,7 +86,7 @@ class LogReader(_Entries):
         session.subagents.append(thread)
 
     def _thread(self, lines: _Lines) -> Session:
-        thread = QwenThread(self.keep)
+        thread = QwenThread(self.whole_text)
         known = {None, *(entry.uuid for entry, _ in (*self.lines, *lines))}
         for entry, line in lines:
             thread.feed(entry, line, entry.parentUuid not in known)

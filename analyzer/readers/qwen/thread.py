@@ -2,7 +2,7 @@
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import Request, Session, ToolCall
-from turnclock.analyzer.readers.agent import Keep, Tools
+from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.qwen.records import Entry, Function, UiEvent
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, unknown_usage
 from turnclock.analyzer.sources.untyped import text_field
@@ -24,8 +24,8 @@ _ASKED = ("accept", "modify")
 
 
 class QwenThread(Thread):
-    def __init__(self, keep: Keep) -> None:
-        super().__init__(NAME, TOOLS, keep)
+    def __init__(self, whole_text: bool) -> None:
+        super().__init__(NAME, TOOLS, whole_text)
         self.session.blind_spots.append(_RETRIES)
         self.calls: dict[str | None, ToolCall] = {}
         self.untimed: list[ToolCall] = []

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from turnclock.analyzer.metrics.model_time import split
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.metrics.model_time import requests_of, split
+from turnclock.analyzer.model.report import NO_LISTS, SessionReport, has_blind_spot
 from turnclock.analyzer.verdicts.compare.shapes import ModelTimeChange
 from turnclock.analyzer.verdicts.compare.sides import Side
 
@@ -19,7 +19,7 @@ class _MeanRun(NamedTuple):
 
 def model_time_change(base: Side, new: Side, case: str | None) -> ModelTimeChange | None:
     """Each factor's change is weighed at the midpoint of the others, so that the parts add up."""
-    before, after = (_mean_run(side, side.by_case()[case]) for side in (base, new))
+    before, after = (_mean_run(side.by_case()[case]) for side in (base, new))
     if before is None or after is None:
         return None
     middle = _MeanRun(*((a + b) / 2 for a, b in zip(before, after, strict=True)))
@@ -43,11 +43,13 @@ def model_time_change(base: Side, new: Side, case: str | None) -> ModelTimeChang
     }
 
 
-def _mean_run(side: Side, runs: list[SessionReport]) -> _MeanRun | None:
+def _mean_run(runs: list[SessionReport]) -> _MeanRun | None:
     """Runs that are too short for a split of their own are pooled, if their requests are listed."""
-    splits = [(run["modelTime"], run["modelTimeBasis"]) for run in runs if "modelTime" in run]
-    if len(splits) < len(runs) or any(basis["noSplit"] for _, basis in splits):
-        pooled = split(side.samples(runs) or [])
+    splits = [(run["modelTime"], run["modelTimeBasis"]) for run in runs]
+    if any(basis["noSplit"] for _, basis in splits):
+        if any(has_blind_spot(run, NO_LISTS) for run in runs):
+            return None
+        pooled = split(requests_of(runs))
         splits = [(pooled.time, pooled.basis)]
     requests = sum(basis["requests"] for _, basis in splits)
     tokens = sum(basis["outputTokens"] or 0 for _, basis in splits)

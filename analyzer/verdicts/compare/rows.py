@@ -133,6 +133,7 @@ def _blank(name: str, label: str, base: list[float], new: list[float]) -> Row:
         "newValues": new,
         "runsWithout": 0,
         "underBlindSpot": False,
+        "isUpperBound": False,
     }
 
 

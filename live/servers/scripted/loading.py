@@ -1,6 +1,6 @@
 """A script from a file: one that somebody wrote, or the replies of a saved session."""
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,11 @@ from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
 from turnclock.analyzer.model.session import Request, Session
 from turnclock.analyzer.pipeline.discover import discover
 from turnclock.analyzer.pipeline.group import group
-from turnclock.analyzer.pipeline.merge import merge
-from turnclock.analyzer.pipeline.read import read
-from turnclock.analyzer.readers.agent import Keep
+from turnclock.analyzer.pipeline.record import Source
+from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.analyzer.settings.userfiles import load_written
+from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.servers.scripted.script import Call, Recording, Script, Step
 
 _STATUSES = {
@@ -60,13 +60,8 @@ def _paced(pace: float, step: Step) -> Step:
 
 
 def _session_in(path: Path) -> Session:
-    with ExitStack() as cleanup:
-        found = discover([path], None, cleanup)
-        sessions = [
-            s
-            for own in group(found.logs)
-            for s in merge(own, read(own.logs(), Keep.TEXT), False, {})
-        ]
+    found = discover([path])
+    sessions = [s for own in group(found.logs, Store()) for s in Source(own).sessions()]
     if found.skipped or len(sessions) != 1:
         why = (
             found.skipped[0]["reason"]
@@ -131,9 +126,8 @@ def _step(request: Request, retry: Request | None) -> Step:
             "cacheRead": usage.cache_read,
             "cacheWrite": usage.cache_write,
         }
-    calls = [
-        {"name": c.name, "input": c.args if isinstance(c.args, dict) else {}} for c in request.calls
-    ]
+    inputs = ((call.name, loose_json(call.args)) for call in request.calls)
+    calls = [{"name": name, "input": own if isinstance(own, dict) else {}} for name, own in inputs]
     reason = (
         "pause_turn"
         if request.paused

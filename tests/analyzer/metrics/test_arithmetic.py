@@ -4,14 +4,13 @@ from itertools import combinations
 import pytest
 
 from turnclock.analyzer.metrics.intervals import lanes, length, subtract, union
-from turnclock.analyzer.metrics.summary import summarize
+from turnclock.analyzer.metrics.summary import record_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.session import (
     Compaction,
     Prompt,
     Request,
     Session,
-    Settings,
     ToolCall,
 )
 from turnclock.analyzer.wording.units import amount, duration, exact, parse
@@ -68,7 +67,7 @@ def test_the_breakdown_puts_every_ms_in_exactly_one_bucket():
     for _ in range(1000):
         session = random_session(chance)
         session.subagents = [random_session(chance) for _ in range(chance.randrange(2))]
-        report, _ = summarize(session, True, Settings())
+        report = record_of(session, is_subagent=False)
         parts = report["breakdown"]
         model = points((r.start, r.end) for r in session.requests)
         tools = points((c.start, c.end) for c in session.calls if c.kind == "tool")

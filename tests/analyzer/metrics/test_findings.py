@@ -1,5 +1,3 @@
-from contextlib import ExitStack
-
 import pytest
 
 import turnclock
@@ -8,7 +6,6 @@ from turnclock.analyzer.metrics.context import segments_of
 from turnclock.analyzer.model.report import threads
 from turnclock.analyzer.pipeline.discover import discover
 from turnclock.analyzer.pipeline.read import read_whole
-from turnclock.analyzer.readers.agent import Keep
 
 
 def found(*records):
@@ -117,9 +114,8 @@ def test_the_largest_stretch_of_context_is_the_peak():
 
 
 def test_the_shares_of_the_sources_add_up_before_any_rounding():
-    with ExitStack() as cleanup:
-        logs = discover([RECORDINGS], None, cleanup).logs
-    sessions = [session for log in logs for session in read_whole(log, Keep.FIGURES)]
+    logs = discover([RECORDINGS]).logs
+    sessions = [session for log in logs for session in read_whole(log, False)]
     segments = [segment for session in sessions for segment in segments_of(session, 0)]
     assert len(segments) > 140
     for segment in segments:

@@ -6,9 +6,11 @@ import pytest
 from benchmarks.measure import pi_lines
 from tests.builders import BAKERY, RECORDINGS, figures, log_of, pi, session_of
 from turnclock.analyzer.metrics.changes import ChangeTracker
-from turnclock.analyzer.metrics.summary import summarize
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.metrics.summary import record_of
+from turnclock.analyzer.metrics.text import add_text
 from turnclock.analyzer.pipeline.follow import Follower
+from turnclock.analyzer.pipeline.price import priced
+from turnclock.analyzer.pipeline.price_list import Prices
 
 LOGS = [
     p for p in sorted(RECORDINGS.rglob("*.jsonl")) if p.stat().st_size and "agent-" not in p.name
@@ -16,7 +18,10 @@ LOGS = [
 
 
 def report_of(sessions):
-    return [figures(summarize(session, True, Settings())[0]) for session in sessions]
+    records = [record_of(session, is_subagent=False) for session in sessions]
+    for record, session in zip(records, sessions, strict=True):
+        add_text(record, session)
+    return [figures(priced(record, Prices())) for record in records]
 
 
 def followed(path):

@@ -2,23 +2,21 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-
-import msgspec
 
 from tests.builders import RECORDINGS, T0, log_of, pi
 from turnclock.analyzer import readers
 from turnclock.analyzer.pipeline.discover import discover
 from turnclock.analyzer.pipeline.group import group
-from turnclock.analyzer.pipeline.reduce import Depth, Reduced, reduce
+from turnclock.analyzer.pipeline.record import Source, encoded
+from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, Tools
 from turnclock.analyzer.readers.thread import Thread, digest
 
 
 def groups_of(path):
-    with ExitStack() as cleanup:
-        return group(discover([path], None, cleanup).logs)
+    return group(discover([path]).logs, Store())
 
 
 def test_a_group_names_its_subagents_and_side_files():
@@ -29,10 +27,9 @@ def test_a_group_names_its_subagents_and_side_files():
     assert [path.name for path in run.files()] == ["session.jsonl", "result.json"]
 
 
-def test_what_a_group_reduces_to_can_be_stored():
-    for found in groups_of(RECORDINGS):
-        reduced = reduce(found, Depth(samples=True, transcript=True))
-        assert msgspec.json.decode(msgspec.json.encode(reduced), type=Reduced) == reduced
+def test_a_record_is_the_same_whether_or_not_its_text_is_read():
+    for source in map(Source, groups_of(RECORDINGS)):
+        assert encoded(source, True).records == encoded(source, False).records
 
 
 def test_digests_are_the_same_in_every_process():

@@ -111,7 +111,7 @@ class Fatal(Group):
         return os._exit, (9,)
 
 
-def test_a_worker_that_dies_costs_one_file_and_says_so(cli, eager_pool, monkeypatch):
+def test_a_worker_that_dies_ends_the_command_with_a_message(cli, eager_pool, monkeypatch):
     for name in "abcdef":
         pi.run(f"logs/{name}.jsonl")
     find = run.group
@@ -122,11 +122,8 @@ def test_a_worker_that_dies_costs_one_file_and_says_so(cli, eager_pool, monkeypa
         return groups
 
     monkeypatch.setattr(run, "group", find_with_a_killer)
-    report = cli("report", "logs", "-j", 2, "--format", "json").json
-    assert (report["totals"]["sessions"], column(report["skipped"], "path")) == (
-        5,
-        ["logs/c.jsonl"],
-    )
+    ran = cli("check", "logs", "-j", 2, "--max", "requests=9")
+    assert (ran.code, ran.out) == (2, "") and "died" in ran.err
 
 
 def test_logs_with_the_same_ids_and_times_but_other_usage_are_no_copies():

@@ -1,0 +1,82 @@
+"""The record of a session: all that is known of it, whichever command asked.
+
+A record has no prices and no advice, so it can be stored once and serve every command, price list
+and working folder. The only conversation text in a stored record is its title. It is plain data
+that MessagePack can hold.
+"""
+
+from typing import Any, NotRequired, TypedDict
+
+from turnclock.analyzer.model.report import Figures, FindingFigures
+from turnclock.analyzer.model.table import Packed
+
+TOKEN_KINDS = ("input", "output", "read", "written", "forAnHour")
+"""Uncached input, output, cache reads, cache writes, and the writes that are kept for an hour."""
+Counts = list[int]
+"""A number of tokens for each of `TOKEN_KINDS`."""
+
+
+class Bill(TypedDict):
+    """The tokens that one model used within one hour, where the log does not give their cost."""
+
+    model: str
+    hour: int | None
+    """The start of that hour. Some providers' prices depend on the time of day."""
+    factor: float
+    """The multiplier of the service tier."""
+    tokens: Counts
+    searches: int
+    peakInput: int
+    """The largest input of one use. Above a threshold, some models charge higher rates."""
+    uses: Packed
+    """For each use: `TOKEN_KINDS`, `searches`, and the index of its `request` if it has one."""
+
+
+class Billing(TypedDict):
+    loggedUsd: float | None
+    """The sum of the costs that the log itself gives."""
+    bills: list[Bill]
+    sums: list[Bill] | None
+    """These replace `bills` in the total, where a log's usage is complete only as sums."""
+    familyUsd: float | None
+    """The log's own cost of this thread together with its subagents."""
+    isEstimate: bool
+    """`familyUsd` was estimated when the log was exported."""
+    loggedRates: dict[str, list[float]]
+    """For each model, the log's own dollars per token, in the order of `Counts`."""
+    hour: int | None
+    """The hour in which the thread began."""
+
+
+class FindingFacts(FindingFigures):
+    details: dict[str, Any]
+    """The values from which the finding's rule words its message and remedy."""
+    savedTokens: dict[str, Counts]
+    """For each model, the tokens that the remedy would have saved."""
+
+
+class Provenance(TypedDict):
+    """What it takes to count a session once, where several logs hold its work."""
+
+    fingerprints: bytes
+    """A number for each request that is the same in every copy of it."""
+    isFork: bool
+    isStream: bool
+    isExport: bool
+    hadCopies: bool
+    """The record leaves out history that the log marks as copied."""
+
+
+class Record(Figures):
+    """One thread. The lists have the columns of the report's rows."""
+
+    requests: Packed
+    toolEvents: Packed
+    turns: Packed
+    waits: Packed
+    turnDurationsMs: bytes
+    billing: Billing
+    findings: list[FindingFacts]
+    subagents: list["Record"]
+    provenance: NotRequired[Provenance]
+    """A subagent's record has none."""

@@ -1,0 +1,21 @@
+"""What the pipeline gives to a view."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from turnclock.analyzer.model.report import Report, SessionReport
+
+
+class Selection(Struct):
+    report: Report
+    with_text: Callable[[int], SessionReport]
+    """Gives a session of the report, by its index, with its pieces of conversation.
+
+    It reads the session's log again if it must.
+    """
+
+    @classmethod
+    def of(cls, report: Report) -> "Selection":
+        """For sessions that already have all the text that they will get."""
+        return cls(report, report["sessions"].__getitem__)

@@ -1,0 +1,101 @@
+"""A list of rows that is kept by column.
+
+A history has hundreds of thousands of requests and calls. Sums across it read a few columns, and
+only a view of one session builds its rows.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain, repeat
+from typing import Any, TypeVar
+
+from msgspec import msgpack
+
+Columns = dict[str, list[Any]]
+Packed = dict[str, bytes]
+"""Each column as MessagePack, which takes a tenth of the memory."""
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+def packed(columns: Columns) -> Packed:
+    return dict(zip(columns, map(msgpack.encode, columns.values()), strict=True))
+
+
+class Table(Sequence[Any]):
+    """Its rows are dicts with the keys in `names`. `column` loads one key of all rows."""
+
+    def __init__(self, names: Iterable[str], column: Callable[[str], list[Any]]) -> None:
+        self.names, self.column = names, column
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, Any]]) -> "Table":
+        """A key that the rows lack is a column of nulls."""
+        if isinstance(rows, Table):
+            return rows
+        return cls(rows[0] if rows else (), lambda name: [row.get(name) for row in rows])
+
+    @classmethod
+    def from_columns(cls, columns: Columns) -> "Table":
+        return cls(columns, columns.__getitem__)
+
+    @classmethod
+    def unpacked(cls, columns: Packed, names: Iterable[str] = ()) -> "Table":
+        """A column that was not packed is all nulls."""
+
+        return cls(names or columns, partial(_unpacked, columns))
+
+    @classmethod
+    def joined(cls, tables: Sequence["Table"]) -> "Table":
+        def column(name: str) -> list[Any]:
+            return list(chain.from_iterable([table.column(name) for table in tables]))
+
+        return tables[0] if len(tables) == 1 else cls(tables[0].names if tables else (), column)
+
+    def with_columns(self, **columns: Callable[[], list[Any]]) -> "Table":
+        """Replaces columns, or adds some that only `column` gives. They are computed when used."""
+        return Table(self.names, lambda name: columns.get(name, partial(self.column, name))())
+
+    def kept(self) -> "Table":
+        """The same table, but each column is loaded only once."""
+        return Table(self.names, cache(self.column))
+
+    def grouped(self, keys: Iterable[_Key]) -> dict[_Key, "Table"]:
+        """Divides the rows among their keys. `keys` has one for each row."""
+        places: dict[_Key, list[int]] = defaultdict(list)
+        for index, key in enumerate(keys):
+            places[key].append(index)
+        if len(places) == 1:
+            return dict.fromkeys(places, self)
+        whole = self.kept().column
+
+        def part(indexes: list[int], name: str) -> list[Any]:
+            return list(map(whole(name).__getitem__, indexes))
+
+        return {key: Table(self.names, partial(part, own)) for key, own in places.items()}
+
+    def zipped(self, *names: str) -> Iterator[tuple[Any, ...]]:
+        return zip(*map(self.column, names), strict=True)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(dict, map(zip, repeat(self.names), self.zipped(*self.names)))
+
+    def __len__(self) -> int:
+        return len(self.column(name)) if (name := next(iter(self.names), None)) else 0
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._rows[index]
+
+    @cached_property
+    def _rows(self) -> list[Any]:
+        return list(iter(self))
+
+
+def _unpacked(columns: Packed, name: str) -> list[Any]:
+    values: list[Any] = msgpack.decode(columns.get(name) or next(iter(columns.values())))
+    return values if name in columns else [None] * len(values)
+
+
+def column(rows: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
+    return Table.of(rows).column(name)

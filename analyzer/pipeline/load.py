@@ -1,0 +1,81 @@
+"""Getting records: from the store where it has them, and otherwise from the logs."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct, msgpack
+
+from turnclock.analyzer.model.record import Record
+from turnclock.analyzer.model.report import Skipped, threads
+from turnclock.analyzer.pipeline.record import Encoded, Source
+from turnclock.analyzer.pipeline.store import Store
+from turnclock.analyzer.pipeline.workers import read_all
+
+
+class Loaded(Struct, eq=False):
+    """A session's record, and where to read it again."""
+
+    record: Record
+    source: Source
+    place: int
+    """Its place among the source's sessions."""
+
+
+class Loader:
+    def __init__(
+        self, store: Store, jobs: int, progress: Callable[[int, int], None], expects_text: bool
+    ) -> None:
+        """With `expects_text`, a log that must be read anyway is not read again for its text."""
+        self.store, self.jobs, self.progress = store, jobs, progress
+        self.expects_text = expects_text
+        self.skipped: dict[str, Skipped] = {}
+        self._texts: dict[Source, bytes] = {}
+
+    def load(self, sources: Sequence[Source]) -> list[Loaded]:
+        # A file may change while it is read, so its key must be taken first.
+        keys = {source: self._key(source) for source in sources}
+        loaded: dict[Source, list[Loaded]] = {}
+        for source, key in keys.items():
+            if stored := self.store.get(key):
+                loaded[source] = _decoded(stored, source)
+        missing = [source for source in sources if source not in loaded]
+        for source, result in self._read(missing, self.expects_text):
+            # A file that could not be read may be readable next time.
+            self.store.put(keys[source] if result.is_whole else None, result.records)
+            self.skipped |= {item["path"]: item for item in result.skipped}
+            loaded[source] = _decoded(result.records, source)
+        return [session for source in sources for session in loaded[source]]
+
+    def with_text(self, sessions: Sequence[Loaded]) -> list[Loaded]:
+        """Reads the sessions' logs again for their text. One that has gone stays without it."""
+        sources = dict.fromkeys(session.source for session in sessions)
+        for _ in self._read([source for source in sources if source not in self._texts], True):
+            pass
+        fresh = {source: _decoded(self._texts.pop(source), source) for source in sources}
+        return [next(iter(fresh[s.source][s.place :]), s) for s in sessions]
+
+    def _read(self, sources: list[Source], with_text: bool) -> Iterator[tuple[Source, Encoded]]:
+        done, total = 0, sum(source.group.size() for source in sources)
+        for source, result in read_all(sources, with_text, self.jobs):
+            if result.with_text:
+                self._texts[source] = result.with_text
+            done += source.group.size()
+            self.progress(done, total)
+            yield source, result
+
+    def _key(self, source: Source) -> bytes | None:
+        group = source.group
+        if any(log.file.is_piped for log in group.logs()):
+            return None
+        logs = [(log.file.absolute, log.format.name, log.head) for log in group.logs()]
+        sizes = [len(family.logs()) for family in group.families]
+        wants_telemetry = any(log.asked_for for log in group.telemetry)
+        return self.store.key((logs, sizes, wants_telemetry, source.copies), group.files())
+
+
+def _decoded(data: bytes, source: Source) -> list[Loaded]:
+    """A record names its log by an absolute path, and a report names it as the user did."""
+    labels = {log.file.absolute: log.file.label for log in source.group.logs()}
+    records: list[Record] = msgpack.decode(data)
+    for identity in (thread["session"] for record in records for thread in threads(record)):
+        identity["path"] = labels[identity["path"]]
+    return [Loaded(record, source, place) for place, record in enumerate(records)]

@@ -1,0 +1,54 @@
+"""From a record to a report: its costs, and its findings in words with what they would save."""
+
+from functools import partial
+from typing import Any
+
+from msgspec import msgpack
+
+from turnclock.analyzer.metrics.cost import PriceList, add_cost, request_costs, worth
+from turnclock.analyzer.metrics.findings import share_saved, worded
+from turnclock.analyzer.model.record import Record
+from turnclock.analyzer.model.report import (
+    Figures,
+    RequestRow,
+    SessionReport,
+    ToolEvent,
+    TurnRow,
+    threads,
+)
+from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.readers import settings_of
+
+
+def priced(record: Record, prices: PriceList) -> SessionReport:
+    session, settings = _with_costs(record, prices), settings_of(record["session"])
+    spent = session["withSubagents"]["costUsd"]
+    for thread, report in zip(threads(record), threads(session), strict=True):
+        for facts in thread["findings"]:
+            saves = None
+            if (
+                spent is not None
+                and (usd := worth(facts["savedTokens"], thread["billing"], prices)) is not None
+            ):
+                saves = round(min(spent, max(0.0, usd)), 6)
+            report["findings"].append(worded(facts, settings, saves))
+        report["findings"].sort(key=lambda finding: -share_saved(finding, session))
+    return session
+
+
+def _with_costs(record: Record, prices: PriceList) -> SessionReport:
+    requests = Table.unpacked(record["requests"], RequestRow.__annotations__)
+    report: Any = {name: value for name, value in record.items() if name in Figures.__annotations__}
+    report |= {
+        "pricing": None,
+        "findings": [],
+        "requests": requests.with_columns(costUsd=partial(request_costs, record, prices)),
+        "toolEvents": Table.unpacked(record["toolEvents"], ToolEvent.__annotations__),
+        "turns": Table.unpacked(record["turns"], TurnRow.__annotations__),
+        "turnDurationsMs": msgpack.decode(record["turnDurationsMs"]),
+        "waits": Table.unpacked(record["waits"]),
+        "subagents": [_with_costs(subagent, prices) for subagent in record["subagents"]],
+    }
+    session: SessionReport = report
+    add_cost(session, record["billing"], prices)
+    return session

@@ -1,0 +1,53 @@
+"""Choosing the sessions that a command is about."""
+
+from math import inf
+
+from turnclock.analyzer.model.report import Skipped, ended_at, started_at
+from turnclock.analyzer.pipeline.filters import Filters
+from turnclock.analyzer.pipeline.group import Group
+from turnclock.analyzer.pipeline.load import Loaded, Loader
+from turnclock.analyzer.pipeline.once import count_once
+from turnclock.analyzer.pipeline.record import Source
+
+_CLOCK_SLACK_MS = 86_400_000  # An agent's clock and a file server's may differ, or use other zones.
+
+
+def select(
+    groups: list[Group], loader: Loader, filters: Filters, include_copied: bool
+) -> tuple[list[Loaded], list[Skipped]]:
+    """The sessions that pass the filters, oldest first, and those that a filter cannot place.
+
+    The filters go by records. A log stays unread only if it was changed too long ago to matter.
+    """
+    unread = {group: group.changed_at() + _CLOCK_SLACK_MS for group in groups}
+    newest = max(unread.values(), default=0) - _CLOCK_SLACK_MS
+    horizon = -inf if filters.ids else newest if filters.last else filters.since or -inf
+    loaded: list[Loaded] = []
+    while True:
+        due = [group for group, changed in unread.items() if changed >= horizon]
+        unread = {group: changed for group, changed in unread.items() if changed < horizon}
+        loaded += loader.load([Source(group) for group in due])
+        sessions = sorted(count_once(loaded, loader, include_copied), key=_order)
+        indexes, unplaced = filters.choose([session.record for session in sessions])
+        chosen = [sessions[index] for index in indexes]
+        horizon = _horizon(loaded, chosen, filters) if unread else inf
+        if all(changed < horizon for changed in unread.values()):
+            return chosen, unplaced
+
+
+def _horizon(loaded: list[Loaded], chosen: list[Loaded], filters: Filters) -> float:
+    """Files that were last changed before this time cannot alter the choice.
+
+    A rival for `--last` must end after the chosen session. A session that reaches into the time
+    in question may have copied its start from any log that was changed after that start.
+    """
+    earliest = filters.since or -inf
+    if filters.last and chosen and chosen[0].record["timing"]["requests"] != 0:
+        earliest = ended_at(chosen[0].record)
+    starts = [started_at(s.record) or 0 for s in loaded if ended_at(s.record) >= earliest]
+    return min([earliest, *starts])
+
+
+def _order(session: Loaded) -> tuple[str, str, int]:
+    identity = session.record["session"]
+    return identity["startedAt"] or "", identity["path"], session.place

@@ -1,0 +1,36 @@
+"""Finding what a tool call is about among its arguments, which have like names in every agent."""
+
+import shlex
+
+from turnclock.analyzer.model.session import ToolCall
+from turnclock.analyzer.sources.untyped import loose_json
+
+_ARGUMENT_CHARS = 4000
+_ARGUMENT_KEYS = (
+    *("command", "cmd", "path", "file_path", "filePath", "pattern", "query", "url", "skill"),
+    *("name", "description"),
+)
+
+
+def argument_of(call: ToolCall) -> str | None:
+    """A launch that the user rejected has become a question, but keeps its description."""
+    is_launch = call.kind != "tool" and not call.is_shell
+    return main_argument(loose_json(call.args), is_launch) if call.args else None
+
+
+def main_argument(args: object, is_launch: bool) -> str | None:
+    """A subagent's launch goes by its description."""
+    if isinstance(args, dict):
+        keys = ("description", *_ARGUMENT_KEYS) if is_launch else _ARGUMENT_KEYS
+        args = next((args[key] for key in keys if args.get(key)), None)
+    if isinstance(args, list):
+        args = " ".join(map(str, args))
+    return args[:_ARGUMENT_CHARS] if isinstance(args, str) else None
+
+
+def shell_line(args: object) -> str:
+    if isinstance(args, dict):
+        args = args.get("command") or args.get("cmd")
+    if isinstance(args, list):
+        return shlex.join(map(str, args))
+    return args if isinstance(args, str) else ""
