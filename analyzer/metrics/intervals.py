@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Container, Iterable, Sequence
 from heapq import heappop, heappush
+from operator import itemgetter
 from typing import TypeVar
 
 from turnclock.analyzer.model.session import Interval, Precision, Span
@@ -15,9 +16,12 @@ def intervals_of(spans: Iterable[Span]) -> list[Interval]:
     """The times at which the spans ran. One with pauses gives several intervals."""
     intervals: list[Interval] = []
     for span in spans:
-        if span.start is not None and span.end is not None:
-            whole = [(span.start, span.end)]
-            intervals += subtract(whole, list(span.pauses)) if span.pauses else whole
+        if span.start is None or span.end is None:
+            continue
+        if span.pauses:
+            intervals += subtract([(span.start, span.end)], list(span.pauses))
+        else:
+            intervals.append((span.start, span.end))
     return intervals
 
 
@@ -62,8 +66,8 @@ def subtract(merged: list[Interval], holes: list[Interval]) -> list[Interval]:
 
 def within(merged: list[Interval], start: int, end: int) -> list[Interval]:
     """The parts of a union that lie between two times."""
-    first = bisect_right(merged, start, key=lambda interval: interval[1])
-    last = bisect_left(merged, end, key=lambda interval: interval[0])
+    first = bisect_right(merged, start, key=itemgetter(1))
+    last = bisect_left(merged, end, key=itemgetter(0))
     return [(max(a, start), min(b, end)) for a, b in merged[first:last]]
 
 
@@ -119,10 +123,6 @@ def precision_of_sum(parts: Iterable[tuple[float | None, str]]) -> Precision:
 
 def roughest(precisions: Container[str]) -> Precision:
     """How well a sum is known, from how well its parts are."""
-    return (
-        "upperBound"
-        if "upperBound" in precisions
-        else "inferred"
-        if "inferred" in precisions
-        else "measured"
-    )
+    if "upperBound" in precisions:
+        return "upperBound"
+    return "inferred" if "inferred" in precisions else "measured"

@@ -15,4 +15,5 @@ def iso_time(epoch_ms: int) -> str:
 
 
 def epoch_ms(time: datetime | None) -> int | None:
-    return None if time is None else round(time.timestamp() * 1000)
+    """`time` must have a zone. This is twice as fast as `timestamp`, and runs for every record."""
+    return None if time is None else round((time - _EPOCH).total_seconds() * 1000)

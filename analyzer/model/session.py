@@ -1,4 +1,8 @@
-"""The format-neutral model of one thread of work. Times are epoch ms; unknown is None."""
+"""The format-neutral model of one thread of work. Times are epoch ms; unknown is None.
+
+Spans, prompts and usages never refer to each other in a circle. So they can do without the garbage
+collector (`gc=False`), which makes them faster to change.
+"""
 
 from typing import Any, Literal
 
@@ -26,7 +30,7 @@ Failure = Literal[
 ]
 
 
-class Usage(Struct):
+class Usage(Struct, gc=False):
     """Tokens billed for one request, or for several where a log gives only sums."""
 
     input: int
@@ -58,7 +62,7 @@ class TurnClock(Struct, frozen=True):
     active_ms: int
 
 
-class Prompt(Struct, eq=False):
+class Prompt(Struct, eq=False, gc=False):
     """Something a person sent. It ends a wait for the user and usually starts a turn."""
 
     line: int
@@ -76,7 +80,7 @@ class Prompt(Struct, eq=False):
     """A turn has several if background work woke the agent again."""
 
 
-class Span(Struct, eq=False):
+class Span(Struct, eq=False, gc=False):
     """A stretch of time, and how well the log knows it."""
 
     line: int

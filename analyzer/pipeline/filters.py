@@ -114,12 +114,12 @@ def point_in_time(text: str, end_of_day: bool) -> int | None:
     """A local date or time, or a span back from now such as `7d`."""
     try:
         day = date.fromisoformat(text.strip()) + timedelta(days=end_of_day)
-        return epoch_ms(datetime(day.year, day.month, day.day))
+        return epoch_ms(datetime(day.year, day.month, day.day).astimezone())
     except (ValueError, OverflowError):
         pass
     try:
-        return epoch_ms(datetime.fromisoformat(text.strip()))
-    except ValueError:
+        return epoch_ms(datetime.fromisoformat(text.strip()).astimezone())
+    except (ValueError, OverflowError):
         pass
     try:
         return round(datetime.now().timestamp() * 1000 - parse(text, "ms"))

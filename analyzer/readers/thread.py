@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from turnclock.analyzer.model.report import MISSING_START
@@ -26,8 +27,7 @@ from turnclock.analyzer.readers.excerpts import (
 )
 from turnclock.analyzer.readers.providers import classify, is_interrupt
 from turnclock.analyzer.sources.arguments import shell_line
-from turnclock.analyzer.sources.effort import effort_of
-from turnclock.analyzer.sources.shell import command_names, only_reads
+from turnclock.analyzer.sources.commands import command_of
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 _TOTALS_TOLERANCE = 0.02
@@ -58,6 +58,7 @@ class Thread:
         self.prompt_at: int | None = None
         self.last: Request | None = None
         self._compacted = False
+        self._blank_calls: dict[str | None, ToolCall] = {}
 
     def touch(self, at: int | None) -> None:
         """Note that the log shows something at this time."""
@@ -105,28 +106,32 @@ class Thread:
         self, request: Request | None, line: int, call_id: str | None, name: str | None, args: bytes
     ) -> ToolCall:
         """`args` is JSON, or the plain text that some tools take."""
-        call = ToolCall(line, self.prompt or self.add_prompt(line, None))
-        call.id, call.name, call.args = call_id, name or "unknown", args
-        tools = self.tools
-        if name in tools.questions:
-            call.kind = "question"
+        call = replace(self._blank_calls.get(name) or self._blank_call(name))
+        call.line, call.prompt = line, self.prompt or self.add_prompt(line, None)
+        call.id, call.args = call_id, args
+        if call.kind == "question" and name in self.tools.questions:
             self._add_questions(call, args)
-        elif name in tools.approvals:
-            call.kind = "question"
-        elif name in tools.subagents:
-            call.kind = "subagent"
-        call.polls = name in tools.polling
-        call.reads_only, call.loads_tools = name in tools.reading, name in tools.loading
-        call.is_shell = name in tools.shells
-        call.effort = "file" if name in tools.files else "quick" if call.reads_only else None
-        call.usual_limit_ms = _LONGEST_FETCH_MS if name in tools.fetching else None
         if args and call.is_shell:
             parsed = loose_json(args)
             name_command(call, shell_line(parsed))
-            limit_call(call, parsed, tools)
+            limit_call(call, parsed, self.tools)
         if request:
             request.calls.append(call)
         self.session.calls.append(call)
+        return call
+
+    def _blank_call(self, name: str | None) -> ToolCall:
+        """A call with all that follows from its tool's name."""
+        call = self._blank_calls[name] = ToolCall(0, name=name or "unknown")
+        tools = self.tools
+        if name in tools.questions or name in tools.approvals:
+            call.kind = "question"
+        elif name in tools.subagents:
+            call.kind = "subagent"
+        call.polls, call.is_shell = name in tools.polling, name in tools.shells
+        call.reads_only, call.loads_tools = name in tools.reading, name in tools.loading
+        call.effort = "file" if name in tools.files else "quick" if call.reads_only else None
+        call.usual_limit_ms = _LONGEST_FETCH_MS if name in tools.fetching else None
         return call
 
     def add_result(self, call: ToolCall, text: str, is_error: bool) -> None:
@@ -134,7 +139,8 @@ class Thread:
         is_error = is_error and not _INTERRUPTED_CALL.search(text[-_ENDING_CHARS:])
         call.finished, call.is_error = True, is_error
         call.output_chars, call.result_digest = len(text), digest(text)
-        if call.is_shell and _TIMED_OUT.search(text[:_ENDING_CHARS] + text[-_ENDING_CHARS:]):
+        ends = text[:_ENDING_CHARS] + text[-_ENDING_CHARS:] if call.is_shell else ""
+        if " time" in ends and _TIMED_OUT.search(ends):
             self.ran_into_timeout(call)
         if is_error:
             call.error = error_text(text)
@@ -161,16 +167,16 @@ class Thread:
 
 
 def name_command(call: ToolCall, line: str) -> None:
-    names = command_names(line)
-    call.is_shell, call.command, call.also_ran = True, next(iter(names), None), names[1:]
-    call.reads_only, call.effort = only_reads(call.command, line), effort_of(line)
+    call.is_shell = True
+    call.command, call.also_ran, call.reads_only, call.effort = command_of(line)
 
 
 def limit_call(call: ToolCall, args: object, tools: Tools) -> None:
     key, unit_ms = tools.timeout
-    # Models write the number as a string too.
-    given = loose_json(str(args.get(key))) if isinstance(args, dict) else None
-    if isinstance(given, int | float) and 0 < given < _LONGEST_TIMEOUT:
+    given = args.get(key) if isinstance(args, dict) else None
+    if isinstance(given, str):  # Models write the number as a string too.
+        given = loose_json(given)
+    if type(given) in (int, float) and given and 0 < given < _LONGEST_TIMEOUT:
         call.timeout_ms = round(given * unit_ms)
     else:
         call.usual_limit_ms = tools.default_timeout_ms
@@ -189,9 +195,7 @@ def unknown_usage(kind: str, line: int) -> Damage:
 
 
 def disagreeing_totals(logged: int, usages: Iterable[Usage | None]) -> list[Damage]:
-    """Holds the sum of input and output that a log states against the usage that was found
-    in it.
-    """
+    """A warning if the total that a log states is not the sum of the usage that was found."""
     found = sum(u.input + u.cache_read + u.cache_write + (u.output or 0) for u in usages if u)
     if abs(logged - found) <= _TOTALS_TOLERANCE * logged or not logged:
         return []
@@ -200,7 +204,10 @@ def disagreeing_totals(logged: int, usages: Iterable[Usage | None]) -> list[Dama
 
 
 def tier_of(*names: str | None) -> str | None:
-    return next((name for name in names if name not in (None, "standard", "default", "auto")), None)
+    for name in names:
+        if name not in (None, "standard", "default", "auto"):
+            return name
+    return None
 
 
 def left_recording(request: int) -> BlindSpot:

@@ -125,14 +125,14 @@ def numbered(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
         data = file.read(MAX_LINE_BYTES)
         if len(data) == MAX_LINE_BYTES:
             raise UnreadableLog(f"the JSON document is {_TOO_LONG}")
-        yield from split_document(data)
-        return
-    if (
-        isinstance(raw := getattr(file, "raw", None), FileIO)
-        and 0 < os.fstat(raw.fileno()).st_size < MAX_LINE_BYTES // 2
-    ):
-        yield from enumerate(file, 1)  # No line can be too long, and this way is much faster.
-        return
+        return split_document(data)
+    raw = getattr(file, "raw", None)
+    if isinstance(raw, FileIO) and 0 < os.fstat(raw.fileno()).st_size < MAX_LINE_BYTES // 2:
+        return enumerate(file, 1)  # No line can be too long, and this way is much faster.
+    return _cut_lines(file)
+
+
+def _cut_lines(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
     for pair in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
         yield pair
         if len(pair[1]) == MAX_LINE_BYTES:
@@ -143,14 +143,18 @@ def numbered(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
 
 def _without_repeats(lines: Iterator[tuple[int, bytes]], path: Path) -> Iterator[tuple[int, bytes]]:
     """Passes over a copy of the file's start, as `cat log >> all` leaves when it is run twice."""
-    first, kept, checks = b"", 0, _MOST_REPEAT_CHECKS
-    for pair in lines:
-        if pair[1] == first and len(first) >= _SHORTEST_OPENING and checks:
+    if (opening := next(lines, None)) is None:
+        return
+    yield opening
+    first, passed_over = opening[1], 0
+    checks = _MOST_REPEAT_CHECKS if len(first) >= _SHORTEST_OPENING else 0
+    for index, pair in enumerate(lines, 1):
+        if pair[1] == first and checks:
             checks -= 1
-            if _repeats_start(path, pair[0], kept):
+            if _repeats_start(path, pair[0], kept := index - passed_over):
                 next(islice(lines, kept - 1, kept - 1), None)
+                passed_over += 1
                 continue
-        first, kept = first or pair[1], kept + 1
         yield pair
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
@@ -13,11 +13,11 @@ _HEREDOC = re.compile(
 )
 # shlex reads one character at a time, which is too slow for every call in a gigabyte of logs.
 _TOKEN = re.compile(
-    r"""(?P<comment>\#[^\n]*)
-    |(?P<redirect>(?:\d*|&)(?:<<?<?|>>?)(?:&[\d-]+|\s*(?:"[^"]*"|'[^']*'|[^\s;|&()<>]+))?)
+    r"""[ \t]*(?:\#[^\n]*  # A comment
+    |(?:\d*|&)(?:<<?<?|>>?)(?:&[\d-]+|\s*(?:"[^"]*"|'[^']*'|[^\s;|&()<>]+))?  # A redirect
     |(?P<joint>[;|&()\n])
     |(?P<word>(?:[^\s;|&()<>'"\\$`]+|'[^']*'?|"(?:[^"\\]|\\.)*"?|\\.|`[^`]*`?
-        |\$\((?:[^()]|\([^()]*\))*\)|\$)+)""",
+        |\$\((?:[^()]|\([^()]*\))*\)|\$)+))""",
     re.VERBOSE | re.DOTALL,
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
@@ -113,19 +113,13 @@ def programs_in(command: str) -> list[str]:
     return [words[0] for words in _commands(command, 0)]
 
 
-def command_name(command: str) -> str | None:
-    """The program that does the work, with its subcommand: `pytest`, `git status`."""
-    return next(iter(command_names(command)), None)
+def ranked_names(named: Iterable[str | None]) -> tuple[str, ...]:
+    """The program that does the work, and then the others that do work of their own.
 
-
-def command_names(command: str) -> tuple[str, ...]:
-    """That program, and then the others that do work of their own.
-
-    Changing folder and the like come last, and commands that only prepare or filter come next to
-    last.
+    A program that only prepares or filters counts if there is no other. Changing the folder and
+    the like count last of all.
     """
-    named = (name for name, _ in named_commands(command) if name)
-    names = sorted(dict.fromkeys(named), key=_rank)
+    names = sorted(dict.fromkeys(filter(None, named)), key=_rank)
     return (*names[:1], *(name for name in names[1:] if _rank(name) < 2))
 
 
@@ -134,7 +128,6 @@ def only_reads(name: str | None, command: str) -> bool:
     return name in _READERS and not _WRITES.search(command)
 
 
-@lru_cache(maxsize=1024)
 def named_commands(command: str) -> list[tuple[str | None, list[str]]]:
     """The name and the words of each simple command."""
     return [(_name(words), words) for words in _commands(command, 0)]
@@ -147,10 +140,10 @@ def _rank(name: str) -> int:
 def _commands(text: str, depth: int) -> Iterator[list[str]]:
     text = text[:LONGEST_CHARS].replace("\\\n", " ")
     words: list[str] = []
-    for token in _TOKEN.finditer((_HEREDOC.sub(r"\3\n", text) if "<<" in text else text) + "\n"):
-        if token.lastgroup == "word":
-            words.append(token[0])
-        elif token.lastgroup == "joint" and words:
+    for joint, word in _TOKEN.findall(_HEREDOC.sub(r"\3\n", text) if "<<" in text else text):
+        if word:
+            words.append(word)
+        elif joint and words:
             yield from _unwrapped(words, depth)
             words = []
     yield from _unwrapped(words, depth)
@@ -164,7 +157,7 @@ def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
             inner = words[0].partition("=$(")[2] if len(words) == 1 and depth < 3 else ""
             yield from _commands(inner[:-1], depth + 1) if inner else ()
             words = words[1:]
-        elif launcher := next((name for name in (pair, program) if name in _LAUNCHERS), None):
+        elif (launcher := pair if pair in _LAUNCHERS else program) in _LAUNCHERS:
             rest = _past_options(words[len(launcher.split()) :], _LAUNCHERS[launcher])
             rest = rest[1:] if launcher.endswith("timeout") else rest
             if not rest or (launcher == "command" and words[1].startswith("-")):
@@ -198,11 +191,7 @@ def _past_options(words: list[str], valued: str) -> list[str]:
 
 
 def _name(words: list[str]) -> str | None:
-    program = _base(words[0])
-    if program in _CHORES:
-        return program
-    program = re.sub(r"(?<=.)@.*|\.exe$|(?<=^python)[\d.]+$", "", program)
-    if not _NAME.fullmatch(program):
+    if (program := _program(words[0])) is None:
         return None
     name = [program]
     while program in _VALUED and (len(name) == 1 or (len(name) == 2 and name[1] in _SECOND_LEVEL)):
@@ -221,6 +210,13 @@ def _name(words: list[str]) -> str | None:
             break
         name.append(word)
     return " ".join(name)
+
+
+@lru_cache(maxsize=4096)
+def _program(word: str) -> str | None:
+    """A program's name without its folder, version or extension, or None if it is no name."""
+    program = re.sub(r"(?<=.)@.*|\.exe$|(?<=^python)[\d.]+$", "", _base(word))
+    return program if program in _CHORES or _NAME.fullmatch(program) else None
 
 
 def _base(word: str) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.sources.arguments import shell_line
+from turnclock.analyzer.sources.commands import command_of
 from turnclock.analyzer.sources.salvage import clean_json
-from turnclock.analyzer.sources.shell import command_name
 from turnclock.live.conversation.messages import (
     Opaque,
     Reply,
@@ -180,7 +180,7 @@ def _pi_block(part: ReplyPart) -> dict[str, Any]:
 def _without_text(part: ReplyPart) -> dict[str, Any]:
     """A command's name holds no argument, so it stays."""
     if isinstance(part, ToolUse):
-        name = command_name(shell_line(part.input)) if isinstance(part.input, dict) else None
+        name = command_of(shell_line(part.input)).name if isinstance(part.input, dict) else None
         return _pi_block(ToolUse(part.id, part.name, {"command": name} if name else {}))
     is_said = isinstance(part, Text) and part.text.strip()
     return _pi_block(Text("[omitted]") if is_said else Thinking("", ""))

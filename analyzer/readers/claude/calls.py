@@ -161,18 +161,19 @@ class Calls:
             call.may_wait = not call.firm and self._can_ask()
             exact = call.firm and call not in self.places
             call.place(self._earliest_start(call, at), at, "inferred" if exact else "upperBound")
-        if (after := self.hooks.of(AFTER_CALL, call.id)) and after.end is None and at is not None:
-            # Some versions stamp the result first, and then the log has no end for the hook.
-            after.place(
-                after.start,
-                at if at - (after.start or at) > _SHORTEST_HOOK_MS else None,
-                "measured",
-            )
-        self.leave_out_hooks(call)
+        if self.hooks.listed:
+            self._end_hook(call, at)
+            self.leave_out_hooks(call)
         if (since := self.running_since.get(call.id)) and call.end is not None:
             call.ran_ms = max(0, call.end - since)
         if call.kind != "tool" or call.name in TOOLS.fetching:
             self._read_details(call, loose_json(bytes(entry.toolUseResult)))
+
+    def _end_hook(self, call: ToolCall, at: int | None) -> None:
+        """Some versions stamp the result first, and then the log has no end for the hook."""
+        if (after := self.hooks.of(AFTER_CALL, call.id)) and after.end is None and at is not None:
+            has_end = at - (after.start or at) > _SHORTEST_HOOK_MS
+            after.place(after.start, at if has_end else None, "measured")
 
     def _earliest_start(self, call: ToolCall, end: int | None) -> int | None:
         """A call that changes something runs alone, in the order of the reply."""

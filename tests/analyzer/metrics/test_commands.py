@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.builders import codex, column, pi, read, write
-from turnclock.analyzer.sources.shell import command_name
+from turnclock.analyzer.sources.commands import command_of
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from turnclock.analyzer.sources.shell import command_name
     ],
 )
 def test_a_command_is_named_by_the_program_that_does_the_work(line, name):
-    assert command_name(line) == name
+    assert command_of(line).name == name
 
 
 def shell_log(name="log.jsonl"):
