@@ -19,7 +19,6 @@ from turnclock.analyzer.pipeline.price import priced
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.select import select
 from turnclock.analyzer.pipeline.store import Store
-from turnclock.analyzer.pipeline.workers import collector_paused
 from turnclock.analyzer.readers.agent import Format
 from turnclock.analyzer.sources.walk import label_of
 from turnclock.analyzer.wording.units import counted
@@ -41,7 +40,7 @@ class Query(Struct, frozen=True):
 
 def profile(paths: Paths, query: Query) -> Selection:
     """Raises `TurnclockError` if no session can be read, or none passes the filters."""
-    with closing(Store(query.cache_folder)) as store, collector_paused():
+    with closing(Store(query.cache_folder)) as store:
         chosen, skipped, loader = _chosen(paths, query, store)
         if query.with_text:
             chosen = loader.with_text(chosen)

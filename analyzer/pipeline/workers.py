@@ -31,18 +31,6 @@ def read_all(sources: list[Source], with_text: bool, jobs: int) -> Iterator[tupl
     return _pooled(batches, with_text, jobs)
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Reading makes no cycles, so the garbage collector would walk the results for nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 def _weight(source: Source) -> int:
     return source.group.size() + _PER_FILE_BYTES
 

@@ -1,48 +1,31 @@
 """The commands, one module each. They only wire, and import their work late to start quickly."""
 
+import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.cli import (
-    check,
-    compare,
-    evaluate,
-    export,
-    mock,
-    promptfoo,
-    record,
-    replay,
-    report,
-    run,
-    schema,
-    view,
-)
 from turnclock.cli.streams import replace_closed_streams, say
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for module in (
-    report,
-    replay,
-    view,
-    record,
-    check,
-    compare,
-    export,
-    run,
-    evaluate,
-    mock,
-    schema,
-    promptfoo,
-):
-    app.command(module.NAME, context_settings=getattr(module, "SETTINGS", None))(module.command)
+_COMMANDS = "report replay view record check compare export run eval mock schema promptfoo".split()
+
+
+def make_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        module = import_module(f"{__name__}.{name}")
+        app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,7 +36,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -72,7 +54,9 @@ def _root(
 def run_app() -> None:
     replace_closed_streams()
     try:
-        app(prog_name="turnclock")
+        # Setting up only the command that was named saves a tenth of a small report's time.
+        named = [name for name in sys.argv[1:2] if name in _COMMANDS]
+        make_app(named or _COMMANDS)(prog_name="turnclock")
     except TurnclockError as error:
         for problem in error.args:
             say(f"turnclock: {problem}")

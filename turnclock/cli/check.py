@@ -4,8 +4,6 @@ import typer
 
 from turnclock.cli import options
 
-NAME = "check"
-
 
 @options.with_shared_options
 def command(

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from turnclock.analyzer.pipeline.run import Query
     from turnclock.analyzer.verdicts.compare.sides import Side
 
-NAME = "compare"
 _SIDE = "A log, a folder of logs, a saved JSON report, or one arm's folder of an eval."
 
 

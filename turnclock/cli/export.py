@@ -9,8 +9,6 @@ from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.cli import options
 from turnclock.cli.streams import emit, say
 
-NAME = "export"
-
 
 @options.with_shared_options
 def command(

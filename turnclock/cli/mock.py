@@ -9,8 +9,6 @@ import typer
 from turnclock.cli import options
 from turnclock.cli.streams import emit, say, wait_for_stop
 
-NAME = "mock"
-
 
 def command(
     path: Annotated[Path, typer.Argument(metavar="SCRIPT", help="A script or a saved session.")],

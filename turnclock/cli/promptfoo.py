@@ -8,8 +8,6 @@ import typer
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli.streams import emit, say
 
-NAME = "promptfoo"
-
 
 def command(
     prompt: Annotated[str, typer.Argument(metavar="PROMPT")],

@@ -1,6 +1,5 @@
 """`turnclock record`."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from turnclock.analyzer.verdicts.shapes import CheckResult
     from turnclock.cli.outputs import Outputs
 
-NAME = "record"
 SETTINGS = {"allow_interspersed_args": False}
 
 
@@ -108,7 +106,6 @@ def _warm_up() -> None:
         "genai_prices",
     ):
         import_module(name)
-    gc.freeze()  # Otherwise the exit would spend a tenth of a second walking all these modules.
 
 
 def _show(selection: "Selection", result: "CheckResult | None", outputs: "Outputs") -> None:

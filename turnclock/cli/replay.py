@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
     from turnclock.analyzer.pipeline.follow import Follower
 
-NAME = "replay"
 _POLL_SECONDS = 0.2
 
 

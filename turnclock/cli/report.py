@@ -8,8 +8,6 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
 from turnclock.cli.streams import say
 
-NAME = "report"
-
 
 @options.with_shared_options
 def command(

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from turnclock.live.runs.result import Replayed
     from turnclock.live.runs.single import SingleRun
 
-NAME = "run"
-
 
 def command(
     prompt: Annotated[

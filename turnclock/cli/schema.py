@@ -6,7 +6,6 @@ import typer
 
 from turnclock.cli.streams import emit
 
-NAME = "schema"
 Kind = Literal["report", "session", "check", "compare", "result", "eval", "suite", "script"]
 
 

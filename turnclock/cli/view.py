@@ -10,8 +10,6 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
 from turnclock.cli.streams import emit, say, wait_for_stop
 
-NAME = "view"
-
 
 @options.with_shared_options
 def command(

@@ -11,8 +11,6 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli import options
 from turnclock.cli.streams import say
 
-NAME = "eval"
-
 
 def command(
     path: Annotated[Path, typer.Argument(metavar="SUITE.yaml")],
