@@ -1,17 +1,22 @@
-"""Runs the commands in turn and prints their ratios.
+"""Times turnclock against parsing alone, and against ccusage, and prints the ratios.
 
-CORPUS and TENTH are folders of logs, the second a tenth the size of the first. For ccusage,
-CORPUS must have the subfolders claude, codex and pi, each laid out as that agent does.
+COPIES is 1 GB of repeated sessions, in the subfolders claude/projects, codex/sessions and pi.
+HISTORY is a real history with a subfolder for each agent, such as claude-code. Repeats flatter a
+cache, so the main column is for 1 GB that holds all of HISTORY and is filled up from COPIES.
 """
 
 import argparse
+import os
+import random
+import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory, mkdtemp
 
 from benchmarks import parse_only
 from benchmarks.measure import TURNCLOCK, Measured, measure, pi_lines, write
@@ -19,6 +24,20 @@ from turnclock.analyzer.metrics.changes import ChangeTracker
 from turnclock.analyzer.output.render.waterfall import GrowingWaterfall
 from turnclock.analyzer.pipeline.follow import Follower
 from turnclock.cli.options import SAMPLE_LOG
+
+_FLOOR = "Parsing alone"
+_PLACES = {"claude-code": "claude/projects", "codex": "codex/sessions"}
+_LATER = (
+    "report",
+    "report --last",
+    "report --summary --format json",
+    "report --by model",
+    "report --by day",
+    "report --by session",
+    "check --max cost=25 --max empty-stops=0",
+    "check --max tool-time=1m --max p95:request-time=10s",
+    "report --format json",
+)
 
 
 def in_turn(commands: dict[str, Callable[[], Measured]], rounds: int) -> dict[str, Measured]:
@@ -42,57 +61,61 @@ def ratio(label: str, target: str, ours: Measured, theirs: Measured) -> None:
     print(f"| {label} | {target} | {ours.seconds / theirs.seconds:.2f} × ({times}) |")
 
 
-def corpus(
-    large: Path, tenth: Path, ccusage: Path | None, released: Path | None, home: Path
-) -> None:
-    summary, grows = ("--summary", "--format", "json"), write(home / "grows.jsonl", pi_lines(400))
+def mixed(history: Path, copies: Path | None, target: Path) -> Path:
+    """Lays the logs out as the agents do, which ccusage needs."""
+    for agent in history.iterdir():
+        shutil.copytree(agent, target / _PLACES.get(agent.name, agent.name) / "history")
+    room = 10**9 - sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
+    files = sorted(copies.rglob("*.jsonl")) if copies else []
+    for path in random.Random(0).sample(files, len(files)):
+        if copies and (room := room - path.stat().st_size) > 0:
+            (copy := target / path.relative_to(copies)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    return target
 
-    def run(folder: Path, cache: str | None, *options: str) -> Measured:
-        """Without the name of a cache, it starts with an empty one."""
-        place = home / cache if cache else tempfile.mkdtemp(dir=home)
-        environment = {"HOME": str(home), "TURNCLOCK_CACHE_DIR": str(place)}
-        return measure([*TURNCLOCK, "report", folder, *options, *summary], environment)
 
-    def after_growth() -> Measured:
-        with grows.open("ab") as file:
-            file.write(list(pi_lines(0))[-1])
-        return run(large, "large", str(grows))
+def corpus(logs: Path, ccusage: Path | None, home: Path) -> dict[str, Measured]:
+    def run(command: str, cache: Path | None = home / "cache") -> Measured:
+        """Without a cache, it starts with an empty one."""
+        name, *options = command.split()
+        environment = {"HOME": str(home), "TURNCLOCK_CACHE_DIR": str(cache or mkdtemp(dir=home))}
+        measured = measure([*TURNCLOCK, name, logs, *options], environment)
+        return replace(measured, code=0) if name == "check" and measured.code != 2 else measured
 
     commands: dict[str, Callable[[], Measured]] = {
-        "floor": partial(measure, [sys.executable, parse_only.__file__, large]),
-        "again": partial(run, large, "large"),
-        "grew": after_growth,
-        "last": partial(run, large, None, "--last"),
-        "first": partial(run, large, None),
-        "tenth": partial(run, tenth, "tenth"),
+        _FLOOR: partial(measure, [sys.executable, parse_only.__file__, logs]),
+        "First `report`": partial(run, "report", None),
+        **{f"Later `{command}`": partial(run, command) for command in _LATER},
     }
-    if released:
-        commands["released"] = partial(measure, [released, "report", large, *summary])
     if ccusage:
         places = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PI_AGENT_DIR": "pi"}
-        environment = {"HOME": str(home)} | {key: str(large / sub) for key, sub in places.items()}
+        environment = {"HOME": str(home)} | {key: str(logs / sub) for key, sub in places.items()}
         commands["ccusage"] = partial(
             measure, [ccusage, "session", "--offline", "--json"], environment
         )
-    took = in_turn(commands, 3)
-    for label, target, ours, theirs in (
-        ("Again, with nothing changed", "0.6 ×", "again", "floor"),
-        ("Again, after one session grew", "0.7 ×", "grew", "floor"),
-        ("`--last`, with an empty cache", "0.8 ×", "last", "floor"),
-        ("First time, filling the cache", "", "first", "floor"),
-        ("ccusage", "", "ccusage", "floor"),
-        ("First time, against the first release", "0.9 ×", "first", "released"),
-        ("Again, against a tenth of the files", "10 ×", "again", "tenth"),
-    ):
-        if ours in took and theirs in took:
-            ratio(label, target, took[ours], took[theirs])
-    print(f"| Largest process | 150 MiB | {max(took[n].mib for n in ('first', 'again')):.0f} MiB |")
+    return in_turn(commands, 5)
+
+
+def corpora(copies: Path, history: Path, ccusage: Path | None, home: Path) -> None:
+    folders = {
+        "History and copies": mixed(history, copies, home / "both"),
+        "History": mixed(history, None, home / "history"),
+        "Copies": copies,
+    }
+    columns = [corpus(logs, ccusage, home) for logs in folders.values()]
+    print(f"| Work | {' | '.join(folders)} |\n|---|--:|--:|--:|")
+    print(f"| {_FLOOR} | {' | '.join(f'{took[_FLOOR].seconds:.2f} s' for took in columns)} |")
+    for name in [*columns[0]][1:]:
+        cells = (
+            f"{t[name].seconds / t[_FLOOR].seconds:.2f} ×, {t[name].mib:.0f} MiB" for t in columns
+        )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def one_session(folder: Path) -> None:
     logs = {mb: write(folder / f"{mb}.jsonl", pi_lines(mb * 140, chars=6700)) for mb in (50, 500)}
-    commands = {"50": report(logs[50]), "500": report(logs[500])}
-    took = in_turn({**commands, "json": report(logs[500], "--format", "json")}, 2)
+    commands = {str(mb): report(log, "--no-cache") for mb, log in logs.items()}
+    took = in_turn({**commands, "json": report(logs[500], "--no-cache", "--format", "json")}, 2)
     memory = f"{took['500'].mib:.0f} MiB as text, {took['json'].mib:.0f} MiB as JSON"
     print(f"| One 500 MB session | 250 MiB | {memory} |")
     ratio("The same, against 50 MB", "10 ×", took["500"], took["50"])
@@ -126,23 +149,17 @@ def start_up() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("tenth", type=Path)
+    parser.add_argument("copies", type=Path, metavar="COPIES")
+    parser.add_argument("history", type=Path, metavar="HISTORY")
     parser.add_argument("--ccusage", type=Path, help="its binary")
-    parser.add_argument("--released", type=Path, help="the turnclock of the first release")
     arguments = parser.parse_args()
-    print("| Work | Target | Measured |\n|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        corpus(
-            arguments.corpus.resolve(),
-            arguments.tenth,
-            arguments.ccusage,
-            arguments.released,
-            Path(scratch),
-        )
+    with TemporaryDirectory() as scratch:
+        corpora(arguments.copies.resolve(), arguments.history, arguments.ccusage, Path(scratch))
+        os.environ["TURNCLOCK_CACHE_DIR"] = str(Path(scratch, "cache"))
+        print("\n| Work | Target | Measured |\n|---|---|---|")
         one_session(Path(scratch))
         following(Path(scratch))
-    start_up()
+        start_up()
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def request_costs(record: Record, prices: PriceList) -> list[float | None]:
             for index, cost in zip(indexes, _use_costs(bill, tiers, prices), strict=True):
                 if index is not None:
                     costs[index] = cost
-    return [cost and round(cost, 9) for cost in costs]
+    return [cost and round(cost * 1e9) / 1e9 for cost in costs]  # `round(cost, 9)` is much slower.
 
 
 def worth(saved: dict[str, Counts], billing: Billing, prices: PriceList) -> float | None:

@@ -95,17 +95,17 @@ def known_max(values: Iterable[_Number | None]) -> _Number | None:
     return max([value for value in values if value is not None], default=None)
 
 
-def percentile(values: Iterable[float], share: float) -> float | None:
-    """It lies between the two nearest values, in proportion, as in the overview's tables."""
-    if not (ordered := sorted(values)):
+def percentile(ordered: Sequence[float], share: float) -> float | None:
+    """The values must be sorted. The result lies between the two nearest, in proportion."""
+    if not ordered:
         return None
     below, part = divmod(share * (len(ordered) - 1), 1)
     low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
     return round(low + (high - low) * part, 9)
 
 
-def percentile_ms(durations: Iterable[int], share: float) -> int | None:
-    ms = percentile(durations, share)
+def percentile_ms(ordered: Sequence[int], share: float) -> int | None:
+    ms = percentile(ordered, share)
     return None if ms is None else round(ms)
 
 

@@ -56,28 +56,28 @@ def wait_and_pace(requests: Table) -> dict[str, Any]:
     }
 
 
-def requests_by_model(sessions: Iterable[SessionReport]) -> dict[str | None, Table]:
+def by_model(sessions: Iterable[SessionReport], with_pace: bool) -> Groups:
     tables: dict[str | None, list[Table]] = defaultdict(list)
-    for session in sessions:
-        requests = requests_of(threads(session))
+    for thread in (thread for session in sessions for thread in threads(session)):
+        requests = requests_of([thread])
         for model, own in requests.grouped(requests.column("model")).items():
             tables[model].append(own)
-    return {model: Table.joined(own).kept() for model, own in tables.items()}
-
-
-def by_model(sessions: Iterable[SessionReport], with_pace: bool) -> Groups:
-    rows = []
-    for model, requests in requests_by_model(sessions).items():
-        paced = [
-            (output, ms)
-            for output, ms, stop in requests.zipped("outputTokens", "durationMs", "stopReason")
-            if ms is not None and output is not None and stop != "error"
-        ]
-        ms = sum([ms for _, ms in paced])
-        rate = round(sum([tokens for tokens, _ in paced]) * 1000 / ms, 1) if ms else None
-        row = {"model": model, "requests": len(requests), "outputTokensPerSecond": rate}
-        rows.append(row | per_request(requests) | (wait_and_pace(requests) if with_pace else {}))
+    rows = [
+        _model_row(model, Table.joined(tables.pop(model)).kept(), with_pace) for model in [*tables]
+    ]
     return ordered(rows, "requests", "model")
+
+
+def _model_row(model: str | None, requests: Table, with_pace: bool) -> dict[str, Any]:
+    tokens = total_ms = count = 0
+    for output, ms, stop in requests.zipped("outputTokens", "durationMs", "stopReason"):
+        count += 1
+        if ms is not None and output is not None and stop != "error":
+            tokens += output
+            total_ms += ms
+    rate = round(tokens * 1000 / total_ms, 1) if total_ms else None
+    row = {"model": model, "requests": count, "outputTokensPerSecond": rate}
+    return row | per_request(requests) | (wait_and_pace(requests) if with_pace else {})
 
 
 def summed_calls(by: str, rows: Iterable[tuple[str, Mapping[str, Any]]]) -> Groups:
@@ -127,15 +127,17 @@ def by_server(tools: Iterable[Mapping[str, Any]]) -> Groups:
 
 def _with_spread(rows: Groups, by: str, sessions: list[SessionReport]) -> Groups:
     """Adds the median and p90, which cannot be worked out from the threads' totals."""
-    times: dict[str | None, list[int]] = defaultdict(list)
+    times: dict[str | None, list[int | None]] = defaultdict(list)
     for thread in (thread for session in sessions for thread in threads(session)):
         calls = Table.of(thread["toolEvents"])
         names = calls.column("toolName") if by == "tool" else _commands(thread)
-        for name, (ms, kind) in zip(names, calls.zipped("durationMs", "kind"), strict=True):
-            if name and ms is not None and kind != "question":
+        for name, ms, kind in zip(
+            names, calls.column("durationMs"), calls.column("kind"), strict=True
+        ):
+            if kind != "question":
                 times[name].append(ms)
     for row in rows:
-        own = sorted(times[row[by]])
+        own = sorted([ms for ms in times[row[by]] if ms is not None])
         row |= {"medianMs": percentile_ms(own, 0.5), "p90Ms": percentile_ms(own, 0.9)}
     return rows
 
@@ -166,9 +168,11 @@ def of_parts(parts: Sequence[Part]) -> dict[str, Any]:
 
 def precisions_of(sessions: Sequence[SessionReport]) -> dict[str, Precision]:
     """How well the sessions' summed model time and tool wall time are known."""
-    rows: list[Any] = [{**session["timing"], **session["bounds"]} for session in sessions]
+    rows: Sequence[Any] = sessions
     return {
-        f"{name}Precision": precision_of_sum((r[f"{name}Ms"], r[f"{name}Precision"]) for r in rows)
+        f"{name}Precision": precision_of_sum(
+            (row["timing"][f"{name}Ms"], row["bounds"][f"{name}Precision"]) for row in rows
+        )
         for name in ("model", "toolWall")
     }
 

@@ -1,9 +1,10 @@
 """A session's figures, divided among the days or weeks on which it made its requests."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date, timedelta
-from itertools import accumulate, pairwise, repeat
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from turnclock.analyzer.metrics.intervals import known_max, length, within
 from turnclock.analyzer.metrics.model_time import requests_of
 from turnclock.analyzer.model.clock import iso_time
-from turnclock.analyzer.model.report import SessionReport, started_at, threads
+from turnclock.analyzer.model.report import SessionReport, ended_at, started_at, threads
 from turnclock.analyzer.model.table import Table
 from turnclock.analyzer.wording.units import local_time
 
@@ -47,23 +48,25 @@ def by_period(session: SessionReport, period_of: Callable[[int], str]) -> dict[s
     whole, began = Part.whole(session), started_at(session)
     if began is None:
         return {None: whole}
-    listed = [thread for thread in threads(session) if thread["timing"]["requests"] is not None]
-    times = _times(listed, "requests", began)
-    if not times or period_of(min(times)) == period_of(max(times)):
-        return {period_of(min(times, default=began)): whole}
-    quarters = [at - at % _QUARTER_HOUR_MS for at in times]
-    periods = {quarter: period_of(quarter) for quarter in set(quarters)}
-    keys = [periods[quarter] for quarter in quarters]
-    starts = dict(sorted(zip(keys, times, strict=True), reverse=True))
-    cuts = sorted(starts.values())[1:]
-    weights, requests = _weights(whole, times, cuts), whole.requests.grouped(keys)
+    family = threads(session)
+    if period_of(began) == period_of(max(map(ended_at, family))):
+        return {period_of(began): whole}
+    listed = [thread for thread in family if thread["timing"]["requests"] is not None]
+    if not (times := _times(listed, "requests", began)):
+        return {period_of(began): whole}
+    # Going backwards leaves the first request of each quarter of an hour, and then of each period.
+    quarters = {at - at % _QUARTER_HOUR_MS: at for at in sorted(times, reverse=True)}
+    starts = {period_of(quarter): first for quarter, first in quarters.items()}
+    periods = sorted(starts)
+    cuts = [starts[period] for period in periods[1:]]
+    requests = _cut(whole.requests, times, cuts)
+    weights = _time_weights(session, cuts) | _count_weights(session, requests, cuts)
     shares = {name: divided(whole.figures[name], own) for name, own in weights.items()}
-    parts: dict[str | None, Part] = {}
-    for index, period in enumerate(sorted(starts)):
-        figures = {name: own[index] for name, own in shares.items()}
-        figures["peakContextTokens"] = known_max(requests[period].column("contextTokens"))
-        parts[period] = Part(session, figures, requests[period])
-    return parts
+    shares["peakContextTokens"] = [known_max(own.column("contextTokens")) for own in requests]
+    return {
+        period: Part(session, {name: own[index] for name, own in shares.items()}, requests[index])
+        for index, period in enumerate(periods)
+    }
 
 
 def divided(total: Any, weights: Sequence[float]) -> list[Any]:
@@ -77,48 +80,57 @@ def divided(total: Any, weights: Sequence[float]) -> list[Any]:
     return [later - earlier for earlier, later in pairwise([0, *sums])]
 
 
-def cost_weights(requests: Table) -> list[float]:
-    """Each request's cost, or its tokens if no cost is known. Side calls have no row."""
-    costs = [cost or 0 for cost in requests.column("costUsd")]
-    return costs if any(costs) else _tokens(requests)
+def cost_weights(parts: Collection[Table]) -> list[float]:
+    """The cost of each part's requests, or their tokens if no request has a cost of its own."""
+    costs = [sum(filter(None, requests.column("costUsd"))) for requests in parts]
+    return costs if any(costs) else list(map(_tokens, parts))
 
 
-def _tokens(requests: Table) -> list[float]:
-    sizes = requests.zipped("contextTokens", "outputTokens")
-    return [(context or 0) + (output or 0) for context, output in sizes]
+def _tokens(requests: Table) -> float:
+    sizes = chain(requests.column("contextTokens"), requests.column("outputTokens"))
+    return float(sum(filter(None, sizes)))
 
 
-def _weights(whole: Part, times: list[int], cuts: list[int]) -> dict[str, list[float]]:
-    """For each figure, how much of it lies before, between and after the cuts."""
-    session, requests = whole.session, whole.requests
-    began, family = started_at(session) or 0, threads(session)
-
-    def per_period(places: Iterable[int], amounts: Iterable[float | None]) -> list[float]:
-        sums = [0.0] * (len(cuts) + 1)
-        for place, amount in zip(places, amounts, strict=False):
-            sums[place] += amount or 0
-        return sums
-
-    asked = [bisect_right(cuts, at) for at in times]
-    called = [bisect_right(cuts, at) for at in _times(family, "toolEvents", began)]
-    # The main thread's rows come first in both, and its times are the session's.
-    calls = Table.of(session["toolEvents"]).zipped("kind", "durationMs")
+def _time_weights(session: SessionReport, cuts: list[int]) -> dict[str, list[float]]:
+    """A session's times are those of its main thread."""
+    began, end = started_at(session) or 0, ended_at(session)
+    requests, calls = (
+        _cut(Table.of(rows), _times([session], name, began), cuts)
+        for name, rows in (("requests", session["requests"]), ("toolEvents", session["toolEvents"]))
+    )
     waits = Table.of(session["waits"]).zipped("kind", "startedAtMs", "endedAtMs")
-    away = [(began + start, began + end) for kind, start, end in waits if kind == "user"]
-    end = began + (session["timing"]["wallMs"] or 0)
+    away = [(began + start, began + stop) for kind, start, stop in waits if kind == "user"]
     spans = list(pairwise([began, *(max(began, min(cut, end)) for cut in cuts), end]))
     return {
         "wallMs": [b - a for a, b in spans],
         "activeMs": [b - a - length(within(away, a, b)) for a, b in spans],
-        "modelMs": per_period(asked, Table.of(session["requests"]).column("durationMs")),
-        "toolWallMs": per_period(called, (kind != "question" and ms for kind, ms in calls)),
-        "toolCalls": per_period(called, repeat(1)),
-        "requests": per_period(asked, repeat(1)),
-        "failedRequests": per_period(asked, (s == "error" for s in requests.column("stopReason"))),
-        "emptyStops": per_period(asked, requests.column("emptyStop")),
-        "totalTokens": per_period(asked, _tokens(requests)),
-        "costUsd": per_period(asked, cost_weights(requests)),
+        "modelMs": [sum(filter(None, own.column("durationMs"))) for own in requests],
+        "toolWallMs": [
+            sum([ms for kind, ms in own.zipped("kind", "durationMs") if ms and kind != "question"])
+            for own in calls
+        ],
     }
+
+
+def _count_weights(
+    session: SessionReport, requests: list[Table], cuts: list[int]
+) -> dict[str, list[float]]:
+    called = _times(threads(session), "toolEvents", started_at(session) or 0)
+    calls = Counter(bisect_right(cuts, at) for at in called)
+    return {
+        "toolCalls": [calls[index] for index in range(len(requests))],
+        "requests": [len(own) for own in requests],
+        "failedRequests": [own.column("stopReason").count("error") for own in requests],
+        "emptyStops": [sum(own.column("emptyStop")) for own in requests],
+        "totalTokens": list(map(_tokens, requests)),
+        "costUsd": cost_weights(requests),
+    }
+
+
+def _cut(rows: Table, times: list[int], cuts: list[int]) -> list[Table]:
+    """The rows before, between and after the cuts."""
+    parts = rows.grouped([bisect_right(cuts, at) for at in times])
+    return [parts.get(index, Table.of([])) for index in range(len(cuts) + 1)]
 
 
 def _times(family: Iterable[Any], rows: str, began: int) -> list[int]:

@@ -20,7 +20,17 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 
 def packed(columns: Columns) -> Packed:
-    return dict(zip(columns, map(msgpack.encode, columns.values()), strict=True))
+    return dict(zip(columns, map(_packed, columns.values()), strict=True))
+
+
+def _packed(values: list[Any]) -> bytes:
+    """A column that repeats a few words, such as a model's name, gets a byte for each row."""
+    if values and type(values[0]) is str and len(words := dict.fromkeys(values)) <= 256:
+        codes = dict(zip(words, range(256), strict=False))
+        return msgpack.encode(
+            {"words": list(words), "codes": bytes(map(codes.__getitem__, values))}
+        )
+    return msgpack.encode(values)
 
 
 class Table(Sequence[Any]):
@@ -55,23 +65,26 @@ class Table(Sequence[Any]):
 
     def with_columns(self, **columns: Callable[[], list[Any]]) -> "Table":
         """Replaces columns, or adds some that only `column` gives. They are computed when used."""
-        return Table(self.names, lambda name: columns.get(name, partial(self.column, name))())
+        return Table(
+            self.names, lambda name: columns[name]() if name in columns else self.column(name)
+        )
 
     def kept(self) -> "Table":
         """The same table, but each column is loaded only once."""
         return Table(self.names, cache(self.column))
 
-    def grouped(self, keys: Iterable[_Key]) -> dict[_Key, "Table"]:
+    def grouped(self, keys: list[_Key]) -> dict[_Key, "Table"]:
         """Divides the rows among their keys. `keys` has one for each row."""
+        if keys and keys.count(keys[0]) == len(keys):
+            return {keys[0]: self}
         places: dict[_Key, list[int]] = defaultdict(list)
         for index, key in enumerate(keys):
             places[key].append(index)
-        if len(places) == 1:
-            return dict.fromkeys(places, self)
         whole = self.kept().column
 
         def part(indexes: list[int], name: str) -> list[Any]:
-            return list(map(whole(name).__getitem__, indexes))
+            values = whole(name)
+            return [values[index] for index in indexes]
 
         return {key: Table(self.names, partial(part, own)) for key, own in places.items()}
 
@@ -93,8 +106,13 @@ class Table(Sequence[Any]):
 
 
 def _unpacked(columns: Packed, name: str) -> list[Any]:
-    values: list[Any] = msgpack.decode(columns.get(name) or next(iter(columns.values())))
-    return values if name in columns else [None] * len(values)
+    if name not in columns:
+        return [None] * len(_unpacked(columns, next(iter(columns))))
+    values = msgpack.decode(columns[name])
+    if isinstance(values, list):
+        return values
+    words, codes = values["words"], values["codes"]
+    return words * len(codes) if len(words) == 1 else [words[code] for code in codes]
 
 
 def column(rows: Sequence[Mapping[str, Any]], name: str) -> list[Any]:

@@ -67,7 +67,7 @@ class Store:
         if key is None or key in self._unsaved:
             return key and self._unsaved[key]
         with self._guarded():
-            query = "SELECT day, CAST(value AS BLOB) FROM kept WHERE key = ?"
+            query = "SELECT day, value FROM kept WHERE key = ? AND typeof(value) = 'blob'"
             for day, stored in self._opened().execute(query, [key]).fetchall():
                 value: bytes = stored[_CHECKSUM_BYTES:]
                 # SQLite does not notice damage inside a value.

@@ -3,10 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
-import msgspec
 import orjson
 
 from turnclock.analyzer.model.errors import UnreadableLog
@@ -53,10 +51,6 @@ def salvage(line: bytes) -> tuple[list[bytes], str | None]:
 
 def split_document(data: bytes) -> Iterator[tuple[int, bytes]]:
     """The objects of indented JSON or of an array, each with the line it starts on."""
-    with suppress(msgspec.DecodeError, RecursionError):
-        if data.startswith(b"{") and msgspec.json.decode(data, type=msgspec.Raw):
-            yield 1, data  # The usual document is one sound object, which needs no slow parser.
-            return
     text = data.decode("utf-8", "replace")
     line, counted_to = 1, 0
     position = _skip(_BETWEEN_VALUES, text, 0)

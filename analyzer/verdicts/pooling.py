@@ -75,9 +75,9 @@ def pool(statistic: str, parts: list[tuple[SessionReport, Figure]]) -> Pooled:
         most = [f.at_most(report) for report, f in shown]
     basis = f"over {counted(len(values), _PER_ITEM.get(name, 'session'))}"
     return Pooled(
-        percentile(values, share),
-        percentile(least, share),
-        percentile(most, share),
+        percentile(sorted(values), share),
+        percentile(sorted(least), share),
+        percentile(sorted(most), share),
         basis,
         name not in _PER_ITEM,
         worst(items),

@@ -292,7 +292,10 @@ class EvalProgress:
             rows = [summarize_cell(self.suite, cell, self.results) for cell in self.cells]
             status = f"{len(self.results)} of {self.total} done · running {', '.join(self.running)}"
             self.live.start()
-            self.live.update(Group(grid(_table(rows)), Text(plain(status), "dim")), refresh=True)
+            self.live.update(
+                Group(*grid(_table(rows), self.live.console.width), Text(plain(status), "dim")),
+                refresh=True,
+            )
 
 
 def _name(run: plan.Run) -> str:

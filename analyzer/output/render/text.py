@@ -1,14 +1,13 @@
 """The terminal. The bar's parts differ by shape, so it reads without colour."""
 
 import io
+import os
 import shutil
 import textwrap
 from collections.abc import Iterator
+from itertools import zip_longest
 
-from msgspec.structs import replace
-from rich.cells import cell_len
-from rich.console import Console, RenderableType
-from rich.table import Table as Grid
+from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from turnclock.analyzer.output.render.plain import plain, without_commands
@@ -40,7 +39,7 @@ def screen_width(terminal: bool) -> int:
 def text(document: Document, terminal: bool) -> str:
     width = screen_width(terminal) if terminal or document.wraps else _UNLIMITED
     title, subtitle = plain(document.title), plain(document.subtitle)
-    parts: list[RenderableType] = [Text.assemble((title, "bold"), "  ", (subtitle, "dim"))]
+    parts: list[Text] = [Text.assemble((title, "bold"), "  ", (subtitle, "dim"))]
     if cell_len(title) + cell_len(subtitle) + 2 > min(width, PIPED_WIDTH):
         parts = [*_wrapped("", title, width, "bold"), *_wrapped("", subtitle, width, "dim")]
     gap = [Text(plain(document.topic))]  # The topic takes the place of the first empty line.
@@ -54,19 +53,20 @@ def text(document: Document, terminal: bool) -> str:
     return body + (printed([Text("  ".join(legend), "dim")], width, terminal) if legend else "")
 
 
-def printed(parts: list[RenderableType], width: int, terminal: bool) -> str:
-    buffer = io.StringIO()
-    console = Console(file=buffer, width=width, force_terminal=terminal, legacy_windows=False)
-    if console.no_color:
-        console = Console(file=buffer, width=width, color_system=None)
-    for part in parts:
-        console.print(part, soft_wrap=isinstance(part, Text))
-    return without_commands(
-        "".join(line.rstrip() + "\n" for line in buffer.getvalue().splitlines())
-    )
+def printed(lines: list[Text], width: int, terminal: bool) -> str:
+    if terminal and not os.environ.get("NO_COLOR"):
+        from rich.console import Console
+
+        buffer = io.StringIO()
+        console = Console(file=buffer, width=width, force_terminal=True, legacy_windows=False)
+        console.print(Text("\n").join(lines), soft_wrap=True)
+        written = buffer.getvalue().splitlines()
+    else:
+        written = [line.plain for line in lines]
+    return without_commands("".join(line.rstrip() + "\n" for line in written))
 
 
-def _draw(block: object, width: int) -> Iterator[RenderableType]:
+def _draw(block: object, width: int) -> Iterator[Text]:
     if isinstance(block, Bar):
         yield from _bar(block, min(width, PIPED_WIDTH))
     elif isinstance(block, Facts):
@@ -77,7 +77,7 @@ def _draw(block: object, width: int) -> Iterator[RenderableType]:
         yield from _notes(block, width)
     elif isinstance(block, Table):
         yield from _wrapped("", block.title, width, "bold")
-        yield grid(_fitted(block, width))
+        yield from grid(block, width)
 
 
 def _wrapped(label: str, body: str, width: int, style: str, label_style: str = "") -> list[Text]:
@@ -122,30 +122,41 @@ def _notes(notes: Notes, width: int) -> Iterator[Text]:
             yield from _wrapped(" " * len(label) + "→ ", note.advice, width, "dim", "dim")
 
 
-def _fitted(table: Table, width: int) -> Table:
-    """Conversation text is cut to the room that the other columns leave, so each row is one
-    line.
+def grid(table: Table, width: int) -> Iterator[Text]:
+    """In a table that is too wide, conversation text is cut and other text goes on further lines.
+
+    rich's own tables take a second for a thousand rows.
     """
-    if table.private_column not in table.columns:
-        return table
-    at = table.columns.index(table.private_column)
-    columns = zip(table.columns, *table.rows, strict=True)
-    widths = [max(cell_len(plain(text_of(cell))) for cell in column) + 2 for column in columns]
-    room = max(_NARROWEST_TEXT, width - sum(widths) + widths[at])
-    rows = [[*row[:at], clipped(text_of(row[at]), room), *row[at + 1 :]] for row in table.rows]
-    return replace(table, rows=rows)
+    rows = [[plain(text_of(cell)[:_LONGEST_CELL]) for cell in row] for row in table.rows]
+    rows.insert(0, list(map(plain, table.columns)))
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    numeric = [table.is_numeric(index) for index in range(len(widths))]
+
+    def excess() -> int:
+        return sum(widths) + 2 * (len(widths) - 1) - width
+
+    if table.private_column in table.columns:
+        at = table.columns.index(table.private_column)
+        widths[at] = min(widths[at], max(_NARROWEST_TEXT, widths[at] - excess()))
+        for row in rows:
+            row[at] = clipped(row[at], widths[at])
+    textual = [index for index, is_number in enumerate(numeric) if not is_number]
+    while excess() > 0 and textual:
+        widest = max(textual, key=widths.__getitem__)
+        if widths[widest] <= _NARROWEST_TEXT:
+            break
+        widths[widest] -= 1
+    for number, row in enumerate(rows):
+        for cells in zip_longest(*map(_folded, row, widths), fillvalue=""):
+            yield Text("  ".join(map(_aligned, cells, widths, numeric)), "" if number else "dim")
 
 
-def grid(table: Table) -> Grid:
-    drawn = Grid(box=None, pad_edge=False, header_style="dim")
-    for index, name in enumerate(table.columns):
-        numeric = table.is_numeric(index)
-        drawn.add_column(
-            Text(plain(name)),
-            justify="right" if numeric else "left",
-            no_wrap=numeric,
-            overflow="fold",
-        )
-    for row in table.rows:
-        drawn.add_row(*(Text(plain(text_of(cell)[:_LONGEST_CELL])) for cell in row))
-    return drawn
+def _folded(cell: str, width: int) -> list[str]:
+    if cell_len(cell) <= width:
+        return [cell]
+    return [part for line in textwrap.wrap(cell, width) for part in chop_cells(line, width)]
+
+
+def _aligned(cell: str, width: int, is_number: bool) -> str:
+    padding = " " * (width - cell_len(cell))
+    return padding + cell if is_number else cell + padding

@@ -116,8 +116,7 @@ def _cells(parts: list[tuple[str, Part]]) -> dict[tuple[str, str], _Cell]:
     for period, part in parts:
         by_model = part.requests.grouped(part.requests.column("model"))
         by_model = by_model or dict.fromkeys(part.session["session"]["models"][:1], part.requests)
-        weights = [sum(cost_weights(requests)) for requests in by_model.values()]
-        costs = divided(part.figures["costUsd"], weights)
+        costs = divided(part.figures["costUsd"], cost_weights(by_model.values()))
         for (model, requests), cost in zip(by_model.items(), costs, strict=True):
             cells[model or "(unnamed model)", period].add(part.session, requests, cost)
     return dict(cells)
