@@ -152,9 +152,7 @@ def grid(table: Table, width: int) -> Iterator[Text]:
 
 
 def _folded(cell: str, width: int) -> list[str]:
-    if cell_len(cell) <= width:
-        return [cell]
-    return [part for line in textwrap.wrap(cell, width) for part in chop_cells(line, width)]
+    return [cell] if cell_len(cell) <= width else chop_cells(cell, width)
 
 
 def _aligned(cell: str, width: int, is_number: bool) -> str:
