@@ -8,14 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from turnclock.analyzer.metrics.intervals import known_max, known_sum
-from turnclock.analyzer.metrics.items import Item, items_of
+from turnclock.analyzer.metrics import command_time
+from turnclock.analyzer.metrics.intervals import known_max
+from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
 from turnclock.analyzer.metrics.tools import command_rows
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import (
-    NO_COMMANDS,
     NO_LISTS,
     UNNAMED_COMMAND,
     BlindSpotRow,
@@ -31,6 +30,8 @@ _UNNAMED_COMMANDS: BlindSpotRow = {
     "figures": ["toolWallMs"],
     "message": "the log does not show which command some shell calls ran",
 }
+_ABOUT_SINGLE_CALLS = ("untimed-calls", "no-output-sizes")
+"""These blind spots do not concern a tool whose own calls are all known."""
 Read = Callable[[SessionReport, str | None], float | None]
 Items = Callable[[SessionReport, str | None], list[Item]]
 
@@ -41,17 +42,27 @@ class Metric(Struct, frozen=True):
     unit: Unit
     figure: str
     """Its name in a blind spot's `figures`."""
-    read: Read
     items: Items
+    read: Read | None = None
+    """Without it, `figure` is read from `timing` if it is a time, and else from `withSubagents`."""
     at_least: Read | None = None
     """The figure without upper bounds and estimates, where it can have any."""
-    per_tool: bool = False
-    per_command: bool = False
-    """It is given for one shell command, in the place of a tool."""
     at_most: Read | None = None
     """The figure if every estimated wait for a person was work."""
-    is_rate: bool = False
-    """It is zero in most runs, so runs are compared by the mean and not the median."""
+
+    @property
+    def per_tool(self) -> bool:
+        """It can be given for one tool or command, as in `tool-time:bash`."""
+        return self.name.startswith("tool-") or self.per_command
+
+    @property
+    def per_command(self) -> bool:
+        return self.name == "command-time"
+
+    @property
+    def is_rate(self) -> bool:
+        """It is zero in most runs, so runs are compared by the mean and not the median."""
+        return self.counts_failures or self.figure == "toolErrors"
 
     @property
     def counts_failures(self) -> bool:
@@ -87,11 +98,13 @@ def _turns(size: str) -> Items:
     return lambda report, tool: items_of(report, "turn", size, False)
 
 
-_ran = "question".__ne__
-_request_times = _requests("durationMs")
-_call_times = _calls("durationMs", kind=_ran)
-_call_sizes = _calls("outputChars")
-_active_turns = _turns("activeMs")
+_request_times, _contexts = _requests("durationMs"), _requests("contextTokens")
+_failures = _requests(stopReason=lambda stop: stop == "error")
+_retries = _requests(retried=bool)
+_call_times, _call_sizes = _calls("durationMs", kind=is_no_question), _calls("outputChars")
+_errors = _calls(isError=bool, kind=is_no_question)
+_active_turns, _whole_turns = _turns("activeMs"), _turns("durationMs")
+_slowest_turn = _field("extremes", "turnMs")
 
 
 def _tool_time(report: SessionReport, tool: str | None) -> float | None:
@@ -117,50 +130,12 @@ def _sure_request_time(report: SessionReport, tool: str | None) -> float | None:
     return known_max(item.size for item in _request_times(report, tool) if item.is_sure)
 
 
-def _command_time(report: SessionReport, command: str | None) -> float | None:
-    if has_blind_spot(report, NO_COMMANDS) or report["timing"]["wallMs"] is None:
-        return None
-    own = [row["totalMs"] for name, row in command_rows(report) if _runs(name, command)]
-    shared = _shared_time(report, command)
-    return known_sum([*own, shared] if shared else own or [0])
-
-
-def _shared_time(report: SessionReport, command: str | None) -> int:
-    """The time of calls in which the command ran after another. Its own part is at most that."""
-    rows = command_rows(report)
-    others = (row["alsoRan"].items() for name, row in rows if not _runs(name, command))
-    return sum(ms for also in others for name, ms in also if _runs(name, command))
-
-
-def _runs(name: str | None, command: str | None) -> bool:
-    """`git` stands for `git status` and every other subcommand too."""
-    return name is not None and (command is None or f"{name} ".startswith(f"{command} "))
-
-
-def _command_calls(report: SessionReport, command: str | None) -> list[Item]:
-    own = {name for name, _ in command_rows(report) if _runs(name, command)}
-    return items_of(report, "call", "durationMs", True, kind=_ran, command=own.__contains__)
-
-
-def _sure_command_time(report: SessionReport, command: str | None) -> float | None:
-    return sum(item.least for item in _command_calls(report, command))
-
-
-def _most_command_time(report: SessionReport, command: str | None) -> float | None:
-    rows = command_rows(report)
-    shared = {name for name, row in rows if any(_runs(also, command) for also in row["alsoRan"])}
-    others = items_of(report, "call", "durationMs", True, command=shared.__contains__)
-    unsure_ms = sum(item.most - (item.size or 0) for item in others)
-    own_ms = sum(item.most for item in _command_calls(report, command))
-    return own_ms + _shared_time(report, command) + unsure_ms
-
-
-def _tool_count(total: str, key: str) -> Read:
+def _tool_count(key: str) -> Read:
     def read(report: SessionReport, tool: str | None) -> float | None:
-        if tool is None:
-            return _field("withSubagents", total)(report, tool)
         tables: list[Any] = [thread["timing"]["tools"] for thread in threads(report)]
-        return sum(int(table[tool][key]) for table in tables if tool in table)
+        return sum(
+            row[key] for table in tables for name, row in table.items() if tool in (None, name)
+        )
 
     return read
 
@@ -173,120 +148,67 @@ def _tool_output(report: SessionReport, tool: str | None) -> float | None:
     return known_max([item.size for item in _call_sizes(report, tool)] or [0])
 
 
-def _time(name: str, label: str, key: str, items: Items, at_least: Read | None = None) -> Metric:
-    return Metric(name, label, "ms", key, _field("timing", key), items, at_least)
-
-
-def _total(name: str, label: str, unit: Unit, key: str, items: Items, rate: bool = False) -> Metric:
-    return Metric(name, label, unit, key, _field("withSubagents", key), items, is_rate=rate)
-
-
-def _counted(name: str, label: str, key: str, **only: Callable[[Any], object]) -> Metric:
-    return _total(name, label, "count", key, _requests(None, **only), rate=True)
-
-
 METRICS = {
     metric.name: metric
     for metric in (
-        _time("wall-time", "Wall time", "wallMs", _active_turns),
-        replace(
-            _time("active-time", "Active time", "activeMs", _active_turns),
+        Metric("wall-time", "Wall time", "ms", "wallMs", _active_turns),
+        Metric(
+            "active-time",
+            "Active time",
+            "ms",
+            "activeMs",
+            _active_turns,
             at_least=_field("bounds", "activeAtLeastMs"),
             at_most=_field("bounds", "activeAtMostMs"),
         ),
-        _time(
+        Metric(
             "model-time",
             "Model time",
+            "ms",
             "modelMs",
             _request_times,
-            _field("bounds", "modelAtLeastMs"),
+            at_least=_field("bounds", "modelAtLeastMs"),
         ),
         Metric(
             "tool-time",
             "Tool time",
             "ms",
             "toolWallMs",
-            _tool_time,
             _call_times,
+            _tool_time,
             _sure_tool_time,
-            per_tool=True,
-            at_most=_most_tool_time,
+            _most_tool_time,
         ),
         Metric(
             "command-time",
             "Command time",
             "ms",
             "toolWallMs",
-            _command_time,
-            _command_calls,
-            _sure_command_time,
-            per_tool=True,
-            per_command=True,
-            at_most=_most_command_time,
+            command_time.calls,
+            command_time.total,
+            command_time.least,
+            command_time.most,
         ),
         Metric(
             "request-time",
             "Slowest request",
             "ms",
             "modelMs",
-            _field("extremes", "requestMs"),
             _request_times,
+            _field("extremes", "requestMs"),
             _sure_request_time,
         ),
-        Metric(
-            "turn-time",
-            "Slowest turn",
-            "ms",
-            "wallMs",
-            _field("extremes", "turnMs"),
-            _turns("durationMs"),
-        ),
-        _total("requests", "Requests", "count", "requests", _requests()),
-        Metric(
-            "tool-calls",
-            "Tool calls",
-            "count",
-            "toolCalls",
-            _tool_count("toolCalls", "calls"),
-            _calls(),
-            per_tool=True,
-        ),
-        Metric(
-            "tool-errors",
-            "Tool errors",
-            "count",
-            "toolErrors",
-            _tool_count("toolErrors", "errors"),
-            _calls(isError=bool, kind=_ran),
-            per_tool=True,
-            is_rate=True,
-        ),
-        _counted(
-            "failed-requests",
-            "Failed requests",
-            "failedRequests",
-            stopReason=lambda stop: stop == "error",
-        ),
-        _counted("retried-requests", "Retried requests", "retriedRequests", retried=bool),
-        _counted("empty-stops", "Empty stops", "emptyStops", emptyStop=bool),
-        _total(
-            "peak-context",
-            "Peak context",
-            "tokens",
-            "peakContextTokens",
-            _requests("contextTokens"),
-        ),
-        _total("tokens", "Tokens", "tokens", "totalTokens", _requests("contextTokens")),
-        _total("cost", "Cost", "usd", "costUsd", _requests("costUsd")),
-        Metric(
-            "tool-output",
-            "Largest result",
-            "chars",
-            "outputChars",
-            _tool_output,
-            _call_sizes,
-            per_tool=True,
-        ),
+        Metric("turn-time", "Slowest turn", "ms", "wallMs", _whole_turns, _slowest_turn),
+        Metric("requests", "Requests", "count", "requests", _requests()),
+        Metric("tool-calls", "Tool calls", "count", "toolCalls", _calls(), _tool_count("calls")),
+        Metric("tool-errors", "Tool errors", "count", "toolErrors", _errors, _tool_count("errors")),
+        Metric("failed-requests", "Failed requests", "count", "failedRequests", _failures),
+        Metric("retried-requests", "Retried requests", "count", "retriedRequests", _retries),
+        Metric("empty-stops", "Empty stops", "count", "emptyStops", _requests(emptyStop=bool)),
+        Metric("peak-context", "Peak context", "tokens", "peakContextTokens", _contexts),
+        Metric("tokens", "Tokens", "tokens", "totalTokens", _contexts),
+        Metric("cost", "Cost", "usd", "costUsd", _requests("costUsd")),
+        Metric("tool-output", "Largest result", "chars", "outputChars", _call_sizes, _tool_output),
     )
 }
 
@@ -318,11 +240,13 @@ class Figure(Struct, frozen=True):
         return f"{self.metric.label} ({self.tool})" if self.tool else self.metric.label
 
     def read(self, report: SessionReport) -> float | None:
-        return self.metric.read(report, self.tool)
+        section = "timing" if self.metric.unit == "ms" else "withSubagents"
+        return (self.metric.read or _field(section, self.metric.figure))(report, self.tool)
 
     def at_least(self, report: SessionReport) -> float:
         """The least that the log allows. A gate fails only on this."""
-        return (self.metric.at_least or self.metric.read)(report, self.tool) or 0
+        least = self.metric.at_least
+        return (least(report, self.tool) if least else self.read(report)) or 0
 
     def at_most(self, report: SessionReport) -> float:
         """The most that the log allows. A gate passes only on this."""
@@ -331,13 +255,8 @@ class Figure(Struct, frozen=True):
 
     def is_upper_bound(self, report: SessionReport) -> bool:
         bounds = report["bounds"]
-        if self.metric.per_command and _shared_time(report, self.tool):
-            return True
         if self.metric.per_command:
-            rows = command_rows(report)
-            return any(
-                _runs(name, self.tool) and row["precision"] == "upperBound" for name, row in rows
-            )
+            return command_time.is_upper_bound(report, self.tool)
         if self.metric.at_least and self.tool:
             return self.tool in bounds["upperBoundTools"]
         own = {"modelMs": "modelPrecision", "toolWallMs": "toolWallPrecision"}
@@ -346,26 +265,18 @@ class Figure(Struct, frozen=True):
     def blind_spots(self, report: SessionReport) -> list[BlindSpotRow]:
         spots = (spot for thread in self.metric.scope(report) for spot in thread["blindSpots"])
         own = {s["message"]: s for s in spots if self.metric.figure in s["figures"]}.values()
-        if self.metric.per_command and any(
-            UNNAMED_COMMAND in t["commands"] for t in threads(report)
-        ):
+        if self.metric.per_command and UNNAMED_COMMAND in dict(command_rows(report)):
             return [*own, _UNNAMED_COMMANDS]
-        has_calls = own and self.tool and not has_blind_spot(report, NO_LISTS)
-        if has_calls and all(
-            item.size is not None for item in self.metric.items(report, self.tool)
-        ):
-            # These two are about single calls, and those were all calls of other tools.
-            return [
-                spot for spot in own if spot["code"] not in ("untimed-calls", "no-output-sizes")
-            ]
+        if own and self.tool and not has_blind_spot(report, NO_LISTS):
+            sizes = [item.size for item in self.metric.items(report, self.tool)]
+            if None not in sizes:
+                return [spot for spot in own if spot["code"] not in _ABOUT_SINGLE_CALLS]
         return list(own)
 
     def names_in(self, report: SessionReport) -> set[str]:
         """The tools or commands of the session that this kind of figure can be given for."""
         if self.metric.per_command:
-            rows = command_rows(report)
-            names = [name.split() for first, row in rows for name in (first, *row["alsoRan"])]
-            return {" ".join(words[:n]) for words in names for n in range(1, len(words) + 1)}
+            return command_time.names_in(report)
         return {name for thread in threads(report) for name in thread["timing"]["tools"]}
 
     def as_in(self, report: SessionReport, others: list["Figure"]) -> "Figure":

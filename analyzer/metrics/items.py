@@ -92,6 +92,10 @@ def items_of(
     return items
 
 
+def is_no_question(kind: str) -> bool:
+    return kind != "question"
+
+
 def worst(items: Iterable[Item]) -> Item | None:
     """The largest item. One that is only an upper bound comes after all others."""
     sized = [item for item in items if item.size is not None]

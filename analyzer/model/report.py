@@ -122,7 +122,7 @@ class CommandTotals(ToolTotals):
     alsoRan: dict[str, int]
     """The other commands in the same calls, each with the time of the calls that it was in."""
     precision: Precision
-    """How well the least known of its times is known."""
+    """The worst precision among its calls."""
 
 
 class ModelTime(TypedDict):

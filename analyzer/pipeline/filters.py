@@ -1,9 +1,8 @@
 """Choosing sessions by time, agent, project and model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from math import inf
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -17,7 +16,6 @@ from turnclock.analyzer.model.report import (
     started_at,
     threads,
 )
-from turnclock.analyzer.readers import agent_of
 from turnclock.analyzer.wording.units import local_time, parse
 
 
@@ -30,23 +28,6 @@ class Filters(Struct, frozen=True):
     last: bool = False
     ids: tuple[str, ...] = ()
     """Whole ids of sessions, or their starts or ends."""
-
-    @classmethod
-    def typed(
-        cls,
-        since: str | None,
-        until: str | None,
-        agents: Iterable[str] | None,
-        projects: Iterable[str] | None,
-        models: Iterable[str] | None,
-    ) -> "Filters":
-        return cls(
-            point_in_time(since, end_of_day=False) if since else None,
-            point_in_time(until, end_of_day=True) if until else None,
-            tuple(agent_of(name.lower()).name for name in agents or ()),
-            tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in projects or ()),
-            tuple(models or ()),
-        )
 
     def describe(self) -> str:
         def local(ms: int | None) -> tuple[str, ...]:

@@ -12,9 +12,9 @@ from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.blame import blame
-from turnclock.analyzer.verdicts.coverage import Allowed, Gap, overall
+from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
 from turnclock.analyzer.verdicts.pooling import parse_rate, pool, split_statistic
-from turnclock.analyzer.verdicts.shapes import CheckResult, Verdict
+from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Verdict
 from turnclock.analyzer.wording.units import exact, parse, percentage
 
 ALL_SESSIONS = "all sessions"
@@ -56,7 +56,7 @@ class Judged(Struct):
     value: float | None
     message: str
     is_breach: bool = False
-    gaps: list[Gap] = []
+    doubts: list[Doubt] = []
     culprit: Item | None = None
 
 
@@ -78,7 +78,7 @@ def check(report: Report, budgets: list[Budget], allowed: Allowed) -> CheckResul
     for budget in (budget for budget in budgets if budget.statistic):
         parts = [(session, budget.figure.as_in(session, figures)) for session in sessions]
         verdicts.append(_verdict(None, budget, _all(parts, budget), allowed))
-    doubts = allowed.doubts(coverage.left_out(sessions, report["skipped"]))
+    doubts = allowed.applied_to(coverage.left_out(sessions, report["skipped"]))
     return {
         "schemaVersion": SCHEMA_VERSION,
         "status": overall({verdict["status"] for verdict in verdicts}, doubts),
@@ -94,7 +94,7 @@ def _verdict(
 ) -> Verdict:
     session = report["session"]["path"] if report else ALL_SESSIONS
     names = budget.name, budget.figure.name, budget.figure.metric.name
-    doubts = [] if judged.is_breach else allowed.doubts(judged.gaps, *names)
+    doubts = [] if judged.is_breach else allowed.applied_to(judged.doubts, *names)
     return {
         "session": session,
         "budget": budget.name,
@@ -116,16 +116,16 @@ def _one(report: SessionReport, figure: Figure, limit: float) -> Judged:
     most, show = figure.at_most(report), partial(exact, unit=unit, beside=(value, limit))
     judged = _against(figure.name, value, limit, is_sure, most, show)
     if value is None:
-        judged.gaps.append(coverage.unknown(report, figure))
+        judged.doubts.append(coverage.unknown(report, figure))
     else:
         judged.message += _remark([(report, figure)])
         if value > limit:
             judged.culprit, words = blame(report, figure, limit)
             judged.message += words
         if most > limit:
-            judged.gaps.append(coverage.only_upper_bounds(report))
-        judged.gaps += coverage.hidden(report, figure)
-    judged.gaps += [*coverage.partly_read(report, figure), *coverage.cut_short(report, figure)]
+            judged.doubts.append(coverage.only_upper_bounds(report))
+        judged.doubts += coverage.hidden(report, figure)
+    judged.doubts += [*coverage.partly_read(report, figure), *coverage.cut_short(report, figure)]
     return judged
 
 
@@ -140,33 +140,24 @@ def _all(parts: list[tuple[SessionReport, Figure]], budget: Budget) -> Judged:
     judged = _against(budget.name, value, limit, (pooled.at_least or 0) > limit, most, show)
     judged.message += f" ({pooled.basis}){_remark(parts)}"
     if value is None:
-        judged.gaps.append(Gap("unknown", "no session shows this figure"))
+        judged.doubts.append(doubt("unknown", "no session shows this figure"))
     elif value > limit:
         judged.culprit = pooled.worst
         judged.message += (
             f"; worst: {pooled.worst.name}, line {pooled.worst.line}" if pooled.worst else ""
         )
     if most > limit:
-        judged.gaps.append(coverage.only_upper_bounds(parts[0][0]))
+        judged.doubts.append(coverage.only_upper_bounds(parts[0][0]))
     for report, figure in parts:
-        # A figure for each request or call does not depend on how long its session went on.
-        endings = (
-            g
-            for g in coverage.cut_short(report, figure)
-            if pooled.is_per_session or g.reason == "unfinished"
-        )
-        judged.gaps += [
-            *coverage.hidden(report, figure),
-            *coverage.partly_read(report, figure),
-            *endings,
-        ]
-        if figure.read(report) is None and (
-            pooled.is_per_session or report["timing"]["requests"] != 0
-        ):
-            judged.gaps.append(coverage.unknown(report, figure))
-    judged.gaps = list({(gap.reason, gap.cause): gap for gap in reversed(judged.gaps)}.values())[
-        ::-1
-    ]
+        judged.doubts += [*coverage.hidden(report, figure), *coverage.partly_read(report, figure)]
+        for ending in coverage.cut_short(report, figure):
+            # A figure for each request or call does not depend on how long its session went on.
+            if pooled.is_per_session or ending["reason"] == "unfinished":
+                judged.doubts.append(ending)
+        is_expected = pooled.is_per_session or report["timing"]["requests"] != 0
+        if is_expected and figure.read(report) is None:
+            judged.doubts.append(coverage.unknown(report, figure))
+    judged.doubts = coverage.first_of_each_cause(judged.doubts)
     return judged
 
 

@@ -1,8 +1,7 @@
-"""The one account of what a verdict does not cover. Every gate takes its doubts from here.
+"""Reasons why a verdict is inconclusive. Every gate takes its doubts from here.
 
 A report says what was left out (`skipped`), partly read (`warnings`), hidden by the agent
-(`blindSpots`) and cut short (`ending`). Each of those becomes a `Gap` for the figures that it
-can affect.
+(`blindSpots`) and cut short (`ending`). Each casts doubt on the figures that it can affect.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -46,11 +45,9 @@ _BAD_ENDINGS = {
 }
 
 
-class Gap(Struct, frozen=True):
-    reason: str
-    message: str
-    cause: str = ""
-    settled_by: str | None = None
+def doubt(reason: str, message: str, cause: str = "", settled_by: str | None = None) -> Doubt:
+    made: Doubt = {"reason": reason, "message": message, "allowed": False, "cause": cause or reason}
+    return {**made, "settledBy": settled_by} if settled_by else made
 
 
 class Allowed(Struct, frozen=True):
@@ -71,24 +68,28 @@ class Allowed(Struct, frozen=True):
     def __or__(self, other: "Allowed") -> "Allowed":
         return Allowed(self.names | other.names)
 
-    def doubts(self, gaps: Iterable[Gap], *budgets: str) -> list[Doubt]:
-        """`budgets` are the names by which the budget that is being judged may be meant."""
-        doubts = []
-        for gap in dict.fromkeys(gaps):
-            accepted = {gap.reason, *(f"{gap.reason}:{name}" for name in budgets)} & self.names
-            doubt: Doubt = {"reason": gap.reason, "message": gap.message, "allowed": bool(accepted)}
-            doubt["cause"] = gap.cause or gap.reason
-            if gap.settled_by:
-                doubt["settledBy"] = gap.settled_by
-            doubts.append(doubt)
-        return doubts
+    def applied_to(self, doubts: Iterable[Doubt], *budgets: str) -> list[Doubt]:
+        """Each doubt once, marked if it is accepted. `budgets` are the judged budget's names."""
+
+        def is_accepted(reason: str) -> bool:
+            return not self.names.isdisjoint([reason, *(f"{reason}:{name}" for name in budgets)])
+
+        distinct = {tuple(own.values()): own for own in doubts}.values()
+        return [{**own, "allowed": is_accepted(own["reason"])} for own in distinct]
 
 
 def overall(statuses: Collection[Status], doubts: Iterable[Doubt] = ()) -> Status:
     if "fail" in statuses:
         return "fail"
-    unsettled = "inconclusive" in statuses or any(not doubt["allowed"] for doubt in doubts)
+    unsettled = "inconclusive" in statuses or any(not own["allowed"] for own in doubts)
     return "inconclusive" if unsettled else "pass"
+
+
+def first_of_each_cause(doubts: Iterable[Doubt]) -> list[Doubt]:
+    firsts: dict[tuple[str, str], Doubt] = {}
+    for own in doubts:
+        firsts.setdefault((own["reason"], own["cause"]), own)
+    return list(firsts.values())
 
 
 def is_lost(run: SessionReport) -> bool:
@@ -97,66 +98,66 @@ def is_lost(run: SessionReport) -> bool:
 
 def left_out(
     sessions: Sequence[SessionReport], skipped: Iterable[Skipped], of: str = ""
-) -> Iterator[Gap]:
+) -> Iterator[Doubt]:
     """What was meant to be judged and was not. It casts doubt on every budget."""
     for item in skipped:
-        yield Gap(
+        yield doubt(
             "skipped", f"{item['path']} was skipped: {item['reason']}", f"skipped {item['path']}"
         )
     if lost := sum(map(is_lost, sessions)):
         runs = f"{lost} of the {counted(len(sessions), 'run')}{of and f' of {of}'}"
-        yield Gap(
+        yield doubt(
             "lost", f"{runs} were lost to an error outside the agent; rerun them with --resume"
         )
 
 
-def partly_read(report: SessionReport, figure: Figure | None = None) -> Iterator[Gap]:
+def partly_read(report: SessionReport, figure: Figure | None = None) -> Iterator[Doubt]:
     """What could not be read of the logs that the figure comes from."""
     warnings = [
         w
         for t in (figure.metric.scope(report) if figure else threads(report))
         for w in lost_lines(t)
     ]
-    yield from (Gap(MISSING_START, w["message"]) for w in warnings if w["code"] == MISSING_START)
+    yield from (doubt(MISSING_START, w["message"]) for w in warnings if w["code"] == MISSING_START)
     firsts = {w["code"]: w["message"] for w in reversed(warnings) if w["code"] in MISREAD}
-    yield from (Gap("misread", message, code) for code, message in firsts.items())
+    yield from (doubt("misread", message, code) for code, message in firsts.items())
     if lost := [w for w in warnings if w["code"] not in (MISSING_START, *MISREAD)]:
         where = f"the first at {lost[0]['line']}" if lost[0]["line"] else lost[0]["message"]
-        yield Gap("unreadable-lines", f"{counted(len(lost), 'line')} could not be read, {where}")
+        yield doubt("unreadable-lines", f"{counted(len(lost), 'line')} could not be read, {where}")
 
 
-def hidden(report: SessionReport, figure: Figure) -> Iterator[Gap]:
+def hidden(report: SessionReport, figure: Figure) -> Iterator[Doubt]:
     for spot in figure.blind_spots(report):
         command = report["session"]["recordWith"] if spot["code"] in RECORDABLE else None
-        yield Gap("blind-spot", spot["message"], spot["code"], command)
+        yield doubt("blind-spot", spot["message"], spot["code"], command)
 
 
-def cut_short(report: SessionReport, figure: Figure) -> Iterator[Gap]:
+def cut_short(report: SessionReport, figure: Figure) -> Iterator[Doubt]:
     """A run that stops early is fast and cheap, so its passing proves little."""
     if report["timing"]["requests"] == 0 or report["session"]["ending"] is None:
-        yield Gap("no-requests", "the log has no requests")
+        yield doubt("no-requests", "the log has no requests")
     ending = report["session"]["ending"]
     # With telemetry, the failure that ended a run is itself among the failures that were counted.
     is_counted = (
         ending == "error" and report["session"]["telemetry"] and figure.metric.counts_failures
     )
     if ending in _BAD_ENDINGS and not is_counted:
-        yield Gap(ending, _BAD_ENDINGS[ending])
+        yield doubt(ending, _BAD_ENDINGS[ending])
     elif any(thread["session"]["ending"] == "unfinished" for thread in figure.metric.scope(report)):
-        yield Gap("unfinished", "a subagent's work did not end", "unfinished-subagent")
+        yield doubt("unfinished", "a subagent's work did not end", "unfinished-subagent")
 
 
-def unknown(report: SessionReport, figure: Figure) -> Gap:
+def unknown(report: SessionReport, figure: Figure) -> Doubt:
     if figure.metric.unit == "usd" and (models := report["pricing"]["unpricedModels"]):
-        return Gap("unknown", f"there is no price for {', '.join(models)}", "no-price")
+        return doubt("unknown", f"there is no price for {', '.join(models)}", "no-price")
     spots = (spot["message"] for spot in figure.blind_spots(report))
-    return Gap("unknown", next(spots, "the log does not show this figure"))
+    return doubt("unknown", next(spots, "the log does not show this figure"))
 
 
-def only_upper_bounds(report: SessionReport) -> Gap:
+def only_upper_bounds(report: SessionReport) -> Doubt:
     command = report["session"]["recordWith"]
     advice = f"; `{command}` times them" if command else ""
     cause = "the log gives only an upper bound for these spans"
     if (report["bounds"]["activeAtMostMs"] or 0) > (report["timing"]["activeMs"] or 0):
         cause = "the log does not show how much of this time was a wait for a person"
-    return Gap("upper-bound", cause + advice, "", command)
+    return doubt("upper-bound", cause + advice, "", command)

@@ -38,7 +38,7 @@ def p_greater_pooled(strata: Sequence[Stratum]) -> float:
 def false_alarm_rate(base: Sequence[float], new: Sequence[float], level: float) -> float:
     """How often a test at this level fails these values by chance.
 
-    With few runs that is far less.
+    With few runs, the real rate of false alarms is far below `level`.
     """
     ranks = _doubled_ranks([*base, *new])
     if len(ranks) > LARGEST_EXACT:

@@ -10,7 +10,7 @@ from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, case_lev
 from turnclock.analyzer.verdicts.compare.rows import MARK_LEVEL, Gate
 from turnclock.analyzer.verdicts.compare.shapes import Comparison
 from turnclock.analyzer.verdicts.compare.sides import Side
-from turnclock.analyzer.verdicts.coverage import Allowed, Gap, overall
+from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
 from turnclock.analyzer.verdicts.shapes import Status
 from turnclock.analyzer.verdicts.stats import smallest_p
 from turnclock.analyzer.wording.units import counted
@@ -51,11 +51,13 @@ def tally(
     gaps = []
     if arms == [suite.baseline]:
         gaps.append(
-            Gap("unmatched", f"only the baseline {base} ran, and a baseline is never judged")
+            doubt("unmatched", f"only the baseline {base} ran, and a baseline is never judged")
         )
     elif terms.gates and (len(arms) < 2 or suite.baseline not in (None, base)):
-        gaps.append(Gap("unmatched", "the limits on regressions need the baseline and another arm"))
-    doubts = terms.allow.doubts(gaps)
+        gaps.append(
+            doubt("unmatched", "the limits on regressions need the baseline and another arm")
+        )
+    doubts = terms.allow.applied_to(gaps)
     return {
         "schemaVersion": SCHEMA_VERSION,
         "status": overall(

@@ -1,4 +1,4 @@
-"""The commands, one module each. They only wire, and import their work late to start quickly."""
+"""The commands, one module each. They only wire, and import slow libraries late."""
 
 import sys
 from collections.abc import Iterable

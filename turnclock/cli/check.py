@@ -2,7 +2,14 @@
 
 import typer
 
+from turnclock.analyzer.output.render import Presentation
+from turnclock.analyzer.output.views.check import check_outcomes, check_view
+from turnclock.analyzer.settings.config import load_config
+from turnclock.analyzer.verdicts.budgets import check
+from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
+from turnclock.cli.outputs import Outputs
+from turnclock.cli.query import described, query_for, read
 
 
 @options.with_shared_options
@@ -20,14 +27,6 @@ def command(
     Exits 1 on a breach, and 3 where the log cannot settle it.
     Run it without a budget to list the names.
     """
-    from turnclock.analyzer.output.render import Presentation
-    from turnclock.analyzer.output.views.check import check_outcomes, check_view
-    from turnclock.analyzer.settings.config import load_config
-    from turnclock.analyzer.verdicts.budgets import check
-    from turnclock.analyzer.verdicts.shapes import EXIT_CODES
-    from turnclock.cli.outputs import Outputs
-    from turnclock.cli.reading import described, query_for, read
-
     outputs, settings = Outputs(output, files, verdicts=True), load_config(reading.config)
     budgets, allowed = settings.gate(limits, allow)
     query = query_for(reading, settings, include_copied=include_copied)

@@ -1,14 +1,23 @@
 """`turnclock compare`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from turnclock.analyzer.output.redact import redacted
+from turnclock.analyzer.output.render import Presentation
+from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
+from turnclock.analyzer.pipeline.run import Query
+from turnclock.analyzer.pipeline.saved import open_saved
+from turnclock.analyzer.settings.config import load_config
+from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
+from turnclock.analyzer.verdicts.compare.rows import Gate, parse_noise
+from turnclock.analyzer.verdicts.compare.sides import Side
+from turnclock.analyzer.verdicts.coverage import Allowed
+from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
-
-if TYPE_CHECKING:
-    from turnclock.analyzer.pipeline.run import Query
-    from turnclock.analyzer.verdicts.compare.sides import Side
+from turnclock.cli.outputs import Outputs
+from turnclock.cli.query import described, query_for, read
 
 _SIDE = "A log, a folder of logs, a saved JSON report, or one arm's folder of an eval."
 
@@ -31,16 +40,6 @@ def command(
     files: options.Files = None,
 ) -> None:
     """Medians of two sets of runs, side by side."""
-    from turnclock.analyzer.output.render import Presentation
-    from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
-    from turnclock.analyzer.settings.config import load_config
-    from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
-    from turnclock.analyzer.verdicts.compare.rows import Gate, parse_noise
-    from turnclock.analyzer.verdicts.coverage import Allowed
-    from turnclock.analyzer.verdicts.shapes import EXIT_CODES
-    from turnclock.cli.outputs import Outputs
-    from turnclock.cli.reading import described, query_for
-
     outputs = Outputs(output, files, verdicts=True)
     gates = [Gate.typed(text) for text in fail_on or ()]
     terms = Terms(
@@ -63,12 +62,7 @@ def command(
     raise typer.Exit(EXIT_CODES[result["status"]])
 
 
-def _side(name: str, path: str, query: "Query", redact: bool) -> "Side":
+def _side(name: str, path: str, query: Query, redact: bool) -> Side:
     """Each side is read alone, so that neither is taken for a copy of the other."""
-    from turnclock.analyzer.output.redact import redacted
-    from turnclock.analyzer.pipeline.saved import open_saved
-    from turnclock.analyzer.verdicts.compare.sides import Side
-    from turnclock.cli.reading import read
-
     selection = open_saved(path, query.filters) or read([path], query, redact=False)
     return Side(name, redacted(selection, f"{name}/")) if redact else Side(path, selection)

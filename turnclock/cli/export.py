@@ -6,7 +6,12 @@ from typing import Annotated, Literal
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.output.atomic import check_writable, write_atomically
+from turnclock.analyzer.output.export import otlp, perfetto
+from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
+from turnclock.cli.outputs import refuse_to_overwrite_log
+from turnclock.cli.query import query_for, read, warn
 from turnclock.cli.streams import emit, say
 
 
@@ -22,12 +27,6 @@ def command(
     include_copied: options.IncludeCopied = False,
 ) -> None:
     """Hand the data to other tools."""
-    from turnclock.analyzer.output.atomic import check_writable, write_atomically
-    from turnclock.analyzer.output.export import otlp, perfetto
-    from turnclock.analyzer.settings.config import load_config
-    from turnclock.cli.outputs import refuse_to_overwrite_log
-    from turnclock.cli.reading import query_for, read, warn
-
     as_tables, piped = to in ("parquet", "csv"), str(out) == "-"
     if as_tables:
         _make_folder(out)
@@ -59,8 +58,6 @@ def command(
 
 
 def _make_folder(out: Path) -> None:
-    from turnclock.analyzer.output.atomic import check_writable
-
     if str(out) == "-":
         raise TurnclockError("tables go into a folder; name one with --out")
     try:

@@ -8,6 +8,7 @@ from typing import TextIO
 from turnclock.analyzer.model.errors import EmptyLog, NotASession, TurnclockError, UnreadableLog
 from turnclock.analyzer.output.atomic import check_writable, write_atomically
 from turnclock.analyzer.output.render import EXTENSIONS, OutputFormat, Presentation, render
+from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.cli.streams import emit
 
 
@@ -44,8 +45,6 @@ class Outputs:
 
 def refuse_to_overwrite_log(path: Path, exporting: bool = False) -> None:
     """An export may replace an earlier export. A file named like a log may be a damaged one."""
-    from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
-
     try:
         if path.is_file() and not (identify(path)[1][0].is_export and exporting):
             raise TurnclockError(f"{path}: is a session log, and logs are never written to")

@@ -79,7 +79,7 @@ def command(
     from turnclock.analyzer.pipeline.run import Query
     from turnclock.analyzer.verdicts.budgets import check
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
-    from turnclock.cli.reading import read
+    from turnclock.cli.query import read
 
     try:
         selection = read([out], Query(prices=settings.prices, with_text=True), redact)
@@ -100,7 +100,7 @@ def _warm_up() -> None:
     from importlib import import_module
 
     for name in (
-        "turnclock.cli.reading",
+        "turnclock.cli.query",
         "turnclock.analyzer.output.views.report",
         "turnclock.analyzer.output.render.text",
         "genai_prices",

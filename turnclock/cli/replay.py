@@ -4,18 +4,27 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from rich.text import Text
 
+from turnclock.analyzer.metrics.changes import ChangeTracker
 from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
+from turnclock.analyzer.output.redact import redacted_calls, redacted_requests
+from turnclock.analyzer.output.render.plain import plain
+from turnclock.analyzer.output.render.text import printed, screen_width
+from turnclock.analyzer.output.render.waterfall import GrowingWaterfall, heading, totals, waterfall
+from turnclock.analyzer.output.views.session import about
+from turnclock.analyzer.pipeline.follow import Follower
+from turnclock.analyzer.readers.agent import JsonLines
+from turnclock.analyzer.readers.identify import identify
+from turnclock.analyzer.settings.config import Config
+from turnclock.analyzer.sources.files import is_compressed
 from turnclock.cli import options
+from turnclock.cli.query import query_for, read, warn
 from turnclock.cli.streams import emit, say
-
-if TYPE_CHECKING:
-    from rich.text import Text
-
-    from turnclock.analyzer.pipeline.follow import Follower
+from turnclock.cli.targets import Targets
 
 _POLL_SECONDS = 0.2
 
@@ -37,16 +46,6 @@ def command(
     redact: options.Redact = False,
 ) -> None:
     """The session as a waterfall: a row per request and call."""
-    from rich.text import Text
-
-    from turnclock.analyzer.output.render.plain import plain
-    from turnclock.analyzer.output.render.waterfall import totals, waterfall
-    from turnclock.analyzer.output.views.session import about
-    from turnclock.analyzer.pipeline.follow import Follower
-    from turnclock.analyzer.settings.config import Config
-    from turnclock.analyzer.sources.files import is_compressed
-    from turnclock.cli.reading import query_for, read, warn
-    from turnclock.cli.targets import Targets
 
     targets = Targets.typed([path])
     ids = (*targets.ids, *filter(None, [session_id]))
@@ -79,9 +78,6 @@ def command(
 
 
 def _refuse_unless_it_grows(path: str) -> None:
-    from turnclock.analyzer.readers.agent import JsonLines
-    from turnclock.analyzer.readers.identify import identify
-
     with suppress(UnreadableLog):  # A young log may not show its format yet.
         known, _ = identify(Path(path))
         if not isinstance(known, JsonLines) or known.is_document:
@@ -91,22 +87,14 @@ def _refuse_unless_it_grows(path: str) -> None:
 
 
 def _width() -> int:
-    from turnclock.analyzer.output.render.text import screen_width
-
     return screen_width(sys.stdout.isatty())
 
 
-def _show(lines: list["Text"]) -> bool:
-    from turnclock.analyzer.output.render.text import printed
-
+def _show(lines: list[Text]) -> bool:
     return emit([printed(list(lines), _width(), sys.stdout.isatty()).encode()])
 
 
-def _follow(follower: "Follower", redacted: bool) -> None:
-    from turnclock.analyzer.metrics.changes import ChangeTracker
-    from turnclock.analyzer.output.redact import redacted_calls, redacted_requests
-    from turnclock.analyzer.output.render.waterfall import GrowingWaterfall, heading, totals
-
+def _follow(follower: Follower, redacted: bool) -> None:
     followed: dict[int, tuple[ChangeTracker, GrowingWaterfall]] = {}
     warned: set[object] = set()
     is_open = _show([heading(_width(), "1 cell = 1s")])

@@ -1,12 +1,22 @@
 """`turnclock report`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from turnclock.analyzer.metrics.overview import Grouping
+from turnclock.analyzer.metrics.regroup import regroup
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.output.redact import summary_of
+from turnclock.analyzer.output.render import Presentation
+from turnclock.analyzer.output.views.report import report_view
+from turnclock.analyzer.output.views.session import Show
+from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
+from turnclock.cli.outputs import Outputs
+from turnclock.cli.query import described, query_for, read, warn
 from turnclock.cli.streams import say
+from turnclock.cli.targets import Targets
 
 
 @options.with_shared_options
@@ -28,19 +38,7 @@ def command(
         bool, typer.Option("--summary", help="Leave the long lists and all text out of the JSON.")
     ] = False,
     by: Annotated[
-        Literal[
-            "day",
-            "week",
-            "agent",
-            "version",
-            "model",
-            "project",
-            "session",
-            "tool",
-            "command",
-            "server",
-        ]
-        | None,
+        Grouping | None,
         typer.Option(
             metavar="KEY",
             help="Regroup by day, week, agent, version, model, project, session, tool, "
@@ -59,15 +57,6 @@ def command(
     include_copied: options.IncludeCopied = False,
 ) -> None:
     """One session in detail, or an overview of many."""
-    from turnclock.analyzer.output.redact import summary_of
-    from turnclock.analyzer.output.render import Presentation
-    from turnclock.analyzer.output.views.report import report_view
-    from turnclock.analyzer.output.views.session import Show
-    from turnclock.analyzer.settings.config import load_config
-    from turnclock.cli.outputs import Outputs
-    from turnclock.cli.reading import described, query_for, read, warn
-    from turnclock.cli.targets import Targets
-
     outputs = Outputs(output, files, verdicts=False)
     if sort and not by:
         raise TurnclockError("--sort orders the rows of --by; try --by session")
@@ -89,8 +78,6 @@ def command(
     if output != "text":
         warn(report)
     if by:
-        from turnclock.analyzer.metrics.regroup import regroup
-
         report["groups"] = regroup(by, sessions, sort)
     written = list(map(summary_of, sessions)) if summary else sessions
     outputs.write(

@@ -7,8 +7,16 @@ from typing import Annotated
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.output.redact import redacted
+from turnclock.analyzer.output.views.document import Document
+from turnclock.analyzer.output.views.overview import overview_view
+from turnclock.analyzer.pipeline.discover import stamp_of
+from turnclock.analyzer.pipeline.run import profile
+from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
+from turnclock.cli.query import described, query_for
 from turnclock.cli.streams import emit, say, wait_for_stop
+from turnclock.cli.targets import Targets
 
 
 @options.with_shared_options
@@ -28,14 +36,6 @@ def command(
     """Browse a whole history in a browser, as it grows."""
     import webbrowser
 
-    from turnclock.analyzer.output.redact import redacted
-    from turnclock.analyzer.output.views.document import Document
-    from turnclock.analyzer.output.views.overview import overview_view
-    from turnclock.analyzer.pipeline.discover import stamp_of
-    from turnclock.analyzer.pipeline.run import profile
-    from turnclock.analyzer.settings.config import load_config
-    from turnclock.cli.reading import described, query_for
-    from turnclock.cli.targets import Targets
     from turnclock.live.servers.loopback import listen, served, url_of
     from turnclock.live.servers.viewer import Viewer
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
@@ -20,8 +19,8 @@ from turnclock.analyzer.verdicts.compare.rows import (
 )
 from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, Comparison, GateVerdict, Row
 from turnclock.analyzer.verdicts.compare.sides import Side
-from turnclock.analyzer.verdicts.coverage import Allowed, Gap, overall
-from turnclock.analyzer.verdicts.shapes import Status
+from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
+from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.analyzer.verdicts.stats import false_alarm_rate, p_greater_pooled, smallest_p_with
 
 _SHOWN = (
@@ -92,7 +91,7 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     ]
     verdicts += filter(None, (_judge_pooled(cases, gate, terms) for gate in terms.gates))
     unmatched = [name for name in {**old_cases, **new_cases} if name not in shared]
-    doubts = terms.allow.doubts([*_gaps(base, new, unmatched), *_failing_early(cases, terms)])
+    doubts = terms.allow.applied_to([*_doubts(base, new, unmatched), *_failing_early(cases, terms)])
     return {
         "schemaVersion": SCHEMA_VERSION,
         "status": overall({v["status"] for v in verdicts}, doubts) if terms.gates else "pass",
@@ -135,11 +134,11 @@ def _judge(
     terms: Terms,
 ) -> GateVerdict:
     row = next(row for row in case["rows"] if row["metric"] == gate.name)
-    found: list[Gap] = []
+    found: list[Doubt] = []
     status: Status = "pass"
     message = f"{gate.name} is within {gate.text}"
     if row["runsWithout"]:
-        found.append(Gap("unknown", f"{row['runsWithout']} of the runs do not show {gate.name}"))
+        found.append(doubt("unknown", f"{row['runsWithout']} of the runs do not show {gate.name}"))
     if row["diff"] is None:
         message = f"{gate.name} is unknown"
     elif doubtful := _decided_by_estimates(gate, row, base, new, terms):
@@ -151,22 +150,21 @@ def _judge(
         if (row["pWorse"] or 0) <= level:
             status = "fail"
         elif smallest_p_with(*(sides if gate.figure else sides[::-1])) > level:
-            found.append(Gap("too-few-runs", "there are too few runs to tell this from noise"))
+            found.append(doubt("too-few-runs", "there are too few runs to tell this from noise"))
         else:
             message += (
                 f", but the runs overlap too much to tell it from noise (p={row['pWorse']:.2g})"
             )
             if not gate.figure:
-                found.append(Gap("pass-rate", "the fall is past the limit, but may be chance"))
+                found.append(doubt("pass-rate", "the fall is past the limit, but may be chance"))
     if gate.figure and row["diff"] is not None and status != "fail":
-        found += {
-            gap.cause: gap for run in new for gap in coverage.hidden(run, gate.figure)
-        }.values()
+        hidden = (own for run in new for own in coverage.hidden(run, gate.figure))
+        found += coverage.first_of_each_cause(hidden)
         if (tool := gate.figure.tool) and not any(
             gate.figure.as_in(run, []).tool in gate.figure.names_in(run) for run in new
         ):
             message += f" ({tool} was never called)"
-    doubts = terms.allow.doubts(found, gate.name)
+    doubts = terms.allow.applied_to(found, gate.name)
     return {
         "case": case["case"],
         "metric": gate.name,
@@ -228,27 +226,26 @@ def _judge_pooled(cases: list[CaseComparison], gate: Gate, terms: Terms) -> Gate
     return {"case": None, "metric": gate.name, "status": "fail", "message": message, "doubts": []}
 
 
-def _gaps(base: Side, new: Side, unmatched: list[str | None]) -> Iterator[Gap]:
+def _doubts(base: Side, new: Side, unmatched: list[str | None]) -> Iterator[Doubt]:
     for name in unmatched:
         which = "the runs without a case" if name is None else f"case {name}"
-        yield Gap("unmatched", f"only one side has runs to compare for {which}")
+        yield doubt("unmatched", f"only one side has runs to compare for {which}")
     if not base.sessions or not new.sessions:
-        yield Gap("unmatched", "the two sides have no case in common")
+        yield doubt("unmatched", "the two sides have no case in common")
     for side in (base, new):
         yield from coverage.left_out(side.sessions, side.skipped, side.name)
         for run in side.runs:
             path = run["session"]["path"]
             if run["timing"]["requests"] == 0 and "evalRun" not in run:
-                yield Gap("no-requests", f"{path}: the log has no requests")
-            yield from (
-                replace(g, message=f"{path}: {g.message}") for g in coverage.partly_read(run)
-            )
+                yield doubt("no-requests", f"{path}: the log has no requests")
+            for own in coverage.partly_read(run):
+                yield {**own, "message": f"{path}: {own['message']}"}
 
 
-def _failing_early(cases: list[CaseComparison], terms: Terms) -> Iterator[Gap]:
+def _failing_early(cases: list[CaseComparison], terms: Terms) -> Iterator[Doubt]:
     """Runs that fail early look fast and cheap, so a fall in an ungated pass rate is a doubt."""
     if terms.gates and all(gate.figure for gate in terms.gates):
         for case in cases:
             if (case["rows"][0]["diff"] or 0) < 0:
                 where = f" in {case['case']}" if case["case"] else ""
-                yield Gap("pass-rate", f"the pass rate {_movement(case['rows'][0])}{where}")
+                yield doubt("pass-rate", f"the pass rate {_movement(case['rows'][0])}{where}")

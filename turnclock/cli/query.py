@@ -15,10 +15,10 @@ from turnclock.analyzer.model.report import REDACTED, Report, threads
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.redact import redacted
 from turnclock.analyzer.pipeline.discover import Paths
-from turnclock.analyzer.pipeline.filters import Filters
+from turnclock.analyzer.pipeline.filters import Filters, point_in_time
 from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.pipeline.workers import all_cores
-from turnclock.analyzer.readers import format_named
+from turnclock.analyzer.readers import agent_of, format_named
 from turnclock.analyzer.settings.config import Config
 from turnclock.cli.options import Reading
 from turnclock.cli.streams import say
@@ -29,11 +29,17 @@ _MOST_WARNINGS = 10
 
 def query_for(reading: Reading, config: Config, ids: Iterable[str] = (), **more: Any) -> Query:
     """`more` has further fields of the query."""
-    filters = Filters.typed(
-        reading.since, reading.until, reading.agents, reading.projects, reading.models
+    filters = Filters(
+        point_in_time(reading.since, end_of_day=False) if reading.since else None,
+        point_in_time(reading.until, end_of_day=True) if reading.until else None,
+        tuple(agent_of(name.lower()).name for name in reading.agents or ()),
+        tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in reading.projects or ()),
+        tuple(reading.models or ()),
+        reading.last,
+        tuple(ids),
     )
     return Query(
-        replace(filters, last=reading.last, ids=tuple(ids)),
+        filters,
         config.prices,
         forced=format_named(reading.forced) if reading.forced else None,
         jobs=reading.jobs or all_cores(),

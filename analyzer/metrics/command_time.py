@@ -1,0 +1,59 @@
+"""The time that one shell command took in a session and its subagents, for `command-time`."""
+
+from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
+from turnclock.analyzer.metrics.tools import command_rows
+from turnclock.analyzer.model.report import NO_COMMANDS, SessionReport, has_blind_spot
+
+
+def total(report: SessionReport, command: str | None) -> float | None:
+    if has_blind_spot(report, NO_COMMANDS) or report["timing"]["wallMs"] is None:
+        return None
+    own = [row["totalMs"] for name, row in command_rows(report) if _runs(name, command)]
+    shared = _shared(report, command)
+    return known_sum([*own, shared] if shared else own or [0])
+
+
+def _shared(report: SessionReport, command: str | None) -> int:
+    """The time of calls in which the command ran after another. Its own part is at most that."""
+    rows = command_rows(report)
+    others = (row["alsoRan"].items() for name, row in rows if not _runs(name, command))
+    return sum(ms for also in others for name, ms in also if _runs(name, command))
+
+
+def _runs(name: str, command: str | None) -> bool:
+    """`git` stands for `git status` and every other subcommand too."""
+    return command is None or f"{name} ".startswith(f"{command} ")
+
+
+def calls(report: SessionReport, command: str | None) -> list[Item]:
+    own = {name for name, _ in command_rows(report) if _runs(name, command)}
+    return items_of(
+        report, "call", "durationMs", True, kind=is_no_question, command=own.__contains__
+    )
+
+
+def least(report: SessionReport, command: str | None) -> float | None:
+    return sum(item.least for item in calls(report, command))
+
+
+def most(report: SessionReport, command: str | None) -> float | None:
+    rows = command_rows(report)
+    shared = {name for name, row in rows if any(_runs(also, command) for also in row["alsoRan"])}
+    others = items_of(report, "call", "durationMs", True, command=shared.__contains__)
+    unsure_ms = sum(item.most - (item.size or 0) for item in others)
+    own_ms = sum(item.most for item in calls(report, command))
+    return own_ms + _shared(report, command) + unsure_ms
+
+
+def is_upper_bound(report: SessionReport, command: str | None) -> bool:
+    own = (row["precision"] for name, row in command_rows(report) if _runs(name, command))
+    return "upperBound" in own or _shared(report, command) > 0
+
+
+def names_in(report: SessionReport) -> set[str]:
+    """Every command that ran, with and without its subcommands."""
+    names = [
+        name.split() for first, row in command_rows(report) for name in (first, *row["alsoRan"])
+    ]
+    return {" ".join(words[:n]) for words in names for n in range(1, len(words) + 1)}
