@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint docs hooks clean
 
 demo: .venv/installed
 	$(BIN)/turnclock report sample_sessions/bakery.jsonl
@@ -14,6 +14,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python docs/cli_reference.py | diff docs/cli.md - || { echo "Run make docs."; exit 1; }
+
+docs: .venv/installed
+	$(BIN)/python docs/cli_reference.py >docs/cli.md
+
+hooks: .venv/installed-dev
+	$(BIN)/pre-commit install
 
 clean:
 	rm -rf .venv dist .mypy_cache .pytest_cache .ruff_cache
