@@ -1,3 +1,4 @@
+import json
 import random
 import re
 from math import inf
@@ -193,3 +194,26 @@ def test_a_slow_outlier_says_where_its_extra_time_went(cli, slow, blamed):
     (outlier,) = cli("compare", "base", "new", "--format", "json").json["cases"][0]["outliers"]
     assert (outlier["path"], outlier["metric"]) == ("new/3.jsonl", "wall-time")
     assert outlier["cause"] == f"9.0s more than usual went to {blamed}"
+
+
+def test_the_examples_of_fail_on_in_the_manual_give_their_exit_codes(cli):
+    page = (ROOT / "docs/ci.md").read_text()
+    examples = re.findall(r"^\| ([\dk, ]+) \| ([\dk, ]+) \| (\d) \|", page, re.MULTILINE)
+    assert len(examples) == 4
+    for number, (base, new, code) in enumerate(examples):
+        sides = [
+            side(f"{name}{number}", [int(word) * 1000 for word in re.findall(r"\d+", runs)])
+            for name, runs in (("base", base), ("new", new))
+        ]
+        assert cli("compare", *sides, "--fail-on", "tokens=+10%").code == int(code)
+
+
+@pytest.mark.parametrize("figure", ["command-time:git", "tool-output:bash"])
+def test_what_an_old_summary_lacks_is_unknown_and_not_zero(cli, figure):
+    report = json.loads((ROOT / "tests/released/1/report.json").read_bytes())
+    for name in ("requests", "toolEvents", "turns", "turnDurationsMs", "waits"):
+        del report["sessions"][0][name]
+    write(report, name="old.json")
+    options = ("old.json", side("new", USUAL), "--fail-on", f"{figure}=+10%")
+    assert rows(cli, *options)[figure]["base"] is None
+    assert cli("compare", *options, "-o", "page.html").code == 3

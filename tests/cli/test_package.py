@@ -1,9 +1,11 @@
+import re
+import tomllib
 from pathlib import Path
 from typing import get_args
 
 import pytest
 
-from tests.builders import spawn
+from tests.builders import ROOT, spawn
 from turnclock.cli.schema import Kind
 
 
@@ -23,3 +25,10 @@ def test_a_folder_with_its_own_analyzer_or_live_module_does_no_harm():
         Path(name).write_text("raise SystemExit('this is not turnclock')")
     process = spawn("schema", "suite")
     assert (process.communicate()[1], process.returncode) == ("", 0)
+
+
+def test_the_changelog_begins_with_the_present_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert (
+        re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] == project["version"]
+    )
