@@ -31,7 +31,7 @@ class Receiver:
     ) -> None:
         """`token` is the first part of every path, unless it is empty."""
         self.file, self.token, self.keep_text, self.scrub = file, token, keep_text, scrub
-        self.bodies = self.stored = 0
+        self.bodies = 0
         self.problems: Counter[str] = Counter()
         """Why bodies were refused or lost, and how many."""
 
@@ -67,7 +67,6 @@ class Receiver:
         self.bodies += 1
         if kept := otel.storable(signals, self.keep_text):
             self._append(self.scrub(clean_json(body_of(kept, _SCOPE)).decode()).encode() + b"\n")
-            self.stored += 1
 
     def _append(self, line: bytes) -> None:
         while line:

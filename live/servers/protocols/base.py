@@ -53,7 +53,6 @@ class Stream:
 
 class WireProtocol(Protocol):
     API: str
-    SHOWS_TOOL_ERRORS: bool
 
     def read_request(self, body: Json) -> Asked: ...
 

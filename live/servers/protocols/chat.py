@@ -26,7 +26,7 @@ from turnclock.live.servers.protocols.base import (
     text_of,
 )
 
-API, SHOWS_TOOL_ERRORS = "openai-completions", False
+API = "openai-completions"
 error = openai_error
 _REASONS = {"toolUse": "tool_calls", "length": "length", "error": "content_filter"}
 _STOPS: dict[str | None, StopReason] = {"length": "length", "content_filter": "error"}

@@ -25,7 +25,7 @@ from turnclock.live.servers.protocols.base import (
     text_of,
 )
 
-API, SHOWS_TOOL_ERRORS = "anthropic-messages", True
+API = "anthropic-messages"
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",

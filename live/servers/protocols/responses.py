@@ -27,7 +27,7 @@ from turnclock.live.servers.protocols.base import (
     text_of,
 )
 
-API, SHOWS_TOOL_ERRORS = "openai-responses", False
+API = "openai-responses"
 error = openai_error
 _CUT_SHORT = {"length": "max_output_tokens", "error": "content_filter"}
 _ENDS = ("response.completed", "response.incomplete")
