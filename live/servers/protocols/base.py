@@ -7,8 +7,16 @@ from typing import Any, Protocol
 
 import orjson
 
+from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.sources.untyped import loose_json, text_field
-from turnclock.live.conversation.messages import Message, Reply, Text, ToolResult, ToolUse
+from turnclock.live.conversation.messages import (
+    Message,
+    Reply,
+    Text,
+    ToolOutput,
+    ToolResult,
+    ToolUse,
+)
 
 Json = dict[str, Any]
 _PIECES = 3
@@ -28,10 +36,8 @@ class Asked:
 
     @property
     def first_prompt(self) -> str:
-        first = next((message for message in self.messages if message.role == "user"), None)
-        return (
-            "\n".join(part.text for part in first.parts if isinstance(part, Text)) if first else ""
-        )
+        first = next((message.parts for message in self.messages if message.role == "user"), [])
+        return "\n".join(part.text for part in first if isinstance(part, Text))
 
     @property
     def news(self) -> list[Text | ToolResult]:
@@ -46,7 +52,7 @@ class Asked:
 class Stream:
     """A reply's events. Only those of `body` are spread over the time of writing."""
 
-    opening: list[bytes]
+    opening: bytes
     body: list[bytes]
     closing: list[bytes]
 
@@ -67,9 +73,7 @@ class WireProtocol(Protocol):
     def is_output(self, event: Json) -> bool: ...
 
     def gathered(self, events: list[Json]) -> tuple[Json, bool]:
-        """A stream's events as the body of a whole reply, and whether the stream came to
-        its end.
-        """
+        """Joins a stream's events into a whole reply's body. Also says if the stream finished."""
 
     def read_reply(self, body: Json, reply: Reply) -> None: ...
 
@@ -106,12 +110,21 @@ def arguments_of(call: ToolUse) -> str:
     return orjson.dumps(call.input).decode()
 
 
+def result_message(call_id: str, content: object) -> Message:
+    """OpenAI sends each tool result as a message of its own, and never marks one as an error."""
+    return Message("user", [ToolResult(call_id, ToolOutput(text_of(content)))])
+
+
+def read_openai_usage(body: Json, reply: Reply, input_key: str, output_key: str) -> None:
+    """OpenAI's two APIs differ only in the keys. Both count cached tokens as part of the input."""
+    usage = body.get("usage") or {}
+    cached = int((usage.get(f"{input_key}_details") or {}).get("cached_tokens") or 0)
+    uncached = max(0, int(usage.get(input_key) or 0) - cached)
+    reply.usage = Usage(uncached, int(usage.get(output_key) or 0), cached)
+    reply.usage.reasoning = (usage.get(f"{output_key}_details") or {}).get("reasoning_tokens")
+
+
 def openai_error(status: int, message: str) -> Json:
-    kind = (
-        "server_error"
-        if status >= 500
-        else "rate_limit_error"
-        if status == 429
-        else "invalid_request_error"
-    )
+    client_fault = "rate_limit_error" if status == 429 else "invalid_request_error"
+    kind = "server_error" if status >= 500 else client_fault
     return {"error": {"message": message, "type": kind, "param": None, "code": None}}

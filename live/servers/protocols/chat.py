@@ -5,16 +5,7 @@ from collections import defaultdict
 
 from turnclock.analyzer.model.session import StopReason, Usage
 from turnclock.analyzer.sources.untyped import loose_json
-from turnclock.live.conversation.messages import (
-    Message,
-    Reply,
-    ReplyPart,
-    Text,
-    Thinking,
-    ToolOutput,
-    ToolResult,
-    ToolUse,
-)
+from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols.base import (
     Asked,
     Json,
@@ -23,6 +14,8 @@ from turnclock.live.servers.protocols.base import (
     event,
     openai_error,
     pieces,
+    read_openai_usage,
+    result_message,
     text_of,
 )
 
@@ -37,11 +30,7 @@ def read_request(body: Json) -> Asked:
     messages = []
     for sent in body["messages"]:
         if sent["role"] == "tool":
-            messages.append(
-                Message(
-                    "user", [ToolResult(sent["tool_call_id"], ToolOutput(text_of(sent["content"])))]
-                )
-            )
+            messages.append(result_message(sent["tool_call_id"], sent["content"]))
         elif sent["role"] in ("user", "assistant"):
             messages.append(Message(sent["role"], [*_parts(sent)]))
     wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
@@ -49,16 +38,14 @@ def read_request(body: Json) -> Asked:
 
 
 def _parts(message: Json) -> list[ReplyPart]:
-    parts: list[ReplyPart] = (
-        [Thinking(thought, "")] if (thought := message.get("reasoning_content")) else []
-    )
-    parts += (
-        [Text(text)] if (text := text_of(message.get("content") or message.get("refusal"))) else []
-    )
+    parts: list[ReplyPart] = []
+    if thought := message.get("reasoning_content"):
+        parts.append(Thinking(thought, ""))
+    if text := text_of(message.get("content") or message.get("refusal")):
+        parts.append(Text(text))
     for call in message.get("tool_calls") or ():
-        parts.append(
-            ToolUse(call["id"], call["function"]["name"], loose_json(call["function"]["arguments"]))
-        )
+        function = call["function"]
+        parts.append(ToolUse(call["id"], function["name"], loose_json(function["arguments"])))
     return parts
 
 
@@ -114,13 +101,12 @@ def stream(reply: Reply, asked: Asked) -> Stream:
             {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
             for piece in pieces(arguments_of(call))
         ]
-    usage = _envelope(reply, "chat.completion.chunk", []) | {"usage": _usage(reply.usage)}
-    closing = [
-        chunk({}, _REASONS.get(reply.stop, "stop")),
-        *[event(usage, named=False)] * asked.wants_usage,
-        b"data: [DONE]\n\n",
-    ]
-    return Stream([chunk({"role": "assistant", "content": ""})], [*map(chunk, deltas)], closing)
+    closing = [chunk({}, _REASONS.get(reply.stop, "stop"))]
+    if asked.wants_usage:
+        usage = _envelope(reply, "chat.completion.chunk", []) | {"usage": _usage(reply.usage)}
+        closing.append(event(usage, named=False))
+    closing.append(b"data: [DONE]\n\n")
+    return Stream(chunk({"role": "assistant", "content": ""}), [*map(chunk, deltas)], closing)
 
 
 def error_event(message: str) -> bytes:
@@ -153,13 +139,7 @@ def gathered(events: list[Json]) -> tuple[Json, bool]:
 
 
 def read_reply(body: Json, reply: Reply) -> None:
-    choice, usage = body["choices"][0], body.get("usage") or {}
+    choice = body["choices"][0]
     reply.parts, reply.raw_stop = _parts(choice["message"]), choice.get("finish_reason")
     reply.stop = _STOPS.get(reply.raw_stop, "stop")
-    read = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
-    reply.usage = Usage(
-        max(0, int(usage.get("prompt_tokens") or 0) - read),
-        int(usage.get("completion_tokens") or 0),
-        read,
-    )
-    reply.usage.reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    read_openai_usage(body, reply, "prompt_tokens", "completion_tokens")

@@ -120,9 +120,8 @@ def stream(reply: Reply, asked: Asked) -> Stream:
     }
     end = {"delta": {"stop_reason": reply.raw_stop}, "usage": {"output_tokens": reply.usage.output}}
     closing = [event({"type": "message_delta", **end}), event({"type": "message_stop"})]
-    return Stream(
-        [event({"type": "message_start", "message": message})], [*map(event, body)], closing
-    )
+    opening = event({"type": "message_start", "message": message})
+    return Stream(opening, [*map(event, body)], closing)
 
 
 def _in_pieces(part: ReplyPart) -> tuple[Json, list[Json]]:
@@ -132,15 +131,11 @@ def _in_pieces(part: ReplyPart) -> tuple[Json, list[Json]]:
             return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(text)]
         case Thinking(text, signature):
             deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(text)]
-            return {"thinking": "", "signature": ""}, [
-                *deltas,
-                {"type": "signature_delta", "signature": signature},
-            ]
+            deltas.append({"type": "signature_delta", "signature": signature})
+            return {"thinking": "", "signature": ""}, deltas
         case ToolUse():
-            return {"input": {}}, [
-                {"type": "input_json_delta", "partial_json": piece}
-                for piece in pieces(arguments_of(part))
-            ]
+            texts = pieces(arguments_of(part))
+            return {"input": {}}, [{"type": "input_json_delta", "partial_json": t} for t in texts]
     return {}, []
 
 
@@ -178,9 +173,8 @@ def gathered(events: list[Json]) -> tuple[Json, bool]:
                 message["usage"] |= {
                     key: n for key, n in item.get("usage", {}).items() if n is not None
                 }
-    return message | {"content": [*blocks.values()]}, any(
-        e.get("type") == "message_stop" for e in events
-    )
+    has_ended = any(item.get("type") == "message_stop" for item in events)
+    return message | {"content": [*blocks.values()]}, has_ended
 
 
 def read_reply(body: Json, reply: Reply) -> None:

@@ -4,18 +4,8 @@ import time
 from collections.abc import Iterator
 from itertools import count
 
-from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.sources.untyped import loose_json
-from turnclock.live.conversation.messages import (
-    Message,
-    Reply,
-    ReplyPart,
-    Text,
-    Thinking,
-    ToolOutput,
-    ToolResult,
-    ToolUse,
-)
+from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols.base import (
     Asked,
     Json,
@@ -24,6 +14,8 @@ from turnclock.live.servers.protocols.base import (
     event,
     openai_error,
     pieces,
+    read_openai_usage,
+    result_message,
     text_of,
 )
 
@@ -37,11 +29,7 @@ def read_request(body: Json) -> Asked:
     given, messages = body["input"], []
     for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
         if item.get("type", "").endswith("_output") and "call_id" in item:
-            messages.append(
-                Message(
-                    "user", [ToolResult(item["call_id"], ToolOutput(text_of(item.get("output"))))]
-                )
-            )
+            messages.append(result_message(item["call_id"], item.get("output")))
         elif item.get("role") == "user":
             messages.append(Message("user", [Text(text_of(item["content"]))]))
         elif item.get("role") in ("assistant", None) and (part := _part(item)):
@@ -58,11 +46,8 @@ def _part(item: Json) -> ReplyPart | None:
         case "reasoning":
             return Thinking(text_of(item.get("summary")), "")
         case "function_call" | "custom_tool_call":
-            return ToolUse(
-                item["call_id"],
-                item["name"],
-                loose_json(item.get("arguments") or item.get("input") or ""),
-            )
+            arguments = item.get("arguments") or item.get("input") or ""
+            return ToolUse(item["call_id"], item["name"], loose_json(arguments))
     return None
 
 
@@ -71,16 +56,10 @@ def _item(part: ReplyPart, name: str) -> Json:
         call = {"call_id": part.id, "name": part.name, "arguments": arguments_of(part)}
         return {"type": "function_call", "id": f"fc_{name}", "status": "completed", **call}
     if isinstance(part, Thinking):
-        return {
-            "type": "reasoning",
-            "id": f"rs_{name}",
-            "summary": [{"type": "summary_text", "text": part.text}],
-        }
-    text = {
-        "type": "output_text",
-        "text": part.text if isinstance(part, Text) else "",
-        "annotations": [],
-    }
+        summary = {"type": "summary_text", "text": part.text}
+        return {"type": "reasoning", "id": f"rs_{name}", "summary": [summary]}
+    said = part.text if isinstance(part, Text) else ""
+    text = {"type": "output_text", "text": said, "annotations": []}
     return {
         "type": "message",
         "id": f"msg_{name}",
@@ -120,12 +99,8 @@ def stream(reply: Reply, asked: Asked) -> Stream:
     def numbered(kind: str, fields: Json) -> bytes:
         return event({"type": f"response.{kind}", "sequence_number": next(numbers), **fields})
 
-    opening = [
-        numbered(
-            "created",
-            {"response": response | {"status": "in_progress", "output": [], "usage": None}},
-        )
-    ]
+    empty: Json = response | {"status": "in_progress", "output": [], "usage": None}
+    opening = numbered("created", {"response": empty})
     body = [
         numbered(kind, {"output_index": index, "item_id": item["id"], **fields})
         for index, item in enumerate(response["output"])
@@ -137,10 +112,8 @@ def stream(reply: Reply, asked: Asked) -> Stream:
 def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
     if item["type"] == "function_call":
         yield "output_item.added", {"item": item | {"arguments": "", "status": "in_progress"}}
-        yield from (
-            ("function_call_arguments.delta", {"delta": piece})
-            for piece in pieces(item["arguments"])
-        )
+        for piece in pieces(item["arguments"]):
+            yield "function_call_arguments.delta", {"delta": piece}
         yield "function_call_arguments.done", {"arguments": item["arguments"], "name": item["name"]}
     else:
         key, of_part, of_text = (
@@ -151,9 +124,8 @@ def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
         part, place = item[key][0], {f"{key}_index": 0, "logprobs": []}
         yield "output_item.added", {"item": item | {key: []}}
         yield f"{of_part}.added", {**place, "part": part | {"text": ""}}
-        yield from (
-            (f"{of_text}.delta", {**place, "delta": piece}) for piece in pieces(part["text"])
-        )
+        for piece in pieces(part["text"]):
+            yield f"{of_text}.delta", {**place, "delta": piece}
         yield f"{of_text}.done", {**place, "text": part["text"]}
         yield f"{of_part}.done", {**place, "part": part}
     yield "output_item.done", {"item": item}
@@ -172,21 +144,13 @@ def is_output(event: Json) -> bool:
 def gathered(events: list[Json]) -> tuple[Json, bool]:
     last: Json = next((item for item in reversed(events) if "response" in item), {"response": {}})
     done = [item["item"] for item in events if item.get("type") == "response.output_item.done"]
-    return last["response"] | {"output": last["response"].get("output") or done}, last.get(
-        "type"
-    ) in _ENDS
+    response = last["response"]
+    return response | {"output": response.get("output") or done}, last.get("type") in _ENDS
 
 
 def read_reply(body: Json, reply: Reply) -> None:
-    usage = body.get("usage") or {}
     reply.parts = [*filter(None, map(_part, body["output"]))]
     why = (body.get("incomplete_details") or {}).get("reason")
     reply.raw_stop = why or body.get("status")
     reply.stop = "stop" if why is None else "length" if why == _CUT_SHORT["length"] else "error"
-    read = int((usage.get("input_tokens_details") or {}).get("cached_tokens") or 0)
-    reply.usage = Usage(
-        max(0, int(usage.get("input_tokens") or 0) - read),
-        int(usage.get("output_tokens") or 0),
-        read,
-    )
-    reply.usage.reasoning = (usage.get("output_tokens_details") or {}).get("reasoning_tokens")
+    read_openai_usage(body, reply, "input_tokens", "output_tokens")

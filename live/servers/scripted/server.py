@@ -148,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        send(b"".join(stream.opening))
+        send(stream.opening)
         writing_ms = max(0, step.duration_ms - step.first_token_ms)
         # The events before the first token go out with it, so that it comes on time in each
         # protocol.
