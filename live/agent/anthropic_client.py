@@ -21,20 +21,19 @@ from turnclock.live.agent.settings import AgentSettings
 from turnclock.live.conversation.messages import (
     Message,
     Opaque,
-    Part,
     Reply,
     ReplyPart,
     RequestError,
     Text,
     Thinking,
     ToolOffer,
-    ToolResult,
     ToolUse,
+    is_retried,
 )
+from turnclock.live.servers.protocols.messages import block_of
 
 _MAX_TOKENS = 16_000
 _CONNECT_SECONDS = 10
-_RETRIED_STATUSES = (408, 409, 429)
 _SHOULD_RETRY = {"true": True, "false": False}
 _LAST_PORT = 65535
 _DRAIN_SECONDS = 0.2  # Reading a reply to its end lets the connection be used again.
@@ -137,7 +136,7 @@ class AnthropicClient:
         return {
             "model": self.agent.model_name,
             "max_tokens": _MAX_TOKENS,
-            "messages": [{"role": m.role, "content": [*map(_block, m.parts)]} for m in messages],
+            "messages": [{"role": m.role, "content": [*map(block_of, m.parts)]} for m in messages],
             "cache_control": {"type": "ephemeral"},
             "extra_body": dict(self.agent.params),
             **{key: value for key, value in optional.items() if value},
@@ -159,29 +158,10 @@ class AnthropicClient:
         in_stream = error.status_code == 200
         status = _FINAL_STREAM_ERRORS.get(kind or "") if in_stream else error.status_code
         text = f"{status or 'stream cut off by'} {kind or 'error'}: {said}"
-        retryable = not status or status >= 500 or status in _RETRIED_STATUSES
+        retryable = not status or is_retried(status)
         retryable = _SHOULD_RETRY.get(error.response.headers.get("x-should-retry", ""), retryable)
         delay = _retry_after_ms(error.response.headers)
         return RequestError(text, *classify(text, status), retryable, delay)
-
-
-def _block(part: Part) -> dict[str, Any]:
-    match part:
-        case Text(text):
-            return {"type": "text", "text": text}
-        case Thinking(_, signature, True):
-            return {"type": "redacted_thinking", "data": signature}
-        case Thinking(text, signature):
-            return {"type": "thinking", "thinking": text, "signature": signature}
-        case ToolUse(call_id, name, arguments):
-            return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
-        case ToolResult(call_id, output):
-            sources = ({"type": "base64", "media_type": k, "data": d} for k, d in output.images)
-            images = ({"type": "image", "source": source} for source in sources)
-            content = {"content": [_block(Text(output.text)), *images], "is_error": output.is_error}
-            return {"type": "tool_result", "tool_use_id": call_id, **content}
-        case Opaque(block):
-            return block
 
 
 def _part(block: dict[str, Any], earlier: list[ToolUse]) -> ReplyPart:
@@ -222,10 +202,7 @@ def _finish(reply: Reply, reason: str | None) -> None:
     reply.raw_stop, reply.stop = reason, ANTHROPIC_STOPS.get(reason, "error")
     reply.paused = reason == "pause_turn"
     reply.overflowed = reason == "model_context_window_exceeded"
-    if reply.stop == "error":
-        reply.fail(RequestError(f"the model stopped with {reason}", "other", retryable=False))
-    elif reply.stop == "stop" and reply.calls:
-        reply.stop = "toolUse"
+    reply.finish()
 
 
 def _retry_after_ms(headers: Mapping[str, str]) -> float | None:
@@ -234,7 +211,6 @@ def _retry_after_ms(headers: Mapping[str, str]) -> float | None:
             if not math.isnan(delay := float(headers[name]) * scale):
                 return max(0, delay)
     with suppress(KeyError, ValueError):
-        return (
-            max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()) * 1000
-        )
+        due = parsedate_to_datetime(headers["retry-after"]).timestamp()
+        return max(0, due - time.time()) * 1000
     return None

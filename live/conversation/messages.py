@@ -79,6 +79,11 @@ class RequestError:
     retry_after_ms: float | None = None
 
 
+def is_retried(status: int) -> bool:
+    """Whether clients send a request again after this HTTP status."""
+    return status >= 500 or status in (408, 409, 429)
+
+
 @dataclass(slots=True)
 class Reply:
     """One attempt at a request, filled in as it streams."""
@@ -105,6 +110,14 @@ class Reply:
 
     def fail(self, error: RequestError) -> None:
         self.stop, self.error = "error", error
+
+    def finish(self) -> None:
+        """Settles the stop of a complete reply. Some servers report a plain stop beside calls."""
+        if self.stop == "error":
+            message = f"the model stopped with {self.raw_stop}"
+            self.fail(RequestError(message, "other", retryable=False))
+        elif self.stop == "stop" and self.calls:
+            self.stop = "toolUse"
 
 
 class ModelClient(Protocol):

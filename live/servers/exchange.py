@@ -59,10 +59,8 @@ class Exchange:
         if not is_whole:
             reply.fail(self.broke or RequestError("the stream ended early", "connection"))
             reply.parts, reply.raw_stop = [], None
-        elif reply.stop == "error":
-            reply.fail(RequestError(f"the model stopped with {reply.raw_stop}", "other"))
-        elif reply.stop == "stop" and reply.calls:
-            reply.stop = "toolUse"
+        else:
+            reply.finish()
         return reply, was_read or not is_whole
 
     def _body(self, reply: Reply) -> tuple[Json, bool]:

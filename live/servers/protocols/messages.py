@@ -71,14 +71,22 @@ def _part(block: Json) -> ReplyPart:
     return Opaque(block)
 
 
-def _block(part: ReplyPart) -> Json:
+def block_of(part: Part) -> Json:
     match part:
         case Text(text):
             return {"type": "text", "text": text}
+        case Thinking(_, signature, redacted=True):
+            return {"type": "redacted_thinking", "data": signature}
         case Thinking(text, signature):
             return {"type": "thinking", "thinking": text, "signature": signature}
         case ToolUse(call_id, name, arguments):
             return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+        case ToolResult(call_id, output):
+            sources = ({"type": "base64", "media_type": k, "data": d} for k, d in output.images)
+            images = ({"type": "image", "source": source} for source in sources)
+            blocks = [block_of(Text(output.text)), *images]
+            content = {"content": blocks, "is_error": output.is_error}
+            return {"type": "tool_result", "tool_use_id": call_id, **content}
         case Opaque(block):
             return block
 
@@ -90,7 +98,7 @@ def whole(reply: Reply) -> Json:
         "type": "message",
         "role": "assistant",
         "model": reply.model,
-        "content": [*map(_block, reply.parts)],
+        "content": [*map(block_of, reply.parts)],
         "stop_reason": reply.raw_stop,
         "stop_sequence": None,
         "usage": {
@@ -106,12 +114,10 @@ def stream(reply: Reply, asked: Asked) -> Stream:
     message, body = whole(reply), []
     for index, part in enumerate(reply.parts):
         empty, deltas = _in_pieces(part)
-        body.append(
-            {"type": "content_block_start", "index": index, "content_block": _block(part) | empty}
-        )
-        body += [
-            {"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas
-        ]
+        block = block_of(part) | empty
+        body.append({"type": "content_block_start", "index": index, "content_block": block})
+        for delta in deltas:
+            body.append({"type": "content_block_delta", "index": index, "delta": delta})
         body.append({"type": "content_block_stop", "index": index})
     message |= {
         "content": [],

@@ -15,6 +15,7 @@ from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.analyzer.settings.userfiles import load_written
 from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.live.conversation.messages import is_retried
 from turnclock.live.servers.scripted.script import Call, Recording, Script, Step
 
 _STATUSES = {
@@ -25,7 +26,6 @@ _STATUSES = {
     "quota": 402,
     "bad-request": 400,
 }
-_RETRIED_STATUSES = (408, 409, 429)
 _DELAYS = ("first_token_ms", "duration_ms", "retry_after_ms")
 _TARGETS = ("command", "cmd", "path", "file_path")
 _CONTINUE = "Go on."
@@ -62,13 +62,10 @@ def _paced(pace: float, step: Step) -> Step:
 def _session_in(path: Path) -> Session:
     found = discover([path])
     sessions = [s for own in group(found.logs, Store()) for s in Source(own).sessions()]
-    if found.skipped or len(sessions) != 1:
-        why = (
-            found.skipped[0]["reason"]
-            if found.skipped
-            else f"holds {len(sessions)} sessions, and a script is one"
-        )
-        raise TurnclockError(f"{path}: {why}")
+    if found.skipped:
+        raise TurnclockError(f"{path}: {found.skipped[0]['reason']}")
+    if len(sessions) != 1:
+        raise TurnclockError(f"{path}: holds {len(sessions)} sessions, and a script is one")
     return sessions[0]
 
 
@@ -89,19 +86,16 @@ def _of_session(session: Session, path: Path) -> Script:
     prompts, is_open, last = [], False, None
     for request in played:
         if not is_open:
-            prompts.append(
-                (request.prompt and request.prompt is not last and request.prompt.text) or _CONTINUE
-            )
-        is_open, last = (
-            bool(request.calls) or request.stop == "error" or request.paused,
-            request.prompt,
-        )
+            typed = request.prompt.text if request.prompt and request.prompt is not last else None
+            prompts.append(typed or _CONTINUE)
+        is_open = bool(request.calls) or request.stop == "error" or request.paused
+        last = request.prompt
     steps = [_step(request, retries.get(request)) for request in played]
     if played[-1].calls and played[-1].stop != "error":
         steps.append(Step(text="The recording ends here."))
     recording = Recording(
         next((request.model for request in played if request.model), None),
-        [str(prompt) for prompt in prompts],
+        prompts,
         [[bool(call.is_error) for call in request.calls] for request in played],
         session.seen_by_server or not (session.agent_version or "").startswith("turnclock"),
     )
@@ -112,8 +106,7 @@ def _step(request: Request, retry: Request | None) -> Step:
     step: dict[str, Any] = {"durationMs": request.duration or 0}
     if request.stop == "error":
         status = request.status or _STATUSES.get(request.failure or "", None if retry else 400)
-        can_retry = status is not None and (status >= 500 or status in _RETRIED_STATUSES)
-        if status is None or status < 400 or (retry and not can_retry):
+        if status is None or status < 400 or (retry and not is_retried(status)):
             return Step.model_validate(step | {"fault": "disconnect"})
         pause = backoff(request, retry) if retry else None
         return Step.model_validate(
@@ -128,12 +121,9 @@ def _step(request: Request, retry: Request | None) -> Step:
         }
     inputs = ((call.name, loose_json(call.args)) for call in request.calls)
     calls = [{"name": name, "input": own if isinstance(own, dict) else {}} for name, own in inputs]
-    reason = (
-        "pause_turn"
-        if request.paused
-        else "max_tokens"
-        if request.stop == "length" and not calls
-        else None
-    )
-    step |= {"text": "\n".join(request.texts) or None, "toolCalls": calls, "stopReason": reason}
+    if request.paused:
+        step["stopReason"] = "pause_turn"
+    elif request.stop == "length" and not calls:
+        step["stopReason"] = "max_tokens"
+    step |= {"text": "\n".join(request.texts) or None, "toolCalls": calls}
     return Step.model_validate(step | {"firstTokenMs": request.first_token_ms or 0})
