@@ -63,15 +63,8 @@ class LogWriter:
         `server` names the protocol, if a server writes the log and not the agent itself.
         """
         writer = {"version": version("turnclock"), "origin": "scripted" if scripted else None}
-        more = {
-            key: value
-            for key, value in {
-                "replayed": replayed,
-                "server": server,
-                "omitsText": not self.keep_text,
-            }.items()
-            if value
-        }
+        optional = {"replayed": replayed, "server": server, "omitsText": not self.keep_text}
+        more = {key: value for key, value in optional.items() if value}
         place = {"cwd": str(cwd)} if cwd else {}
         identity = {"id": str(uuid.uuid4()), "timestamp": iso_time(at or self.now())}
         self._write(
@@ -90,7 +83,7 @@ class LogWriter:
     def mark(self, name: str, **data: object) -> None:
         self._entry(self.now(), "custom", customType=f"turnclock.{name}", data=data)
 
-    def reply(self, reply: Reply, api: str = "anthropic-messages", was_read: bool = True) -> None:
+    def reply(self, reply: Reply, api: str = "anthropic-messages") -> None:
         usage, error = reply.usage, reply.error
         tokens = {
             "input": usage.input,
@@ -106,7 +99,7 @@ class LogWriter:
             "rawStopReason": reply.raw_stop,
             "responseId": reply.id,
             "errorMessage": error and (error.message if self.keep_text else error.failure),
-            "unread": None if was_read else True,
+            "unread": reply.unread or None,
             "failure": error and error.failure,
             "status": error and error.status,
             "ttft": None if reply.first_token is None else reply.first_token - reply.start,

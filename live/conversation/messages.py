@@ -102,6 +102,8 @@ class Reply:
     """The provider wants the same conversation again, to go on with this reply."""
     overflowed: bool = False
     """The reply was cut because the context window is full."""
+    unread: bool = False
+    """A server passed the reply on whole, but could not decode it."""
     error: RequestError | None = None
 
     @property

@@ -8,7 +8,13 @@ from turnclock.analyzer.readers.providers import classify
 from turnclock.analyzer.sources.files import unzstd
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 from turnclock.live.conversation.messages import Reply, RequestError
-from turnclock.live.servers.protocols.base import Asked, Json, WireProtocol, events_in
+from turnclock.live.servers.protocols.base import (
+    MALFORMED_REQUEST,
+    Asked,
+    Json,
+    WireProtocol,
+    events_in,
+)
 
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error)
 _ANY_HEADER = 47  # With this window size, zlib takes both gzip and deflate.
@@ -34,37 +40,39 @@ class Exchange:
     keys: list[str] = field(default_factory=list)
     """The request's credentials, to keep out of the log."""
 
-    def asked(self) -> Asked | None:
+    def asked(self) -> Asked:
         with suppress(*MALFORMED):
-            body = loose_json(self.request)
-            return self.protocol.read_request(body) if isinstance(body, dict) else None
-        return None
+            return self.protocol.read_request(loose_json(self.request))
+        return MALFORMED_REQUEST
 
-    def reply(self, model: str) -> tuple[Reply, bool]:
-        """The reply, and whether it could be read."""
-        reply, is_whole, was_read = Reply(model, self.start, self.end), False, True
+    def reply(self, model: str) -> Reply:
+        reply = Reply(model, self.start, self.end)
         try:
             body, is_whole = self._body(reply)
             said = text_field(body, "error", "message") or text_field(body, "error")
-            if said or (self.status or 0) >= 300:
-                status = self.status if (self.status or 0) >= 300 else None
+            status = self._error_status
+            if said or status:
                 kind = text_field(body, "error", "type") or "error"
                 text = f"{status or 'stream cut off by'} {kind}: {said or ''}"
                 reply.fail(RequestError(text[:_ERROR_CHARS], *classify(text, status)))
-                return reply, True
+                return reply
             reply.id, reply.model = text_field(body, "id"), text_field(body, "model") or model
             self.protocol.read_reply(body, reply)
         except MALFORMED:
-            reply.parts, reply.stop, was_read, is_whole = [], "stop", False, self.broke is None
-        if not is_whole:
+            reply.parts, reply.stop = [], "stop"
+            reply.unread = is_whole = self.broke is None
+        if is_whole:
+            reply.finish()
+        else:
             reply.fail(self.broke or RequestError("the stream ended early", "connection"))
             reply.parts, reply.raw_stop = [], None
-        else:
-            reply.finish()
-        return reply, was_read or not is_whole
+        return reply
+
+    @property
+    def _error_status(self) -> int | None:
+        return self.status if self.status and self.status >= 300 else None
 
     def _body(self, reply: Reply) -> tuple[Json, bool]:
-        is_error = (self.status or 0) >= 300
         chunks = self.chunks
         if self.encoding in ("gzip", "deflate"):
             unpack = zlib.decompressobj(_ANY_HEADER).decompress
@@ -72,17 +80,14 @@ class Exchange:
         elif self.encoding == "zstd":
             chunks = [(self.end, unzstd(b"".join(chunk for _, chunk in chunks)) or b"")]
         data = b"".join(chunk for _, chunk in chunks)
-        if is_error or data.lstrip().startswith(b"{"):
+        if self._error_status or data.lstrip().startswith(b"{"):
             body = loose_json(data)
             return (body, True) if isinstance(body, dict) else ({}, False)
         timed = list(events_in(chunks))
         if not timed:
             raise ValueError("it is neither JSON nor a stream of events")
-        reply.first_token = next(
-            (at for at, event in timed if self.protocol.is_output(event)), None
-        )
-        if failure := next(
-            (e for _, e in timed if e.get("error") or e.get("type") == "error"), None
-        ):
-            return {"error": failure.get("error") or failure}, False
+        reply.first_token = next((at for at, e in timed if self.protocol.is_output(e)), None)
+        for _, event in timed:
+            if event.get("error") or event.get("type") == "error":
+                return {"error": event.get("error") or event}, False
         return self.protocol.gathered([event for _, event in timed])

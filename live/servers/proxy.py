@@ -92,11 +92,8 @@ class _Proxy:
             exchange.broke = exchange.broke or RequestError("the client hung up", "other")
             raise
         finally:
-            exchange.end = (
-                exchange.chunks[-1][0]
-                if exchange.chunks and not exchange.broke
-                else self._log.now()
-            )
+            is_whole = exchange.chunks and not exchange.broke
+            exchange.end = exchange.chunks[-1][0] if is_whole else self._log.now()
             if protocol:
                 self._log.add(exchange)
 
@@ -114,16 +111,15 @@ class _Proxy:
                 allow_redirects=False,
                 proxy=self._via,
             ) as answer:
-                exchange.status, exchange.encoding = (
-                    answer.status,
-                    answer.headers.get("Content-Encoding", "").lower(),
-                )
+                exchange.status = answer.status
+                exchange.encoding = answer.headers.get("Content-Encoding", "").lower()
                 response = web.StreamResponse(
                     status=answer.status, reason=answer.reason, headers=_passed_on(answer.headers)
                 )
                 await response.prepare(request)
                 async for chunk in answer.content.iter_any():
-                    exchange.chunks += [(self._log.now(), chunk)] * is_logged
+                    if is_logged:
+                        exchange.chunks.append((self._log.now(), chunk))
                     await response.write(chunk)
         except (aiohttp.ClientError, TimeoutError) as error:
             if request.transport is None or request.transport.is_closing():

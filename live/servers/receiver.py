@@ -97,8 +97,7 @@ def _from_protobuf(data: bytes, kind: str) -> dict[str, Any]:
         raise ValueError from error
     # OTLP's JSON has ids in hexadecimal, where protobuf's own mapping has base64.
     for sender in body.get("resourceSpans", ()):
-        for span in (
-            span for scope in sender.get("scopeSpans", ()) for span in scope.get("spans", ())
-        ):
-            span |= {key: b64decode(span[key]).hex() for key in _IDS if key in span}
+        for scope in sender.get("scopeSpans", ()):
+            for span in scope.get("spans", ()):
+                span |= {key: b64decode(span[key]).hex() for key in _IDS if key in span}
     return body

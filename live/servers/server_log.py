@@ -1,6 +1,4 @@
-"""The session log that a server can write from the requests alone, a thread for each
-conversation.
-"""
+"""The session log that a server writes from the requests it sees, one thread per conversation."""
 
 import threading
 from dataclasses import dataclass, field
@@ -10,7 +8,7 @@ from turnclock.analyzer.model.session import Usage
 from turnclock.live.conversation.log import LogWriter
 from turnclock.live.conversation.messages import Reply, Text, ToolResult, ToolUse
 from turnclock.live.servers.exchange import Exchange
-from turnclock.live.servers.protocols.base import Asked
+from turnclock.live.servers.protocols.base import MALFORMED_REQUEST, Asked
 from turnclock.live.system.secrets import Scrubber
 
 
@@ -44,18 +42,14 @@ class ServerLog:
     def add(self, exchange: Exchange, usage: Usage | None = None) -> None:
         """`usage` is for a server that knows it even if the client did not ask for it."""
         asked = exchange.asked()
-        reply, was_read = exchange.reply(asked.model if asked else "")
+        reply = exchange.reply(asked.model)
         reply.usage = usage if usage and reply.error is None else reply.usage
         with self._lock:
             if self._log.file.closed:
                 return
             known = self._log.scrub.keys
-            known += [
-                k
-                for key in exchange.keys
-                for k in Scrubber({"OPENAI_API_KEY": key}).keys
-                if k not in known
-            ]
+            sent = (key for own in exchange.keys for key in Scrubber({"OPENAI_API_KEY": own}).keys)
+            known += [key for key in sent if key not in known]
             if not self.requests:
                 self._log.header(
                     None, **self._facts, server=exchange.protocol.API, at=exchange.start
@@ -63,22 +57,20 @@ class ServerLog:
             self.requests += 1
             conversation = self._conversation(asked)
             self._log.thread = conversation.number
-            self._write(conversation, asked, exchange, reply, was_read)
+            self._write(conversation, asked, exchange, reply)
 
-    def _conversation(self, asked: Asked | None) -> _Conversation:
-        """Call ids tell best which conversation goes on.
+    def _conversation(self, asked: Asked) -> _Conversation:
+        """Finds the conversation that a request continues, or starts a new one.
 
-        Otherwise its first prompt and length do.
+        The ids of replies and calls are the best evidence. Without them, the first prompt and the
+        number of messages decide.
         """
         newest = self._conversations[::-1]
-        if asked is None and newest:
+        if asked is MALFORMED_REQUEST and newest:
             return newest[0]
-        opening, length = (asked.first_prompt, len(asked.messages)) if asked else ("", 0)
-        ids = (
-            {asked.follows, *(p.call_id for p in asked.news if isinstance(p, ToolResult))} - {None}
-            if asked
-            else set()
-        )
+        opening, length = asked.first_prompt, len(asked.messages)
+        answered = (part.call_id for part in asked.news if isinstance(part, ToolResult))
+        ids = {asked.follows, *answered} - {None}
         alike = [c for c in newest if c.opening == opening]
         candidates = [
             *(c for c in newest if ids & c.ids),
@@ -90,14 +82,9 @@ class ServerLog:
         return candidates[0] if candidates else self._conversations[-1]
 
     def _write(
-        self,
-        conversation: _Conversation,
-        asked: Asked | None,
-        exchange: Exchange,
-        reply: Reply,
-        was_read: bool,
+        self, conversation: _Conversation, asked: Asked, exchange: Exchange, reply: Reply
     ) -> None:
-        news, length = (asked.news, len(asked.messages)) if asked else ([], 0)
+        news, length = asked.news, len(asked.messages)
         is_retry = length == conversation.length and not conversation.was_answered
         results = [part for part in news if isinstance(part, ToolResult)]
         for result in results:
@@ -107,8 +94,8 @@ class ServerLog:
         if not results and not is_retry and (news or conversation.length < 0):
             typed = [part.text for part in news if isinstance(part, Text)]
             self._log.prompt(typed[-1] if typed else "", exchange.start)
-        self._log.reply(reply, exchange.protocol.API, was_read)
+        self._log.reply(reply, exchange.protocol.API)
         conversation.length = length
-        conversation.was_answered = reply.error is None and (bool(reply.parts) or not was_read)
+        conversation.was_answered = reply.error is None and (bool(reply.parts) or reply.unread)
         conversation.waiting |= {call.id: call for call in reply.calls}
         conversation.ids |= {reply.id, *(call.id for call in reply.calls)}

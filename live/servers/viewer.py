@@ -53,12 +53,10 @@ class Viewer:
             stamp = self._stamp()
             if self._known is None or self._known[0] != stamp:
                 try:
-                    self._known = stamp, self._read()
+                    document = self._read()
                 except TurnclockError as error:  # A session may still arrive.
-                    self._known = (
-                        stamp,
-                        Document("No sessions yet", "", [Notes("", [Note(str(error))])]),
-                    )
+                    document = Document("No sessions yet", "", [Notes("", [Note(str(error))])])
+                self._known = stamp, document
             return self._known
 
     def _page(self) -> str:

@@ -48,6 +48,10 @@ class Asked:
         return [part for part in parts if isinstance(part, Text | ToolResult)]
 
 
+MALFORMED_REQUEST = Asked("", [], stream=False)
+"""Stands in for a request that could not be read."""
+
+
 @dataclass(slots=True)
 class Stream:
     """A reply's events. Only those of `body` are spread over the time of writing."""

@@ -14,13 +14,14 @@ from turnclock.live.conversation.messages import Reply, RequestError
 from turnclock.live.servers.exchange import MALFORMED, Exchange
 from turnclock.live.servers.loopback import credentials_in, listen, url_of
 from turnclock.live.servers.protocols import messages, protocol_at
-from turnclock.live.servers.protocols.base import Asked, Stream, WireProtocol
+from turnclock.live.servers.protocols.base import MALFORMED_REQUEST, Asked, Stream, WireProtocol
 from turnclock.live.servers.scripted.playback import CHARS_PER_TOKEN, Playback, refusal
 from turnclock.live.servers.scripted.script import Script, Step
 from turnclock.live.servers.server_log import ServerLog
 
 _MOST_BYTES = 64 * 2**20
 _SCRIPTED_PATHS = "only /v1/messages, /v1/chat/completions and /v1/responses are scripted"
+_HEADER_RULES = "a request needs a Content-Length of at most 64 MiB, and no Origin"
 _FAULT = "a scripted fault"
 
 
@@ -44,10 +45,11 @@ class ScriptedServer(ThreadingHTTPServer):
         with self._lock:
             try:
                 asked = protocol.read_request(body := orjson.loads(data))
-                self.requests += [body] * self._remembers
+                if self._remembers:
+                    self.requests.append(body)
                 step = self._playback.step(protocol, body, asked)
             except MALFORMED as error:
-                step, asked = refusal(f"the request is malformed: {error!r}"), Asked("", [], False)
+                step, asked = refusal(f"the request is malformed: {error!r}"), MALFORMED_REQUEST
             return step, self._playback.reply(step, asked.model, len(data)), asked
 
 
@@ -84,13 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("content-length", "")
         if "origin" in self.headers or not length.isdecimal() or int(length) > _MOST_BYTES:
             self.close_connection = True
-            self._json(
-                400,
-                messages.error(
-                    400,
-                    "a request needs a Content-Length of at most 64 MiB, and no Origin",
-                ),
-            )
+            self._json(400, messages.error(400, _HEADER_RULES))
             return
         data = self.rfile.read(int(length))
         if protocol := protocol_at(self.path):
@@ -117,23 +113,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _play(self, exchange: Exchange, step: Step, reply: Reply, asked: Asked) -> None:
         protocol, fault = exchange.protocol, step.fault
-        if asked.stream and not step.status and fault != "disconnect":
+        fails_early = step.status or fault == "disconnect"
+        if asked.stream and not fails_early:
             self._stream(exchange, step, protocol.stream(reply, asked))
             return
-        self._wait_until(
-            step.duration_ms
-            if step.status or fault == "disconnect"
-            else max(step.duration_ms, step.first_token_ms)
-        )
+        self._wait_until(max(step.duration_ms, 0 if fails_early else step.first_token_ms))
         status = step.status or (529 if fault == "error-event" else 200)
         if fault and status == 200:
             self._break_off(exchange, stalls=fault == "stall")
             return
-        body = (
-            protocol.whole(reply)
-            if status == 200
-            else protocol.error(status, step.message or _FAULT)
-        )
+        message = step.message or _FAULT
+        body = protocol.whole(reply) if status == 200 else protocol.error(status, message)
         exchange.status, exchange.end = status, self._now()
         exchange.chunks.append((exchange.end, orjson.dumps(body)))
         self._json(status, body, step.retry_after_ms)
@@ -152,12 +142,10 @@ class _Handler(BaseHTTPRequestHandler):
         writing_ms = max(0, step.duration_ms - step.first_token_ms)
         # The events before the first token go out with it, so that it comes on time in each
         # protocol.
-        timed = list(enumerate(stream.body))
-        first = next((i for i, data in timed if b"delta" in data), 0)
-        for index, data in timed:
-            self._wait_until(
-                step.first_token_ms + writing_ms * max(0, index - first) / (len(timed) - first)
-            )
+        first = next((i for i, data in enumerate(stream.body) if b"delta" in data), 0)
+        spread = len(stream.body) - first
+        for index, data in enumerate(stream.body):
+            self._wait_until(step.first_token_ms + writing_ms * max(0, index - first) / spread)
             send(data)
         self._wait_until(step.first_token_ms + writing_ms)
         if step.fault in ("cut", "stall"):
