@@ -76,7 +76,7 @@ class AnthropicClient:
         if not (self.client.api_key or self.client.auth_token or self.client.credentials):
             raise TurnclockError(_NO_KEY)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.client.close()
 
     async def _sending(self, request: object) -> None:

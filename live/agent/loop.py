@@ -104,7 +104,7 @@ class AgentLoop:
         return [*results]
 
     def _note_departure(self, failed: list[bool]) -> None:
-        recording = self.agent.script.recording if self.agent.script else None
+        recording = self.agent.recording
         if recording and not self.has_left and recording.is_left_by(self.requests, failed):
             self.has_left = True
             self.log.mark("left_recording")

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import shutil
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
@@ -43,15 +43,14 @@ async def run_agent(
     """
     async with AsyncExitStack() as stack:
         url = stack.enter_context(serving(agent.script, task.repeat)).url if agent.script else None
-        model = AnthropicClient(agent, url)
-        stack.push_async_callback(model.close)
+        model = await stack.enter_async_context(aclosing(AnthropicClient(agent, url)))
         tools = await _tools(agent, task, person, stack)
         await _warm_up()
         log = open_log()
         stack.callback(log.close)
-        log.header(cwd, agent.script is not None, bool(agent.script and agent.script.recording))
-        toolbox = Toolbox(tools, agent.max_output_chars)
-        log.scrub = toolbox.scrub = Scrubber(task.environment)
+        log.header(cwd, agent.script is not None, agent.recording is not None)
+        log.scrub = Scrubber(task.environment)
+        toolbox = Toolbox(tools, agent.max_output_chars, log.scrub)
         loop = AgentLoop(agent.for_whole_script(), model, toolbox, log, log.now() + task.timeout_ms)
         return await _turns(loop, task, log)
 
@@ -92,10 +91,8 @@ async def _warm_up() -> None:
     """The SDK builds its models and imports its transport on first use. Use it once, unmeasured."""
     if _warm_up_is_due and _warm_up_is_due.pop():
         with suppress(OSError), serving(Script.model_validate(_WARM_UP)) as server:
-            model = AnthropicClient(AgentSettings(request_timeout_ms=2000), server.url)
-            try:
+            agent = AgentSettings(request_timeout_ms=2000)
+            async with aclosing(AnthropicClient(agent, server.url)) as model:
                 for _ in _WARM_UP["replies"]:
                     await model.stream(Reply("", 0), _GREETING, [], lambda: 1)
-            finally:
-                await model.close()
         gc.freeze()  # A collection that walks all of the SDK's objects stalls a span by 100 ms.

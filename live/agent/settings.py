@@ -11,7 +11,7 @@ from turnclock.analyzer.wording.units import duration
 
 if TYPE_CHECKING:
     from turnclock.live.agent.tools.mcp_servers import Server
-    from turnclock.live.servers.scripted.script import Script
+    from turnclock.live.servers.scripted.script import Recording, Script
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
 SCRIPTED_MODEL = "scripted"
@@ -51,19 +51,20 @@ class AgentSettings:
 
     def for_whole_script(self) -> "AgentSettings":
         """A saved session may be longer than the default limits allow."""
-        steps = len(self.script.replies) if self.script and self.script.recording else 0
+        steps = len(self.script.replies) if self.script and self.recording else 0
         limits = {"max_requests": MAX_REQUESTS, "max_retries": MAX_RETRIES}
         raised: Any = {k: max(n, steps) for k, n in limits.items() if getattr(self, k) == n}
         return replace(self, **raised)
 
     @property
+    def recording(self) -> "Recording | None":
+        """Set if the script was made from a saved session."""
+        return self.script.recording if self.script else None
+
+    @property
     def model_name(self) -> str:
-        recording = self.script.recording if self.script else None
-        return (
-            self.model
-            or (recording.model if recording else None)
-            or (SCRIPTED_MODEL if self.script else DEFAULT_MODEL)
-        )
+        recorded = self.recording.model if self.recording else None
+        return self.model or recorded or (SCRIPTED_MODEL if self.script else DEFAULT_MODEL)
 
 
 @dataclass(slots=True, frozen=True)

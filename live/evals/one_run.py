@@ -103,20 +103,21 @@ class OneRun:
             log.mark("turn_end", status="aborted" if ending.timed_out else "error")
             log.close()
         replayed = replay(self.log, str(self.log), box.workspace, ending, self.prices)
-        if script := self.run.cell.agent.script:
-            replayed.result["session"]["origin"] = "scripted"
-            if script.recording:
-                replayed.result["session"]["replayed"] = True
-                left = replayed.result["leftRecording"] = departure(script, replayed.result)
-                if left and self.run.cell.arm.command:  # Our own agent notes this in its log.
-                    spot = left_recording(left["request"])
-                    replayed.result["blindSpots"].append(
-                        {"code": spot.code, "figures": [*spot.figures], "message": spot.message}
-                    )
-        if not logged or (ending.timed_out and self.run.cell.arm.command):
-            forget_length(replayed.result)
+        result, cell = replayed.result, self.run.cell
+        if cell.agent.script:
+            result["session"]["origin"] = "scripted"
+        if recording := cell.agent.recording:
+            result["session"]["replayed"] = True
+            left = result["leftRecording"] = departure(recording, result)
+            if left and cell.arm.command:  # Our own agent notes this in its log.
+                spot = left_recording(left["request"])
+                result["blindSpots"].append(
+                    {"code": spot.code, "figures": [*spot.figures], "message": spot.message}
+                )
+        if not logged or (ending.timed_out and cell.arm.command):
+            forget_length(result)
         if ending.detail:
-            replayed.result["errorDetail"] = ending.detail
+            result["errorDetail"] = ending.detail
         return replayed
 
     def _lost(self, box: Sandbox, reason: str, detail: str) -> Result:

@@ -36,16 +36,15 @@ _SERVER_LOG = "requests.jsonl"
 
 def serve_model(box: Sandbox, repeat: int, stack: ExitStack) -> str | None:
     """Starts the script or the proxy that the arm asks for. Either logs the requests it sees."""
-    script, upstream, case = box.cell.agent.script, box.cell.arm.upstream, box.cell.case
-    if script is None and upstream is None:
+    agent, upstream = box.cell.agent, box.cell.arm.upstream
+    scripted = agent.script is not None
+    if not scripted and upstream is None:
         return None
-    keep_text = script is not None or case.reads_text
-    log = ServerLog(
-        box.root / _SERVER_LOG, keep_text, script is not None, bool(script and script.recording)
-    )
+    keep_text = scripted or box.cell.case.reads_text
+    log = ServerLog(box.root / _SERVER_LOG, keep_text, scripted, agent.recording is not None)
     stack.callback(log.close)
-    if script:
-        return stack.enter_context(serving(script, repeat, log)).url
+    if agent.script:
+        return stack.enter_context(serving(agent.script, repeat, log)).url
     return stack.enter_context(forwarding(upstream or "", log))
 
 

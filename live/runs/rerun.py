@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from turnclock.analyzer.model.report import SessionReport, ToolEvent
 from turnclock.live.runs.shapes import Departure
-from turnclock.live.servers.scripted.script import Call, Script, Step
+from turnclock.live.servers.scripted.script import Call, Recording, Script, Step
 
 _CLAUDE_TOOLS = {
     "Bash": ("command",),
@@ -29,13 +29,12 @@ def for_own_tools(script: Script) -> Script:
     return script.changed(change) if script.recording else script
 
 
-def departure(script: Script | None, report: SessionReport) -> Departure | None:
+def departure(recording: Recording, report: SessionReport) -> Departure | None:
     """The first call that fails now, and did not in the recording. Later replies may not fit."""
-    recorded = script.recording.failed_calls if script and script.recording else []
     made: dict[int, list[ToolEvent]] = defaultdict(list)
     for call in report["toolEvents"]:
         made[call["request"] or 0].append(call)
-    for number, failed_then in enumerate(recorded, 1):
+    for number, failed_then in enumerate(recording.failed_calls, 1):
         for call, failed in zip(made[number], failed_then, strict=False):
             if call["isError"] and not failed:
                 return {"request": number, "toolName": call["toolName"], "line": call["line"]}

@@ -60,8 +60,8 @@ class SingleRun:
         replayed = replay(
             self.log, self.log_label or str(self.log), workspace, ending or RunEnd(), prices
         )
-        if self.agent.script and self.agent.script.recording:
-            replayed.result["leftRecording"] = departure(self.agent.script, replayed.result)
+        if recording := self.agent.recording:
+            replayed.result["leftRecording"] = departure(recording, replayed.result)
         return replayed
 
     def _open_log(self) -> LogWriter:

@@ -39,15 +39,11 @@ class Capture:
         self.head += text[:room]
         self.tail = (self.tail + text[room:])[-(self.limit - self.limit // 2) :]
 
-    @property
-    def is_cut(self) -> bool:
-        return self.chars > self.limit
-
     def text(self) -> str:
         self._keep(self._held)
         self._held = ""
         notice = f"\n[output cut: {self.chars - self.limit} of {self.chars} characters left out]\n"
-        return self.head + (notice if self.is_cut else "") + self.tail
+        return self.head + (notice if self.chars > self.limit else "") + self.tail
 
 
 @dataclass(slots=True, frozen=True)

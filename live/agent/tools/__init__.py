@@ -20,10 +20,7 @@ class ToolError(Exception):
 
 
 @dataclass(slots=True, frozen=True)
-class Tool:
-    name: str
-    description: str
-    schema: dict[str, Any]
+class Tool(ToolOffer):
     run: Callable[[Any], Awaitable[ToolOutput]]
 
 
@@ -44,15 +41,11 @@ def typed_tool(
     return Tool(name, schema.pop("description"), schema, validated)
 
 
-def captured(capture: Capture, is_error: bool = False) -> ToolOutput:
-    return ToolOutput(capture.text(), is_error, details={"originalChars": capture.chars})
-
-
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool], max_output_chars: int) -> None:
+    def __init__(self, tools: Iterable[Tool], max_output_chars: int, scrub: Scrubber) -> None:
         self.tools = {tool.name: tool for tool in tools}
-        self.max_output_chars, self.scrub = max_output_chars, Scrubber()
-        self.offers = [ToolOffer(t.name, t.description, t.schema) for t in self.tools.values()]
+        self.max_output_chars, self.scrub = max_output_chars, scrub
+        self.offers = list(self.tools.values())
 
     async def run(self, name: str, arguments: object) -> ToolOutput:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from turnclock.live.agent.tools import Tool, captured, typed_tool
+from turnclock.live.agent.tools import Tool, typed_tool
 from turnclock.live.conversation.messages import ToolOutput
 from turnclock.live.system.processes import Capture, Place, Processes
 from turnclock.live.system.secrets import Scrubber
@@ -25,7 +25,7 @@ def bash_tool(processes: Processes, place: Place, shell: Sequence[str], max_char
     async def run(call: Bash) -> ToolOutput:
         capture = Capture(max_chars, Scrubber(place.environment))
         code = await processes.run([*wrapper, call.command], place, capture.feed, call.timeout)
-        output = captured(capture, is_error=code != 0)
+        output = ToolOutput(capture.text(), code != 0, details={"originalChars": capture.chars})
         if code != 0:
             ending = f"timed out after {call.timeout:g}s" if code is None else f"exit code {code}"
             output.text = f"{output.text}\n[{ending}]".lstrip("\n")

@@ -9,6 +9,7 @@ import signal
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, Self
@@ -93,14 +94,13 @@ async def mcp_tools(
                 continue
             require_mcp()
             ready: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()
-            hosts.append(
-                (asyncio.create_task(_host(name, server, environment, ready, done)), ready)
-            )
+            host = asyncio.create_task(_host(name, server, environment, ready, done))
+            hosts.append((host, ready))
             for tool in await ready:
                 # The API takes only letters, digits, _ and -, and no name twice.
                 base = re.sub(r"[^a-zA-Z0-9_-]", "_", f"mcp__{name}__{tool.name}")[:120]
                 unique = f"{base}_{len(tools)}" if base in tools else base
-                tools[unique] = Tool(unique, tool.description, tool.schema, tool.run)
+                tools[unique] = replace(tool, name=unique)
         yield list(tools.values())
     finally:
         done.set()
