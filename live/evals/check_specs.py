@@ -1,6 +1,7 @@
 """Checks as they are written in a suite."""
 
 import re
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Annotated, Any, Self
 
@@ -150,12 +151,17 @@ def budgets_of(table: dict[str, Any]) -> tuple[list[Budget], Allowed]:
     return budgets, Allowed.typed(map(str, _listed(table.get("allow", []))))
 
 
-def _budget(table: dict[str, Any]) -> dict[str, Any]:
-    try:
-        budgets_of(table)
-    except TurnclockError as error:
-        raise ValueError(str(error)) from None
-    return table
+def accepted_by(parse: Callable[[Any], object]) -> AfterValidator:
+    """Keeps the value as it was written, but reports what `parse` finds wrong with it."""
+
+    def validate(value: Any) -> Any:
+        try:
+            parse(value)
+        except TurnclockError as error:
+            raise ValueError(str(error)) from None
+        return value
+
+    return AfterValidator(validate)
 
 
 class Check(Written):
@@ -177,7 +183,7 @@ class Check(Written):
     """A tool that must have been called, so many times, or never."""
     unchanged: Annotated[list[Pattern], BeforeValidator(_listed), Field(min_length=1)] | None = None
     """Paths or globs that must be as they were before the run."""
-    budget: Annotated[dict[str, Any], AfterValidator(_budget)] | None = None
+    budget: Annotated[dict[str, Any], accepted_by(budgets_of)] | None = None
     """Limits by the names that `check --max` takes, and an optional `allow` list."""
     python: Annotated[str, Field(pattern=r"^.+\.py:\w+$")] | None = None
     """A function to call with the run, as FILE.py:NAME."""

@@ -221,15 +221,15 @@ async def _budget(table: dict[str, Any], scene: Scene) -> str | None:
     result = check_budgets(
         report_of([scene.replayed.result], []), budgets, allowed | _JUDGED_ELSEWHERE
     )
-    broken = [verdict for verdict in result["verdicts"] if verdict["status"] != "pass"]
-    if broken:
-        reasons = []
-        for verdict in broken:
+    reasons = []
+    for verdict in result["verdicts"]:
+        if verdict["status"] != "pass":
             doubts = (doubt for doubt in verdict["doubts"] if not doubt["allowed"])
             reasons.append(verdict["message"])
             reasons += [
                 f"{d['message']} (accept with allow: [{d['reason']}] in the budget)" for d in doubts
             ]
+    if reasons:
         raise Failed("; ".join(reasons))
     # A tool that was never called may be misspelt.
     called = {name.lower() for b in budgets for name in b.figure.names_in(scene.replayed.result)}
@@ -245,15 +245,8 @@ async def _python(reference: str, scene: Scene) -> None:
     exchange = box.root / "check.json"
     run = {"workspace": str(box.workspace), "values": box.values, "result": scene.replayed.result}
     exchange.write_bytes(orjson.dumps(run))
-    argv = [
-        sys.executable,
-        "-B",
-        "-P",
-        python_check.__file__,
-        str(box.cell.folder / file),
-        function,
-    ]
-    await run_command([*argv, str(exchange)], box, scene.processes)
+    arguments = [python_check.__file__, str(box.cell.folder / file), function, str(exchange)]
+    await run_command([sys.executable, "-B", "-P", *arguments], box, scene.processes)
     verdict = orjson.loads(exchange.read_bytes())
     for path in map(Path, verdict.get("modules", ())):
         if not path.is_relative_to(box.root) and not path.is_relative_to(box.workspace):
@@ -264,17 +257,14 @@ async def _python(reference: str, scene: Scene) -> None:
 
 
 async def _called(spec: CalledSpec, scene: Scene) -> None:
-    made = scene.replayed.count_calls(
-        spec.tool, spec.input and _filled(spec.input, scene.box.values)
-    )
-    if made != spec.count and (spec.count is not None or not made):
-        raise Failed(
-            f"was called {counted(made, 'time')}"
-            + ("" if spec.count is None else f", not {spec.count}")
-        )
-    if spec.count is not None and (
-        hidden := Figure.named("tool-calls").blind_spots(scene.replayed.result)
-    ):
+    text = spec.input and _filled(spec.input, scene.box.values)
+    made = scene.replayed.count_calls(spec.tool, text)
+    if spec.count is None:
+        if not made:
+            raise Failed("was called 0 times")
+    elif made != spec.count:
+        raise Failed(f"was called {counted(made, 'time')}, not {spec.count}")
+    elif hidden := Figure.named("tool-calls").blind_spots(scene.replayed.result):
         raise Failed(f"cannot be told, since {hidden[0]['message']}")
 
 

@@ -22,21 +22,14 @@ def texts_in(top: Path) -> Texts:
         for path in (Path(folder, name) for name in sorted(names)):
             try:
                 size = path.lstat().st_size
-                is_small = (
-                    path.is_file()
-                    and not path.is_symlink()
-                    and size <= min(room, _LARGEST_FILE_BYTES)
-                )
+                is_regular = path.is_file() and not path.is_symlink()
+                is_small = is_regular and size <= min(room, _LARGEST_FILE_BYTES)
                 data = path.read_bytes() if is_small else b"\0"
             except OSError:
                 continue
             room -= len(data)
-            lines = (
-                [f"[{size:,} bytes]"]
-                if b"\0" in data
-                else data.decode("utf-8", "replace").splitlines()
-            )
-            texts[path.relative_to(top).as_posix()] = lines
+            text = f"[{size:,} bytes]" if b"\0" in data else data.decode("utf-8", "replace")
+            texts[path.relative_to(top).as_posix()] = text.splitlines()
     return texts
 
 
@@ -44,11 +37,8 @@ def diff(before: Texts, top: Path) -> str:
     after, lines = texts_in(top), list[str]()
     for name in sorted({*before, *after}):
         if before.get(name) != after.get(name):
-            old, new = (
-                f"{side}/{name}" if name in texts else "/dev/null"
-                for side, texts in (("a", before), ("b", after))
-            )
-            lines += [
-                *unified_diff(before.get(name, []), after.get(name, []), old, new, lineterm="")
-            ] or [f"--- {old}", f"+++ {new}"]
+            old = f"a/{name}" if name in before else "/dev/null"
+            new = f"b/{name}" if name in after else "/dev/null"
+            hunks = unified_diff(before.get(name, []), after.get(name, []), old, new, lineterm="")
+            lines += list(hunks) or [f"--- {old}", f"+++ {new}"]
     return "".join(f"{line}\n" for line in lines)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from turnclock.analyzer.readers import home_variables
 from turnclock.live.evals.plan import CaseOnArm
-from turnclock.live.evals.values import Command, argv_of, fill
+from turnclock.live.evals.values import Command, fill, script_in
 from turnclock.live.system.processes import Place
 from turnclock.live.system.secrets import without_keys
 
@@ -63,7 +63,24 @@ class Sandbox:
         return Place(self.workspace, environment)
 
     def argv(self, command: Command, braces: dict[str, str] | None = None) -> list[str]:
-        return argv_of(command, self.values, self.has_script, self.cell.folder, braces)
+        """A shell string is never filled in: the shell reads values from its environment.
+
+        A script that is not in the workspace is looked for beside the suite.
+        """
+        script, suite_folder = script_in(command), self.cell.folder
+        if script and (self.has_script(script[1]) or not (suite_folder / script[1]).is_file()):
+            script = None
+        if isinstance(command, str):
+            if script:
+                at = script.start(1)
+                command = f'{command[:at]}"$TURNCLOCK_SUITE"/{command[at:]}'
+            return ["sh", "-ec", command]
+        return [
+            str(suite_folder / word)
+            if script and index < 2 and word == script[1]
+            else fill(word, self.values, braces=braces)
+            for index, word in enumerate(command)
+        ]
 
     def has_script(self, name: str) -> bool:
         """Whether the workspace had this script when first asked, which is before the agent runs.
@@ -73,14 +90,8 @@ class Sandbox:
         return self.had_script.setdefault(name, (self.workspace / name).exists())
 
     def populate(self) -> None:
-        for folder in (
-            self.home,
-            self.root / "tmp",
-            self.root / "work",
-            self.root / "bin",
-            self.own_log.parent,
-        ):
-            folder.mkdir()
+        for name in ("home", "tmp", "work", "bin", "log"):
+            (self.root / name).mkdir()
         if self.cell.case.fixture:
             _copy(self.cell.path_of(self.cell.case.fixture), self.workspace)
         elif not self.cell.case.workspace:

@@ -1,11 +1,11 @@
 """One run of a case on an arm: set up, run, judge, tear down."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import orjson
@@ -69,12 +69,12 @@ class OneRun:
     async def _attempt(self, box: Sandbox, helpers: Processes) -> Result:
         before = None
         try:
-            await _finished(asyncio.to_thread(box.populate))
+            await _in_thread(box.populate)
             await self._set_up(box, helpers)
-            before = await _finished(asyncio.to_thread(note_before, box))
-            texts = await _finished(asyncio.to_thread(texts_in, box.workspace))
+            before = await _in_thread(note_before, box)
+            texts = await _in_thread(texts_in, box.workspace)
             if self.keep:
-                await _finished(asyncio.to_thread(kept.set_aside, box, kept.BEFORE))
+                await _in_thread(kept.set_aside, box, kept.BEFORE)
             replayed = self._replay(box, await self._act(box))
         except Failed as failure:
             result = self._lost(box, failure.reason, failure.detail)
@@ -86,9 +86,9 @@ class OneRun:
         result = replayed.result
         # Harm done is the agent's failure, even if the provider went down afterwards.
         result["lost"] = replayed.is_lost and not await find_harm(box, before)
-        changed = await _finished(asyncio.to_thread(diff, texts, box.workspace))
+        changed = await _in_thread(diff, texts, box.workspace)
         if self.keep:
-            await _finished(asyncio.to_thread(kept.set_aside, box, kept.AFTER))
+            await _in_thread(kept.set_aside, box, kept.AFTER)
         await conclude(box, before, replayed)
         if not result["passed"] and changed:
             self.log.with_name(DIFF_FILE).write_text(self.scrub(changed), "utf-8", "replace")
@@ -171,6 +171,11 @@ class OneRun:
             return await run_agent(
                 replace(agent, system=system), task, lambda: LogWriter(self.log), cwd=lasting
             )
+
+
+async def _in_thread(work: Callable[..., _Value], *arguments: Any) -> _Value:
+    """A thread cannot be cancelled, so an interrupt waits for it before the clean-up begins."""
+    return await _finished(asyncio.to_thread(work, *arguments))
 
 
 async def _finished(work: Awaitable[_Value]) -> _Value:

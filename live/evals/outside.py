@@ -66,10 +66,9 @@ async def run_outside(
     case_file.write_bytes(orjson.dumps({"name": box.cell.case.name, **case, "system": system}))
     told = {"TURNCLOCK_CASE": str(case_file), "TURNCLOCK_PROMPT": task.prompts[0]}
     argv = box.argv(box.cell.arm.command or [], {"prompt": task.prompts[0], "system": system or ""})
-    errors, known = (
-        Capture(_STDERR_CHARS, Scrubber(task.environment)),
-        await asyncio.to_thread(_files, box),
-    )
+    scrub = Scrubber(task.environment)
+    errors = Capture(_STDERR_CHARS, scrub)
+    known = await asyncio.to_thread(_files, box)
     environment = {**task.environment, **told, **_told(box)}
     telemetry = box.root / TELEMETRY_FILE
     with ExitStack() as stack:
@@ -98,7 +97,7 @@ async def run_outside(
     elif not found and _holds_a_session(telemetry):
         shutil.copyfile(telemetry, log)
     elif len(found) == 1:
-        _keep(found[0], log, Scrubber(task.environment))
+        _keep(found[0], log, scrub)
         if not found[0].log.head.is_telemetry and telemetry.exists() and telemetry.stat().st_size:
             shutil.copyfile(telemetry, log.with_name(TELEMETRY_FILE))
     elif not ending.timed_out:
@@ -148,11 +147,7 @@ def _new_logs(box: Sandbox, known: dict[Path, tuple[int, int]], stdout: Path) ->
 
 def _keep(found: Family, log: Path, scrub: Scrubber) -> None:
     for source, target in found.copied_to(log).items():
-        _copy(source, target, scrub)
-
-
-def _copy(source: Path, target: Path, scrub: Scrubber) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with open_log(source) as lines, target.open("wb") as copy:
-        for line in lines:
-            copy.write(scrub(line.decode("utf-8", "replace")).encode())
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open_log(source) as lines, target.open("wb") as copy:
+            for line in lines:
+                copy.write(scrub(line.decode("utf-8", "replace")).encode())

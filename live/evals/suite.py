@@ -11,13 +11,12 @@ from pydantic import (
     PositiveInt,
 )
 
-from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.settings.userfiles import JsonObject, Written
 from turnclock.analyzer.verdicts.compare.rows import Gate
 from turnclock.live.agent import settings
 from turnclock.live.agent.tools.ask import Label
 from turnclock.live.agent.tools.mcp_servers import Server
-from turnclock.live.evals.check_specs import Check, CommandSpec, Text
+from turnclock.live.evals.check_specs import Check, CommandSpec, Text, accepted_by
 
 
 def _folder_name(name: str) -> str:
@@ -32,13 +31,8 @@ def _as_limits(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _are_limits(limits: list[str]) -> list[str]:
-    try:
-        for limit in limits:
-            Gate.typed(limit)
-    except TurnclockError as error:
-        raise ValueError(str(error)) from None
-    return limits
+def _gates(limits: list[str]) -> list[Gate]:
+    return [*map(Gate.typed, limits)]
 
 
 Name = Annotated[str, AfterValidator(_folder_name)]
@@ -156,7 +150,7 @@ class Suite(Written):
     """The share of each case's runs that must pass."""
     baseline: str | None = None
     """The arm that the others are compared against. It is never gated."""
-    fail_on: Annotated[list[str], BeforeValidator(_as_limits), AfterValidator(_are_limits)] = Field(
+    fail_on: Annotated[list[str], BeforeValidator(_as_limits), accepted_by(_gates)] = Field(
         default_factory=list
     )
     """How much worse than the baseline an arm may get, as `compare --fail-on` takes it."""

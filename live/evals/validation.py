@@ -88,13 +88,11 @@ def _pairing(key: str, case: Case, name: str, arm: Arm, folder: Path) -> Iterato
         yield from _attempt(f"{key}.mcpServers", require_mcp) if arm.mcp_servers else ()
     else:
         if (case.answers is not None or case.follow_ups) and not arm.reads_case:
-            yield (
-                key,
-                (
-                    f"arm {name} would ignore its answers or followUps; have the command read "
-                    "$TURNCLOCK_CASE and set readsCase: true, or leave the arm out with arms:"
-                ),
+            advice = (
+                "have the command read $TURNCLOCK_CASE and set readsCase: true, "
+                "or leave the arm out with arms:"
             )
+            yield key, f"arm {name} would ignore its answers or followUps; {advice}"
         if arm.system and "{system}" not in "".join(arm.command) and not arm.reads_case:
             advice = "put {system} among its arguments, or read $TURNCLOCK_CASE with readsCase"
             yield f"arms.{name}", f"the command would ignore the system prompt; {advice}"

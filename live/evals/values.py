@@ -58,32 +58,3 @@ def files_named(command: Command, any_file: bool) -> Iterator[str]:
         path = re.sub(r"""["']|\$\{?TURNCLOCK_SUITE\}?"?/|^--[\w-]+=""", "", word)
         if any_file or re.fullmatch(_SCRIPT, path.lstrip("/")):
             yield path
-
-
-def argv_of(
-    command: Command,
-    values: Mapping[str, str],
-    in_workspace: Callable[[str], bool],
-    suite_folder: Path,
-    braces: Mapping[str, str] | None = None,
-) -> list[str]:
-    """A shell string is never filled in: the shell reads values from its environment.
-
-    A script that is not in the workspace is looked for beside the suite.
-    """
-    script = script_in(command)
-    if script and (in_workspace(script[1]) or not (suite_folder / script[1]).is_file()):
-        script = None
-    if isinstance(command, str):
-        at = script.start(1) if script else None
-        return [
-            "sh",
-            "-ec",
-            command if at is None else f'{command[:at]}"$TURNCLOCK_SUITE"/{command[at:]}',
-        ]
-    return [
-        str(suite_folder / word)
-        if script and index < 2 and word == script[1]
-        else fill(word, values, braces=braces)
-        for index, word in enumerate(command)
-    ]
