@@ -46,6 +46,10 @@ class Run:
     def key(self) -> tuple[str, str, int]:
         return self.cell.arm_name, self.cell.case.name, self.repeat
 
+    @property
+    def name(self) -> str:
+        return "/".join(map(str, self.key))
+
 
 def settings_of(arm: Arm, folder: Path) -> AgentSettings:
     script = load_script(folder / arm.script, arm.pace) if arm.script else None

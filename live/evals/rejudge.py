@@ -26,7 +26,7 @@ def to_rejudge(runs: list[Run], store: Store) -> list[tuple[Run, Result]]:
     """Refuses before anything is changed, if one of the runs cannot be judged again."""
     found = []
     for run in runs:
-        name, result = "/".join(map(str, run.key)), store.saved(run)
+        name, result = run.name, store.saved(run)
         if result is None:
             raise TurnclockError(f"{name}: has no result to judge again; run it with --resume")
         if result.get("agentDigest") != run.cell.agent_digest:

@@ -93,4 +93,4 @@ class Store:
         )
 
     def _place(self, run: Run) -> Path:
-        return self.folder.joinpath(*map(str, run.key))
+        return self.folder / run.name

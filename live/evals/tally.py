@@ -73,15 +73,17 @@ def tally(
     }
 
 
+def runs_of(results: list[Result], case: str, arm: str) -> list[Result]:
+    return [result for result in results if (result["case"], result["arm"]) == (case, arm)]
+
+
 def summarize_cell(suite: Suite, cell: CaseOnArm, results: list[Result]) -> CellSummary:
     case, arm = cell.case, cell.arm_name
-    own = [result for result in results if (result["case"], result["arm"]) == (case.name, arm)]
+    own = runs_of(results, case.name, arm)
     runs = [result for result in own if not result["lost"]]
     passed = sum(run["passed"] for run in runs)
-    required: float | None = (
-        suite.min_pass_rate if case.min_pass_rate is None else case.min_pass_rate
-    )
-    required = None if arm == suite.baseline else required
+    rate = suite.min_pass_rate if case.min_pass_rate is None else case.min_pass_rate
+    required = None if arm == suite.baseline else rate
     status: Status = "pass" if len(runs) == len(own) else "inconclusive"
     if required and runs and passed / len(runs) < required:
         status = "fail"

@@ -29,10 +29,10 @@ from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import counted, duration
 from turnclock.live.evals import plan
 from turnclock.live.evals.checks import HELD
-from turnclock.live.evals.run_pages import as_run, linked_run, run_listing
+from turnclock.live.evals.run_pages import linked_run, name_of, run_listing
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
-from turnclock.live.evals.tally import summarize_cell
+from turnclock.live.evals.tally import runs_of, summarize_cell
 from turnclock.live.runs.rerun import departure_text
 from turnclock.live.runs.shapes import Result
 
@@ -51,25 +51,20 @@ def eval_view(result: EvalResult, everything: bool) -> Document:
     short = [outcome.note() for outcome in _cell_outcomes(result) if outcome.status == "fail"]
     short += [outcome.note() for outcome in doubt_outcomes("", result.get("doubts", ()))]
     short += _remarks(result)
+    wrong = _grouped([run for run in runs if not run["lost"]])
+    errors = _grouped([run for run in runs if run["lost"]])
     blocks: list[Block] = [
         replace(_table(result["cells"]), links=[_worst_run(row, runs) for row in result["cells"]]),
         Notes("", short),
-        Notes(
-            "Wrong outcomes", first(_grouped([r for r in runs if not r["lost"]]), most, "reason")
-        ),
-        Notes(
-            "Errors (not counted above)",
-            first(_grouped([r for r in runs if r["lost"]]), most, "reason"),
-        ),
+        Notes("Wrong outcomes", first(wrong, most, "reason")),
+        Notes("Errors (not counted above)", first(errors, most, "reason")),
         Notes("Details", first(list(_details(runs)), most, "detail"), private=True),
     ]
     blocks += [run_listing(runs)] if everything else []
     for comparison in result["comparisons"]:
         base, new = comparison["base"]["name"], comparison["new"]["name"]
         sides = [
-            Side.of(arm, [as_run(r) for r in runs if r["arm"] == arm])
-            for arm in (base, new)
-            if everything
+            Side.of(arm, [r for r in runs if r["arm"] == arm]) for arm in (base, new) if everything
         ]
         blocks += [Notes("", [what_changed(comparison, base, new)]), gate_notes(comparison)]
         blocks += case_blocks(comparison, base, new, sides)
@@ -88,7 +83,7 @@ def eval_view(result: EvalResult, everything: bool) -> Document:
 
 
 def _worst_run(row: CellSummary, runs: list[Result]) -> str | None:
-    own = [run for run in runs if (run["case"], run["arm"]) == (row["case"], row["arm"])]
+    own = runs_of(runs, row["case"], row["arm"])
     worst = max(
         own, key=lambda run: (not run["passed"], run["timing"]["wallMs"] or 0), default=None
     )
@@ -97,39 +92,17 @@ def _worst_run(row: CellSummary, runs: list[Result]) -> str | None:
 
 def _remarks(result: EvalResult) -> list[Note]:
     """What passed, but may not be what the suite's author meant."""
-    held = [
-        (r["case"], c["name"], c["reason"])
-        for r in result["results"]
-        for c in r["checks"]
-        if c["passed"]
-    ]
-    notes = [
-        Note(f"{case}: {name} {why}", "warn")
-        for case, name, why in dict.fromkeys(held)
-        if why != HELD
-    ]
-    left = {
-        (r["case"], r["arm"]): gone for r in result["results"] if (gone := r.get("leftRecording"))
-    }
-    notes += [
-        Note(f"{case} on {arm}: {departure_text(gone)}", "warn")
-        for (case, arm), gone in left.items()
-    ]
-    rows = (
-        row
-        for c in result["comparisons"]
-        if not c["gated"]
-        for case in c["cases"]
-        for row in case["rows"]
-    )
-    worse = (
-        row for row in rows if row["mark"] in ("worse", "tooFewRuns") and row["unit"] != "share"
-    )
-    if worst := max(
-        (r for r in worse if (r["change"] or 0) >= _WORTH_A_LIMIT),
-        key=lambda r: r["change"] or 0,
-        default=None,
-    ):
+    runs = result["results"]
+    held = [(r["case"], c["name"], c["reason"]) for r in runs for c in r["checks"] if c["passed"]]
+    texts = [f"{case}: {name} {why}" for case, name, why in dict.fromkeys(held) if why != HELD]
+    left = {(r["case"], r["arm"]): gone for r in runs if (gone := r.get("leftRecording"))}
+    texts += [f"{case} on {arm}: {departure_text(gone)}" for (case, arm), gone in left.items()]
+    notes = [Note(text, "warn") for text in texts]
+    ungated = (case for c in result["comparisons"] if not c["gated"] for case in c["cases"])
+    rows = (row for case in ungated for row in case["rows"] if row["unit"] != "share")
+    worse = (row for row in rows if row["mark"] in ("worse", "tooFewRuns"))
+    worst = max(worse, key=lambda row: row["change"] or 0, default=None)
+    if worst and (worst["change"] or 0) >= _WORTH_A_LIMIT:
         rose = f"{worst['metric']} rose by up to {worst['change']:,.0%}, which no limit judges"
         notes.append(Note(rose, "warn", advice=f"To gate it, add --fail-on {worst['metric']}=+10%"))
     return notes
@@ -154,7 +127,7 @@ def _cell_outcomes(result: EvalResult) -> list[Outcome]:
         if row["minPassRate"] is not None:
             message += f", and {row['minPassRate']:.0%} must be"
         lost = f"; {counted(row['lost'], 'run')} lost to an error" if row["lost"] else ""
-        own = [r for r in result["results"] if (r["case"], r["arm"]) == (row["case"], row["arm"])]
+        own = runs_of(result["results"], row["case"], row["arm"])
         why = "".join(f"; {note.text}" for note in _grouped(own)[:5])
         ms = None if row["medianMs"] is None else round(row["medianMs"])
         return Outcome(
@@ -224,9 +197,7 @@ def _details(runs: list[Result]) -> Iterator[Note]:
         for name, detail in details:
             if detail and (key := (run["case"], run["arm"], name)) not in seen:
                 seen.add(key)
-                yield Note(
-                    f"{name}: {detail[-300:]}", "dim", f"{run['arm']}/{run['case']}/{run['repeat']}"
-                )
+                yield Note(f"{name}: {detail[-300:]}", "dim", name_of(run))
 
 
 def _dots(result: EvalResult) -> list[Block]:
@@ -259,25 +230,24 @@ class EvalProgress:
         self.live.stop()
 
     def started(self, run: plan.Run) -> None:
-        self.running.append(_name(run))
+        self.running.append(run.name)
         self._draw()
 
     def ended(self, run: plan.Run, result: Result) -> None:
-        self.running.remove(_name(run))
+        self.running.remove(run.name)
         self.results.append(result)
         verdict = "error" if result["lost"] else "correct" if result["passed"] else "wrong"
         if self.keep or not sys.stderr.isatty():
             kept = f", kept in {result['workspace']}" if self.keep else ""
             took = duration(result["timing"]["wallMs"])
-            self._line(f"[{len(self.results)}/{self.total}] {_name(run)}: {verdict}, {took}{kept}")
+            self._line(f"[{len(self.results)}/{self.total}] {run.name}: {verdict}, {took}{kept}")
         if result["lost"] and (detail := result.get("errorDetail")) and detail not in self.shown:
             self.shown.add(detail)
             for line in detail.splitlines():
                 self._line(f"  {line}")
         if teardown := result.get("teardown"):
             self._line(
-                f"warning: {_name(run)}: teardown {teardown['reason']}: "
-                + teardown.get("detail", "")
+                f"warning: {run.name}: teardown {teardown['reason']}: " + teardown.get("detail", "")
             )
         self._draw()
 
@@ -296,7 +266,3 @@ class EvalProgress:
                 Group(*grid(_table(rows), self.live.console.width), Text(plain(status), "dim")),
                 refresh=True,
             )
-
-
-def _name(run: plan.Run) -> str:
-    return "/".join(map(str, run.key))
