@@ -31,13 +31,12 @@ def agent_started_by(command: str | Sequence[str]) -> Agent | None:
 def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> Switched:
     """`scratch` is a folder for wrapper scripts. It must last as long as the command runs."""
     argv = list(launch.arguments)
-    if agent and not agent.telemetry:
+    if agent is None:
+        ours = standard_switches(url, launch)
+    elif agent.telemetry:
+        ours = agent.telemetry.switches(url, launch)
+    else:
         return Switched(argv, dict(launch.environment), [])
-    ours = (
-        agent.telemetry.switches(url, launch)
-        if agent and agent.telemetry
-        else standard_switches(url, launch)
-    )
     # Headers are meant for the user's own collector, and often hold its key.
     inherited = {
         k: v for k, v in launch.environment.items() if not re.fullmatch(r"OTEL_\w+_HEADERS", k)
@@ -45,9 +44,8 @@ def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> S
     environment = {
         name: value for name, value in (inherited | ours.variables).items() if value is not None
     }
-    if any(
-        re.fullmatch("(https?|all)_proxy", name.lower()) for name in environment
-    ):  # A proxy cannot reach us.
+    # A proxy cannot reach our loopback address, so the command must bypass it.
+    if any(re.fullmatch("(https?|all)_proxy", name.lower()) for name in environment):
         for name in ("NO_PROXY", "no_proxy"):
             own = environment.get(name) or environment.get(name.swapcase())
             environment[name] = ",".join(filter(None, (own, "127.0.0.1")))

@@ -25,6 +25,7 @@ def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) 
     written = [path for known in agents for path in _written_since(known, launch, began)]
     families = families_of(discover(written).logs)
     ids = {thread.session.id for thread in observed}
+    # An agent without telemetry sends no session id, so the time and the folder must decide.
     by_time = agent is not None and agent.telemetry is None
     own = [f for f in families if f.log.head.id in ids or (by_time and _ran_here(f, launch, began))]
     for family in own:
@@ -44,16 +45,13 @@ def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]
     ]
     walker = log_walker()
     for file in (file for top in tops for file in walker.below(top)):
-        if file.changed_ns / 1e9 >= began - _COARSE_CLOCK_SECONDS and is_named_like_a_log(
-            file.path
-        ):
+        is_new = file.changed_ns / 1e9 >= began - _COARSE_CLOCK_SECONDS
+        if is_new and is_named_like_a_log(file.path):
             yield file.path
 
 
 def _ran_here(family: Family, launch: Launch, began: float) -> bool:
-    """Without telemetry to name it, the session is the one that was prompted here since the
-    start.
-    """
+    """Whether the session was prompted in this folder since the recording began."""
     with suppress(UnreadableLog):
         session = read_whole(family.log, whole_text=False)[-1]
         is_here = session.cwd is None or Path(session.cwd).resolve() == launch.folder.resolve()

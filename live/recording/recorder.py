@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -19,6 +19,7 @@ class Recorder(ExitStack):
     def __init__(self, path: Path, port: int, has_token: bool, keep_text: bool) -> None:
         super().__init__()
         self.path, self.keep_text = path, keep_text
+        self.callback(self._note_losses)  # It runs last, once the server has stopped.
         self._socket = self.enter_context(listen(port))
         self._token = secrets.token_hex(16) if has_token else ""
         self._receiver: Receiver | None = None
@@ -53,9 +54,3 @@ class Recorder(ExitStack):
                 file.write(
                     b"\n" + orjson.dumps({"resourceLogs": [], "turnclockLost": True}) + b"\n"
                 )
-
-    def __exit__(self, *exception: Any) -> bool | None:
-        try:
-            return super().__exit__(*exception)
-        finally:
-            self._note_losses()

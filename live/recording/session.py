@@ -39,10 +39,8 @@ class Recording:
         if self.upstream is not None:
             self._run_proxied(self.upstream, meanwhile)
             return
-        launch, began = (
-            Launch(self.command, os.environ, Path.home(), Path.cwd(), self.keep_text),
-            time.time(),
-        )
+        launch = Launch(self.command, os.environ, Path.home(), Path.cwd(), self.keep_text)
+        began = time.time()
         path = self.out / TELEMETRY_FILE
         recorder = Recorder(path, self.port, bool(self.command), self.keep_text)
 
@@ -50,6 +48,8 @@ class Recording:
             if self.agent is None or self.agent.telemetry:
                 recorder.start(Scrubber())
             meanwhile()
+            if not self.command:
+                self.say(f"listening on {recorder.url} for OTLP over HTTP; press Ctrl-C to stop")
 
         with recorder, tempfile.TemporaryDirectory(prefix="turnclock-") as scratch:
             switched = switch_on(self.agent, recorder.url, launch, Path(scratch))
@@ -59,7 +59,7 @@ class Recording:
                     self.say(f"turnclock: {note}")
                 self.exit_code = run_in_foreground(switched.argv, switched.environment, start)
             else:
-                wait_for_a_signal(lambda: self._listen(recorder, start))
+                wait_for_a_signal(start)
         self.bodies = recorder.bodies
         for problem in recorder.problems():
             self.say(f"warning: {problem}")
@@ -84,10 +84,6 @@ class Recording:
                 )
             else:
                 wait_for_a_signal(lambda: self.say(f"forwarding from {url}; press Ctrl-C to stop"))
-
-    def _listen(self, recorder: Recorder, start: Callable[[], None]) -> None:
-        start()
-        self.say(f"listening on {recorder.url} for OTLP over HTTP; press Ctrl-C to stop")
 
     def likely_cause(self) -> str:
         """Why nothing was recorded."""
@@ -120,9 +116,8 @@ def _make_folder(out: Path) -> None:
         if out.exists() and any(out.iterdir()):
             raise TurnclockError(f"{out}: is not empty, and a recording is never overwritten")
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if (
-            out.parent == _DEFAULT_FOLDER
-        ):  # An agent that runs `git add -A` must not commit its log.
+        # An agent that runs `git add -A` must not commit its own log.
+        if out.parent == _DEFAULT_FOLDER:
             (_DEFAULT_FOLDER / ".gitignore").write_text("*\n")
     except OSError as error:
         raise TurnclockError(

@@ -71,9 +71,8 @@ def command(
     require_consent(list(calls), yes or rejudge)
     out = out or Path(".turnclock", "evals", time.strftime("%Y-%m-%dT%H-%M-%S"))
 
-    from turnclock.live.evals import (
-        runner,  # The SDK takes seconds to import, so a bad suite fails first.
-    )
+    # The SDK takes seconds to import, so a bad suite is reported before this point.
+    from turnclock.live.evals import runner
     from turnclock.live.evals.rejudge import rejudge as judge_again
     from turnclock.live.evals.rejudge import to_rejudge
     from turnclock.live.evals.store import Store
@@ -93,13 +92,13 @@ def command(
             until_interrupted(judge_again(to_rejudge(runs, store), store, prices, progress))
         else:
             store.note_plan(runs)
-        saved = [] if rejudge else [(run, store.finished(run)) for run in runs]
-        progress.results += [result for _, result in saved if result]
-        due = [run for run, result in saved if not result]
-        if resume:
-            runner.require_key(due)
-            say(f"resuming: {len(progress.results)} results stand, {len(due)} to run")
-        until_interrupted(runner.Runner(store, prices, progress, jobs, keep).run(due))
+            saved = [(run, store.finished(run)) for run in runs]
+            progress.results += [result for _, result in saved if result]
+            due = [run for run, result in saved if not result]
+            if resume:
+                runner.require_key(due)
+                say(f"resuming: {len(progress.results)} results stand, {len(due)} to run")
+            until_interrupted(runner.Runner(store, prices, progress, jobs, keep).run(due))
         if others := store.others(runs):
             say(f"warning: {out} also holds {others} runs that are not part of this table")
     if len(progress.results) < len(runs):

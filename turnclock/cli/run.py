@@ -131,10 +131,9 @@ def command(
     ]
     timeout_ms = _positive(timeout, "--timeout")
 
+    # The SDK takes seconds to import, so wrong usage is reported before this point.
     from turnclock.live.runs.progress import RunView
-    from turnclock.live.runs.single import (
-        SingleRun,  # The SDK takes seconds to import, so bad usage fails first.
-    )
+    from turnclock.live.runs.single import SingleRun
 
     view = RunView(say)
     run = SingleRun(agent, prompts, answer or None, timeout_ms, workspace, listeners=[view])
