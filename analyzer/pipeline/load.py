@@ -1,6 +1,6 @@
 """Getting records: from the store where it has them, and otherwise from the logs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct, msgpack
 
@@ -28,36 +28,40 @@ class Loader:
         self.store, self.jobs, self.progress = store, jobs, progress
         self.expects_text = expects_text
         self.skipped: dict[str, Skipped] = {}
-        self._texts: dict[Source, bytes] = {}
+        self._loaded: dict[Source, list[Loaded]] = {}
+        self._has_text: set[Source] = set()
 
     def load(self, sources: Sequence[Source]) -> list[Loaded]:
         # A file may change while it is read, so its key must be taken first.
         keys = {source: self._key(source) for source in sources}
-        loaded: dict[Source, list[Loaded]] = {}
         for source, key in keys.items():
             if stored := self.store.get(key):
-                loaded[source] = _decoded(stored, source)
-        missing = [source for source in sources if source not in loaded]
+                self._take(source, stored)
+        missing = [source for source in sources if source not in self._loaded]
         for source, result in self._read(missing, self.expects_text):
-            # A file that could not be read may be readable next time.
-            self.store.put(keys[source] if result.is_whole else None, result.records)
+            if result.is_whole:  # A file that could not be read may be readable next time.
+                self.store.put(keys[source], result.records)
             self.skipped |= {item["path"]: item for item in result.skipped}
-            loaded[source] = _decoded(result.records, source)
-        return [session for source in sources for session in loaded[source]]
+            self._take(source, result.with_text or result.records)
+        return [session for source in sources for session in self._loaded[source]]
 
-    def with_text(self, sessions: Sequence[Loaded]) -> list[Loaded]:
-        """Reads the sessions' logs again for their text. One that has gone stays without it."""
+    def add_text(self, sessions: Iterable[Loaded]) -> None:
+        """Reads the sessions' logs again for their text. A log that has gone leaves it out."""
         sources = dict.fromkeys(session.source for session in sessions)
-        for _ in self._read([source for source in sources if source not in self._texts], True):
-            pass
-        fresh = {source: _decoded(self._texts.pop(source), source) for source in sources}
-        return [next(iter(fresh[s.source][s.place :]), s) for s in sessions]
+        for source, result in self._read([s for s in sources if s not in self._has_text], True):
+            fresh = _decoded(result.with_text or result.records, source)
+            for session, record in zip(self._loaded[source], fresh, strict=False):
+                session.record = record
+
+    def _take(self, source: Source, data: bytes) -> None:
+        records = _decoded(data, source)
+        self._loaded[source] = [Loaded(own, source, place) for place, own in enumerate(records)]
 
     def _read(self, sources: list[Source], with_text: bool) -> Iterator[tuple[Source, Encoded]]:
         done, total = 0, sum(source.group.size() for source in sources)
         for source, result in read_all(sources, with_text, self.jobs):
-            if result.with_text:
-                self._texts[source] = result.with_text
+            if with_text:
+                self._has_text.add(source)
             done += source.group.size()
             self.progress(done, total)
             yield source, result
@@ -72,10 +76,10 @@ class Loader:
         return self.store.key((logs, sizes, wants_telemetry, source.copies), group.files())
 
 
-def _decoded(data: bytes, source: Source) -> list[Loaded]:
+def _decoded(data: bytes, source: Source) -> list[Record]:
     """A record names its log by an absolute path, and a report names it as the user did."""
     labels = {log.file.absolute: log.file.label for log in source.group.logs()}
     records: list[Record] = msgpack.decode(data)
     for identity in (thread["session"] for record in records for thread in threads(record)):
         identity["path"] = labels[identity["path"]]
-    return [Loaded(record, source, place) for place, record in enumerate(records)]
+    return records

@@ -36,6 +36,12 @@ def priced(record: Record, prices: PriceList) -> SessionReport:
     return session
 
 
+def look_up_prices(record: Record, prices: PriceList) -> None:
+    for thread in threads(record):
+        for bill in thread["billing"]["bills"]:
+            prices.tiers(bill["model"], bill["hour"])
+
+
 def _with_costs(record: Record, prices: PriceList) -> SessionReport:
     requests = Table.unpacked(record["requests"], RequestRow.__annotations__)
     report: Any = {name: value for name, value in record.items() if name in Figures.__annotations__}

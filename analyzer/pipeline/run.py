@@ -15,7 +15,7 @@ from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import group
 from turnclock.analyzer.pipeline.load import Loaded, Loader
-from turnclock.analyzer.pipeline.price import priced
+from turnclock.analyzer.pipeline.price import look_up_prices, priced
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.select import select
 from turnclock.analyzer.pipeline.store import Store
@@ -43,22 +43,23 @@ def profile(paths: Paths, query: Query) -> Selection:
     with closing(Store(query.cache_folder)) as store:
         chosen, skipped, loader = _chosen(paths, query, store)
         if query.with_text:
-            chosen = loader.with_text(chosen)
+            loader.add_text(chosen)
         with query.prices.remembered_in(store):
             sessions = [priced(session.record, query.prices) for session in chosen]
+            # A request's own cost is worked out only if it is shown, when the store has closed.
+            for session in chosen if len(chosen) > 1 else ():
+                look_up_prices(session.record, query.prices)
 
     def with_text(index: int) -> SessionReport:
-        if query.with_text:
-            return sessions[index]
-        return priced(loader.with_text([chosen[index]])[0].record, query.prices)
+        loader.add_text([chosen[index]])
+        return priced(chosen[index].record, query.prices)
 
     return Selection(report_of(sessions, skipped), with_text)
 
 
 def conversation(log: Path, prices: Prices) -> tuple[SessionReport, Session]:
     """The report on a log's last session, and that session with the whole of its text."""
-    chosen, _, loader = _chosen([log], Query(with_text=True), Store())
-    (last,) = loader.with_text(chosen[-1:])
+    (*_, last), _, _ = _chosen([log], Query(with_text=True), Store())
     return priced(last.record, prices), last.source.sessions()[last.place]
 
 

@@ -60,7 +60,7 @@ def command(
 
     outputs, prices = Outputs(output, files, verdicts=True), load_config(config).prices
     if resume and out is None:
-        raise TurnclockError("--resume needs the --out of the eval to finish")
+        raise TurnclockError("--resume requires the --out DIR of the eval that it finishes")
     if rejudge and (resume or out is None or not out.is_dir()):
         raise TurnclockError("--rejudge needs the --out of an earlier eval, and no --resume")
     suite = load_suite(path)
