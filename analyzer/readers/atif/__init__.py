@@ -9,7 +9,8 @@ import msgspec
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Request, Session
 from turnclock.analyzer.readers.agent import Agent, Head, JsonLines, Tools
-from turnclock.analyzer.readers.atif.records import Metrics, Step, Trajectory, text_of
+from turnclock.analyzer.readers.atif.records import Metrics, Step, Trajectory
+from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.thread import (
     Thread,
     disagreeing_totals,

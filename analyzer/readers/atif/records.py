@@ -6,14 +6,9 @@ from typing import Any, Literal
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Dollars, Fields, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, Fields, Text, Tokens, inclusive_usage
 
-
-class Part(Fields):
-    text: str | None = None
-
-
-Content = str | list[Part] | None
+Content = str | list[Text] | None
 
 
 class Call(Fields):
@@ -49,15 +44,9 @@ class Metrics(Fields):
         prompt, read = self.prompt_tokens or 0, self.cached_tokens or 0
         written = (self.extra or {}).get("cache_creation_input_tokens")
         written = written if type(written) is int and 0 <= written <= prompt - read else 0
-        return Usage(
-            max(0, prompt - read - written),
-            self.completion_tokens,
-            read,
-            written,
-            0,
-            model,
-            self.cost_usd,
-        )
+        usage = inclusive_usage(prompt, self.completion_tokens, read, written, model)
+        usage.cost = self.cost_usd
+        return usage
 
 
 class Totals(Fields):
@@ -92,9 +81,3 @@ class Trajectory(Fields):
     agent: Writer = field(default_factory=Writer)
     final_metrics: Totals | None = None
     subagent_trajectories: list["Trajectory"] | None = None
-
-
-def text_of(content: Content) -> str:
-    return (
-        "".join(part.text or "" for part in content) if isinstance(content, list) else content or ""
-    )

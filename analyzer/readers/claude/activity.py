@@ -6,7 +6,7 @@ from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, PROMPT_SUBMITTED
 from turnclock.analyzer.readers.claude.progress import Progress
 from turnclock.analyzer.readers.claude.records import Activity, Entry, Message
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
-from turnclock.analyzer.readers.fields import millis
+from turnclock.analyzer.readers.fields import millis, text_of
 
 _BUILT_IN_HOOK = b'"callback"'
 _WAKE_UPS = (NOTIFICATION, "<teammate-message")
@@ -34,7 +34,7 @@ class LogThread(ClaudeThread):
         if self.prompt is not before:
             self.clock_start, self.idle_since = at, None
         elif self.idle_since and at:
-            self._while_idle(message.text(), self.idle_since, line, at)
+            self._while_idle(text_of(message.content), self.idle_since, line, at)
         elif self.prompt and self.prompt.closed_at == at:
             self.idle_since = at  # The user interrupted.
 

@@ -7,6 +7,7 @@ from turnclock.analyzer.model.session import Prompt, Request, Session, Span, Too
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, BEFORE_CALL, Hooks
 from turnclock.analyzer.readers.claude.records import Block, Entry
+from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.thread import Thread, drop_calls_that_never_ran
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
@@ -110,7 +111,7 @@ class Calls:
             call = ToolCall(
                 written.line, written.prompt or session.prompts[0], id=block.tool_use_id
             )
-            self.thread.add_result(call, block.result_text(), bool(block.is_error))
+            self.thread.add_result(call, text_of(block.content), bool(block.is_error))
             call.place(self.started.get(call.id), written.end, "measured")
             session.calls.append(call)
         drop_calls_that_never_ran(session, self.started)
@@ -138,7 +139,7 @@ class Calls:
         call.place(start, end, call.precision)
 
     def _finish(self, call: ToolCall, block: Block, entry: Entry, at: int | None) -> None:
-        text = block.result_text()
+        text = text_of(block.content)
         self.thread.add_result(call, text, bool(block.is_error))
         if call.name in _SKILLS and "(forked execution)" in text[:200]:
             call.effort = None  # A subagent ran the skill.

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Dollars, Fields, Millis, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Dollars, Fields, Millis, Text, Time, Tokens
 from turnclock.analyzer.readers.thread import tier_of
 
 
@@ -37,23 +37,20 @@ class ApiUsage(Fields):
     """These two are set on an iteration. Only those of type `message` are in the top-level sums."""
 
     def neutral(self, model: str | None) -> Usage:
-        return Usage(
+        usage = Usage(
             self.input_tokens or 0,
             self.output_tokens,
             self.cache_read_input_tokens or 0,
             self.cache_creation_input_tokens or 0,
-            (self.cache_creation.ephemeral_1h_input_tokens or 0) if self.cache_creation else 0,
-            model,
-            reasoning=self.output_tokens_details.thinking_tokens
-            if self.output_tokens_details
-            else None,
-            tier=tier_of(self.speed, self.service_tier),
-            searches=(self.server_tool_use.web_search_requests or 0) if self.server_tool_use else 0,
         )
-
-
-class Part(Fields):
-    text: str | None = None
+        usage.model, usage.tier = model, tier_of(self.speed, self.service_tier)
+        if self.cache_creation:
+            usage.cache_write_1h = self.cache_creation.ephemeral_1h_input_tokens or 0
+        if self.output_tokens_details:
+            usage.reasoning = self.output_tokens_details.thinking_tokens
+        if self.server_tool_use:
+            usage.searches = self.server_tool_use.web_search_requests or 0
+        return usage
 
 
 class Block(Fields):
@@ -64,13 +61,8 @@ class Block(Fields):
     name: str | None = None
     input: Raw = ABSENT
     tool_use_id: str | None = None
-    content: str | list[Part] | Part | None = None
+    content: str | list[Text] | Text | None = None
     is_error: bool | None = None
-
-    def result_text(self) -> str:
-        if isinstance(self.content, list):
-            return "".join([part.text for part in self.content if part.text])
-        return self.content if isinstance(self.content, str) else ""
 
 
 class Message(Fields):
@@ -79,11 +71,6 @@ class Message(Fields):
     content: str | list[Block] | None = None
     stop_reason: str | None = None
     usage: ApiUsage | None = None
-
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "".join([block.text for block in self.content if block.text])
-        return self.content or ""
 
 
 class Origin(Fields):

@@ -8,6 +8,7 @@ from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.hooks import PROMPT_SUBMITTED, STOP, Hooks
 from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
 from turnclock.analyzer.readers.excerpts import is_notice
+from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
 from turnclock.analyzer.readers.thread import Thread, fail
 
@@ -80,7 +81,11 @@ class ClaudeThread(Thread):
         if message.model == "<synthetic>":
             if entry.isApiErrorMessage:
                 self.failure(
-                    message.text(), line, at, entry.streamCutCause is not None, entry.apiErrorStatus
+                    text_of(message.content),
+                    line,
+                    at,
+                    entry.streamCutCause is not None,
+                    entry.apiErrorStatus,
                 )
             return
         request = self.replies.get(message.id or "")
@@ -128,7 +133,7 @@ class ClaudeThread(Thread):
                         self.ready(at)
                         self.replying &= block.tool_use_id in self.calls.early
         if not has_results:
-            self._user_text(entry, message.text(), line, at)
+            self._user_text(entry, text_of(message.content), line, at)
             self.ready(at)
 
     def lost_record(self, at: int | None) -> None:

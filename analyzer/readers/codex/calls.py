@@ -5,7 +5,8 @@ import weakref
 
 from turnclock.analyzer.model.session import Question, Request, ToolCall
 from turnclock.analyzer.readers.agent import Tools
-from turnclock.analyzer.readers.codex.records import Duration, Item, Payload, text_of
+from turnclock.analyzer.readers.codex.records import Duration, Item, Output, Payload
+from turnclock.analyzer.readers.fields import rounded, text_of
 from turnclock.analyzer.readers.thread import Thread, digest, name_command
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
@@ -92,7 +93,7 @@ class Calls:
         if item is None or at is None:
             return
         call = self.pending.get(item.id)
-        began = None if payload.started_at_ms is None else round(payload.started_at_ms)
+        began = rounded(payload.started_at_ms)
         end = at if payload.completed_at_ms is None else round(payload.completed_at_ms)
         if call is None:
             if item.type == "CommandExecution" and (item.id or "").startswith(SCRIPT_COMMAND):
@@ -146,7 +147,8 @@ class Calls:
         call = self.pending.pop(payload.call_id, None) or self.thread.add_call(
             None, line, payload.call_id, None, b""
         )
-        text = text_of(payload.output) or bytes(payload.tools).decode()
+        content = payload.output.content if isinstance(payload.output, Output) else payload.output
+        text = text_of(content) or bytes(payload.tools).decode()
         header = text[:400].partition("\nOutput:")[0]
         metadata = _METADATA.search(text[-80:]) if text.startswith("{") else None
         failed = metadata[1] != "0" if metadata else _FAILED.search(header) is not None

@@ -5,7 +5,17 @@ from typing import Any
 from msgspec import Raw
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, EpochMs, Fields, Millis, Time, Tokens
+from turnclock.analyzer.readers.fields import (
+    ABSENT,
+    EpochMs,
+    ErrorText,
+    Fields,
+    Millis,
+    Text,
+    Time,
+    Tokens,
+    inclusive_usage,
+)
 
 OUTPUT_LIMIT = "max_output_tokens"  # Codex reports this stop as an error that names it.
 
@@ -20,16 +30,9 @@ class TokenUsage(Fields):
     def neutral(self, model: str | None) -> Usage:
         """Codex counts cached tokens inside the input, and reasoning inside the output."""
         read, written = self.cached_input_tokens, self.cache_write_input_tokens
-        uncached = max(0, self.input_tokens - read - written)
-        return Usage(
-            uncached,
-            self.output_tokens,
-            read,
-            written,
-            0,
-            model,
-            None,
-            self.reasoning_output_tokens,
+        reasoning = self.reasoning_output_tokens
+        return inclusive_usage(
+            self.input_tokens, self.output_tokens, read, written, model, reasoning
         )
 
 
@@ -46,16 +49,8 @@ class Duration(Fields):
         return round(self.secs * 1000 + self.nanos / 1e6)
 
 
-class Part(Fields):
-    text: str | None = None
-
-
 class Output(Fields):
     content: str | None = None
-
-
-class ErrorText(Fields):
-    message: str | None = None
 
 
 class Item(Fields):
@@ -80,12 +75,12 @@ class Payload(Fields):
     approval_policy: Raw = ABSENT
     turn_id: str | None = None
     role: str | None = None
-    content: list[Part] | str | None = None
+    content: list[Text] | str | None = None
     name: str | None = None
     call_id: str | None = None
     arguments: Raw = ABSENT
     input: str | None = None
-    output: str | list[Part] | Output | None = None
+    output: str | list[Text] | Output | None = None
     usage: TokenUsage | None = None
     info: TokenInfo | None = None
     item: Item | None = None
@@ -110,12 +105,6 @@ class Line(Payload):
     ordinal: int | None = None
     payload: Payload | None = None
     record_type: str | None = None
-
-
-def text_of(content: str | list[Part] | Output | None) -> str:
-    if isinstance(content, list):
-        return "".join([part.text for part in content if part.text])
-    return (content.content if isinstance(content, Output) else content) or ""
 
 
 def message_of(error: ErrorText | str | None) -> str | None:

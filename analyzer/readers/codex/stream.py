@@ -8,8 +8,8 @@ import msgspec
 from turnclock.analyzer.model.session import BlindSpot, Session, ToolCall
 from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.codex.calls import TOOLS
-from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, ErrorText, TokenUsage, message_of
-from turnclock.analyzer.readers.fields import Fields
+from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, TokenUsage, message_of
+from turnclock.analyzer.readers.fields import ErrorText, Fields
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.untyped import text_field
 

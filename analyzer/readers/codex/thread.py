@@ -20,10 +20,9 @@ from turnclock.analyzer.readers.codex.records import (
     TokenInfo,
     TokenUsage,
     message_of,
-    text_of,
 )
 from turnclock.analyzer.readers.excerpts import is_notice, typed_text
-from turnclock.analyzer.readers.fields import millis
+from turnclock.analyzer.readers.fields import millis, text_of
 from turnclock.analyzer.readers.thread import (
     Thread,
     disagreeing_totals,

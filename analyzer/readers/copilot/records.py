@@ -3,7 +3,7 @@
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Fields, Millis, Time, Tokens
+from turnclock.analyzer.readers.fields import ABSENT, Fields, Millis, Time, Tokens, inclusive_usage
 
 
 class Counts(Fields):
@@ -20,15 +20,12 @@ class Counts(Fields):
     def neutral(self, model: str | None) -> Usage:
         """The input includes the cached tokens. The log's `cost` is a multiplier, not dollars."""
         read, written = self.cacheReadTokens, self.cacheWriteTokens
-        uncached = max(0, self.inputTokens - read - written)
-        return Usage(
-            uncached,
+        return inclusive_usage(
+            self.inputTokens,
             self.outputTokens,
             read,
             written,
-            0,
             self.model or model,
-            None,
             self.reasoningTokens,
         )
 

@@ -14,6 +14,7 @@ from turnclock.analyzer.model.session import (
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.copilot.records import Counts, Data, Event, Outcome
 from turnclock.analyzer.readers.excerpts import is_notice
+from turnclock.analyzer.readers.fields import rounded
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, labels_of, unknown_usage
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
@@ -137,9 +138,7 @@ class CopilotThread(Thread):
             request.place(began, at, "upperBound")
         else:
             request.place(start, at, "measured")
-            request.first_token_ms = (
-                None if counts.timeToFirstTokenMs is None else round(counts.timeToFirstTokenMs)
-            )
+            request.first_token_ms = rounded(counts.timeToFirstTokenMs)
 
     def _message(self, data: Data, key: str | None, line: int, at: int | None) -> None:
         request = self.reply

@@ -12,17 +12,17 @@ from msgspec import Raw, field
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
-from turnclock.analyzer.model.session import (
-    BlindSpot,
-    Request,
-    Session,
-    StopReason,
-    ToolCall,
-    Usage,
-)
+from turnclock.analyzer.model.session import BlindSpot, Request, Session, StopReason, ToolCall
 from turnclock.analyzer.readers.agent import Head, Tools
 from turnclock.analyzer.readers.excerpts import is_notice
-from turnclock.analyzer.readers.fields import ABSENT, Fields, Time, Tokens
+from turnclock.analyzer.readers.fields import (
+    ABSENT,
+    Fields,
+    Time,
+    Tokens,
+    ToolResponse,
+    inclusive_usage,
+)
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.records import invalid_record
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -53,13 +53,8 @@ _EXIT_CODE = re.compile(r"^Exit Code: [1-9]", re.MULTILINE)
 _DENIED = re.compile(r"\[Operation Cancelled\] Reason: User (denied|did not allow)")
 
 
-class Response(Fields):
-    output: Any = None
-    error: Any = None
-
-
 class FunctionResponse(Fields):
-    response: Response | None = None
+    response: ToolResponse | None = None
 
 
 class Part(Fields):
@@ -243,36 +238,24 @@ class GeminiThread(Thread):
         """A reply with calls is written up to three times under one id."""
         request, counts = self.replies.get(entry.id) if entry.id else None, entry.tokens
         if request is None and counts and counts.input:
+            # An empty reply is written without its model.
+            model = entry.model or (self.last.model if self.last else None)
             request = self.replies[entry.id] = self.add_request(line)
             request.place(self.ready_at, at, "inferred")
-            request.key, request.model, request.copied = entry.id, entry.model, self._is_copy(at)
+            request.key, request.model, request.copied = entry.id, model, self._is_copy(at)
             request.stop, self.ready_at, self.given_up = "stop", at, None
             if self.prompt:
                 self.prompt.ending = None
-            uncached = max(0, counts.input - counts.cached)
-            request.use(
-                Usage(
-                    uncached,
-                    counts.output + counts.thoughts,
-                    counts.cached,
-                    reasoning=counts.thoughts,
-                )
-            )
+            output = counts.output + counts.thoughts
+            usage = inclusive_usage(counts.input, output, counts.cached, 0, model, counts.thoughts)
+            request.use(usage)
             self.awaits_calls = request if entry.model else None
-            self._name_model(request)
         if request and not request.has_text:
             self.add_text(request, entry.text())
         # In the single document, an info record can split a reply from its calls.
         if (owner := request or (self.last if counts else None)) and entry.toolCalls:
             for call in entry.toolCalls:
                 self._call(owner, call, line)
-
-    def _name_model(self, request: Request) -> None:
-        """An empty reply is written without its model."""
-        earlier = self.session.requests[-2:-1]
-        request.model = request.model or (earlier[0].model if earlier else None)
-        if request.usage:
-            request.usage.model = request.model
 
     def _call(self, request: Request, record: Call, line: int) -> None:
         finished = record.status in ("success", "error", "cancelled")
@@ -312,6 +295,5 @@ class GeminiThread(Thread):
 def _result_text(record: Call) -> str:
     for part in record.result if isinstance(record.result, list) else [record.result]:
         if isinstance(part, Part) and part.functionResponse and part.functionResponse.response:
-            response = part.functionResponse.response
-            return text_field(response.output) or text_field(response.error) or ""
+            return part.functionResponse.response.text()
     return text_field(record.result) or ""

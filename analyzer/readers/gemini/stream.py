@@ -9,7 +9,14 @@ from msgspec.structs import replace
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Usage
 from turnclock.analyzer.readers.agent import Head
-from turnclock.analyzer.readers.fields import ABSENT, Fields, Time, Tokens
+from turnclock.analyzer.readers.fields import (
+    ABSENT,
+    ErrorText,
+    Fields,
+    Time,
+    Tokens,
+    inclusive_usage,
+)
 from turnclock.analyzer.readers.gemini.log import EMPTY_REPLY, RETRIES, TOOLS
 from turnclock.analyzer.readers.thread import Thread, fail, missing_start
 from turnclock.analyzer.sources.untyped import text_field
@@ -49,11 +56,7 @@ class Sums(Fields):
     def neutral(self, model: str | None) -> Usage:
         """`output_tokens` leaves out reasoning; the total has it."""
         output = max(0, self.total_tokens - self.input_tokens)
-        return Usage(max(0, self.input_tokens - self.cached), output, self.cached, model=model)
-
-
-class ErrorText(Fields):
-    message: str | None = None
+        return inclusive_usage(self.input_tokens, output, self.cached, model=model)
 
 
 class Event(Fields):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from turnclock.analyzer.model.session import StopReason, ToolCall, Usage
 from turnclock.analyzer.readers.agent import Launch, Observed, Switches, Telemetry
+from turnclock.analyzer.readers.fields import inclusive_usage
 from turnclock.analyzer.readers.gemini.log import TOOLS
 from turnclock.analyzer.readers.observing import ObservedThread, fail_by, has_failed
 from turnclock.analyzer.readers.switching import diverted, settings_in
@@ -167,7 +168,7 @@ def _usage(signal: Signal) -> Usage | None:
         return None
     cached = signal.count("cached_content_token_count") or 0
     output = sum(signal.count(f"{kind}_token_count") or 0 for kind in ("output", "thoughts"))
-    return Usage(max(0, context - cached), output, cached, model=signal.text("model"))
+    return inclusive_usage(context, output, cached, model=signal.text("model"))
 
 
 def _switches(url: str, launch: Launch) -> Switches:

@@ -2,6 +2,7 @@
 
 from turnclock.analyzer.model.session import Hook, Request, Session, StopReason, ToolCall
 from turnclock.analyzer.readers.agent import Tools
+from turnclock.analyzer.readers.fields import rounded
 from turnclock.analyzer.readers.opencode.records import Info, Message, Part
 from turnclock.analyzer.readers.thread import (
     Thread,
@@ -57,14 +58,14 @@ _LONGEST_SNAPSHOT_MS = 60_000
 class OpenCodeThread(Thread):
     def __init__(self, info: Info, whole_text: bool) -> None:
         super().__init__(NAME, TOOLS, whole_text)
-        session, self.began_at = self.session, _ms(info.time.created)
+        session, self.began_at = self.session, rounded(info.time.created)
         session.id, session.cwd, session.agent_version = info.id, info.directory, info.version
         session.title = None if (info.title or "").startswith("New session - ") else info.title
         session.blind_spots.append(_RETRIES)
         self.touch(self.began_at)
 
     def message(self, message: Message, line: int) -> None:
-        info, at = message.info, _ms(message.info.time.created)
+        info, at = message.info, rounded(message.info.time.created)
         # A fork copies messages under new ids, but with their old times.
         is_copy = at is not None and self.began_at is not None and at < self.began_at
         if info.role == "user":
@@ -73,7 +74,7 @@ class OpenCodeThread(Thread):
                 prompt.copied = is_copy
         elif info.summary is True:
             compaction = self.add_compaction(line)
-            compaction.place(at, _ms(info.time.completed), "measured")
+            compaction.place(at, rounded(info.time.completed), "measured")
             compaction.usage = info.tokens.neutral(info.modelID, info.cost) if info.tokens else None
         elif info.role == "assistant":
             self._reply(message, line, is_copy)
@@ -92,7 +93,7 @@ class OpenCodeThread(Thread):
             if part.type == "step-start" and steps[-1]:
                 steps.append([])
             steps[-1].append(part)
-        start = _ms(info.time.created)
+        start = rounded(info.time.created)
         for parts in steps:
             was_cut = (
                 len(steps) > 1 and parts is not steps[0] and self.last and self.last.stop == "error"
@@ -108,7 +109,7 @@ class OpenCodeThread(Thread):
             request.place(start, end, "upperBound" if was_cut else "inferred")
             start = end
         if any(part.snapshot or part.type == "patch" for part in steps[-1]):
-            self._snapshot(request, _ms(info.time.completed))
+            self._snapshot(request, rounded(info.time.completed))
 
     def _snapshot(self, request: Request, taken: int | None) -> None:
         """In a git project, OpenCode records the state of the files before it completes a step."""
@@ -140,10 +141,10 @@ class OpenCodeThread(Thread):
                 ends += [at] if at and at - done > _STREAM_RAN_ON_MS else []
             elif part.tokens:
                 self.session.damage.append(unknown_usage(part.type, request.line))
-        return _ms(max(filter(None, ends), default=None))
+        return rounded(max(filter(None, ends), default=None))
 
     def _without_finish(self, request: Request, info: Info, end: int | None) -> int | None:
-        error, completed = info.error, _ms(info.time.completed)
+        error, completed = info.error, rounded(info.time.completed)
         was_aborted = error is not None and error.name == "MessageAbortedError"
         if was_aborted and self.prompt:
             self.prompt.ending, self.prompt.closed_at = "aborted", completed
@@ -159,7 +160,7 @@ class OpenCodeThread(Thread):
     def _call(self, request: Request, part: Part, info: Info) -> ToolCall:
         state, metadata = part.state, part.state.metadata
         call = self.add_call(request, request.line, part.callID, part.tool, bytes(state.input))
-        call.start = _ms(state.time.start)
+        call.start = rounded(state.time.start)
         if state.status in ("completed", "error"):
             text = state.output or state.error or ""
             failed = (
@@ -168,7 +169,7 @@ class OpenCodeThread(Thread):
                 or bool(metadata and metadata.exit)
             )
             self.add_result(call, text, failed)
-            call.place(call.start, _ms(state.time.end), "measured")
+            call.place(call.start, rounded(state.time.end), "measured")
             call.may_wait = True
             if call.is_shell and text:
                 _undo_restamping(call, part, info)
@@ -193,7 +194,7 @@ def _undo_restamping(call: ToolCall, part: Part, info: Info) -> None:
 
 
 def _time_of(part: Part, info: Info) -> int | None:
-    return _time_in_id(part, info) or _ms(info.time.completed)
+    return _time_in_id(part, info) or rounded(info.time.completed)
 
 
 def _time_in_id(part: Part, info: Info) -> int | None:
@@ -202,9 +203,5 @@ def _time_in_id(part: Part, info: Info) -> int | None:
         low = int(part.id[4:16], 16) >> 12
     except ValueError:
         return None
-    created = _ms(info.time.created)
+    created = rounded(info.time.created)
     return created and created + (low - created) % 2**_ID_TIME_BITS
-
-
-def _ms(time: float | None) -> int | None:
-    return None if time is None else round(time)

@@ -21,6 +21,7 @@ from turnclock.analyzer.model.session import (
 )
 from turnclock.analyzer.readers.agent import Head, Tools
 from turnclock.analyzer.readers.excerpts import is_notice
+from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
 from turnclock.analyzer.readers.pi.studio import StudioQuestions
 from turnclock.analyzer.readers.thread import (
@@ -253,14 +254,14 @@ class PiThread(Thread):
         elif message.role == "user":
             self.opened, self.typed_at, self.resumed_by = None, stamp, None
             self.will_retry, self.yielded_at = False, None
-            prompt = self.add_prompt(line, at, message.text())
+            prompt = self.add_prompt(line, at, text_of(message.content))
             prompt.copied, prompt.chars = self._is_copy(at), message.chars or prompt.chars
         self.previous_at = at
 
     def _is_injected(self, message: Message) -> bool:
         """OpenClaw hands back a subagent's result as if the user had typed it."""
         is_relayed = message.provenance is not None and message.provenance.kind == "inter_session"
-        is_automatic = is_relayed or is_notice(message.text())
+        is_automatic = is_relayed or is_notice(text_of(message.content))
         return message.attribution == "agent" or (is_automatic and self.prompt is not None)
 
     def _woken(self, at: int | None) -> None:
@@ -354,7 +355,7 @@ class PiThread(Thread):
         call.start, call.prompt = request.end, request.prompt
 
     def _result(self, message: Message, line: int, at: int | None) -> None:
-        text = message.text()
+        text = text_of(message.content)
         if text.startswith(_STAND_IN):
             return
         call = self.pending.pop(message.toolCallId, None) or self.add_call(
@@ -464,7 +465,7 @@ def _answer(message: Message, question: Question) -> str | None:
         return text_field(details, "answer")
     if message.isError:
         return None
-    text = message.text()
+    text = text_of(message.content)
     if isinstance(answers := loose_json(text), dict):
         return text_field(answers, question.question)
     named = [label for label in question.options if label in text]

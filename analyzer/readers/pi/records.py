@@ -75,11 +75,6 @@ class Message(Fields):
     prunedAt: EpochMs | None = None
     """When oh-my-pi replaced this result with a notice."""
 
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "".join([block.text for block in self.content if block.text])
-        return self.content or ""
-
 
 class Writer(Fields):
     """What turnclock adds to the header of the logs it writes."""

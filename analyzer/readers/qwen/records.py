@@ -1,16 +1,17 @@
 """The parts of Qwen Code's records that are read."""
 
-from typing import Any
-
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Fields, Millis, Time, Tokens
-
-
-class Response(Fields):
-    output: Any = None
-    error: Any = None
+from turnclock.analyzer.readers.fields import (
+    ABSENT,
+    Fields,
+    Millis,
+    Time,
+    Tokens,
+    ToolResponse,
+    inclusive_usage,
+)
 
 
 class Function(Fields):
@@ -19,7 +20,7 @@ class Function(Fields):
     id: str | None = None
     name: str | None = None
     args: Raw = ABSENT
-    response: Response = field(default_factory=Response)
+    response: ToolResponse = field(default_factory=ToolResponse)
 
 
 class Part(Fields):
@@ -52,24 +53,13 @@ class UiEvent(Fields):
     decision: str | None = None
 
     def usage(self) -> Usage:
-        cached = self.cached_content_token_count
-        uncached = max(0, self.input_token_count - cached)
-        return Usage(
-            uncached,
-            self.output_token_count,
-            cached,
-            0,
-            0,
-            self.model,
-            None,
-            self.thoughts_token_count,
-        )
+        total, cached = self.input_token_count, self.cached_content_token_count
+        output, reasoning = self.output_token_count, self.thoughts_token_count
+        return inclusive_usage(total, output, cached, 0, self.model, reasoning)
 
     @property
     def agent_id(self) -> str | None:
-        """A prompt id is `<id>########<n>` on the main thread, and `<id>#<agent id>#<n>` on
-        another.
-        """
+        """A prompt id is `<id>#<agent id>#<n>`, or `<id>########<n>` on the main thread."""
         pieces = self.prompt_id.split("#")
         return pieces[1] or None if len(pieces) == 3 else None
 

@@ -3,9 +3,9 @@
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.readers.agent import Tools
+from turnclock.analyzer.readers.fields import rounded, text_of
 from turnclock.analyzer.readers.qwen.records import Entry, Function, UiEvent
 from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, unknown_usage
-from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "qwen-code"
 TOOLS = Tools(
@@ -48,7 +48,7 @@ class QwenThread(Thread):
         if event:
             self._event(event, entry, line, epoch_ms(event.at) or at)
         elif entry.type == "user" and entry.provenance in (None, "real_user"):
-            text = "".join(part.text or "" for part in parts)
+            text = text_of(parts)
             if prompt := self.add_typed(line, at, text):
                 prompt.copied, self.may_retry = bool(entry.forkedFrom), False
         elif entry.type == "assistant":
@@ -90,7 +90,7 @@ class QwenThread(Thread):
                 self.unreplied, self.may_retry = None, status is None and request.stop == "error"
             else:
                 request.stop, self.unreplied = "stop", request
-                request.first_token_ms = None if event.ttft_ms is None else round(event.ttft_ms)
+                request.first_token_ms = rounded(event.ttft_ms)
                 request.use(event.usage())
         elif event.name.endswith(".tool_call"):
             call = self._call(event.call_id, event.function_name, line, self.untimed)
@@ -144,9 +144,7 @@ class QwenThread(Thread):
     def _result(self, result: Function, line: int) -> None:
         call, response = self._call(result.id, result.name, line, self.unanswered), result.response
         failed = response.error is not None if call.is_error is None else call.is_error
-        self.add_result(
-            call, text_field(response.output) or text_field(response.error) or "", failed
-        )
+        self.add_result(call, response.text(), failed)
 
     def _compaction(self, line: int, at: int | None) -> None:
         """The summary was logged as a request of the conversation, so that request is taken
