@@ -3,11 +3,10 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from typing import Any, get_args
+from typing import Any
 
 from turnclock.analyzer.model.session import (
     Compaction,
-    Failure,
     Prompt,
     Request,
     Session,
@@ -16,7 +15,7 @@ from turnclock.analyzer.model.session import (
     Usage,
 )
 from turnclock.analyzer.readers.agent import Observed, Tools
-from turnclock.analyzer.readers.providers import classify
+from turnclock.analyzer.readers.providers import FAILURES, classify
 from turnclock.analyzer.readers.thread import Thread, fail
 from turnclock.analyzer.sources.otlp import Signal
 
@@ -27,14 +26,11 @@ _RETRIED = ("rate-limit", "overloaded", "server", "timeout", "connection", "othe
 _INTERRUPTS = re.compile(
     r"CancelledError|KeyboardInterrupt|AbortError|(request|operation) was aborted", re.I
 )
-_FAILURES: dict[str | None, Failure] = {name: name for name in get_args(Failure)}
 
 
 def error_text(signal: Signal) -> str | None:
-    text, status = (
-        signal.error or signal.text("error.message", "error", "error.type"),
-        signal.count(STATUS),
-    )
+    text = signal.error or signal.text("error.message", "error", "error.type")
+    status = signal.count(STATUS)
     if signal.error is not None and status and status != 200:
         return f"{status} {text or ''}".strip()
     return text
@@ -59,7 +55,7 @@ def fail_by(request: Request, signal: Signal) -> None:
     if signal.text(FAILURE) == INTERRUPTED:
         request.stop = "aborted"
     else:
-        fail(request, error_text(signal), signal.count(STATUS), _FAILURES.get(signal.text(FAILURE)))
+        fail(request, error_text(signal), signal.count(STATUS), FAILURES.get(signal.text(FAILURE)))
 
 
 class ObservedThread(Thread):
@@ -69,7 +65,7 @@ class ObservedThread(Thread):
         super().__init__(format_name, tools, whole_text=False)
         self.session.id, self.session.path, self.session.has_telemetry = thread_id, first.path, True
         self.observed = Observed(self.session)
-        self.prompt = Prompt(first.line, None)  # It stands in until `finish` knows the turns.
+        self.prompt = Prompt(first.line, None)  # `finish` replaces it with the real turns.
 
     def add_turn(self, signal: Signal) -> Prompt:
         prompt = Prompt(signal.line, signal.start, signal.count("prompt_length") or 0)

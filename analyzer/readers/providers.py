@@ -1,6 +1,7 @@
 """What model providers say about a request's end, turned into typed facts."""
 
 import re
+from typing import get_args
 
 from turnclock.analyzer.model.session import Failure, StopReason
 
@@ -14,6 +15,7 @@ ANTHROPIC_STOPS: dict[str | None, StopReason] = {
     "refusal": "error",
     "schema_enforcement_failed": "error",
 }
+FAILURES: dict[str | None, Failure] = {name: name for name in get_args(Failure)}
 _SEARCHED_CHARS = 1000
 _STATUS = re.compile(r'(?:^|status\W+|API Error: |HTTP |Error code: |"code": ?)([45]\d\d)\b')
 _BY_STATUS: dict[int, Failure] = {
@@ -60,9 +62,8 @@ def classify(text: str | None, status: int | None = None) -> tuple[Failure, int 
     if not 400 <= (status or 0) <= 599:
         status = int(found[1]) if (found := _STATUS.search(text)) else None
     if status is None:
-        return next(
-            (kind for kind, words in _BY_WORDS.items() if _says(text, words)), "other"
-        ), None
+        named = (kind for kind, words in _BY_WORDS.items() if _says(text, words))
+        return next(named, "other"), None
     if status < 500 and _says(text, _NO_CREDIT):
         return "quota", status
     if status in _BY_STATUS:

@@ -11,6 +11,7 @@ from turnclock.analyzer.model.session import (
     BlindSpot,
     Compaction,
     Damage,
+    Ending,
     Failure,
     Prompt,
     Question,
@@ -20,11 +21,7 @@ from turnclock.analyzer.model.session import (
     Usage,
 )
 from turnclock.analyzer.readers.agent import Tools
-from turnclock.analyzer.readers.excerpts import (
-    error_text,
-    is_notice,
-    typed_text,
-)
+from turnclock.analyzer.readers.excerpts import error_text, is_notice, typed_text
 from turnclock.analyzer.readers.providers import classify, is_interrupt
 from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.commands import command_of
@@ -57,6 +54,8 @@ class Thread:
         self.prompt_text = ""
         self.prompt_at: int | None = None
         self.last: Request | None = None
+        self.began_at: int | None = None
+        """Set by formats in which a fork copies its parent's records with their old times."""
         self._compacted = False
         self._blank_calls: dict[str | None, ToolCall] = {}
 
@@ -68,6 +67,9 @@ class Thread:
                 session.first_at = at
             if session.last_at is None or at > session.last_at:
                 session.last_at = at
+
+    def is_copy(self, at: int | None) -> bool:
+        return self.began_at is not None and at is not None and at < self.began_at
 
     def add_prompt(self, line: int, at: int | None, text: str = "") -> Prompt:
         if self.prompt and self.repeats_prompt(at, text):
@@ -87,6 +89,15 @@ class Thread:
     def add_typed(self, line: int, at: int | None, text: str) -> Prompt | None:
         """Adds a message in the user's role as a prompt, unless nobody typed it."""
         return None if is_notice(text) else self.add_prompt(line, at, text)
+
+    def set_ending(self, ending: Ending | None) -> None:
+        """Records how the current turn ended. With None, its last request decides."""
+        if self.prompt:
+            self.prompt.ending = ending
+
+    def abort_turn(self, at: int | None) -> None:
+        if self.prompt:
+            self.prompt.closed_at, self.prompt.ending = at, "aborted"
 
     def add_request(self, line: int) -> Request:
         # A log that begins in mid-turn still has that turn.
@@ -114,7 +125,7 @@ class Thread:
         if args and call.is_shell:
             parsed = loose_json(args)
             name_command(call, shell_line(parsed))
-            limit_call(call, parsed, self.tools)
+            _limit_call(call, parsed, self.tools)
         if request:
             request.calls.append(call)
         self.session.calls.append(call)
@@ -171,7 +182,7 @@ def name_command(call: ToolCall, line: str) -> None:
     call.command, call.also_ran, call.reads_only, call.effort = command_of(line)
 
 
-def limit_call(call: ToolCall, args: object, tools: Tools) -> None:
+def _limit_call(call: ToolCall, args: object, tools: Tools) -> None:
     key, unit_ms = tools.timeout
     given = args.get(key) if isinstance(args, dict) else None
     if isinstance(given, str):  # Models write the number as a string too.
@@ -196,11 +207,23 @@ def unknown_usage(kind: str, line: int) -> Damage:
 
 def disagreeing_totals(logged: int, usages: Iterable[Usage | None]) -> list[Damage]:
     """A warning if the total that a log states is not the sum of the usage that was found."""
-    found = sum(u.input + u.cache_read + u.cache_write + (u.output or 0) for u in usages if u)
+    found = sum(all_input(usage) + (usage.output or 0) for usage in usages if usage)
     if abs(logged - found) <= _TOTALS_TOLERANCE * logged or not logged:
         return []
     message = f"the log's own total is {logged:,} tokens, but its records add up to {found:,}"
     return [Damage("totals-disagree", None, message)]
+
+
+def all_input(usage: Usage) -> int:
+    return usage.input + usage.cache_read + usage.cache_write
+
+
+def first_model(session: Session) -> str | None:
+    return next((request.model for request in session.requests if request.model), None)
+
+
+def version_numbers(version: str | None) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,6}", version or "")))
 
 
 def tier_of(*names: str | None) -> str | None:
@@ -211,9 +234,14 @@ def tier_of(*names: str | None) -> str | None:
 
 
 def left_recording(request: int) -> BlindSpot:
-    """A call that fails at once takes no time, which must not read as a saving."""
+    """A call that fails at once takes no time. This keeps that from being taken for a saving."""
     message = f"the rerun left its recording at request {request}, where a call failed that had not"
     return BlindSpot("left-recording", ("wallMs", "activeMs", "toolWallMs", "outputChars"), message)
+
+
+def no_times(message: str, *more_figures: str) -> BlindSpot:
+    figures = ("wallMs", "activeMs", "modelMs", "toolWallMs", *more_figures)
+    return BlindSpot("no-times", figures, message)
 
 
 def hidden_retries(message: str) -> BlindSpot:
@@ -232,6 +260,10 @@ def fail(
         request.stop = "aborted"
     else:
         request.stop, request.error, request.failure = "error", error, failure or told
+
+
+def cut_off(request: Request) -> None:
+    fail(request, "the stream was cut off", failure="connection")
 
 
 def abort(request: Request, cause: str | None) -> None:

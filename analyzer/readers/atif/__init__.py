@@ -16,6 +16,7 @@ from turnclock.analyzer.readers.thread import (
     disagreeing_totals,
     hidden_retries,
     name_command,
+    no_times,
 )
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
@@ -27,11 +28,7 @@ _SPOTS = (
     hidden_retries("a trajectory does not show failed requests"),
     BlindSpot("no-tool-errors", ("toolErrors",), "a trajectory does not say which calls failed"),
 )
-_NO_TIMES = BlindSpot(
-    "no-times",
-    ("wallMs", "activeMs", "modelMs", "toolWallMs"),
-    "this trajectory's steps have no times, or were all stamped at once",
-)
+_NO_TIMES = no_times("this trajectory's steps have no times, or were all stamped at once")
 _SOME_TIMES = BlindSpot("untimed-steps", ("wallMs", "activeMs"), "some steps have no time")
 _MERGED = BlindSpot(
     "merged-requests", ("requests", "emptyStops"), "some steps stand for several requests"
@@ -45,13 +42,15 @@ class _Thread(Thread):
         session.id = trajectory.trajectory_id or trajectory.session_id
         session.agent_version = " ".join(filter(None, (writer.name, writer.version))) or None
         times, before = _times(trajectory.steps), None
-        session.blind_spots += [*_SPOTS, *[_NO_TIMES] * (not any(times))]
-        session.blind_spots += [_SOME_TIMES] * (any(times) and not all(times))
+        session.blind_spots += _SPOTS
+        if not any(times):
+            session.blind_spots.append(_NO_TIMES)
+        elif not all(times):
+            session.blind_spots.append(_SOME_TIMES)
         for line, (step, at) in enumerate(zip(trajectory.steps, times, strict=True), 1):
             if step.source == "user":
-                self.add_prompt(line, at, text_of(step.message)).copied = bool(
-                    step.is_copied_context
-                )
+                prompt = self.add_prompt(line, at, text_of(step.message))
+                prompt.copied = bool(step.is_copied_context)
             elif step.source == "agent":
                 self._step(step, line, writer.model_name, before, at)
             self.touch(at)
@@ -64,9 +63,7 @@ class _Thread(Thread):
     def _step(
         self, step: Step, line: int, model: str | None, start: int | None, end: int | None
     ) -> None:
-        """A step has one time, before or after its tools, so the gap to it only bounds its
-        request.
-        """
+        """A step may be stamped after its tools ran, so its request's time is an upper bound."""
         request: Request | None = None
         if step.llm_call_count != 0:
             request = self.add_request(line)
@@ -76,9 +73,10 @@ class _Thread(Thread):
             self.add_text(request, text_of(step.message))
             if step.metrics and step.metrics.prompt_tokens is not None:
                 request.use(step.metrics.neutral(request.model))
-            if (step.llm_call_count or 0) > 1 and _MERGED not in self.session.blind_spots:
-                self.session.blind_spots.append(_MERGED)
-            request.context = None if (step.llm_call_count or 0) > 1 else request.context
+            if (step.llm_call_count or 0) > 1:
+                request.context = None
+                if _MERGED not in self.session.blind_spots:
+                    self.session.blind_spots.append(_MERGED)
         self._calls(step, request, line)
 
     def _calls(self, step: Step, request: Request | None, line: int) -> None:
@@ -88,7 +86,7 @@ class _Thread(Thread):
             call = self.add_call(
                 request, line, asked.tool_call_id, asked.function_name, bytes(asked.arguments)
             )
-            if keys := text_field(loose_json(bytes(asked.arguments)), "keystrokes"):
+            if keys := text_field(loose_json(call.args), "keystrokes"):
                 name_command(call, keys)
             # A terminal's screen is one result for all calls of its step. It counts for the first.
             own = [result for result in results if result.source_call_id == call.id] or shared
@@ -96,13 +94,10 @@ class _Thread(Thread):
                 self.add_result(call, "".join(text_of(result.content) for result in own), False)
             shared = []
             for reference in (r for result in own for r in result.subagent_trajectory_ref or ()):
-                call.kind, call.agent_id = (
-                    "subagent",
-                    reference.trajectory_id or reference.session_id or call.id,
-                )
-        if self.prompt:
-            is_done = any(call.function_name in _FINISHES for call in step.tool_calls or ())
-            self.prompt.ending = "completed" if is_done else None
+                call.kind = "subagent"
+                call.agent_id = reference.trajectory_id or reference.session_id or call.id
+        is_done = any(call.function_name in _FINISHES for call in step.tool_calls or ())
+        self.set_ending("completed" if is_done else None)
 
     def _totals(self, trajectory: Trajectory) -> None:
         session, totals = self.session, trajectory.final_metrics
@@ -152,12 +147,9 @@ class TrajectoryReader:
 
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:
-    is_atif = (text_field(record, "schema_version") or "").startswith("ATIF") and "steps" in record
-    return (
-        Head(text_field(record, "trajectory_id") or text_field(record, "session_id"))
-        if is_atif
-        else None
-    )
+    if (text_field(record, "schema_version") or "").startswith("ATIF") and "steps" in record:
+        return Head(text_field(record, "trajectory_id") or text_field(record, "session_id"))
+    return None
 
 
 AGENT = Agent(

@@ -25,8 +25,8 @@ class Hooks:
         line: int,
         prompt: Prompt | None,
         start: int | None,
-        end: int | None = None,
-    ) -> Hook:
+        end: int | None,
+    ) -> None:
         """Hooks of one event run side by side. `occasion` is the same for all of them."""
         hook = self.by_occasion.get((event, occasion))
         if hook is None:
@@ -36,7 +36,6 @@ class Hooks:
         starts = [time for time in (hook.start, start) if time is not None]
         ends = [time for time in (hook.end, end) if time is not None]
         hook.place(min(starts, default=None), max(ends, default=None), "measured")
-        return hook
 
     def of(self, event: str, occasion: object) -> Hook | None:
         return self.by_occasion.get((event, occasion))

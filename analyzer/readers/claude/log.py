@@ -18,7 +18,6 @@ from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "claude-code"
 _KINDS = ("user", "assistant", "system", "api-request", "call-started", "cost-state", None)
-CONVERSATION_SOURCES = ("sdk", "repl_main_thread", "agent")
 _RETRIES = hidden_retries("this Claude Code version logs only some retried requests")
 _EMPTY_REPLIES = BlindSpot(
     "hidden-empty-replies",
@@ -118,13 +117,13 @@ class LogReader:
         own = (text for leaf, text in reversed(self.summaries.items()) if leaf in self.seen)
         session.title = self.custom_title or session.title or next(own, None)
         parent, line = self.first_parent or (None, 1)
-        if parent and parent not in self.seen and self.head.parent_id is None:
-            session.damage.append(
-                missing_start("its first message answers one that is not there", line)
-            )
-        elif parent and parent not in self.seen and not any(p.chars for p in session.prompts[:1]):
-            # A subagent that inherits its parent's history names a message in the parent's log.
-            session.damage.append(missing_start("the subagent's task is not there", line))
+        if parent and parent not in self.seen:
+            if self.head.parent_id is None:
+                sign = "its first message answers one that is not there"
+                session.damage.append(missing_start(sign, line))
+            elif not any(prompt.chars for prompt in session.prompts[:1]):
+                # A subagent that inherits its parent's history names a message in the parent's log.
+                session.damage.append(missing_start("the subagent's task is not there", line))
         return session
 
     def _sidechain(self, entry: Entry) -> LogThread:
@@ -157,7 +156,7 @@ class LogReader:
         elif entry.operation == "enqueue":
             thread.notified(text_field(loose_json(bytes(entry.content))) or "", at)
         elif kind == "api-request":
-            if (entry.querySource or "sdk").startswith(CONVERSATION_SOURCES):
+            if is_conversation(entry.querySource):
                 thread.request_sent(line, at)
         elif kind == "call-started":
             thread.calls.start(entry.toolUseId, at)
@@ -188,7 +187,7 @@ class LogReader:
         session = thread.finish()
         if not thread.marked and session.requests:
             session.blind_spots.append(_RETRIES)
-            # Such a version does not ask again, so an unlogged reply leaves its turn unanswered.
+            # These versions do not ask again after an empty reply, so its turn looks unanswered.
             last = {request.prompt: request for request in session.requests}
             turns = [p for p in session.prompts if not p.ending and (p in last or not p.command)]
             if any(p not in last or last[p].stop in ("toolUse", None) for p in turns):
@@ -207,6 +206,11 @@ class LogReader:
         return (
             None if stale or counted < logged or state.hasUnknownModelCost else state.totalCostUSD
         )
+
+
+def is_conversation(query_source: str | None) -> bool:
+    """Whether a request belongs to the conversation, unlike one for a title or a summary."""
+    return (query_source or "sdk").startswith(("sdk", "repl_main_thread", "agent"))
 
 
 def _error_text(raw: bytes) -> str | None:

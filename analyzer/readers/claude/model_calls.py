@@ -10,6 +10,7 @@ from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.claude.records import ApiUsage
 from turnclock.analyzer.readers.fields import Fields
+from turnclock.analyzer.readers.thread import first_model
 from turnclock.analyzer.sources.records import Intake
 
 
@@ -51,8 +52,7 @@ def add_compaction_usage(session: Session, log: Path) -> None:
         Intake(summaries).read(side_files(log)[0])
     except UnreadableLog:
         return  # Compactions without usage are reported as a blind spot.
-    model = next((request.model for request in session.requests if request.model), None)
-    # They are paired from the end, because a fork's copied compactions come first and have no
-    # entry.
+    model = first_model(session)
+    # Pair them from the end, because a fork's copied compactions come first and have no usage.
     for back, usage in enumerate(summaries.usages[::-1][: len(session.compactions)], 1):
         session.compactions[-back] = replace(session.compactions[-back], usage=usage.neutral(model))

@@ -12,17 +12,20 @@ from turnclock.analyzer.model.session import BlindSpot, Prompt, Session, Usage
 from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.claude.records import Event
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
-from turnclock.analyzer.readers.thread import hidden_retries, missing_start
+from turnclock.analyzer.readers.thread import (
+    all_input,
+    first_model,
+    hidden_retries,
+    missing_start,
+    no_times,
+)
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "claude-code-stream"
+_WORK = ("user", "assistant", "result")
 _RETRIES = hidden_retries("the stream shows only some retried requests")
-_NO_TIMES = BlindSpot(
-    "no-times",
-    ("wallMs", "activeMs", "modelMs", "toolWallMs"),
-    "this stream has no times; the log in ~/.claude/projects has them",
-)
+_NO_TIMES = no_times("this stream has no times; the log in ~/.claude/projects has them")
 _UNTIMED_START = BlindSpot(
     "untimed-start",
     ("wallMs", "activeMs", "modelMs"),
@@ -58,21 +61,11 @@ class StreamReader:
 
     def knows(self, record: dict[str, Any]) -> bool:
         kind = text_field(record, "subtype" if record.get("type") == "system" else "type")
-        return kind in (
-            "user",
-            "assistant",
-            "result",
-            "init",
-            "api_retry",
-            "compact_boundary",
-            None,
-        )
+        return kind in (*_WORK, "init", "api_retry", "compact_boundary", None)
 
     def feed(self, event: Event, line: int) -> None:
         at = epoch_ms(event.timestamp or event.written_at)
-        is_work = event.type in ("user", "assistant", "result") or (event.subtype or "").startswith(
-            "task_"
-        )
+        is_work = event.type in _WORK or (event.subtype or "").startswith("task_")
         if is_work and not self.has_init:
             self.has_init = True
             self.main.session.damage.append(missing_start("it has no init event", line))
@@ -90,7 +83,7 @@ class StreamReader:
             if self.main.last and self.main.last.is_empty_stop and self.main.replying:
                 session.requests[-1] = replace(session.requests[-1], stop=None)
         elif usages := [result.usage for result in self.results if result.usage]:
-            model = next((request.model for request in session.requests if request.model), None)
+            model = first_model(session)
             sums = [usage.neutral(model) for usage in usages]
             # 2.0.76 leaves a reply that was re-sent without streaming out of its sums and cost.
             if _input(sums) >= _input(request.usage for request in session.requests):
@@ -166,8 +159,7 @@ class StreamReader:
                 main.prompt.ending = main.prompt.ending or "error"
         elif event.terminal_reason not in (None, "completed"):
             # Something such as a hook stopped the run, so the model was not asked again.
-            if main.prompt:
-                main.prompt.ending = "aborted"
+            main.set_ending("aborted")
             main.session.stopped_by = event.terminal_reason
         elif self.running and not main.replying and (last is None or last.stop != "error"):
             main.empty_reply(line, at)  # A reply with no content has no event.
@@ -189,4 +181,4 @@ class StreamReader:
 
 
 def _input(usages: Iterable[Usage | None]) -> int:
-    return sum(usage.input + usage.cache_read + usage.cache_write for usage in usages if usage)
+    return sum(all_input(usage) for usage in usages if usage)

@@ -3,18 +3,17 @@
 Events end attempts, and spans add their starts.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
 from turnclock.analyzer.model.session import Request, Usage
 from turnclock.analyzer.readers.agent import Observed, Telemetry
 from turnclock.analyzer.readers.claude.calls import TOOLS
-from turnclock.analyzer.readers.claude.log import CONVERSATION_SOURCES
+from turnclock.analyzer.readers.claude.log import is_conversation
 from turnclock.analyzer.readers.claude.switches import switches
 from turnclock.analyzer.readers.observing import ObservedThread, fail_by, has_failed
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
-from turnclock.analyzer.readers.thread import fail, hidden_retries
+from turnclock.analyzer.readers.thread import cut_off, fail, hidden_retries, version_numbers
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -143,20 +142,18 @@ class _ClaudeTelemetry(ObservedThread):
         elif end.text("request_status") == "cancelled":
             request.stop = "aborted"
         elif end.text("request_status") == "failed":
-            fail(request, "the stream was cut off", failure="connection")
+            cut_off(request)
         elif span and (reason := span.text("stop_reason")):
-            request.response_id, request.paused = (
-                span.text("gen_ai.response.id"),
-                reason == "pause_turn",
-            )
+            request.response_id = span.text("gen_ai.response.id")
+            request.paused = reason == "pause_turn"
             request.stop = ANTHROPIC_STOPS.get(reason)
             request.has_text = self._has_text(request, end)
         else:
             request.stop = "stop"
 
     def _has_text(self, request: Request, end: Signal) -> bool | None:
-        """Telemetry gives only a reply's length, so it can prove no text but not real text."""
-        version = tuple(map(int, re.findall(r"\d{1,6}", self.session.agent_version or "")))
+        """Telemetry can show that a reply had no text, but not that its text was not blank."""
+        version = version_numbers(self.session.agent_version)
         logs_replies = bool(self.said) or version >= _LOGS_REPLIES
         is_silent = logs_replies and not end.is_span and end.text("request_id") not in self.said
         return False if is_silent and request.stop == "stop" else None
@@ -165,9 +162,8 @@ class _ClaudeTelemetry(ObservedThread):
         waits = {s.text("tool_use_id"): s for s in self.by_kind["tool.blocked_on_user"]}
         runs = {s.text("tool_use_id"): s for s in self.by_kind["tool.execution"]}
         results = {s.text("tool_use_id") or str(id(s)): s for s in self.by_kind["tool_result"]}
-        for call_id, signal in (
-            results | {s.text("tool_use_id") or s.id: s for s in self.by_kind["tool"]}
-        ).items():
+        spans = {s.text("tool_use_id") or s.id: s for s in self.by_kind["tool"]}
+        for call_id, signal in (results | spans).items():
             run, wait = runs.get(call_id, signal), waits.get(call_id)
             start = run.start if run.is_span else run.began("duration_ms")
             call = self.add_run(
@@ -187,9 +183,7 @@ def _end_of(signal: Signal) -> int:
 
 
 def _is_conversation(signal: Signal) -> bool:
-    return (signal.text("query_source", "query_source_safe") or "sdk").startswith(
-        CONVERSATION_SOURCES
-    )
+    return is_conversation(signal.text("query_source", "query_source_safe"))
 
 
 def _usage(signal: Signal) -> Usage | None:

@@ -10,7 +10,7 @@ from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata,
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
-from turnclock.analyzer.readers.thread import Thread, fail
+from turnclock.analyzer.readers.thread import Thread, all_input, cut_off, fail
 
 _NOTES: dict[str, StopReason] = {
     "[Your previous response had no visible output": "stop",
@@ -45,7 +45,7 @@ class ClaudeThread(Thread):
         self.marked = False
         """The log has `api-request` records (2.1.358), so every attempt shows."""
         self.opened: Request | None = None
-        """A marked request with no reply so far."""
+        """The request of the last `api-request` record, until its reply begins."""
         self.overtaken: Request | None = None
         """The request that is taken to have failed only because `opened` followed it."""
         self.replying = False
@@ -115,10 +115,13 @@ class ClaudeThread(Thread):
                 ]
 
     def _is_another(self, known: Request, message: Message) -> bool:
-        """A relay may give every reply one id. The blocks of one reply share its input size too."""
-        usage = message.usage and message.usage.neutral(None)
-        context = usage and usage.input + usage.cache_read + usage.cache_write
-        if context and known.context and not (message.usage and message.usage.iterations):
+        """Whether a block starts a new reply although its id is that of a known one.
+
+        A relay may give every reply the same id. Blocks of one reply also have the same input size.
+        """
+        usage = message.usage
+        context = all_input(usage.neutral(None)) if usage and not usage.iterations else None
+        if context and known.context:
             return context != known.context
         return known.prompt is not self.prompt
 
@@ -137,7 +140,7 @@ class ClaudeThread(Thread):
             self.ready(at)
 
     def lost_record(self, at: int | None) -> None:
-        """The record before this time is not in the log. After thinking, that was the reply."""
+        """A record is missing before this time. If it followed thinking, it held the reply."""
         last = self.last
         if last and self.replying and self.ends_in_thought and not (last.has_text or last.calls):
             last.has_text, last.lost_part, self.ends_in_thought = None, True, False
@@ -155,7 +158,7 @@ class ClaudeThread(Thread):
         request = self.opened or (self.last if cut else self._broken_off())
         if request is None:
             request = self._attempt(line, at)
-        self._end(request, "error", at, "measured" if self.marked else "inferred")
+        self._end(request, "error", at)
         fail(request, error, status)
         request.line, self.asks_again = line, False
         self.ready(at)
@@ -241,8 +244,11 @@ class ClaudeThread(Thread):
         last = self.last
         return last if last and self.replying and last.stop is None and not last.calls else None
 
-    def _end(self, request: Request, stop: StopReason, at: int | None, how: Precision) -> None:
+    def _end(
+        self, request: Request, stop: StopReason, at: int | None, how: Precision | None = None
+    ) -> None:
         request.stop = stop
+        how = how or ("measured" if self.marked else "inferred")
         request.place(request.start, request.end if at is None else at, how)
         self.opened, self.replying = None, False
 
@@ -279,7 +285,7 @@ class ClaudeThread(Thread):
             self._interrupt(at)
         elif text.startswith(_BLOCKED) and self.prompt:
             self.hooks.note(PROMPT_SUBMITTED, self.prompt, line, self.prompt, self.prompt.at, at)
-            self.prompt.closed_at, self.prompt.ending = at, "aborted"
+            self.abort_turn(at)
         elif entry.isMeta:
             self._note(text, line, at)
         elif automatic or entry.isCompactSummary or text.startswith(_NOT_TYPED) or is_notice(text):
@@ -315,9 +321,8 @@ class ClaudeThread(Thread):
 
     def _interrupt(self, at: int | None) -> None:
         if request := self.opened or self._broken_off():
-            self._end(request, "aborted", at, "measured" if self.marked else "inferred")
-        if self.prompt:
-            self.prompt.closed_at, self.prompt.ending = at, "aborted"
+            self._end(request, "aborted", at)
+        self.abort_turn(at)
         self.asks_again = False
 
     def _note(self, text: str, line: int, at: int | None) -> None:
@@ -328,9 +333,9 @@ class ClaudeThread(Thread):
         self.asks_again = True
         answered = self.replying or (stop != "stop" and not self.opened)
         request = self.last if answered and self.last else self._attempt(line, at)
-        self._end(request, stop, at, "measured" if self.marked else "inferred")
+        self._end(request, stop, at)
         if stop == "error":
-            fail(request, "the stream was cut off", failure="connection")
+            cut_off(request)
 
     def _date_manual_compaction(self, at: int | None) -> None:
         """The /compact command is written after the boundary, with the time it was typed."""
@@ -350,4 +355,4 @@ def _keep_final_usage(request: Request, usage: ApiUsage, cost: float | None) -> 
     request.use(neutral)
     if usage.iterations and len(usage.iterations) > 1:  # The top level is their sum.
         steps = [s.neutral(None) for s in usage.iterations if s.type != "advisor_message"]
-        request.context = max((s.input + s.cache_read + s.cache_write for s in steps), default=None)
+        request.context = max(map(all_input, steps), default=None)

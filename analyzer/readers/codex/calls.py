@@ -75,11 +75,8 @@ class Calls:
         self.previous_output, self.last_item_at = None, at
         if _ESCALATED.search(args):
             self.escalated.add(call)
-        if (
-            call.polls
-            and (polled := _POLLED.search(args))
-            and (job := self.jobs.get(polled.groups()))
-        ):
+        polled = _POLLED.search(args) if call.polls else None
+        if polled and (job := self.jobs.get(polled.groups())):
             call.is_shell, call.command, call.also_ran = job.is_shell, job.command, job.also_ran
         elif name == "exec" and (first := _SCRIPTED_COMMAND.search(args)):
             name_command(call, text_field(loose_json(first[1])) or "")
@@ -95,25 +92,23 @@ class Calls:
         call = self.pending.get(item.id)
         began = rounded(payload.started_at_ms)
         end = at if payload.completed_at_ms is None else round(payload.completed_at_ms)
+        failed = item.status == "failed" or bool(item.exit_code)
         if call is None:
-            if item.type == "CommandExecution" and (item.id or "").startswith(SCRIPT_COMMAND):
+            in_script = (item.id or "").startswith(SCRIPT_COMMAND)
+            if in_script and item.type == "CommandExecution":
                 self._script_command(began, end, item.duration)
-            if (item.id or "").startswith(SCRIPT_COMMAND) and (
-                item.status == "failed" or item.exit_code
-            ):
+            if in_script and failed:
                 self._failed_in_script(item, end)
         elif item.type == "SubAgentActivity":
             call.agent_id = item.agent_thread_id
         else:
-            call.is_error = item.status == "failed" or bool(item.exit_code)
+            call.is_error = failed
             if item.status == "declined":
                 call.kind = "question"
             self._ended(call, began, end, item.duration)
 
     def _failed_in_script(self, item: Item, end: int) -> None:
-        """A script goes on after a call in it fails, so the failure is listed under its own
-        tool.
-        """
+        """A script goes on after one of its calls fails, so list that call separately."""
         if (script := self.script) is None:
             return
         name = (

@@ -88,8 +88,8 @@ class RolloutReader:
 
     def sessions(self) -> list[Session]:
         sessions = [thread.finish() for thread in self.threads]
-        for session in sessions[:1] if self.lost_header else ():
-            session.damage.append(missing_start("it has no session header"))
+        if self.lost_header:
+            sessions[0].damage.append(missing_start("it has no session header"))
         return sessions
 
     def _begin(self, meta: Payload, at: int | None, legacy: bool) -> CodexThread:

@@ -10,17 +10,17 @@ from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.codex.calls import TOOLS
 from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, TokenUsage, message_of
 from turnclock.analyzer.readers.fields import ErrorText, Fields
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
+from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start, no_times
 from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "codex-stream"
 EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
 _CALLS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call")
 _BLIND_SPOTS = (
-    BlindSpot(
-        "no-times",
-        ("wallMs", "activeMs", "modelMs", "toolWallMs", "requests", "peakContextTokens"),
+    no_times(
         "this stream has no times and no single requests; the log in ~/.codex/sessions has them",
+        "requests",
+        "peakContextTokens",
     ),
     hidden_retries("the stream shows reconnects, but not retries inside the HTTP client"),
     BlindSpot(
@@ -91,9 +91,8 @@ class StreamReader(Thread):
         session = self.session.copy()
         session.usage_sums = [usage.neutral(None) for usage in self.sums]
         session.blind_spots += _BLIND_SPOTS
-        session.damage += (
-            [missing_start("it has no thread.started event")] if self.lost_start else []
-        )
+        if self.lost_start:
+            session.damage.append(missing_start("it has no thread.started event"))
         if self.reported < len(session.prompts):
             session.blind_spots.append(_FAILED_TURN)
         return [session]
@@ -122,8 +121,7 @@ class StreamReader(Thread):
             final = self.add_request(line)
             final.stop = "length" if was_cut else "stop"
             self.add_text(final, self.answer)
-        if self.prompt:
-            self.prompt.ending = None
+        self.set_ending(None)
         self.reported += event.usage is not None
         if usage := event.usage:
             # Sums run on across a resume in the versions that report reasoning; 0.77 restarts.

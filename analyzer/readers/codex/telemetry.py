@@ -114,10 +114,8 @@ class _CodexTelemetry(ObservedThread):
         request, kind = self.open, signal.text("event.kind")
         if kind == _COMPLETED and "duration_ms" not in signal.attributes:
             if request is None:  # Its start was lost, or it went over a WebSocket.
-                request, self.observed.is_whole = (
-                    self.add_attempt(signal, None, signal.text("model")),
-                    False,
-                )
+                request = self.add_attempt(signal, None, signal.text("model"))
+                self.observed.is_whole = False
             self._end(request, signal)
         elif kind == _FIRST_OUTPUT and request and request.first_token_ms is None:
             request.first_token_ms = max(0, (signal.end or 0) - (request.start or 0))
@@ -136,10 +134,7 @@ class _CodexTelemetry(ObservedThread):
             request.use(TokenUsage(context, *others).neutral(request.model))
 
     def _result(self, signal: Signal) -> None:
-        """A result's duration includes the wait for approval.
-
-        The decision starts the run itself.
-        """
+        """A result's duration includes the wait for approval, so the run starts at the decision."""
         call_id, called = signal.text("call_id"), signal.began("duration_ms")
         decision = self.decisions.pop(call_id, None)
         start = decision.end if decision else called

@@ -1,11 +1,8 @@
 """One Codex thread. Requests have no records of their own; they show in the token counts."""
 
-import re
-
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.session import (
-    BlindSpot,
     Hook,
     Precision,
     Prompt,
@@ -25,16 +22,19 @@ from turnclock.analyzer.readers.excerpts import is_notice, typed_text
 from turnclock.analyzer.readers.fields import millis, text_of
 from turnclock.analyzer.readers.thread import (
     Thread,
+    all_input,
     disagreeing_totals,
     fail,
     hidden_retries,
+    no_times,
     tier_of,
     unknown_usage,
+    version_numbers,
 )
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "codex"
-_NO_COUNT_ON_OPENING = (0, 135)  # Before this, an unchanged count says that a request opened.
+_NO_COUNT_ON_OPENING = (0, 135)  # Earlier versions repeat the last count as a request starts.
 _USAGE_RECORDS = (0, 177)
 # Records about one event, such as a failure and the end of its turn, are written within
 # milliseconds of each other. A second allows for a busy disk, and is less than another request
@@ -46,11 +46,7 @@ _STREAM_RAN_ON_MS = 300
 _BROKEN_STREAM = "the stream failed"
 _INJECTED = ("<", "# AGENTS.md")
 _RETRIES = hidden_retries("Codex does not log HTTP errors that it retried")
-_LEGACY = BlindSpot(
-    "no-times",
-    ("wallMs", "activeMs", "modelMs", "toolWallMs"),
-    "this early Codex format has no times and no usage",
-)
+_LEGACY = no_times("this early Codex format has no times and no usage")
 
 
 class CodexThread(Thread):
@@ -88,7 +84,7 @@ class CodexThread(Thread):
     def identify(self, meta: Payload) -> None:
         session = self.session
         session.id, session.cwd, session.agent_version = meta.id, meta.cwd, meta.cli_version
-        version = tuple(map(int, re.findall(r"\d{1,6}", meta.cli_version or "")[:2]))
+        version = version_numbers(meta.cli_version)
         self.counts_on_opening = version < _NO_COUNT_ON_OPENING
         self.inherits = meta.id is None or meta.forked_from_id is not None
         self.has_usage_records = version >= _USAGE_RECORDS
@@ -114,12 +110,10 @@ class CodexThread(Thread):
             self.in_task = kind == "task_started" and not self.copying
         if kind == "token_count":
             self._token_count(payload.info, line, at)
-        elif kind == "user_message" or (payload.item and payload.item.type == "UserMessage"):
-            self._prompt(
-                line,
-                at,
-                text_field(loose_json(bytes(payload.message))) if kind == "user_message" else None,
-            )
+        elif kind == "user_message":
+            self._prompt(line, at, text_field(loose_json(bytes(payload.message))))
+        elif payload.item and payload.item.type == "UserMessage":
+            self._prompt(line, at)
         elif kind == "thread_name_updated":
             self.session.title = payload.thread_name
         elif kind == "mcp_tool_call_end":
@@ -143,7 +137,7 @@ class CodexThread(Thread):
         elif kind == "turn_aborted" and self.prompt:
             self._take_back_failure(at)
             self.flush("aborted", at)
-            self.prompt.closed_at, self.prompt.ending = at, "aborted"
+            self.abort_turn(at)
 
     def usage_record(self, payload: Payload, line: int, at: int | None) -> None:
         self.has_usage_records = self.count_is_echo = True
@@ -159,12 +153,11 @@ class CodexThread(Thread):
         requests, start, usage = self.session.requests, self.ready_at, None
         if self.open and not self.open.calls:
             start, self.open = requests.pop().start, None
-        if self._just_ended(requests, at) and requests[-1].usage and not requests[-1].calls:
+        last = requests[-1] if requests else None
+        if last and last.usage and not last.calls and self._just_ended(last, at):
             summary = requests.pop()
-            start, usage, at_opening = summary.start, summary.usage, summary.start
-        else:
-            at_opening = start
-        if requests and requests[-1].stop == "error" and requests[-1].end == at_opening:
+            start, usage = summary.start, summary.usage
+        if requests and requests[-1].stop == "error" and requests[-1].end == start:
             start = requests.pop().start
         self.last = requests[-1] if requests else None
         compaction = self.add_compaction(line)
@@ -176,13 +169,13 @@ class CodexThread(Thread):
     def flush(self, stop: StopReason | None = None, at: int | None = None) -> None:
         """Closes the open request, for which no usage was logged."""
         if self.open:
-            self._close(self.open, *self._unlogged_end(self.open, stop, at), "inferred")
+            self._end(self.open, *self._unlogged_end(self.open, stop, at))
 
     def finish(self) -> Session:
         session = self.session.copy()
         if self.open:  # More of this reply may follow, so a copy is closed in its place.
             last = session.requests[-1] = replace(self.open)
-            self._end(last, *self._unlogged_end(last, None, None), "inferred")
+            self._end(last, *self._unlogged_end(last, None, None))
         # Every finished reply has a token count, and every task that ends has an event for that.
         session.stops_mid_turn = self.in_task or (self.open is not None and not self.legacy)
         session.blind_spots += [_RETRIES, _LEGACY] if self.legacy else [_RETRIES]
@@ -190,11 +183,7 @@ class CodexThread(Thread):
         if self.totals and not (self.inherits or session.compactions):
             usages = [request.usage for request in session.requests]
             logged = self.totals.input_tokens + self.totals.output_tokens
-            if logged > sum(
-                (request.context or 0) + (u.output or 0)
-                for request in session.requests
-                if (u := request.usage)
-            ):
+            if logged > sum(all_input(usage) + (usage.output or 0) for usage in usages if usage):
                 session.damage += disagreeing_totals(logged, usages)
         if self.legacy:
             session.last_at = None
@@ -261,7 +250,7 @@ class CodexThread(Thread):
                 self.flush()
             request = self._request(line)
             self.last_item_at = at
-        self.error = None  # The turn has survived it.
+        self.error = None  # The model went on, so that error was not final.
         if payload.type == "message":
             self.add_text(request, text_of(payload.content))
         elif payload.call_id:
@@ -290,14 +279,13 @@ class CodexThread(Thread):
         elif self.open is None and self.prompt and self.prompt.closed_at is not None:
             pass  # Between turns, a count only refreshes the rate limits.
         elif not self.counts_on_opening:
-            request = self._request(line)
-            end = self.last_item_at if request.calls else at
-            self._fail(request, _BROKEN_STREAM, end, "inferred")
+            end = self.last_item_at if self.open and self.open.calls else at
+            self._fail(_BROKEN_STREAM, line, end)
             self.ready_at, self.failed_at = at, at or 0
         else:
             self.late_items = None
-            if self.open:  # A second opening means that the first attempt failed.
-                self._fail(self.open, _BROKEN_STREAM, at, "upperBound")
+            if self.open:  # A request starts while another is open, so that one failed.
+                self._fail(_BROKEN_STREAM, line, at, "upperBound")
                 self.ready_at = at
             self._request(line)
 
@@ -306,7 +294,7 @@ class CodexThread(Thread):
         request, outputs_came_first = self._request(line), self.reply_end is not None
         request.model = self.model
         stop: StopReason = "toolUse" if request.calls else "stop"
-        self._close(request, stop, self.reply_end or at, "inferred")
+        self._end(request, stop, self.reply_end or at)
         if usage:
             neutral = usage.neutral(self.model)
             neutral.tier = self.tier
@@ -314,14 +302,12 @@ class CodexThread(Thread):
         self.ready_at, self.awaiting = at, outputs_came_first
         self.late_items = None if has_items or request.has_text or request.calls else request
 
-    def _close(
-        self, request: Request, stop: StopReason | None, end: int | None, how: Precision
-    ) -> None:
-        self._end(request, stop, end, how)
-        self.open = self.reply_end = None
-
     def _end(
-        self, request: Request, stop: StopReason | None, end: int | None, how: Precision
+        self,
+        request: Request,
+        stop: StopReason | None,
+        end: int | None,
+        how: Precision = "inferred",
     ) -> None:
         previous = self.session.requests[-2:-1]
         retry = previous and previous[0].stop == "error" and previous[0].prompt is request.prompt
@@ -329,38 +315,38 @@ class CodexThread(Thread):
             how = "upperBound"  # The backoff has no record.
         request.stop = stop
         request.place(request.start, end, how)
+        if request is self.open:
+            self.open = self.reply_end = None
 
-    def _fail(self, request: Request, error: str | None, end: int | None, how: Precision) -> None:
-        self._close(request, "error", end, how)
+    def _fail(
+        self, error: str | None, line: int, end: int | None, how: Precision = "inferred"
+    ) -> None:
+        request = self._request(line)
+        self._end(request, "error", end, how)
         # A broken stream leaves no word of its cause, which may also be a rate limit.
         fail(request, error, failure="connection" if error is _BROKEN_STREAM else None)
 
-    def _just_ended(self, requests: list[Request], at: int | None) -> bool:
-        if not requests or requests[-1].prompt is not self.prompt:
+    def _just_ended(self, request: Request, at: int | None) -> bool:
+        if request.prompt is not self.prompt or request.end is None or at is None:
             return False
-        end = requests[-1].end
-        return end is not None and at is not None and at - end < _SAME_MOMENT_MS
+        return at - request.end < _SAME_MOMENT_MS
 
     def _task_complete(self, payload: Payload, line: int, at: int | None) -> None:
         # A review ends with a reply that has no token count, and that this event does not repeat.
         is_silent = payload.last_agent_message is None and not (self.review_began and self.open)
         error, last = message_of(payload.error) or (self.error if is_silent else None), self.last
-        if (
-            last
-            and last.is_empty_stop
-            and last.prompt is self.prompt
-            and payload.last_agent_message
-        ):
+        is_empty = last and last.is_empty_stop and last.prompt is self.prompt
+        if last and is_empty and payload.last_agent_message:
             is_lost = not any(r.has_text for r in self.session.requests if r.prompt is self.prompt)
             last.has_text, last.lost_part = (None, True) if is_lost else (False, False)
         if error and OUTPUT_LIMIT in error and last and not self.open:
             last.stop = "length"
         elif error or (self.awaiting and is_silent):
             # 0.140 logs a final failure as a turn that ends without an answer.
-            if last and last.stop == "error" and self._just_ended([last], at) and not self.open:
+            if last and last.stop == "error" and self._just_ended(last, at) and not self.open:
                 fail(last, error or last.error, failure=None if error else last.failure)
             else:
-                self._fail(self._request(line), error, at, "inferred")
+                self._fail(error, line, at)
         self.flush()
         self.awaiting, self.late_items, self.review_began = False, None, None
         if self.prompt:

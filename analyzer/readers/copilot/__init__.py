@@ -41,10 +41,8 @@ class LogReader:
         session = main.session
         if event.type == "session.start":
             session.id, session.agent_version = data.sessionId, data.copilotVersion
-            session.cwd, main.model = (
-                (data.context.cwd if data.context else None),
-                data.selectedModel,
-            )
+            session.cwd = data.context.cwd if data.context else None
+            main.model = data.selectedModel
             self.began_at = epoch_ms(data.startTime)
             main.logs_approvals = not (data.copilotVersion or "").startswith(("0.", "unknown"))
         elif event.type == "session.title_changed":
@@ -58,7 +56,7 @@ class LogReader:
         else:
             thread = self._thread(event.agentId)
             # A fork begins with its parent's events, under their old times.
-            thread.is_copy = at is not None and self.began_at is not None and at < self.began_at
+            thread.copying = at is not None and self.began_at is not None and at < self.began_at
             thread.feed(event, line, at)
 
     def sessions(self) -> list[Session]:

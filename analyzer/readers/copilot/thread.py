@@ -5,7 +5,6 @@ import re
 from turnclock.analyzer.model.session import (
     Compaction,
     Hook,
-    Question,
     Request,
     Session,
     StopReason,
@@ -42,7 +41,7 @@ _OLD_EXIT = re.compile(r"exit code [1-9]\d*>\s*$")
 class CopilotThread(Thread):
     def __init__(self, whole_text: bool, model: str | None) -> None:
         super().__init__(NAME, TOOLS, whole_text)
-        self.model, self.is_copy = model, False
+        self.model, self.copying = model, False
         self.session.blind_spots.append(_RETRIES)
         self.turn_began: int | None = None
         self.reply: Request | None = None
@@ -100,7 +99,7 @@ class CopilotThread(Thread):
         text, source = data.content or "", data.source or ""
         is_automatic = data.isAutopilotContinuation or source.startswith(("system", "skill-"))
         if self.prompt is None or not (is_automatic or is_notice(text)):
-            self.add_prompt(line, at, text).copied = self.is_copy
+            self.add_prompt(line, at, text).copied = self.copying
 
     def _hook(self, data: Data, starts: bool, line: int, at: int | None) -> None:
         """The hooks before and after a call run between its start and its completion."""
@@ -118,12 +117,8 @@ class CopilotThread(Thread):
 
     def _request(self, key: str | None, line: int) -> Request:
         request = self.reply = self.add_request(line)
-        request.key, request.model, request.copied, request.stop = (
-            key,
-            self.model,
-            self.is_copy,
-            "stop",
-        )
+        request.key, request.model = key, self.model
+        request.copied, request.stop = self.copying, "stop"
         return request
 
     def _usage(self, counts: Counts, key: str | None, line: int, at: int | None) -> None:
@@ -160,11 +155,10 @@ class CopilotThread(Thread):
                 request, line, asked.toolCallId, asked.name, bytes(asked.arguments)
             )
             self.running[call.id], call.start, request.stop = call, at, "toolUse"
-            arguments = loose_json(bytes(asked.arguments)) if call in self.asked else None
-            for question in self.asked[call] if isinstance(arguments, dict) else ():
-                question.options = labels_of(
-                    arguments.get("choices") if isinstance(arguments, dict) else None
-                )
+            arguments = loose_json(call.args) if call in self.asked else None
+            if isinstance(arguments, dict):
+                for question in self.asked[call]:
+                    question.options = labels_of(arguments.get("choices"))
 
     def _tool(self, kind: str, data: Data, at: int | None) -> None:
         call = self.running.get(data.toolCallId)
@@ -191,10 +185,8 @@ class CopilotThread(Thread):
             else call.is_shell and _OLD_EXIT.search(text[-80:])
         )
         self.add_result(call, text, data.success is False or bool(exited))
-        if (
-            data.result is None and error.code != "denied"
-        ):  # The model is given a longer text than the log has.
-            call.output_chars = None
+        if data.result is None and error.code != "denied":
+            call.output_chars = None  # The model is given a longer text than the log has.
         hook = self.hooks_after_call
         if hook and hook.start and hook.end and at and at - hook.end < _HOOK_LAG_MS:
             at = hook.start if hook.start >= (call.start or 0) else at
@@ -202,7 +194,7 @@ class CopilotThread(Thread):
         call.may_wait = not self.logs_approvals
         if error.code == "denied":
             call.kind = "question"
-        questions: list[Question] = self.asked.pop(call, [])
+        questions = self.asked.pop(call, [])
         for question in questions if data.success else ():
             question.answer = text.partition(": ")[2] or text
 
@@ -225,7 +217,7 @@ class CopilotThread(Thread):
             call.finished, call.is_error = True, False
             call.place(call.start, at, "measured")
         if self.prompt and not error:
-            self.prompt.ending, self.prompt.closed_at = "aborted", at
+            self.abort_turn(at)
             self.running = {}
         self.unanswered = self.turn_began = None
 

@@ -23,7 +23,7 @@ from turnclock.analyzer.readers.fields import (
     ToolResponse,
     inclusive_usage,
 )
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, missing_start
+from turnclock.analyzer.readers.thread import Thread, cut_off, fail, hidden_retries, missing_start
 from turnclock.analyzer.sources.records import invalid_record
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
@@ -133,7 +133,6 @@ class LogReader:
 class GeminiThread(Thread):
     def __init__(self, whole_text: bool) -> None:
         super().__init__(NAME, TOOLS, whole_text)
-        self.began_at: int | None = None
         self.ready_at: int | None = None
         self.snapshot_at: int | None = None
         self.rewound = False
@@ -162,8 +161,8 @@ class GeminiThread(Thread):
             self.awaits_calls = None
             (self._user if entry.type == "user" else self._error)(entry.text(), line, at)
             self.touch(at)
-        elif entry.type == "info" and self.prompt and entry.text().startswith("Request cancelled"):
-            self.prompt.closed_at, self.prompt.ending = at, "aborted"
+        elif entry.type == "info" and entry.text().startswith("Request cancelled"):
+            self.abort_turn(at)
         elif entry.rewind_to and self.prompt:
             self.rewound = self._awaits_first_reply()
         elif entry.update and entry.update.lastUpdated and self.rewound:
@@ -183,11 +182,8 @@ class GeminiThread(Thread):
             return [request]
         request.place(request.start, request.end, "upperBound")
         failed = Request(request.line, request.prompt, model=request.model, copied=request.copied)
-        fail(failed, "the stream was cut off", failure="connection")
+        cut_off(failed)
         return [failed, request]
-
-    def _is_copy(self, at: int | None) -> bool:
-        return self.began_at is not None and at is not None and at < self.began_at
 
     def _user(self, text: str, line: int, at: int | None) -> None:
         snapshot_at = self.snapshot_at
@@ -199,7 +195,7 @@ class GeminiThread(Thread):
         elif snapshot_at is not None and at is not None and at - snapshot_at < _SNAPSHOT_COPIES_MS:
             pass  # A compaction appends the history it kept, with new ids and times.
         elif text and not text.startswith("<session_context>") and not is_notice(text):
-            self.add_prompt(line, at, text).copied = self._is_copy(at)
+            self.add_prompt(line, at, text).copied = self.is_copy(at)
             self.rewound, self.given_up = False, None
         self.ready_at = at
 
@@ -211,8 +207,7 @@ class GeminiThread(Thread):
         request = self.given_up = self.given_up or self.add_request(line)
         request.stop, request.failure = stop, "other" if stop == "error" else None
         request.place(self.ready_at, at, "upperBound")
-        if self.prompt:
-            self.prompt.ending = "error"
+        self.set_ending("error")
         self.rewound = False
         return request
 
@@ -229,8 +224,8 @@ class GeminiThread(Thread):
         if text.startswith("[API Error"):
             request = self._give_up("error", line, at)
             fail(request, text)
-            if self.prompt and request.stop == "aborted":
-                self.prompt.ending = "aborted"
+            if request.stop == "aborted":
+                self.set_ending("aborted")
         elif text.startswith(EMPTY_REPLY):
             self._give_up("stop", line, at)
 
@@ -242,10 +237,9 @@ class GeminiThread(Thread):
             model = entry.model or (self.last.model if self.last else None)
             request = self.replies[entry.id] = self.add_request(line)
             request.place(self.ready_at, at, "inferred")
-            request.key, request.model, request.copied = entry.id, model, self._is_copy(at)
+            request.key, request.model, request.copied = entry.id, model, self.is_copy(at)
             request.stop, self.ready_at, self.given_up = "stop", at, None
-            if self.prompt:
-                self.prompt.ending = None
+            self.set_ending(None)
             output = counts.output + counts.thoughts
             usage = inclusive_usage(counts.input, output, counts.cached, 0, model, counts.thoughts)
             request.use(usage)
@@ -285,10 +279,10 @@ class GeminiThread(Thread):
             call.kind, call.agent_id = "subagent", record.agentId or call.id
         for number, question in enumerate(self.asked.pop(call, ())):
             question.answer = text_field(loose_json(text), "answers", str(number))
-        if self.prompt and record.status == "cancelled":
-            self.prompt.ending = "aborted"
-        elif self.prompt and record.name == "complete_task":
-            self.prompt.ending = "completed"
+        if record.status == "cancelled":
+            self.set_ending("aborted")
+        elif record.name == "complete_task":
+            self.set_ending("completed")
         self.ready_at = at
 
 

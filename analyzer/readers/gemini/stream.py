@@ -167,8 +167,7 @@ class StreamReader(Thread):
             fail(request, problem)
         if not succeeded:
             request.place(request.start, at, "upperBound")
-        if self.prompt:
-            self.prompt.ending = None if succeeded else "error"
+        self.set_ending(None if succeeded else "error")
         self._close()
         if stats := event.stats:
             parts = [sums.neutral(model) for model, sums in (stats.models or {}).items()]

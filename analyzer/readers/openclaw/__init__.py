@@ -16,11 +16,8 @@ _FILES = "agents/*/agent/openclaw-agent.sqlite"
 
 
 def _heads(path: Path) -> list[Head]:
-    with database.opened(path, _TABLES) as db:
-        if not database.has_tables(db, _TABLES):
-            return []
-        rows = db.execute("SELECT DISTINCT session_id FROM transcript_events ORDER BY 1")
-        return [Head(str(row[0])) for row in rows]
+    query = "SELECT DISTINCT session_id FROM transcript_events ORDER BY 1"
+    return [Head(str(row[0])) for row in database.rows_if_any(path, _TABLES, query)]
 
 
 def _read(path: Path, head: Head, whole_text: bool) -> Session:

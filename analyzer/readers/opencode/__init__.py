@@ -20,13 +20,9 @@ _UNDECODABLE = (msgspec.DecodeError, TypeError, RecursionError)
 
 
 def _heads(path: Path) -> list[Head]:
-    with database.opened(path, _TABLES) as db:
-        if not database.has_tables(db, _TABLES):
-            return []
-        used = "SELECT id, parent_id FROM session WHERE id IN (SELECT session_id FROM message)"
-        return [
-            Head(str(row[0]), row[1] and str(row[1])) for row in db.execute(f"{used} ORDER BY id")
-        ]
+    used = "SELECT id, parent_id FROM session WHERE id IN (SELECT session_id FROM message)"
+    rows = database.rows_if_any(path, _TABLES, f"{used} ORDER BY id")
+    return [Head(str(own), parent and str(parent)) for own, parent in rows]
 
 
 def _read(path: Path, head: Head, whole_text: bool) -> Session:
@@ -104,7 +100,7 @@ AGENT = Agent(
     NAME,
     (
         Database(name=NAME, heads=_heads, read=_read, side_files=database.side_files),
-        # The database is the later state, so it is preferred as a saved log is to a stream.
+        # An export counts as a stream, so that the database wins if both hold a session.
         JsonLines(
             name="opencode-export",
             sniff=_sniff,

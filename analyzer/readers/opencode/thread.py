@@ -6,6 +6,7 @@ from turnclock.analyzer.readers.fields import rounded
 from turnclock.analyzer.readers.opencode.records import Info, Message, Part
 from turnclock.analyzer.readers.thread import (
     Thread,
+    cut_off,
     drop_calls_that_never_ran,
     fail,
     hidden_retries,
@@ -66,18 +67,16 @@ class OpenCodeThread(Thread):
 
     def message(self, message: Message, line: int) -> None:
         info, at = message.info, rounded(message.info.time.created)
-        # A fork copies messages under new ids, but with their old times.
-        is_copy = at is not None and self.began_at is not None and at < self.began_at
         if info.role == "user":
             typed = [p.text or "" for p in message.parts if p.type == "text" and not p.synthetic]
             if typed and (prompt := self.add_typed(line, at, "\n".join(typed))):
-                prompt.copied = is_copy
+                prompt.copied = self.is_copy(at)
         elif info.summary is True:
             compaction = self.add_compaction(line)
             compaction.place(at, rounded(info.time.completed), "measured")
             compaction.usage = info.tokens.neutral(info.modelID, info.cost) if info.tokens else None
         elif info.role == "assistant":
-            self._reply(message, line, is_copy)
+            self._reply(message, line, self.is_copy(at))
         self.touch(at)
 
     def finish(self) -> Session:
@@ -95,14 +94,12 @@ class OpenCodeThread(Thread):
             steps[-1].append(part)
         start = rounded(info.time.created)
         for parts in steps:
-            was_cut = (
-                len(steps) > 1 and parts is not steps[0] and self.last and self.last.stop == "error"
-            )
+            was_cut = parts is not steps[0] and self.last and self.last.stop == "error"
             request = self.add_request(line)
             request.model, request.copied = info.modelID, is_copy
             end = self._step(request, parts, info)
             if request.stop is None and parts is not steps[-1]:
-                fail(request, "the stream was cut off", failure="connection")
+                cut_off(request)
                 continue  # Neither the cut nor the retry's start has a time.
             if request.stop is None:
                 end = self._without_finish(request, info, end)
@@ -136,8 +133,9 @@ class OpenCodeThread(Thread):
                 if part.tokens:
                     request.use(part.tokens.neutral(info.modelID, part.cost))
                 if part.reason in _NO_REASON and request.usage is None and not request.calls:
-                    fail(request, "the stream was cut off", failure="connection")
-                at, done = _time_of(part, info), max((c.end or 0 for c in request.calls), default=0)
+                    cut_off(request)
+                at = _time_in_id(part, info) or rounded(info.time.completed)
+                done = max((call.end or 0 for call in request.calls), default=0)
                 ends += [at] if at and at - done > _STREAM_RAN_ON_MS else []
             elif part.tokens:
                 self.session.damage.append(unknown_usage(part.type, request.line))
@@ -146,8 +144,8 @@ class OpenCodeThread(Thread):
     def _without_finish(self, request: Request, info: Info, end: int | None) -> int | None:
         error, completed = info.error, rounded(info.time.completed)
         was_aborted = error is not None and error.name == "MessageAbortedError"
-        if was_aborted and self.prompt:
-            self.prompt.ending, self.prompt.closed_at = "aborted", completed
+        if was_aborted:
+            self.abort_turn(completed)
         if request.calls and (error is None or was_aborted):
             request.stop = "toolUse"
             return end
@@ -191,10 +189,6 @@ def _undo_restamping(call: ToolCall, part: Part, info: Info) -> None:
         # Slow arguments also delay a start. One that was moved tends to lie just before the end.
         if call.start - start >= min(_SLOWEST_ARGUMENTS_MS, _RESTAMPED_MS + (call.duration or 0)):
             call.place(start, call.end, "inferred")
-
-
-def _time_of(part: Part, info: Info) -> int | None:
-    return _time_in_id(part, info) or rounded(info.time.completed)
 
 
 def _time_in_id(part: Part, info: Info) -> int | None:

@@ -10,7 +10,7 @@ from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import (
     BlindSpot,
     Ending,
-    Failure,
+    Origin,
     Prompt,
     Question,
     Request,
@@ -24,6 +24,7 @@ from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
 from turnclock.analyzer.readers.pi.studio import StudioQuestions
+from turnclock.analyzer.readers.providers import FAILURES
 from turnclock.analyzer.readers.thread import (
     Thread,
     abort,
@@ -37,20 +38,14 @@ from turnclock.analyzer.readers.thread import (
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
-_STOPS: dict[str | None, StopReason] = {
-    "stop": "stop",
-    "toolUse": "toolUse",
-    "length": "length",
-    "error": "error",
-    "aborted": "aborted",
-}
+_STOPS: dict[str | None, StopReason] = {name: name for name in get_args(StopReason)}
 _ENDINGS: dict[str | None, Ending] = {
     "error": "error",
     "aborted": "aborted",
     "interrupted": "aborted",
     "unfinished": "unfinished",
 }
-_FAILURES: dict[str | None, Failure] = {name: name for name in get_args(Failure)}
+_ORIGINS: dict[str | None, Origin] = {name: name for name in get_args(Origin)}
 _ROLES = ("user", "assistant", "toolResult")
 TOOLS = Tools(
     questions=("AskUserQuestion", "ask"),
@@ -126,7 +121,6 @@ class PiReader:
 class PiThread(Thread):
     def __init__(self, whole_text: bool) -> None:
         super().__init__("pi", TOOLS, whole_text)
-        self.forked_at: int | None = None
         self.previous_at: int | None = None
         self.last_result_at: int | None = None
         self.logs_durations = False
@@ -172,7 +166,7 @@ class PiThread(Thread):
         elif entry.usage and kind != "message_update":  # An update repeats its reply's usage.
             if kind not in ("usage", "model_usage", "branch_summary"):
                 self.session.damage.append(unknown_usage(kind, line))
-            elif not self._is_copy(at):
+            elif not self.is_copy(at):
                 self._spent_aside(entry.usage, entry.model, entry.provider)
             return
         elif kind in ("context_edit", "auto_retry_start"):
@@ -217,24 +211,18 @@ class PiThread(Thread):
         session.title = entry.title or session.title
         # Without one of these keys, entries older than the header are the session's own.
         if entry.parentSession or entry.branchedFrom:
-            self.forked_at = at
+            self.began_at = at
         if writer := entry.turnclock:
             session.agent_version = writer.version and f"turnclock {writer.version}"
             session.is_replayed, session.seen_by_server = writer.replayed, writer.server is not None
             session.omits_text = writer.omitsText
             self.shows_tool_errors = not (writer.server or "").startswith("openai")
-            if writer.origin == "scripted":
-                session.origin = "scripted"
-            elif writer.origin == "synthetic":
-                session.origin = "synthetic"
+            session.origin = _ORIGINS.get(writer.origin, session.origin)
 
     def _spent_aside(self, usage: PiUsage, model: str | None, provider: str | None) -> None:
         self.session.side_usages.append(
             _usage(usage, model or (self.last.model if self.last else None), provider)
         )
-
-    def _is_copy(self, at: int | None) -> bool:
-        return self.forked_at is not None and at is not None and at < self.forked_at
 
     def _message(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
         if entry.id:
@@ -255,7 +243,7 @@ class PiThread(Thread):
             self.opened, self.typed_at, self.resumed_by = None, stamp, None
             self.will_retry, self.yielded_at = False, None
             prompt = self.add_prompt(line, at, text_of(message.content))
-            prompt.copied, prompt.chars = self._is_copy(at), message.chars or prompt.chars
+            prompt.copied, prompt.chars = self.is_copy(at), message.chars or prompt.chars
         self.previous_at = at
 
     def _is_injected(self, message: Message) -> bool:
@@ -296,14 +284,14 @@ class PiThread(Thread):
             request.use(usage)
             self._note_rates(message.usage, message.model)
         if request.stop == "error":
-            fail(request, message.errorMessage, message.status, _FAILURES.get(message.failure))
+            fail(request, message.errorMessage, message.status, FAILURES.get(message.failure))
         elif request.stop == "aborted":
             abort(request, message.errorMessage)
             # OpenClaw stamps a reply that it gave up on only at that moment.
             if request.failure and (request.duration or 0) < _SHORTEST_TIMEOUT_MS:
                 request.place(self.previous_at, request.end, "inferred")
         self.will_retry, self.yielded_at = False, None
-        request.copied = self._is_copy(request.end)
+        request.copied = self.is_copy(request.end)
         self.last_result_at, self.previous_at, self.backoff_from = None, request.end, None
         return request
 
@@ -338,10 +326,8 @@ class PiThread(Thread):
         self.logs_durations |= message.durationMs is not None
         if length is not None and end is None and start is not None:
             end = start + round(length)
-        elif length is not None and start is None and end is not None:
-            start = end - round(length)
-        elif length is not None and start is not None and end is not None and start >= end:
-            start = end - round(length)  # Another writer, which stamps a reply only at its end.
+        elif length is not None and end is not None and (start is None or start >= end):
+            start = end - round(length)  # Some writers stamp a reply only at its end.
         if start is not None:
             request.place(start, end, "measured")
         else:
@@ -364,7 +350,7 @@ class PiThread(Thread):
         self.add_result(
             call, text, bool(message.isError) or _says_it_failed(bytes(message.details))
         )
-        if message.usage and not self._is_copy(at):
+        if message.usage and not self.is_copy(at):
             self._spent_aside(message.usage, message.model, message.provider)
         if call.name == "yield" and not call.is_error and call.prompt:
             call.prompt.ending = "completed"  # This is how oh-my-pi's subagents hand in their work.
@@ -433,9 +419,8 @@ class PiThread(Thread):
 
 def _says_it_failed(details: bytes) -> bool:
     """OpenClaw's tools report most failures in their details, and leave `isError` false."""
-    if not _OUTCOME.search(details, 0, _OUTCOME_BYTES) or not isinstance(
-        said := loose_json(details), dict
-    ):
+    said = loose_json(details) if _OUTCOME.search(details, 0, _OUTCOME_BYTES) else None
+    if not isinstance(said, dict):
         return False
     return (
         said.get("ok") is False

@@ -48,14 +48,11 @@ class LogReader(_Entries):
             by_agent[event.agent_id if event else None].append((entry, line))
         session = self._thread(by_agent.pop(None, []))
         for first, line in self.lines[:1]:
-            session.id, session.cwd, session.agent_version = (
-                first.sessionId,
-                first.cwd,
-                first.version,
-            )
-            session.damage += [
-                missing_start("its first record follows one that is not there", line)
-            ] * bool(first.parentUuid)
+            session.id, session.cwd = first.sessionId, first.cwd
+            session.agent_version = first.version
+            if first.parentUuid:
+                sign = "its first record follows one that is not there"
+                session.damage.append(missing_start(sign, line))
         files = {
             path.name.partition(".")[0].removeprefix("agent-"): path
             for path in _subagent_files(self.path)
@@ -70,8 +67,9 @@ class LogReader(_Entries):
         launch = next((c for c in session.calls if c.id and agent_id.endswith(c.id)), None)
         own = _Entries()
         intake = Intake(own)
-        with suppress(UnreadableLog):
-            intake.read(file) if file else None
+        if file:
+            with suppress(UnreadableLog):
+                intake.read(file)
         # Its messages point at the line of its first event, since reports name only the main file.
         lines = events + [(entry, events[0][1]) for entry, _ in own.lines]
         thread = self._thread(sorted(lines, key=lambda pair: epoch_ms(pair[0].timestamp) or 0))

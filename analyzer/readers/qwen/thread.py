@@ -38,23 +38,18 @@ class QwenThread(Thread):
 
     def feed(self, entry: Entry, line: int, follows_gap: bool) -> None:
         """`follows_gap` says that the record before this one is missing from the log."""
-        at, event, parts = (
-            epoch_ms(entry.timestamp),
-            entry.systemPayload.uiEvent,
-            entry.message.parts,
-        )
+        at = epoch_ms(entry.timestamp)
         if self.unreplied and follows_gap:
             self.unreplied.has_text, self.unreplied.lost_part, self.unreplied = None, True, None
-        if event:
+        if event := entry.systemPayload.uiEvent:
             self._event(event, entry, line, epoch_ms(event.at) or at)
         elif entry.type == "user" and entry.provenance in (None, "real_user"):
-            text = text_of(parts)
-            if prompt := self.add_typed(line, at, text):
+            if prompt := self.add_typed(line, at, text_of(entry.message.parts)):
                 prompt.copied, self.may_retry = bool(entry.forkedFrom), False
         elif entry.type == "assistant":
             self._reply(entry, line, at)
         elif entry.type == "tool_result":
-            for response in filter(None, (part.functionResponse for part in parts)):
+            for response in filter(None, (part.functionResponse for part in entry.message.parts)):
                 self._result(response, line)
         elif entry.subtype == "chat_compression":
             self._compaction(line, at)
@@ -77,11 +72,8 @@ class QwenThread(Thread):
         elif event.name.endswith((".api_response", ".api_error")):
             self.may_retry = False
             request = self.add_request(line)
-            request.key, request.model, request.copied = (
-                entry.uuid,
-                event.model,
-                bool(entry.forkedFrom),
-            )
+            request.key, request.model = entry.uuid, event.model
+            request.copied = bool(entry.forkedFrom)
             request.place(start, at, "measured")
             if event.name.endswith(".api_error"):
                 status = event.status_code if isinstance(event.status_code, int) else None
@@ -99,8 +91,8 @@ class QwenThread(Thread):
             call.may_wait = event.decision in _ASKED
             call.finished, call.is_error = True, event.status == "error"
             call.kind = "question" if event.decision == "reject" else call.kind
-            if event.status == "cancelled" and self.prompt:
-                self.prompt.ending = "aborted"
+            if event.status == "cancelled":
+                self.set_ending("aborted")
 
     def _is_side_call(self, event: UiEvent) -> bool:
         """The conversation is streamed and timed, and only a compaction shrinks its context."""
@@ -109,13 +101,13 @@ class QwenThread(Thread):
 
     def _reply(self, entry: Entry, line: int, at: int | None) -> None:
         request = self.last
-        if request is None or request.prompt is not self.prompt:  # The log has no events.
+        if request is None or request.prompt is not self.prompt:
+            # No API event preceded this reply, so create its request.
             request = self.add_request(line)
             request.stop = "stop"
         self.unreplied, request.lost_part = None, False
         request.has_text = bool(request.has_text)
-        if self.prompt:
-            self.prompt.ending = None
+        self.set_ending(None)
         for part in entry.message.parts:
             self.add_text(request, None if part.thought else part.text)
             if asked := part.functionCall:
@@ -147,9 +139,7 @@ class QwenThread(Thread):
         self.add_result(call, response.text(), failed)
 
     def _compaction(self, line: int, at: int | None) -> None:
-        """The summary was logged as a request of the conversation, so that request is taken
-        back.
-        """
+        """Qwen Code logs the summary like any request, so take that request back."""
         summary, self.unreplied = self.unreplied, None
         compaction = self.add_compaction(line)
         compaction.place(summary.start if summary else None, at, "measured")
