@@ -21,14 +21,8 @@ class Joined:
     ) -> None:
         self.reader, self.opens, self.arguments = reader, opens, (path, head, whole_text)
         self.current = reader(path, head, whole_text)
+        self.decode, self.knows = self.current.decode, self.current.knows
         self.by_id: dict[str, Reader] = {}
-
-    @property
-    def decode(self) -> Callable[[bytes], Any]:
-        return self.current.decode
-
-    def knows(self, record: dict[str, Any]) -> bool:
-        return self.current.knows(record)
 
     def feed(self, event: Any, line: int) -> None:
         if name := self.opens(event):

@@ -20,17 +20,19 @@ class LogThread(ClaudeThread):
         self.clock_start: int | None = None
         """When the agent last went from idle to working."""
         self.idle_since: int | None = None
+        """When the agent last ran out of work, or None while it is working."""
 
-    def assistant(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
+    def assistant_logged(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
         known = len(self.session.calls)
-        super().assistant(entry, message, line, at)
+        self.assistant(entry, message, line, at)
         for call in self.session.calls[known:]:
-            self.progress.called(call, entry.version)
+            if call.is_shell:
+                self.progress.add_command(call, entry.version)
         self.idle_since = None if self.last is None or self.last.calls else self.last.end
 
-    def user(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
+    def user_logged(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
         before = self.prompt
-        super().user(entry, message, line, at)
+        self.user(entry, message, line, at)
         if self.prompt is not before:
             self.clock_start, self.idle_since = at, None
         elif self.idle_since and at:

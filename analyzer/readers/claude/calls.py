@@ -81,7 +81,7 @@ class Calls:
         return None
 
     def result(self, block: Block, entry: Entry, line: int, at: int | None) -> bool:
-        """Returns whether the result's time says when the thread could go on."""
+        """Returns whether the result has a true time, from which the next request could start."""
         call = self.by_id.get(block.tool_use_id)
         if call is None:
             self.early[block.tool_use_id] = (block, entry, Span(line, self.thread.prompt, end=at))
@@ -127,11 +127,11 @@ class Calls:
         return not (self.unattended or self.is_headless)
 
     def leave_out_hooks(self, call: ToolCall) -> None:
-        """A call's result is stamped after the hooks that follow it."""
+        """Takes the time of its hooks out of a call. The log's times for a call include them."""
         start, end = call.start, call.end
         if start is None or end is None or call.kind == "question":
             return
-        before, after = (self.hooks.of(event, call.id) for event in (BEFORE_CALL, AFTER_CALL))
+        before, after = self.hooks.of(BEFORE_CALL, call.id), self.hooks.of(AFTER_CALL, call.id)
         if before and before.end is not None and start < before.end <= end:
             start = before.end
         if after and after.start is not None and after.duration and start <= after.start < end:

@@ -33,9 +33,11 @@ class Hooks:
             hook = Hook(line, None if event in _OUTSIDE_TURNS else prompt, event=event)
             self.by_occasion[event, occasion] = hook
             self.listed.append(hook)
-        starts = [time for time in (hook.start, start) if time is not None]
-        ends = [time for time in (hook.end, end) if time is not None]
-        hook.place(min(starts, default=None), max(ends, default=None), "measured")
+        if hook.start is not None and (start is None or hook.start < start):
+            start = hook.start
+        if hook.end is not None and (end is None or hook.end > end):
+            end = hook.end
+        hook.place(start, end, "measured")
 
     def of(self, event: str, occasion: object) -> Hook | None:
         return self.by_occasion.get((event, occasion))

@@ -64,29 +64,32 @@ class LogReader:
             if entry.parentUuid is None and self._opens_another(entry):
                 self.earlier.append(self._session())
                 self._begin(self.main.whole_text)
-        inline = entry.isSidechain and self.head.parent_id is None
-        thread = self._sidechain(entry) if inline else self.main
         at = epoch_ms(entry.timestamp)
-        if self.first_parent is None and entry.uuid and not inline:
-            self.first_parent = entry.parentUuid or entry.logicalParentUuid, line
-        if entry.uuid and not inline:
-            self._follow_chain(entry, at)
+        if entry.isSidechain and self.head.parent_id is None:
+            thread = self._sidechain(entry)
+        else:
+            thread = self.main
+            if entry.uuid:
+                self._follow_chain(entry, line, at)
         if message and kind == "assistant":
-            thread.assistant(entry, message, line, at)
+            thread.assistant_logged(entry, message, line, at)
         elif message and kind == "user":
-            thread.user(entry, message, line, at)
-            if (
-                entry.sessionId != thread.session.id
-                or entry.version != thread.session.agent_version
-            ):
-                self._identify(thread.session, entry)
+            thread.user_logged(entry, message, line, at)
+            session = thread.session
+            if entry.sessionId != session.id or entry.version != session.agent_version:
+                self._identify(session, entry)
             thread.touch(at)
+        elif kind == "progress":
+            if entry.data and at is not None:
+                thread.progressed(entry, entry.data, line, at)
         else:
             self._other(thread, entry, line, at)
 
-    def _follow_chain(self, entry: Entry, at: int | None) -> None:
+    def _follow_chain(self, entry: Entry, line: int, at: int | None) -> None:
         """A record names the one before it, which shows when a record is missing."""
         parent = entry.parentUuid or entry.logicalParentUuid
+        if self.first_parent is None:
+            self.first_parent = parent, line
         if parent and parent not in self.seen and self.previous_at and at:
             self.main.lost_record(at)
             self.main.session.lost.append((self.previous_at, at))
@@ -146,10 +149,7 @@ class LogReader:
 
     def _other(self, thread: LogThread, entry: Entry, line: int, at: int | None) -> None:
         kind = entry.type
-        if kind == "progress":
-            if entry.data and at is not None:
-                thread.progressed(entry, entry.data, line, at)
-        elif kind == "attachment":
+        if kind == "attachment":
             thread.attached(entry.attachment, line, at)
         elif kind == "permission-mode":
             thread.calls.set_mode(entry)

@@ -18,7 +18,7 @@ class Progress:
     def __init__(self, calls: Calls) -> None:
         self.calls = calls
         self.steps = Thread("", TOOLS, whole_text=False)
-        """It holds the calls of subagents, which are evidence and are not reported."""
+        """Builds the subagents' calls. They help to time their launch, and are not reported."""
         self.running: dict[str | None, ToolCall] = {}
         self.version: str | None = None
         """The last version that this log has shown to report a running command."""
@@ -34,19 +34,19 @@ class Progress:
             if version != self.version:
                 earlier, self.commands, self.version = self.commands, [], version
                 for command in earlier:
-                    self.called(*command)
+                    self.add_command(*command)
         elif data.elapsedTimeMs is not None:
             self._ran(call, at - round(data.elapsedTimeMs))
         elif data.type == "agent_progress":
             with suppress(msgspec.DecodeError):
                 self._step(call, _decode_step(data.message), at)
 
-    def called(self, call: ToolCall, version: str | None) -> None:
+    def add_command(self, call: ToolCall, version: str | None) -> None:
         """In a version that reports progress, a command without any was over within seconds."""
-        if call.is_shell and version and version == self.version:
+        if version and version == self.version:
             call.usual_limit_ms = _LONGEST_SILENT_MS
             call.effort = None if call.effort == "build" else call.effort
-        elif call.is_shell:
+        else:
             self.commands.append((call, version))
 
     def _ran(self, call: ToolCall, since: int) -> None:

@@ -106,12 +106,15 @@ class ClaudeThread(Thread):
             self._stop(request, "aborted" if entry.isAbortedMidStream else message.stop_reason)
         elif request in self.unconfirmed:
             self.unconfirmed[request] += size
-        if message.usage:
-            _keep_final_usage(request, message.usage, entry.costUSD)
-            if steps := message.usage.iterations:
-                apart = (step for step in steps if step.type not in (None, "message"))
+        if usage := message.usage:
+            # Every block repeats the reply's usage, early ones with too low an output count.
+            if request.usage is None or (request.usage.output or 0) < (usage.output_tokens or 0):
+                _set_usage(request, usage, entry.costUSD)
+            if usage.iterations:
                 self.billed_apart[request] = [
-                    step.neutral(step.model or request.model) for step in apart
+                    step.neutral(step.model or request.model)
+                    for step in usage.iterations
+                    if step.type not in (None, "message")
                 ]
 
     def _is_another(self, known: Request, message: Message) -> bool:
@@ -345,11 +348,7 @@ class ClaudeThread(Thread):
                 compaction.place(at, end, "inferred")
 
 
-def _keep_final_usage(request: Request, usage: ApiUsage, cost: float | None) -> None:
-    """Every block repeats the reply's usage, early ones with too low an output count."""
-    known = request.usage
-    if known and (known.output or 0) >= (usage.output_tokens or 0):
-        return
+def _set_usage(request: Request, usage: ApiUsage, cost: float | None) -> None:
     neutral = usage.neutral(request.model)
     neutral.cost = cost
     request.use(neutral)

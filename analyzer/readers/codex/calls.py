@@ -73,7 +73,7 @@ class Calls:
         call = self.thread.add_call(request, line, payload.call_id, name, args.encode())
         self.pending[call.id], call.start = call, at
         self.previous_output, self.last_item_at = None, at
-        if _ESCALATED.search(args):
+        if "_permissions" in args and _ESCALATED.search(args):  # The first test is much faster.
             self.escalated.add(call)
         polled = _POLLED.search(args) if call.polls else None
         if polled and (job := self.jobs.get(polled.groups())):

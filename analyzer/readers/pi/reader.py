@@ -56,7 +56,8 @@ TOOLS = Tools(
     files=("read", "Read", "edit", "Edit", "write", "Write", "ls", "Ls"),
     timeout=("timeout", 1000),
 )
-_STAND_IN = "[openclaw] missing tool result"  # It is written at the next prompt, however late.
+# OpenClaw writes this in place of a lost result, but only at the next prompt, so its time is wrong.
+_STAND_IN = "[openclaw] missing tool result"
 _OUTCOME, _OUTCOME_BYTES = re.compile(rb'"(?:status|ok)":'), 2000
 _FAILED = (
     "error",
@@ -110,9 +111,11 @@ class PiReader:
         if entry.type == "session" and thread.session.id not in (None, entry.id):
             thread = PiThread(thread.whole_text)
             self.threads.append(thread)
-        (thread.other(entry.thread) if entry.thread else thread).feed(entry, line)
         if entry.thread:
+            thread.other(entry.thread).feed(entry, line)
             thread.touch(epoch_ms(entry.timestamp))
+        else:
+            thread.feed(entry, line)
 
     def sessions(self) -> list[Session]:
         return [thread.finish() for thread in self.threads]
@@ -181,7 +184,7 @@ class PiThread(Thread):
             self.touch(at)
 
     def other(self, number: int) -> "PiThread":
-        """A further conversation that a server saw."""
+        """The thread of another conversation that turnclock's server logged in the same file."""
         if number not in self.others:
             thread = self.others[number] = PiThread(self.whole_text)
             thread.has_header, thread.session.id = True, f"conversation-{number + 1}"
@@ -209,7 +212,7 @@ class PiThread(Thread):
         session = self.session
         session.id, session.cwd = entry.id, entry.cwd
         session.title = entry.title or session.title
-        # Without one of these keys, entries older than the header are the session's own.
+        # In a fork, the entries older than the header were copied from the parent.
         if entry.parentSession or entry.branchedFrom:
             self.began_at = at
         if writer := entry.turnclock:
@@ -237,20 +240,21 @@ class PiThread(Thread):
         at = stamp if at is None else at
         if message.role == "toolResult":
             self._result(message, line, at)
-        elif message.role == "user" and self._is_injected(message):
-            self._woken(at)
         elif message.role == "user":
-            self.opened, self.typed_at, self.resumed_by = None, stamp, None
-            self.will_retry, self.yielded_at = False, None
-            prompt = self.add_prompt(line, at, text_of(message.content))
-            prompt.copied, prompt.chars = self.is_copy(at), message.chars or prompt.chars
+            self._user(message, line, stamp, at)
         self.previous_at = at
 
-    def _is_injected(self, message: Message) -> bool:
-        """OpenClaw hands back a subagent's result as if the user had typed it."""
+    def _user(self, message: Message, line: int, typed_at: int | None, at: int | None) -> None:
+        text = text_of(message.content)
+        # OpenClaw hands back a subagent's result as if the user had typed it.
         is_relayed = message.provenance is not None and message.provenance.kind == "inter_session"
-        is_automatic = is_relayed or is_notice(text_of(message.content))
-        return message.attribution == "agent" or (is_automatic and self.prompt is not None)
+        if message.attribution == "agent" or (self.prompt and (is_relayed or is_notice(text))):
+            self._woken(at)
+            return
+        self.opened, self.typed_at, self.resumed_by = None, typed_at, None
+        self.will_retry, self.yielded_at = False, None
+        prompt = self.add_prompt(line, at, text)
+        prompt.copied, prompt.chars = self.is_copy(at), message.chars or prompt.chars
 
     def _woken(self, at: int | None) -> None:
         """A thread that yielded, or that has started a subagent, was waiting for this message."""
@@ -264,6 +268,7 @@ class PiThread(Thread):
     def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
         request, self.opened = self.opened or self.add_request(line), None
         request.prompt = self._turn_of(start) or request.prompt
+        self.resumed_by = None
         request.line, request.model, request.response_id = line, message.model, message.responseId
         self._place_reply(request, message, start, end)
         if isinstance(message.content, str):
@@ -273,7 +278,11 @@ class PiThread(Thread):
                 if block.type == "text":
                     self.add_text(request, block.text)
                 elif block.type == "toolCall":
-                    self._call(request, block.id, block.name, bytes(block.arguments))
+                    call = self.add_call(
+                        request, line, block.id, block.name, bytes(block.arguments)
+                    )
+                    call.start, call.prompt = request.end, request.prompt
+                    self.pending[block.id] = call
         request.stop = _STOPS.get(message.stopReason)
         request.has_text = None if message.unread else request.has_text
         request.paused = message.rawStopReason == "pause_turn"
@@ -296,6 +305,7 @@ class PiThread(Thread):
         return request
 
     def _note_rates(self, usage: PiUsage, model: str | None) -> None:
+        """Takes each of a model's prices from the first reply that paid it."""
         if (cost := usage.cost) and cost.input is not None and cost.total:
             rates = self.session.logged_rates.setdefault(model, [0.0] * 4)
             if 0 in rates:
@@ -309,15 +319,9 @@ class PiThread(Thread):
 
         Early pi versions start a second loop for a prompt that is typed during a turn.
         """
-        prompts, self.resumed_by, result_of = self.session.prompts, None, self.resumed_by
-        if (
-            start is not None
-            and self.typed_at is not None
-            and start < self.typed_at
-            and len(prompts) > 1
-        ):
-            return prompts[-2]
-        return result_of
+        prompts = self.session.prompts
+        began_earlier = start is not None and self.typed_at is not None and start < self.typed_at
+        return prompts[-2] if began_earlier and len(prompts) > 1 else self.resumed_by
 
     def _place_reply(
         self, request: Request, message: Message, start: int | None, end: int | None
@@ -336,10 +340,6 @@ class PiThread(Thread):
         if message.ttft is not None:
             request.first_token_ms = round(message.ttft)
 
-    def _call(self, request: Request, call_id: str | None, name: str | None, args: bytes) -> None:
-        call = self.pending[call_id] = self.add_call(request, request.line, call_id, name, args)
-        call.start, call.prompt = request.end, request.prompt
-
     def _result(self, message: Message, line: int, at: int | None) -> None:
         text = text_of(message.content)
         if text.startswith(_STAND_IN):
@@ -347,9 +347,7 @@ class PiThread(Thread):
         call = self.pending.pop(message.toolCallId, None) or self.add_call(
             None, line, message.toolCallId, message.toolName, b""
         )
-        self.add_result(
-            call, text, bool(message.isError) or _says_it_failed(bytes(message.details))
-        )
+        self.add_result(call, text, bool(message.isError) or _says_it_failed(message.details))
         if message.usage and not self.is_copy(at):
             self._spent_aside(message.usage, message.model, message.provider)
         if call.name == "yield" and not call.is_error and call.prompt:
@@ -417,10 +415,11 @@ class PiThread(Thread):
                 self.session.backoffs.append((self.backoff_from, at))
 
 
-def _says_it_failed(details: bytes) -> bool:
+def _says_it_failed(details: msgspec.Raw) -> bool:
     """OpenClaw's tools report most failures in their details, and leave `isError` false."""
-    said = loose_json(details) if _OUTCOME.search(details, 0, _OUTCOME_BYTES) else None
-    if not isinstance(said, dict):
+    if not details or not _OUTCOME.search(details, 0, _OUTCOME_BYTES):
+        return False
+    if not isinstance(said := loose_json(bytes(details)), dict):
         return False
     return (
         said.get("ok") is False
