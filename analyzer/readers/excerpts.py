@@ -4,20 +4,17 @@ import re
 
 PROMPT_CHARS = 200
 _ERROR_CHARS = 400
-_INJECTED = re.compile(
-    r"<(system[-_]reminder|ide_\w+|environment_context|user_instructions|session_context"
+_SIGNS_OF_ADDITIONS = ("</", "--- ", "## My request", "(untrusted", "<system")
+# Most prompts need neither of the next two patterns, so they are compiled only on first use.
+_INJECTED = (
+    r"(?sm)<(system[-_]reminder|ide_\w+|environment_context|user_instructions|session_context"
     r"|hook_context|command-message|local-command-\w+|current_datetime|reminder|turn_aborted"
     r"|user-prompt-submit-hook|skill|file|image)(?: [^<>]*)?>.*?(?:</\1>|\Z)"
     r"|--- Content from referenced files ---.*"
     r"|\A\s*# (?:Context from my IDE setup|Files mentioned by the user):.*?## My request for \w+:"
-    r"|^[\w ]{1,40} \(untrusted[\w ,]*\):\n```json.*?(?:```|\Z)",
-    re.DOTALL | re.MULTILINE,
+    r"|^[\w ]{1,40} \(untrusted[\w ,]*\):\n```json.*?(?:```|\Z)"
 )
-_WRAPPER = re.compile(
-    r"</?(?:command-name|command-args|bash-input|teammate-message|user_query)(?: [^<>]*)?>"
-)
-
-
+_WRAPPER = r"</?(?:command-name|command-args|bash-input|teammate-message|user_query)(?: [^<>]*)?>"
 # OpenClaw puts queued system lines and the time of day before what was typed.
 _ENVELOPE = re.compile(
     r"\A(?:\s*System(?: \(untrusted\))?: \[\d{4}-[^\n]*\n)*"
@@ -44,12 +41,12 @@ def is_notice(text: str) -> bool:
 
 def typed_text(text: str) -> str | None:
     """The start of a prompt, without what the agents wrap around it or add to it."""
-    is_plain = not any(
-        sign in text for sign in ("</", "--- ", "## My request", "(untrusted", "<system")
-    )
-    bare = (text if is_plain else _WRAPPER.sub(" ", _INJECTED.sub(" ", text))).lstrip()
-    bare = _ENVELOPE.sub("", bare, count=1)
-    return " ".join(bare[: 20 * PROMPT_CHARS].split())[:PROMPT_CHARS] or None
+    if any(sign in text for sign in _SIGNS_OF_ADDITIONS):
+        text = re.sub(_WRAPPER, " ", re.sub(_INJECTED, " ", text))
+    start = _ENVELOPE.sub("", text.lstrip(), count=1)[: 20 * PROMPT_CHARS]
+    # Each word and its space take two characters or more, so the later words would be cut anyway.
+    words = start.split(maxsplit=PROMPT_CHARS // 2)
+    return " ".join(words)[:PROMPT_CHARS] or None
 
 
 def error_text(result: str) -> str | None:

@@ -19,11 +19,10 @@ from turnclock.analyzer.sources.records import opening_records
 _LINES_NAME = re.compile(
     r"\.(jsonl|ndjson)(\.\d+)?(\.(gz|zst|xz|bz2|lz4|lzma|br|7z|zip|z))*$", re.IGNORECASE
 )
-
-
-_DATA_NAME = re.compile(r"\.(json|log)\b", re.IGNORECASE)
-_PROSE_OR_CODE = re.compile(
-    r"\.(md|mdx|rst|html?|py|pyc|ipynb|[cm]?[jt]sx?|rs|go|java|rb|sh|ya?ml|toml|snap)$|-(wal|shm|journal)$"
+_DATA_NAME = r"(?i)\.(json|log)\b"
+_PROSE_OR_CODE = (
+    r"\.(md|mdx|rst|html?|py|pyc|ipynb|[cm]?[jt]sx?|rs|go|java|rb|sh|ya?ml|toml|snap)$"
+    r"|-(wal|shm|journal)$"
 )
 """Such files may quote a log without being one."""
 _SEARCHED_BYTES = 2**16
@@ -53,13 +52,13 @@ def why_passed_over(path: Path, error: UnreadableLog) -> str | None:
     """What to say of a file in a folder that could not be read, or None if it is no log at all."""
     if not isinstance(error, NotASession) and is_named_like_a_log(path):
         return str(error)
-    if type(error) is NotASession or _PROSE_OR_CODE.search(path.name):
+    if type(error) is NotASession or re.search(_PROSE_OR_CODE, path.name):
         return None
     try:
         with open_log(path) as file:
             start = file.read(_SEARCHED_BYTES)
     except UnreadableLog as unopened:
-        return str(unopened) if _DATA_NAME.search(path.name) else None
+        return str(unopened) if re.search(_DATA_NAME, path.name) else None
     if kind := archive_kind(start):
         holds_logs = any(is_named_like_a_log(Path(name)) for name in packed_names(path, kind))
         return str(error) if holds_logs else None

@@ -23,9 +23,7 @@ FAILURE = "turnclock.failure"
 STATUS = "http.response.status_code"
 INTERRUPTED = "aborted"
 _RETRIED = ("rate-limit", "overloaded", "server", "timeout", "connection", "other")
-_INTERRUPTS = re.compile(
-    r"CancelledError|KeyboardInterrupt|AbortError|(request|operation) was aborted", re.I
-)
+_INTERRUPTS = r"(?i)CancelledError|KeyboardInterrupt|AbortError|(request|operation) was aborted"
 
 
 def error_text(signal: Signal) -> str | None:
@@ -41,7 +39,7 @@ def failure_facts(signal: Signal) -> dict[str, Any]:
     if signal.text(FAILURE) or (signal.error is None and error_text(signal) is None):
         return {}
     words = f"{error_text(signal) or ''} {signal.text('error.type') or ''}"
-    if _INTERRUPTS.search(words):
+    if re.search(_INTERRUPTS, words):
         return {FAILURE: INTERRUPTED}
     failure, status = classify(words, signal.count(STATUS, "status_code", "http.status_code"))
     return {FAILURE: failure} | ({STATUS: status} if status else {})

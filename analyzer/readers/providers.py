@@ -17,7 +17,7 @@ ANTHROPIC_STOPS: dict[str | None, StopReason] = {
 }
 FAILURES: dict[str | None, Failure] = {name: name for name in get_args(Failure)}
 _SEARCHED_CHARS = 1000
-_STATUS = re.compile(r'(?:^|status\W+|API Error: |HTTP |Error code: |"code": ?)([45]\d\d)\b')
+_STATUS = r'(?:^|status\W+|API Error: |HTTP |Error code: |"code": ?)([45]\d\d)\b'
 _BY_STATUS: dict[int, Failure] = {
     401: "auth",
     402: "quota",
@@ -60,7 +60,7 @@ def classify(text: str | None, status: int | None = None) -> tuple[Failure, int 
     """
     text = (text or "")[:_SEARCHED_CHARS]
     if not 400 <= (status or 0) <= 599:
-        status = int(found[1]) if (found := _STATUS.search(text)) else None
+        status = int(found[1]) if (found := re.search(_STATUS, text)) else None
     if status is None:
         named = (kind for kind, words in _BY_WORDS.items() if _says(text, words))
         return next(named, "other"), None

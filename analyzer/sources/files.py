@@ -1,8 +1,6 @@
 """Opening a log, compressed or not."""
 
-import gzip
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader, FileIO
@@ -61,7 +59,9 @@ def unzstd(data: bytes) -> bytes | None:
 @contextmanager
 def _decompressed(file: IO[bytes], magic: bytes) -> Iterator[BufferedReader]:
     import bz2
+    import gzip
     import lzma
+    import zlib
 
     openers: dict[bytes, Any] = {
         _GZIP: gzip.open,

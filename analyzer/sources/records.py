@@ -22,14 +22,15 @@ MAX_JUNK_LINES = 100_000
 _TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES // 2**20} MiB"
 _FOREIGN = "from a log of another format; give each log a file of its own"
 _HEAD_LINES = 500
-_TIME_PREFIX = re.compile(rb'[^{"\0]{0,200}\d\d:\d\d:\d\d[^{"\0]{0,80}\s\{\s?"')
+_TIME_PREFIX = rb'[^{"\0]{0,200}\d\d:\d\d:\d\d[^{"\0]{0,80}\s\{\s?"'
 _PREFIXED = (
     "has a time before each record, as `docker logs -t` and CI logs add; save the log without it, "
     "or remove it with: sed 's/^[^{]*//'"
 )
-_SHORTEST_OPENING = 40  # A shorter first line, such as a blank one, says nothing by recurring.
+_SHORTEST_OPENING = 40  # A shorter first line, such as a blank one, may recur without being a copy.
 _MOST_REPEAT_CHECKS = 50
 _DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{[ \t\r]*\n\s*\"|\[\s*\{|\[\s*\]\s*$)")
+_UTF16_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b'{\0"\0', b'\0{\0"')
 _UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 
 
@@ -146,15 +147,15 @@ def _without_repeats(lines: Iterator[tuple[int, bytes]], path: Path) -> Iterator
     if (opening := next(lines, None)) is None:
         return
     yield opening
-    first, passed_over = opening[1], 0
+    first, kept = opening[1], 1
     checks = _MOST_REPEAT_CHECKS if len(first) >= _SHORTEST_OPENING else 0
-    for index, pair in enumerate(lines, 1):
+    for pair in lines:
         if pair[1] == first and checks:
             checks -= 1
-            if _repeats_start(path, pair[0], kept := index - passed_over):
-                next(islice(lines, kept - 1, kept - 1), None)
-                passed_over += 1
+            if _repeats_start(path, pair[0], kept):
+                next(islice(lines, kept - 1, kept - 1), None)  # Skip the rest of the copy.
                 continue
+        kept += 1
         yield pair
 
 
@@ -179,7 +180,7 @@ def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
         elif (record := _loose(line)) is not None:
             found = True
             yield record
-        elif not found and _TIME_PREFIX.match(line):
+        elif not found and re.match(_TIME_PREFIX, line):
             cause = _PREFIXED
         else:
             pieces, problem = salvage(line)
@@ -198,15 +199,11 @@ def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
 def refusal_of(file: BufferedReader) -> UnreadableLog | None:
     """The error for a file whose first bytes show that it cannot be read as it is."""
     start = file.peek(1024)[:1024]
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _is_wide(start):
+    if start.startswith(_UTF16_STARTS):
         return UnreadableLog("is UTF-16 text; save it as UTF-8")
     if kind := archive_kind(start):
         return UnreadableLog(f"is a {kind} archive; unpack it, and name the folder")
     return None
-
-
-def _is_wide(start: bytes) -> bool:
-    return start.startswith((b'{\0"\0', b'\0{\0"'))
 
 
 def _loose(data: bytes) -> dict[str, Any] | None:

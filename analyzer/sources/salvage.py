@@ -19,7 +19,7 @@ def _number(text: str) -> float:
 _DECODER = json.JSONDecoder(parse_float=_number, parse_constant=lambda _: None)
 _FILLER = re.compile(r"[\s\x00\x1a\ufeff]*")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff,\[\]]*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = "[\ud800-\udfff]"
 _RESCAN_BUDGET_CHARS = 20_000_000
 
 
@@ -80,4 +80,4 @@ def clean_json(value: object) -> bytes:
     try:
         return orjson.dumps(value)
     except TypeError:
-        return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)).encode()
+        return re.sub(_SURROGATE, "\ufffd", json.dumps(value, ensure_ascii=False)).encode()

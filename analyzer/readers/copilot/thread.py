@@ -35,7 +35,7 @@ _HIDDEN_ATTEMPTS_MS = 1000
 # A hook that starts or ends this close to the start or end of a call belongs to that call.
 _HOOK_LAG_MS = 250
 _HOOKS_OUTSIDE_TURNS = ("sessionStart", "sessionEnd", "userPromptSubmitted")
-_OLD_EXIT = re.compile(r"exit code [1-9]\d*>\s*$")
+_OLD_EXIT = r"exit code [1-9]\d*>\s*$"
 
 
 class CopilotThread(Thread):
@@ -182,7 +182,7 @@ class CopilotThread(Thread):
         exited = (
             data.shellExecution.exitCode
             if data.shellExecution
-            else call.is_shell and _OLD_EXIT.search(text[-80:])
+            else call.is_shell and re.search(_OLD_EXIT, text[-80:])
         )
         self.add_result(call, text, data.success is False or bool(exited))
         if data.result is None and error.code != "denied":

@@ -49,8 +49,8 @@ _FOUR_EMPTY_REPLIES_MS = 7000
 # A compaction writes the history that it kept in one burst, with new ids and times, so only the
 # time tells those copies from a new prompt. A person cannot send one within a quarter of a second.
 _SNAPSHOT_COPIES_MS = 250
-_EXIT_CODE = re.compile(r"^Exit Code: [1-9]", re.MULTILINE)
-_DENIED = re.compile(r"\[Operation Cancelled\] Reason: User (denied|did not allow)")
+_EXIT_CODE = r"(?m)^Exit Code: [1-9]"
+_DENIED = r"\[Operation Cancelled\] Reason: User (denied|did not allow)"
 
 
 class FunctionResponse(Fields):
@@ -268,9 +268,11 @@ class GeminiThread(Thread):
 
     def _result(self, call: ToolCall, record: Call) -> None:
         text, at = _result_text(record), epoch_ms(record.timestamp)
-        exited = record.name == "run_shell_command" and _EXIT_CODE.search(text[-300:]) is not None
+        exited = (
+            record.name == "run_shell_command" and re.search(_EXIT_CODE, text[-300:]) is not None
+        )
         self.add_result(call, text, record.status == "error" or exited)
-        if _DENIED.match(text):
+        if re.match(_DENIED, text):
             call.kind = "question"
         # A batch shares one end, and any call may have waited for approval.
         call.place(call.start, at, "inferred" if call.kind == "question" else "upperBound")

@@ -75,9 +75,7 @@ TEXT_PREFIXES = (
     *("gen_ai.tool.call.", "llm.input_messages", "llm.output_messages", "input.", "output."),
     "traceloop.entity.",
 )
-_MODEL_PATH = re.compile(
-    r"/(completions|messages|responses|chat|converse|invoke)\b|generateContent", re.I
-)
+_MODEL_PATH = r"(?i)/(completions|messages|responses|chat|converse|invoke)\b|generateContent"
 _FLAT_OUTPUT = re.compile(r"(llm\.output_messages|gen_ai\.completion)\.\d+\.(.*)")
 
 
@@ -111,7 +109,7 @@ def _role(span: Signal) -> str:
             return "chain" if role == "agent" and is_node else role
     url = span.text("url.full", "http.url", "url.path")
     is_post = span.text("http.request.method", "http.method") == "POST"
-    return "http" if is_post and (url is None or _MODEL_PATH.search(url)) else "other"
+    return "http" if is_post and (url is None or re.search(_MODEL_PATH, url)) else "other"
 
 
 def _reply(span: Signal) -> dict[str, Any]:
