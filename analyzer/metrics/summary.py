@@ -1,7 +1,6 @@
 """A session's record. Every command's figures come from here."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from msgspec import msgpack
 
@@ -23,6 +22,7 @@ from turnclock.analyzer.metrics.rows import (
     wait_columns,
 )
 from turnclock.analyzer.metrics.tools import per_command, per_tool, special_kinds, tool_wall
+from turnclock.analyzer.metrics.totals import combine
 from turnclock.analyzer.metrics.turns import reply_gaps
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.record import Record
@@ -191,20 +191,6 @@ def _with_subagents(timing: Timing, usage: UsageTotals, subagents: list[Record])
         "costUsd": None,
     }
     return combine([own, *(subagent["withSubagents"] for subagent in subagents)])
-
-
-def combine(parts: Sequence[WithSubagents]) -> WithSubagents:
-    return {
-        "requests": known_sum([part["requests"] for part in parts]),
-        "failedRequests": known_sum([part["failedRequests"] for part in parts]),
-        "retriedRequests": known_sum([part["retriedRequests"] for part in parts]),
-        "emptyStops": known_sum([part["emptyStops"] for part in parts]),
-        "toolCalls": known_sum([part["toolCalls"] for part in parts]),
-        "toolErrors": known_sum([part["toolErrors"] for part in parts]),
-        "peakContextTokens": known_max([part["peakContextTokens"] for part in parts]),
-        "totalTokens": known_sum([part["totalTokens"] for part in parts]),
-        "costUsd": known_sum([part["costUsd"] for part in parts]),
-    }
 
 
 def _per_event(hooks: list[Hook]) -> dict[str, HookTotals]:

@@ -1,8 +1,24 @@
 """The report on a set of sessions."""
 
-from turnclock.analyzer.metrics.intervals import known_sum
-from turnclock.analyzer.metrics.summary import combine
-from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionReport, Skipped
+from collections.abc import Sequence
+from typing import Any, cast
+
+from turnclock.analyzer.metrics.intervals import known_max, known_sum
+from turnclock.analyzer.model.report import (
+    SCHEMA_VERSION,
+    Report,
+    SessionReport,
+    Skipped,
+    WithSubagents,
+)
+
+
+def combine(parts: Sequence[Any]) -> WithSubagents:
+    sums = {
+        name: known_sum([part[name] for part in parts]) for name in WithSubagents.__annotations__
+    }
+    sums["peakContextTokens"] = known_max([part["peakContextTokens"] for part in parts])
+    return cast(WithSubagents, sums)
 
 
 def report_of(sessions: list[SessionReport], skipped: list[Skipped]) -> Report:

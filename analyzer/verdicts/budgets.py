@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 from msgspec import Struct
 
@@ -64,17 +65,10 @@ def check(report: Report, budgets: list[Budget], allowed: Allowed) -> CheckResul
     sessions, figures = report["sessions"], [budget.figure for budget in budgets]
     for figure in figures:
         figure.refuse_wrong_case(sessions, figures)
-    verdicts = [
-        _verdict(
-            session,
-            b,
-            _one(session, b.figure.as_in(session, figures), b.limit),
-            allowed,
-        )
-        for session in sessions
-        for b in budgets
-        if not b.statistic
-    ]
+    verdicts = []
+    for session, budget in product(sessions, [b for b in budgets if not b.statistic]):
+        judged = _one(session, budget.figure.as_in(session, figures), budget.limit)
+        verdicts.append(_verdict(session, budget, judged, allowed))
     for budget in (budget for budget in budgets if budget.statistic):
         parts = [(session, budget.figure.as_in(session, figures)) for session in sessions]
         verdicts.append(_verdict(None, budget, _all(parts, budget), allowed))

@@ -29,11 +29,8 @@ _OWN_PICKS = {"compactionMs": "compaction", "backgroundMs": "subagent", "Subagen
 def highest(sessions: Sequence[SessionReport], metric: str) -> str:
     """A link into the session in which a metric is highest."""
     figure = Figure.named(metric)
-    pick = (
-        f"{'command' if figure.metric.per_command else 'tool'}:{figure.tool}"
-        if figure.tool
-        else PICKS[metric]
-    )
+    kind = "command" if figure.metric.per_command else "tool"
+    pick = f"{kind}:{figure.tool}" if figure.tool else PICKS[metric]
     return link(max(sessions, key=lambda session: figure.read(session) or 0), pick=pick)
 
 

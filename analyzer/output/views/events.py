@@ -121,17 +121,12 @@ def _request(row: RequestRow, thread: int, number: int) -> Event:
     kind: Kind = "failed" if failed else "empty" if row["emptyStop"] else "request"
     event = _event(row, thread, kind, f"request {number}")
     event.ref = ("request", number)
-    event.outcome, event.context, event.cached = (
-        outcome(row),
-        row["contextTokens"],
-        row["cacheReadTokens"],
-    )
+    event.outcome = outcome(row)
+    event.context, event.cached = row["contextTokens"], row["cacheReadTokens"]
+    cached = f"{amount(event.context)}, {amount(event.cached)} from cache"
     details = (
         ("Model", row["model"]),
-        (
-            "Context",
-            event.context and f"{amount(event.context)}, {amount(event.cached)} from cache",
-        ),
+        ("Context", event.context and cached),
         ("Output", row["outputTokens"] is not None and f"{amount(row['outputTokens'])} tokens"),
         ("First token", row["firstTokenMs"] is not None and duration(row["firstTokenMs"])),
         ("Error", (row["errorMessage"] or "")[:_ERROR_CHARS]),

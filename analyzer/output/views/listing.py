@@ -38,27 +38,12 @@ def listing(title: str, sessions: Sequence[tuple[SessionReport, str]], column: s
     """Failed sessions come first, and then the newest. `column` names the word given for each."""
     newest = sorted(sessions, key=lambda pair: pair[0]["session"]["startedAt"] or "", reverse=True)
     ranked = sorted(newest, key=lambda pair: -trouble(pair[0])[0])
-    return Table(
-        title,
-        [
-            "Session",
-            column,
-            "Outcome",
-            "Started",
-            "Active",
-            "Requests",
-            "Peak",
-            "Tokens",
-            "Cost",
-            "Id",
-        ],
-        [_row(*pair) for pair in ranked],
-        links=[
-            link(s, pick="failed" if s["withSubagents"]["failedRequests"] else "")
-            for s, _ in ranked
-        ],
-        is_list=True,
-    )
+    figures = ["Active", "Requests", "Peak", "Tokens", "Cost"]
+    columns = ["Session", column, "Outcome", "Started", *figures, "Id"]
+    links = [
+        link(s, pick="failed" if s["withSubagents"]["failedRequests"] else "") for s, _ in ranked
+    ]
+    return Table(title, columns, [_row(*pair) for pair in ranked], links=links, is_list=True)
 
 
 def sessions_table(sessions: Sequence[SessionReport]) -> Table:

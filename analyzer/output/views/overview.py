@@ -179,22 +179,15 @@ def _findings(report: Report) -> list[Note]:
                 share = max((found["savesMs"] or 0) / active, (found["savesUsd"] or 0) / cost)
                 kinds[found["code"], found["remedy"]].append(_Case(share, found, session, index))
     notes = []
-    for cases in sorted(kinds.values(), key=lambda own: (-sum(c.share for c in own), -len(own)))[
-        :_TOP
-    ]:
+    ranked = sorted(kinds.values(), key=lambda own: (-sum(c.share for c in own), -len(own)))
+    for cases in ranked[:_TOP]:
         worst = max(cases, key=lambda c: (c.share, c.finding["ms"] or 0, c.finding["tokens"] or 0))
         path = threads(worst.session)[worst.thread]["session"]["path"]
         text = f"{worst.finding['message']}, in {path}:{worst.finding['line']}"
         remedy = advice([case.finding for case in cases])
-        notes.append(
-            Note(
-                text,
-                "plain",
-                f"worst of {len(cases)}" if cases[1:] else "once",
-                remedy,
-                finding_link(worst.session, worst.thread, worst.finding),
-            )
-        )
+        label = f"worst of {len(cases)}" if cases[1:] else "once"
+        target = finding_link(worst.session, worst.thread, worst.finding)
+        notes.append(Note(text, "plain", label, remedy, target))
     return notes
 
 

@@ -57,40 +57,31 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
     blocks: list[Block] = [Notes("", first(_warnings(report), most, "warning"))]
     if report["timing"]["requests"] != 0:
         blocks += [*bar([report], links), Facts(list(_facts(report, show)), links)]
-        blocks += [Timeline(report)]
-        blocks += [findings] if show.everything else []
-        blocks += [
-            Notes("Hidden failures", first(notes.failures(report), most and 5, "failure")),
-            Notes(
-                "Calls that went wrong",
-                notes.failed_calls(report) if show.everything else [],
-                private=True,
-            ),
-            Notes(
-                "Slowest turns",
-                [] if show.turns or show.everything else notes.slowest_turns(report),
-                private=True,
-            ),
-            Notes("Questions", first(notes.questions(report), most, "question"), private=True),
-            Notes(
-                "What this log cannot show",
-                [Note(spot["message"], "dim") for spot in report["blindSpots"]],
-            ),
-        ]
+        blocks += [Timeline(report), findings] if show.everything else []
+        blocks += _remarks(report, show, most)
     blocks.append(skipped_notes(skipped, most))
-    blocks += (
-        [] if show.everything else [findings, Notes("At the line you named", here, private=True)]
-    )
-    blocks += tables.details(report) if show.everything else []
-    if show.turns or show.everything:
-        blocks.append(tables.turns(report))
-    if show.requests or show.everything:
-        blocks.append(tables.requests(report, show.everything))
-    blocks += [tables.calls(report)] if show.everything else []
+    if show.everything:
+        blocks += [*tables.details(report), tables.turns(report)]
+        blocks += [tables.requests(report, with_subagents=True), tables.calls(report)]
+    else:
+        blocks += [findings, Notes("At the line you named", here, private=True)]
+        blocks += [tables.turns(report)] if show.turns else []
+        blocks += [tables.requests(report, with_subagents=False)] if show.requests else []
     path = report["session"]["path"]
     name = "standard input" if path == "-" else PurePath(path).name
     topic, opens_at = report["session"]["title"] or "", here[0].link if here else ""
     return Document(name, about(report), blocks, topic=topic, opens_at=opens_at or "")
+
+
+def _remarks(report: SessionReport, show: Show, most: int | None) -> Iterator[Notes]:
+    yield Notes("Hidden failures", first(notes.failures(report), most and 5, "failure"))
+    if show.everything:
+        yield Notes("Calls that went wrong", notes.failed_calls(report), private=True)
+    elif not show.turns:
+        yield Notes("Slowest turns", notes.slowest_turns(report), private=True)
+    yield Notes("Questions", first(notes.questions(report), most, "question"), private=True)
+    spots = [Note(spot["message"], "dim") for spot in report["blindSpots"]]
+    yield Notes("What this log cannot show", spots)
 
 
 def about(report: SessionReport) -> str:

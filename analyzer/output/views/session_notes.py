@@ -137,24 +137,10 @@ def questions(report: SessionReport) -> list[Note]:
 
 
 def at_place(report: SessionReport, place: tuple[str, int] | None) -> list[Note]:
-    if place is None:
-        return []
-    return [
-        Note(
-            " · ".join(
-                filter(
-                    None,
-                    (
-                        event.name,
-                        event.time,
-                        event.outcome,
-                        event.summary,
-                        *(f"{name.lower()} {value}" for name, value in event.details),
-                    ),
-                )
-            ),
-            label=f"line {event.line}",
-            link=event.ref and link(report, span_id(event.thread, event.ref)),
-        )
-        for event in events_at(report, events_of(report), place[1])
-    ]
+    notes = []
+    for event in events_at(report, events_of(report), place[1]) if place else ():
+        facts = [event.name, event.time, event.outcome, event.summary]
+        facts += [f"{name.lower()} {value}" for name, value in event.details]
+        target = event.ref and link(report, span_id(event.thread, event.ref))
+        notes.append(Note(" · ".join(filter(None, facts)), label=f"line {event.line}", link=target))
+    return notes

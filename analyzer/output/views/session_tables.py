@@ -1,5 +1,6 @@
 """The tables of one session."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from turnclock.analyzer.metrics.overview import by_command, by_tool
@@ -27,6 +28,8 @@ from turnclock.analyzer.wording.failures import cause_of
 
 NO_END, NO_RESULT = "no end logged", "no result"
 _NAME_CHARS = 60
+_SpanRow = tuple[int, SpanRef, list[str | Cell]]
+"""The index of a thread, a span in it, and the cells of its row."""
 _STOPS = {"toolUse": "tool use", "length": "output limit", "stop": "stop", "aborted": "aborted"}
 
 
@@ -77,105 +80,57 @@ def _start(row: Timed, shift: int) -> Cell:
     return cell(None if row["startedAtMs"] is None else row["startedAtMs"] + shift, "ms")
 
 
-def _spans(
-    report: SessionReport, table: Table, rows: list[tuple[int, SpanRef, list[str | Cell]]]
-) -> Table:
-    names, is_family = thread_names(report), any(thread for thread, _, _ in rows)
-    table.columns += ["Thread"] * is_family
-    table.rows = [cells + [names[thread]] * is_family for thread, _, cells in rows]
-    start = link(report)
-    table.links = [f"{start}&span={span_id(thread, ref)}" for thread, ref, _ in rows]
+def _spans(report: SessionReport, table: Table, rows: Iterable[_SpanRow]) -> Table:
+    """Fills the table, and links each row to its span. Subagents' rows add a column."""
+    listed, names, start = list(rows), thread_names(report), link(report)
+    is_family = any(thread for thread, _, _ in listed)
+    table.columns += ["Thread"] if is_family else []
+    table.rows = [[*cells, names[thread]] if is_family else cells for thread, _, cells in listed]
+    table.links = [f"{start}&span={span_id(thread, ref)}" for thread, ref, _ in listed]
     return table
 
 
 def requests(report: SessionReport, with_subagents: bool) -> Table:
-    return _spans(
-        report,
-        Table(
-            "Requests", ["#", "Start", "Time", "Context", "Output", "Calls", "Line", "Outcome"], []
-        ),
-        [
-            (
-                index,
-                ("request", number),
-                [
-                    cell(number),
-                    _start(row, shift),
-                    span_cell(row),
-                    cell(row["contextTokens"], "tokens"),
-                    cell(row["outputTokens"], "tokens"),
-                    cell(row["toolCalls"]),
-                    cell(row["line"]),
-                    outcome(row),
-                ],
-            )
-            for index, thread, shift in _in_order_of_start(report)[: None if with_subagents else 1]
-            for number, row in enumerate(thread["requests"], 1)
-        ],
-    )
+    def rows() -> Iterator[_SpanRow]:
+        for index, thread, shift in _in_order_of_start(report)[: None if with_subagents else 1]:
+            for number, row in enumerate(thread["requests"], 1):
+                times = cell(number), _start(row, shift), span_cell(row)
+                sizes = cell(row["contextTokens"], "tokens"), cell(row["outputTokens"], "tokens")
+                ending = cell(row["toolCalls"]), cell(row["line"]), outcome(row)
+                yield index, ("request", number), [*times, *sizes, *ending]
+
+    columns = ["#", "Start", "Time", "Context", "Output", "Calls", "Line", "Outcome"]
+    return _spans(report, Table("Requests", columns, []), rows())
 
 
 def calls(report: SessionReport) -> Table:
-    return _spans(
-        report,
-        Table(
-            "Tool calls", ["Tool", "Start", "Time", "Chars", "Line", "Outcome", "Call"], [], "Call"
-        ),
-        [
-            (
-                index,
-                ("call", number),
-                [
-                    row["toolName"],
-                    _start(row, shift),
-                    span_cell(row),
-                    cell(row["outputChars"], "chars"),
-                    cell(row["line"]),
-                    call_outcome(row),
-                    row["summary"] or "",
-                ],
-            )
-            for index, thread, shift in _in_order_of_start(report)
-            for number, row in enumerate(thread["toolEvents"], 1)
-        ],
-    )
+    def rows() -> Iterator[_SpanRow]:
+        for index, thread, shift in _in_order_of_start(report):
+            for number, row in enumerate(thread["toolEvents"], 1):
+                sizes = _start(row, shift), span_cell(row), cell(row["outputChars"], "chars")
+                ending = cell(row["line"]), call_outcome(row), row["summary"] or ""
+                yield index, ("call", number), [row["toolName"], *sizes, *ending]
+
+    columns = ["Tool", "Start", "Time", "Chars", "Line", "Outcome", "Call"]
+    return _spans(report, Table("Tool calls", columns, [], "Call"), rows())
 
 
 def turns(report: SessionReport) -> Table:
-    waits = [waited_in(turn) for turn in report["turns"]]
-    user = ["Of it user"] * any(waits)
+    user = ["Of it user"] if any(map(waited_in, report["turns"])) else []
 
     def part(row: Any, key: str) -> Cell:
         return Cell(marked(row[key], row["precision"][key]), row[key])
 
-    return _spans(
-        report,
-        Table(
-            "Turns",
-            ["#", "Start", "Time", *user, "Model", "Tools", "Requests", "Line", "Ending", "Prompt"],
-            [],
-            "Prompt",
-        ),
-        [
-            (
-                0,
-                ("turn", number),
-                [
-                    cell(number),
-                    cell(row["startedAtMs"], "ms"),
-                    cell(row["durationMs"], "ms"),
-                    *(cell(waited, "ms") for _ in user),
-                    part(row, "modelMs"),
-                    part(row, "toolWallMs"),
-                    cell(row["requests"]),
-                    cell(row["line"]),
-                    row["ending"] or "–",
-                    row["prompt"] or "",
-                ],
-            )
-            for number, (row, waited) in enumerate(zip(report["turns"], waits, strict=True), 1)
-        ],
-    )
+    def rows() -> Iterator[_SpanRow]:
+        for number, row in enumerate(report["turns"], 1):
+            times = [cell(number), cell(row["startedAtMs"], "ms"), cell(row["durationMs"], "ms")]
+            times += [cell(waited_in(row), "ms")] if user else []
+            work = part(row, "modelMs"), part(row, "toolWallMs"), cell(row["requests"])
+            ending = cell(row["line"]), row["ending"] or "–", row["prompt"] or ""
+            yield 0, ("turn", number), [*times, *work, *ending]
+
+    columns = ["#", "Start", "Time", *user, "Model", "Tools", "Requests", "Line", "Ending"]
+    return _spans(report, Table("Turns", [*columns, "Prompt"], [], "Prompt"), rows())
 
 
 def details(report: SessionReport) -> list[Table]:

@@ -75,20 +75,11 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     old_cases, new_cases = base.by_case(), new.by_case()
     shared = [name for name in old_cases if old_cases[name] and new_cases.get(name)]
     cases = [_case(name, old_cases[name], new_cases[name], figures, terms) for name in shared]
+    level, verdicts = case_level(len(cases)), []
     for case in cases:
-        case["modelTime"] = model_time_change(base, new, case["case"])
-    verdicts = [
-        _judge(
-            case,
-            old_cases[case["case"]],
-            new_cases[case["case"]],
-            gate,
-            case_level(len(cases)),
-            terms,
-        )
-        for case in cases
-        for gate in terms.gates
-    ]
+        runs = old_cases[case["case"]], new_cases[case["case"]]
+        case["modelTime"] = model_time_change(*runs)
+        verdicts += [_judge(case, *runs, gate, level, terms) for gate in terms.gates]
     verdicts += filter(None, (_judge_pooled(cases, gate, terms) for gate in terms.gates))
     unmatched = [name for name in {**old_cases, **new_cases} if name not in shared]
     doubts = terms.allow.applied_to([*_doubts(base, new, unmatched), *_failing_early(cases, terms)])

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from turnclock.analyzer.metrics.model_time import requests_of, split
 from turnclock.analyzer.model.report import NO_LISTS, SessionReport, has_blind_spot
 from turnclock.analyzer.verdicts.compare.shapes import ModelTimeChange
-from turnclock.analyzer.verdicts.compare.sides import Side
 
 
 class _MeanRun(NamedTuple):
@@ -17,9 +16,11 @@ class _MeanRun(NamedTuple):
     failed: float
 
 
-def model_time_change(base: Side, new: Side, case: str | None) -> ModelTimeChange | None:
+def model_time_change(
+    base: list[SessionReport], new: list[SessionReport]
+) -> ModelTimeChange | None:
     """Each factor's change is weighed at the midpoint of the others, so that the parts add up."""
-    before, after = (_mean_run(side.by_case()[case]) for side in (base, new))
+    before, after = _mean_run(base), _mean_run(new)
     if before is None or after is None:
         return None
     middle = _MeanRun(*((a + b) / 2 for a, b in zip(before, after, strict=True)))
