@@ -21,7 +21,7 @@ import turnclock
 from turnclock.analyzer.metrics.model_time import split
 from turnclock.analyzer.metrics.pace import FEWEST_POINTS, fit
 from turnclock.analyzer.model.report import RequestRow
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 
 _TOPICS = ("rivers", "bread", "clocks", "bees")
 _LENGTHS = (4, 48, 12, 96, 24, 8)
@@ -57,7 +57,7 @@ def held_back_error(rows: Sequence[RequestRow]) -> float | None:
 
 
 def describe(name: str, rows: Sequence[RequestRow]) -> None:
-    words, requests = [], Table.of(rows)
+    words, requests = [], Rows.of(rows)
     if (error := held_back_error(rows)) is not None:
         words.append(f"held-back error {error:.1%}")
     if (true := split(requests).time)["precision"] == "measured":

@@ -10,7 +10,7 @@ from turnclock.analyzer.model.record import TOKEN_KINDS, Bill, Billing
 from turnclock.analyzer.model.session import Session, Usage
 from turnclock.analyzer.model.table import Columns, packed
 
-HOUR_MS = 3_600_000
+HALF_HOUR_MS = 1_800_000
 _UNNAMED = "(unnamed model)"
 _Use = tuple[Usage, int | None, int | None]
 """A usage, with the index and the end of its request if it has one."""
@@ -36,7 +36,7 @@ def billing_of(session: Session) -> Billing:
         "familyUsd": session.family_cost,
         "isEstimate": session.cost_is_estimate,
         "loggedRates": {model: rates for model, rates in session.logged_rates.items() if model},
-        "hour": began and began - began % HOUR_MS,
+        "at": began and began - began % HALF_HOUR_MS,
     }
 
 
@@ -50,11 +50,11 @@ def _bills(uses: Iterable[_Use], began: int | None) -> list[Bill]:
         usage, _, at = use
         if usage.cost is None:
             at = at or began
-            alike[usage.model, at and at - at % HOUR_MS, usage.tier].append(use)
+            alike[usage.model, at and at - at % HALF_HOUR_MS, usage.tier].append(use)
     return [_bill(*key, own) for key, own in alike.items()]
 
 
-def _bill(model: str | None, hour: int | None, tier: str | None, uses: list[_Use]) -> Bill:
+def _bill(model: str | None, at: int | None, tier: str | None, uses: list[_Use]) -> Bill:
     usages = [usage for usage, _, _ in uses]
     columns: Columns = {
         "input": [usage.input for usage in usages],
@@ -67,7 +67,7 @@ def _bill(model: str | None, hour: int | None, tier: str | None, uses: list[_Use
     }
     return {
         "model": model or _UNNAMED,
-        "hour": hour,
+        "at": at,
         "factor": factor_of(tier, model) or 1,
         "tokens": [sum(columns[kind]) for kind in TOKEN_KINDS],
         "searches": sum(columns["searches"]),

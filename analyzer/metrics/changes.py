@@ -12,7 +12,7 @@ from turnclock.analyzer.metrics.summary import timing_of
 from turnclock.analyzer.metrics.text import call_text, request_text
 from turnclock.analyzer.model.report import Bounds, RequestRow, Timed, Timing, ToolEvent
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.model.table import Columns, Table
+from turnclock.analyzer.model.table import Columns, Rows
 
 
 class ThreadChanges(Struct):
@@ -75,4 +75,4 @@ class ChangeTracker:
 
 
 def _rows(numbers: dict[int, Any], columns: Columns) -> dict[int, Any]:
-    return dict(zip(numbers, Table.from_columns(columns), strict=True))
+    return dict(zip(numbers, Rows.from_columns(columns), strict=True))

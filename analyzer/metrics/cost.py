@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.model.record import TOKEN_KINDS, Bill, Billing, Counts, Record
 from turnclock.analyzer.model.report import BlindSpotRow, SessionReport
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 
 _SEARCHES: BlindSpotRow = {
     "code": "unpriced-searches",
@@ -31,9 +31,9 @@ Tiers = Sequence[tuple[int, Rates]]
 
 
 class PriceList(Protocol):
-    def tiers(self, model: str, hour: int | None) -> Tiers | None: ...
+    def tiers(self, model: str, at: int | None) -> Tiers | None: ...
 
-    def per_search(self, model: str, hour: int | None) -> float | None: ...
+    def per_search(self, model: str, at: int | None) -> float | None: ...
 
 
 def add_cost(report: SessionReport, billing: Billing, prices: PriceList) -> None:
@@ -48,7 +48,7 @@ def add_cost(report: SessionReport, billing: Billing, prices: PriceList) -> None
     costs = [_bill_cost(bill, prices, billing["sums"] is not None) for bill in bills]
     unpriced = {bill["model"] for bill, cost in zip(bills, costs, strict=True) if cost is None}
     searching = (bill for bill in bills if bill["searches"] and bill["model"] not in unpriced)
-    if any(prices.per_search(bill["model"], bill["hour"]) is None for bill in searching):
+    if any(prices.per_search(bill["model"], bill["at"]) is None for bill in searching):
         report["blindSpots"] = [*report["blindSpots"], _SEARCHES.copy()]
     own = None if unpriced else _rounded(known_sum([billing["loggedUsd"], *costs]))
     report["usage"]["costUsd"] = own
@@ -64,10 +64,10 @@ def add_cost(report: SessionReport, billing: Billing, prices: PriceList) -> None
 
 
 def request_costs(record: Record, prices: PriceList) -> list[float | None]:
-    costs = Table.unpacked(record["requests"]).column("costUsd")
+    costs = Rows.unpacked(record["requests"]).column("costUsd")
     for bill in record["billing"]["bills"]:
-        if tiers := prices.tiers(bill["model"], bill["hour"]):
-            indexes = Table.unpacked(bill["uses"]).column("request")
+        if tiers := prices.tiers(bill["model"], bill["at"]):
+            indexes = Rows.unpacked(bill["uses"]).column("request")
             for index, cost in zip(indexes, _use_costs(bill, tiers, prices), strict=True):
                 if index is not None:
                     costs[index] = cost
@@ -86,13 +86,13 @@ def _worth(model: str, counts: Counts, billing: Billing, prices: PriceList) -> f
     if rates and all(rate or not count for rate, count in zip(rates, counts, strict=False)):
         dearer = counts[-1] * max(0, _HOUR_WRITE_IN_INPUTS * rates[0] - rates[3])
         return sum(rate * count for rate, count in zip(rates, counts, strict=False)) + dearer
-    tiers = prices.tiers(model, billing["hour"])
+    tiers = prices.tiers(model, billing["at"])
     return _token_costs([counts], tiers[:1])[0] if tiers else None
 
 
 def _bill_cost(bill: Bill, prices: PriceList, is_summed: bool) -> float | None:
     """A sum of several requests does not show how large each was, so it gets the lowest rates."""
-    if (tiers := prices.tiers(bill["model"], bill["hour"])) is None:
+    if (tiers := prices.tiers(bill["model"], bill["at"])) is None:
         return None
     if not is_summed and any(bill["peakInput"] > above for above, _ in tiers[1:]):
         return sum(_use_costs(bill, tiers, prices))
@@ -102,7 +102,7 @@ def _bill_cost(bill: Bill, prices: PriceList, is_summed: bool) -> float | None:
 
 def _use_costs(bill: Bill, tiers: Tiers, prices: PriceList) -> list[float]:
     uses, factor, per_search = (
-        Table.unpacked(bill["uses"]),
+        Rows.unpacked(bill["uses"]),
         bill["factor"],
         _per_search(bill, prices),
     )
@@ -113,7 +113,7 @@ def _use_costs(bill: Bill, tiers: Tiers, prices: PriceList) -> list[float]:
 
 
 def _per_search(bill: Bill, prices: PriceList) -> float:
-    return (bill["searches"] and prices.per_search(bill["model"], bill["hour"])) or 0
+    return (bill["searches"] and prices.per_search(bill["model"], bill["at"])) or 0
 
 
 def _token_costs(uses: Iterable[Sequence[int]], tiers: Tiers) -> list[float]:

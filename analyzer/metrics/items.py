@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import SessionReport, threads
-from turnclock.analyzer.model.table import Table, column
+from turnclock.analyzer.model.table import Rows, column
 
 Kind = Literal["request", "call", "turn"]
 _LISTS: dict[Kind, Any] = {"request": "requests", "call": "toolEvents", "turn": "turns"}
 
 
-class Rows(Struct):
+class _ThreadList(Struct):
     """One of the lists of one thread."""
 
     session: SessionReport
@@ -29,7 +29,7 @@ class Rows(Struct):
 
 
 class Item(Struct, gc=False):
-    rows: Rows
+    rows: _ThreadList
     number: int
     size: float | None
     precision: str | None = None
@@ -79,12 +79,14 @@ def items_of(
     items: list[Item] = []
     thread: Any
     for index, thread in enumerate(threads(session) if with_subagents else [session]):
-        table = Table.of(thread[_LISTS[kind]])
+        table = Rows.of(thread[_LISTS[kind]])
         columns = [table.column(size) if size else [None] * len(table)]
         if size == "durationMs" and kind != "turn":
             columns.append(table.column("precision"))
             columns += map(table.column, ("atLeastMs", "atMostMs") if kind == "call" else ())
-        own: Iterable[Item] = map(Item, repeat(Rows(session, index, kind)), count(1), *columns)
+        own: Iterable[Item] = map(
+            Item, repeat(_ThreadList(session, index, kind)), count(1), *columns
+        )
         if only:
             tests = (map(test, table.column(name)) for name, test in only.items())
             own = compress(own, map(all, zip(*tests, strict=True)))

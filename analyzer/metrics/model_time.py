@@ -8,7 +8,7 @@ from msgspec import Struct
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.pace import FEWEST_POINTS, Line, Point, fit
 from turnclock.analyzer.model.report import ModelTime, ModelTimeBasis, NoSplit, SessionReport
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 
 _WHOLE = ("stop", "toolUse", "length")
 """A reply with one of these stop reasons came to its end."""
@@ -23,13 +23,13 @@ class Split(Struct):
     writing: list[float]
 
 
-def requests_of(threads: Iterable[SessionReport]) -> Table:
+def requests_of(threads: Iterable[SessionReport]) -> Rows:
     """The requests of all those threads whose logs list each of them."""
     listed = (thread for thread in threads if thread["timing"]["requests"] is not None)
-    return Table.joined([with_models(Table.of(thread["requests"])) for thread in listed])
+    return Rows.joined([with_models(Rows.of(thread["requests"])) for thread in listed])
 
 
-def with_models(requests: Table) -> Table:
+def with_models(requests: Rows) -> Rows:
     """A failure often names no model. It gets the thread's first, to count in that one's rates."""
 
     def models() -> list[str | None]:
@@ -40,7 +40,7 @@ def with_models(requests: Table) -> Table:
     return requests.with_columns(model=models)
 
 
-def split(requests: Table) -> Split:
+def split(requests: Rows) -> Split:
     """First-token times are used where there are any. Other requests get their model's fit."""
     times, outputs, stops = map(requests.column, ("durationMs", "outputTokens", "stopReason"))
     firsts, precisions, models = map(requests.column, ("firstTokenMs", "precision", "model"))
@@ -106,7 +106,7 @@ def _fitted(points: list[Point]) -> Line | None:
     return Line(wait * scale, per_token * scale, stall)
 
 
-def _why_not(requests: Table, most_points: int) -> NoSplit:
+def _why_not(requests: Rows, most_points: int) -> NoSplit:
     if known_sum(requests.column("durationMs")) is None:
         return "no-times"
     if most_points >= FEWEST_POINTS:

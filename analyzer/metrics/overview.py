@@ -20,7 +20,7 @@ from turnclock.analyzer.metrics.periods import Part
 from turnclock.analyzer.metrics.tools import command_rows, server_of, tool_rows
 from turnclock.analyzer.model.report import UNNAMED_COMMAND, SessionReport, threads
 from turnclock.analyzer.model.session import Precision
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 
 Grouping = Literal[
     "day", "week", "agent", "version", "model", "project", "session", "tool", "command", "server"
@@ -31,7 +31,7 @@ _TIMES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
 _COUNTS = ("requests", "failedRequests", "emptyStops", "toolCalls", "totalTokens")
 
 
-def per_request(requests: Table) -> dict[str, Any]:
+def per_request(requests: Rows) -> dict[str, Any]:
     durations, stops = requests.column("durationMs"), requests.column("stopReason")
     times, count = sorted([ms for ms in durations if ms is not None]), len(durations)
     slowest = times[-1] if times else None
@@ -47,7 +47,7 @@ def per_request(requests: Table) -> dict[str, Any]:
     }
 
 
-def wait_and_pace(requests: Table) -> dict[str, Any]:
+def wait_and_pace(requests: Rows) -> dict[str, Any]:
     model = split(requests)
     return {
         "waitMs": wait_per_request(model.time, model.basis),
@@ -57,18 +57,18 @@ def wait_and_pace(requests: Table) -> dict[str, Any]:
 
 
 def by_model(sessions: Iterable[SessionReport], with_pace: bool) -> Groups:
-    tables: dict[str | None, list[Table]] = defaultdict(list)
+    tables: dict[str | None, list[Rows]] = defaultdict(list)
     for thread in (thread for session in sessions for thread in threads(session)):
         requests = requests_of([thread])
         for model, own in requests.grouped(requests.column("model")).items():
             tables[model].append(own)
     rows = [
-        _model_row(model, Table.joined(tables.pop(model)).kept(), with_pace) for model in [*tables]
+        _model_row(model, Rows.joined(tables.pop(model)).kept(), with_pace) for model in [*tables]
     ]
     return ordered(rows, "requests", "model")
 
 
-def _model_row(model: str | None, requests: Table, with_pace: bool) -> dict[str, Any]:
+def _model_row(model: str | None, requests: Rows, with_pace: bool) -> dict[str, Any]:
     tokens = total_ms = count = 0
     for output, ms, stop in requests.zipped("outputTokens", "durationMs", "stopReason"):
         count += 1
@@ -129,7 +129,7 @@ def _with_spread(rows: Groups, by: str, sessions: list[SessionReport]) -> Groups
     """Adds the median and p90, which cannot be worked out from the threads' totals."""
     times: dict[str | None, list[int | None]] = defaultdict(list)
     for thread in (thread for session in sessions for thread in threads(session)):
-        calls = Table.of(thread["toolEvents"])
+        calls = Rows.of(thread["toolEvents"])
         names = calls.column("toolName") if by == "tool" else _commands(thread)
         for name, ms, kind in zip(
             names, calls.column("durationMs"), calls.column("kind"), strict=True
@@ -144,7 +144,7 @@ def _with_spread(rows: Groups, by: str, sessions: list[SessionReport]) -> Groups
 
 def _commands(thread: SessionReport) -> list[str | None]:
     """The command of each call. A shell call whose command is unknown is `UNNAMED_COMMAND`."""
-    calls, unnamed = Table.of(thread["toolEvents"]), thread["commands"].get(UNNAMED_COMMAND)
+    calls, unnamed = Rows.of(thread["toolEvents"]), thread["commands"].get(UNNAMED_COMMAND)
     if not unnamed:
         return calls.column("command")
     shells = dict.fromkeys(unnamed["tools"], UNNAMED_COMMAND)
@@ -152,7 +152,7 @@ def _commands(thread: SessionReport) -> list[str | None]:
 
 
 def of_parts(parts: Sequence[Part]) -> dict[str, Any]:
-    rows, requests = [p.figures for p in parts], Table.joined([p.requests for p in parts]).kept()
+    rows, requests = [p.figures for p in parts], Rows.joined([p.requests for p in parts]).kept()
     cost = known_sum([row["costUsd"] for row in rows])
     return {
         "sessions": len(parts),

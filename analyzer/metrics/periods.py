@@ -13,7 +13,7 @@ from turnclock.analyzer.metrics.intervals import known_max, length, within
 from turnclock.analyzer.metrics.model_time import requests_of
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.report import SessionReport, ended_at, started_at, threads
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.wording.units import local_time
 
 _QUARTER_HOUR_MS = 900_000  # In every time zone, midnight falls on a quarter of an hour.
@@ -25,7 +25,7 @@ class Part(Struct):
     session: SessionReport
     figures: dict[str, Any]
     """The keys of `timing` and `withSubagents`."""
-    requests: Table
+    requests: Rows
 
     @classmethod
     def whole(cls, session: SessionReport) -> "Part":
@@ -54,7 +54,7 @@ def by_period(session: SessionReport, period_of: Callable[[int], str]) -> dict[s
     listed = [thread for thread in family if thread["timing"]["requests"] is not None]
     if not (times := _times(listed, "requests", began)):
         return {period_of(began): whole}
-    # Going backwards leaves the first request of each quarter of an hour, and then of each period.
+    # Find each period's first request. Rounding to quarter hours keeps the date conversions few.
     quarters = {at - at % _QUARTER_HOUR_MS: at for at in sorted(times, reverse=True)}
     starts = {period_of(quarter): first for quarter, first in quarters.items()}
     periods = sorted(starts)
@@ -70,7 +70,7 @@ def by_period(session: SessionReport, period_of: Callable[[int], str]) -> dict[s
 
 
 def divided(total: Any, weights: Sequence[float]) -> list[Any]:
-    """Parts in proportion to the weights. They sum to the total, and are whole if it is."""
+    """Parts in proportion to the weights. An integer total gives integer parts."""
     if total is None:
         return [None] * len(weights)
     whole = sum(weights)
@@ -80,13 +80,13 @@ def divided(total: Any, weights: Sequence[float]) -> list[Any]:
     return [later - earlier for earlier, later in pairwise([0, *sums])]
 
 
-def cost_weights(parts: Collection[Table]) -> list[float]:
+def cost_weights(parts: Collection[Rows]) -> list[float]:
     """The cost of each part's requests, or their tokens if no request has a cost of its own."""
     costs = [sum(filter(None, requests.column("costUsd"))) for requests in parts]
     return costs if any(costs) else list(map(_tokens, parts))
 
 
-def _tokens(requests: Table) -> float:
+def _tokens(requests: Rows) -> float:
     sizes = chain(requests.column("contextTokens"), requests.column("outputTokens"))
     return float(sum(filter(None, sizes)))
 
@@ -95,10 +95,10 @@ def _time_weights(session: SessionReport, cuts: list[int]) -> dict[str, list[flo
     """A session's times are those of its main thread."""
     began, end = started_at(session) or 0, ended_at(session)
     requests, calls = (
-        _cut(Table.of(rows), _times([session], name, began), cuts)
+        _cut(Rows.of(rows), _times([session], name, began), cuts)
         for name, rows in (("requests", session["requests"]), ("toolEvents", session["toolEvents"]))
     )
-    waits = Table.of(session["waits"]).zipped("kind", "startedAtMs", "endedAtMs")
+    waits = Rows.of(session["waits"]).zipped("kind", "startedAtMs", "endedAtMs")
     away = [(began + start, began + stop) for kind, start, stop in waits if kind == "user"]
     spans = list(pairwise([began, *(max(began, min(cut, end)) for cut in cuts), end]))
     return {
@@ -113,7 +113,7 @@ def _time_weights(session: SessionReport, cuts: list[int]) -> dict[str, list[flo
 
 
 def _count_weights(
-    session: SessionReport, requests: list[Table], cuts: list[int]
+    session: SessionReport, requests: list[Rows], cuts: list[int]
 ) -> dict[str, list[float]]:
     called = _times(threads(session), "toolEvents", started_at(session) or 0)
     calls = Counter(bisect_right(cuts, at) for at in called)
@@ -127,10 +127,10 @@ def _count_weights(
     }
 
 
-def _cut(rows: Table, times: list[int], cuts: list[int]) -> list[Table]:
+def _cut(rows: Rows, times: list[int], cuts: list[int]) -> list[Rows]:
     """The rows before, between and after the cuts."""
     parts = rows.grouped([bisect_right(cuts, at) for at in times])
-    return [parts.get(index, Table.of([])) for index in range(len(cuts) + 1)]
+    return [parts.get(index, Rows.of([])) for index in range(len(cuts) + 1)]
 
 
 def _times(family: Iterable[Any], rows: str, began: int) -> list[int]:
@@ -138,7 +138,7 @@ def _times(family: Iterable[Any], rows: str, began: int) -> list[int]:
     times = []
     for thread in family:
         origin, since = started_at(thread) or began, 0
-        for start, end in Table.of(thread[rows]).zipped("startedAtMs", "endedAtMs"):
+        for start, end in Rows.of(thread[rows]).zipped("startedAtMs", "endedAtMs"):
             since = start if start is not None else since if end is None else end
             times.append(origin + since)
     return times

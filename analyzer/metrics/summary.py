@@ -39,7 +39,7 @@ from turnclock.analyzer.model.report import (
     blank_question,
 )
 from turnclock.analyzer.model.session import Hook, Request, Session, Usage
-from turnclock.analyzer.model.table import Table, packed
+from turnclock.analyzer.model.table import Rows, packed
 from turnclock.analyzer.sources.arguments import argument_of
 
 _TITLE_CHARS = 200
@@ -55,7 +55,7 @@ def record_of(session: Session, is_subagent: bool) -> Record:
         limit_to_critical_path(session, subagents)
         _name_subagents(session, subagents)
     requests = request_columns(session.requests, work, origin)
-    model = _model_time(session, Table.from_columns(requests))
+    model = _model_time(session, Rows.from_columns(requests))
     segments = context.segments_of(session, LARGE_RESULT_CHARS)
     spots = blind_spots(session, turns)
     if not is_subagent and (missing := missing_subagents(session)):
@@ -81,7 +81,7 @@ def record_of(session: Session, is_subagent: bool) -> Record:
         "speed": _speed(session.requests),
         "contextSources": [context.describe(segment) for segment in segments],
         "copiedRequests": session.copied_requests,
-        "compactions": list(Table.from_columns(timed_columns(session.compactions, origin))),
+        "compactions": list(Rows.from_columns(timed_columns(session.compactions, origin))),
         "questions": [blank_question(len(q.options), q.answer) for q in session.questions],
         "blindSpots": [
             {"code": spot.code, "figures": list(spot.figures), "message": spot.message}
@@ -119,8 +119,8 @@ def _identity(session: Session, work: Work) -> Identity:
     }
 
 
-def _model_time(session: Session, requests: Table) -> Split:
-    model = split(with_models(requests) if session.lists_every_request else Table.of([]))
+def _model_time(session: Session, requests: Rows) -> Split:
+    model = split(with_models(requests) if session.lists_every_request else Rows.of([]))
     usages = [session.requests[index].usage for index in model.indexes]
     model.basis["reasoningTokens"] = known_sum([usage.reasoning for usage in usages if usage])
     return model

@@ -17,11 +17,11 @@ Counts = list[int]
 
 
 class Bill(TypedDict):
-    """The tokens that one model used within one hour, where the log does not give their cost."""
+    """The tokens that one model used within half an hour, if the log does not give their cost."""
 
     model: str
-    hour: int | None
-    """The start of that hour. Some providers' prices depend on the time of day."""
+    at: int | None
+    """The start of that half hour. Some providers' prices depend on the time of day."""
     factor: float
     """The multiplier of the service tier."""
     tokens: Counts
@@ -44,8 +44,8 @@ class Billing(TypedDict):
     """`familyUsd` was estimated when the log was exported."""
     loggedRates: dict[str, list[float]]
     """For each model, the log's own dollars per token, in the order of `Counts`."""
-    hour: int | None
-    """The hour in which the thread began."""
+    at: int | None
+    """The half hour in which the thread began."""
 
 
 class FindingFacts(FindingFigures):

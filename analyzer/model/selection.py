@@ -9,7 +9,7 @@ from turnclock.analyzer.model.report import Report, SessionReport
 
 class Selection(Struct):
     report: Report
-    with_text: Callable[[int], SessionReport]
+    session_with_text: Callable[[int], SessionReport]
     """Gives a session of the report, by its index, with its pieces of conversation.
 
     It reads the session's log again if it must.

@@ -33,47 +33,50 @@ def _packed(values: list[Any]) -> bytes:
     return msgpack.encode(values)
 
 
-class Table(Sequence[Any]):
+class Rows(Sequence[Any]):
     """Its rows are dicts with the keys in `names`. `column` loads one key of all rows."""
 
     def __init__(self, names: Iterable[str], column: Callable[[str], list[Any]]) -> None:
         self.names, self.column = names, column
 
     @classmethod
-    def of(cls, rows: Sequence[Mapping[str, Any]]) -> "Table":
+    def of(cls, rows: Sequence[Mapping[str, Any]]) -> "Rows":
         """A key that the rows lack is a column of nulls."""
-        if isinstance(rows, Table):
+        if isinstance(rows, Rows):
             return rows
         return cls(rows[0] if rows else (), lambda name: [row.get(name) for row in rows])
 
     @classmethod
-    def from_columns(cls, columns: Columns) -> "Table":
+    def from_columns(cls, columns: Columns) -> "Rows":
         return cls(columns, columns.__getitem__)
 
     @classmethod
-    def unpacked(cls, columns: Packed, names: Iterable[str] = ()) -> "Table":
+    def unpacked(cls, columns: Packed, names: Iterable[str] = ()) -> "Rows":
         """A column that was not packed is all nulls."""
 
         return cls(names or columns, partial(_unpacked, columns))
 
     @classmethod
-    def joined(cls, tables: Sequence["Table"]) -> "Table":
+    def joined(cls, tables: Sequence["Rows"]) -> "Rows":
         def column(name: str) -> list[Any]:
             return list(chain.from_iterable([table.column(name) for table in tables]))
 
         return tables[0] if len(tables) == 1 else cls(tables[0].names if tables else (), column)
 
-    def with_columns(self, **columns: Callable[[], list[Any]]) -> "Table":
-        """Replaces columns, or adds some that only `column` gives. They are computed when used."""
-        return Table(
+    def with_columns(self, **columns: Callable[[], list[Any]]) -> "Rows":
+        """Replaces or adds columns, which are computed when they are used.
+
+        A new column can be read with `column`, but does not appear in the rows.
+        """
+        return Rows(
             self.names, lambda name: columns[name]() if name in columns else self.column(name)
         )
 
-    def kept(self) -> "Table":
+    def kept(self) -> "Rows":
         """The same table, but each column is loaded only once."""
-        return Table(self.names, cache(self.column))
+        return Rows(self.names, cache(self.column))
 
-    def grouped(self, keys: list[_Key]) -> dict[_Key, "Table"]:
+    def grouped(self, keys: list[_Key]) -> dict[_Key, "Rows"]:
         """Divides the rows among their keys. `keys` has one for each row."""
         if keys and keys.count(keys[0]) == len(keys):
             return {keys[0]: self}
@@ -86,7 +89,7 @@ class Table(Sequence[Any]):
             values = whole(name)
             return [values[index] for index in indexes]
 
-        return {key: Table(self.names, partial(part, own)) for key, own in places.items()}
+        return {key: Rows(self.names, partial(part, own)) for key, own in places.items()}
 
     def zipped(self, *names: str) -> Iterator[tuple[Any, ...]]:
         return zip(*map(self.column, names), strict=True)
@@ -116,4 +119,4 @@ def _unpacked(columns: Packed, name: str) -> list[Any]:
 
 
 def column(rows: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
-    return Table.of(rows).column(name)
+    return Rows.of(rows).column(name)

@@ -1,4 +1,4 @@
-"""The filters that `--redact` and `--summary` put between a report and its writers."""
+"""The filters that `--redact` and `--summary` apply to a finished report."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from turnclock.analyzer.model.report import (
     threads,
 )
 from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.wording.failures import cause
 
 _PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$")
@@ -45,7 +45,7 @@ def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = 
 
 
 def summary_of(session: SessionReport) -> SessionReport:
-    """A copy without the long lists. People commit and post it, so it has no conversation text."""
+    """A copy without the long lists or any conversation text, which is safe to publish."""
     summary: Any = {k: v for k, v in session.items() if k not in (*ROW_LISTS, "turnDurationsMs")}
     summary["session"] = {**session["session"], "title": None}
     summary["questions"] = _blank_questions(session)
@@ -53,8 +53,8 @@ def summary_of(session: SessionReport) -> SessionReport:
     return cast(SessionReport, summary)
 
 
-def redacted_requests(rows: Sequence[RequestRow]) -> Table:
-    requests = Table.of(rows)
+def redacted_requests(rows: Sequence[RequestRow]) -> Rows:
+    requests = Rows.of(rows)
 
     def causes() -> list[str | None]:
         ends = requests.zipped("stopReason", "failure", "status")
@@ -67,8 +67,8 @@ def redacted_requests(rows: Sequence[RequestRow]) -> Table:
     )
 
 
-def redacted_calls(rows: Sequence[ToolEvent]) -> Table:
-    return _without(Table.of(rows), "summary", "errorMessage", ARGUMENT)
+def redacted_calls(rows: Sequence[ToolEvent]) -> Rows:
+    return _without(Rows.of(rows), "summary", "errorMessage", ARGUMENT)
 
 
 def _remove_text(thread: SessionReport) -> None:
@@ -77,7 +77,7 @@ def _remove_text(thread: SessionReport) -> None:
     thread["pricing"]["unpricedModels"] = _model_names(thread["pricing"]["unpricedModels"])
     thread["requests"] = redacted_requests(thread["requests"])
     thread["toolEvents"] = redacted_calls(thread["toolEvents"])
-    thread["turns"] = _without(Table.of(thread["turns"]), "prompt")
+    thread["turns"] = _without(Rows.of(thread["turns"]), "prompt")
     thread["questions"] = _blank_questions(thread)
 
 
@@ -85,7 +85,7 @@ def _blank_questions(thread: SessionReport) -> list[QuestionRow]:
     return [blank_question(len(q["options"]), q["answer"]) for q in thread["questions"]]
 
 
-def _without(rows: Table, *names: str) -> Table:
+def _without(rows: Rows, *names: str) -> Rows:
     return rows.with_columns(**dict.fromkeys(names, lambda: [None] * len(rows)))
 
 

@@ -17,20 +17,26 @@ class Copies(Struct, frozen=True):
     """For a session's place in its group, the fingerprints of requests that other logs own."""
 
 
-def fingerprint(request: Request) -> int | None:
-    """A number for the request's id, end and context size, which a copy shares with its original.
+def _fingerprints(thread: Session) -> dict[Request, int]:
+    """A number for each request's id, end and context size, which a copy shares with its original.
 
-    It takes all three, because scripted runs reuse ids and a fake clock reuses times.
+    It takes all three, because scripted runs reuse ids and a fake clock reuses times. A failure
+    has no id, so the number of the request before it stands in for one.
     """
-    end = request.logged_end or request.end
-    if request.key is None or end is None:
-        return None
-    return xxh3_64_intdigest(f"{end} {request.context or 0} {request.key}".encode())
+    prints: dict[Request, int] = {}
+    last = None
+    for request in thread.requests:
+        end = request.logged_end or request.end
+        key = request.key or (last if request.stop == "error" else None)
+        if key is not None and end is not None:
+            facts = f"{end} {request.context or 0} {key}"
+            last = prints[request] = xxh3_64_intdigest(facts.encode())
+    return prints
 
 
 def fingerprints(session: Session) -> bytes:
-    prints = [fingerprint(request) for thread in session.family() for request in thread.requests]
-    return array("Q", [known for known in prints if known is not None]).tobytes()
+    prints = [own for thread in session.family() for own in _fingerprints(thread).values()]
+    return array("Q", prints).tobytes()
 
 
 def unpack_fingerprints(data: bytes) -> list[int]:
@@ -42,13 +48,14 @@ def drop_marked_copies(session: Session) -> None:
 
 
 def drop_copies_of(session: Session, taken: Container[int | None]) -> None:
-    _drop(session, lambda request: fingerprint(request) in taken)
+    prints = {r: own for thread in session.family() for r, own in _fingerprints(thread).items()}
+    _drop(session, lambda request: prints.get(request) in taken)
 
 
 def drop_copies_in_subagents(session: Session) -> None:
     """A side question's log opens with a copy of the conversation so far."""
     if session.subagents:
-        own = {fingerprint(request) or 0 for request in session.requests}
+        own = set(_fingerprints(session).values())
         for subagent in session.subagents:
             drop_copies_of(subagent, own)
             drop_copies_in_subagents(subagent)
@@ -61,7 +68,7 @@ def _drop(session: Session, is_copy: Callable[[Request], bool]) -> None:
         session.had_copies |= subagent.had_copies
     session.subagents = [s for s in session.subagents if s.requests or not s.copied_requests]
     copies = [request for request in session.requests if is_copy(request)]
-    if copies:  # A failure has no id to be known by, but one that precedes a copy is a copy too.
+    if copies:  # A failure that opens a log has no fingerprint, but before a copy it is one too.
         before = session.requests[: session.requests.index(copies[-1]) + 1]
         copies = [r for r in before if is_copy(r) or (r.key is None and r.stop == "error")]
     if copies or any(prompt.copied for prompt in session.prompts):

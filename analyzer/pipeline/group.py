@@ -20,7 +20,7 @@ _OPENING_BYTES = 2**14
 
 
 class Group(Struct, eq=False):
-    """Usually one family of logs. Telemetry draws in every log and telemetry of its sessions."""
+    """One family of logs, unless a file of telemetry joins the families that it mentions."""
 
     families: list[Family] = []
     telemetry: list[FoundLog] = []
@@ -82,25 +82,21 @@ def _names_in(telemetry: FoundLog, store: Store) -> list[str]:
 def _own_logs(telemetry: FoundLog, logs: list[FoundLog]) -> list[FoundLog]:
     """Of the logs with an id that the telemetry names, those that are about the same run.
 
-    They are the nearest ones, and any that begin with the same bytes, as do the copies that two
-    recordings of one resumed session hold.
+    They are the nearest ones of each format, and any that begin with the same bytes, as do the
+    copies that two recordings of one resumed session hold.
     """
     if len(logs) < 2:
         return logs
     above = set(Path(telemetry.file.absolute).parents)
     shared = {log: len(above.intersection(Path(log.file.absolute).parents)) for log in logs}
-    nearest = [log for log in logs if shared[log] == max(shared.values())]
+    most = {log.format.name: shared[log] for log in sorted(logs, key=shared.__getitem__)}
     openings = {log: _opening(log) for log in logs}
-
-    def is_same_run(one: FoundLog, other: FoundLog) -> bool:
-        first, second = sorted((openings[one], openings[other]), key=len)
-        return second.startswith(first)
-
-    formats = {log.format.name: log for log in nearest}
-    is_beside = shared[nearest[0]] == len(above)
-    if not is_beside and not all(is_same_run(log, formats[log.format.name]) for log in nearest):
-        return []
-    return [log for log in logs if any(is_same_run(log, near) for near in nearest)]
+    nearest = [openings[log] for log in logs if shared[log] == most[log.format.name]]
+    return [
+        log
+        for log, own in openings.items()
+        if any(own.startswith(other) or other.startswith(own) for other in nearest)
+    ]
 
 
 def _opening(log: FoundLog) -> bytes:

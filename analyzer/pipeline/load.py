@@ -24,7 +24,7 @@ class Loader:
     def __init__(
         self, store: Store, jobs: int, progress: Callable[[int, int], None], expects_text: bool
     ) -> None:
-        """With `expects_text`, a log that must be read anyway is not read again for its text."""
+        """With `expects_text`, the first read also keeps the text, which spares a second read."""
         self.store, self.jobs, self.progress = store, jobs, progress
         self.expects_text = expects_text
         self.skipped: dict[str, Skipped] = {}
@@ -42,14 +42,14 @@ class Loader:
             if result.is_whole:  # A file that could not be read may be readable next time.
                 self.store.put(keys[source], result.records)
             self.skipped |= {item["path"]: item for item in result.skipped}
-            self._take(source, result.with_text or result.records)
+            self._take(source, result.records_with_text or result.records)
         return [session for source in sources for session in self._loaded[source]]
 
     def add_text(self, sessions: Iterable[Loaded]) -> None:
         """Reads the sessions' logs again for their text. A log that has gone leaves it out."""
         sources = dict.fromkeys(session.source for session in sessions)
         for source, result in self._read([s for s in sources if s not in self._has_text], True):
-            fresh = _decoded(result.with_text or result.records, source)
+            fresh = _decoded(result.records_with_text or result.records, source)
             for session, record in zip(self._loaded[source], fresh, strict=False):
                 session.record = record
 

@@ -76,7 +76,7 @@ def _shared_work(sessions: list[Loaded]) -> tuple[list[Loaded], dict[Source, Cop
 
 
 def _reloaded(sessions: list[Loaded], copies: dict[Source, Copies], loader: Loader) -> list[Loaded]:
-    """A session's figures without some of its requests take a further record to show."""
+    """Loads forks again, this time with or without their copied requests."""
     sources = [Source(source.group, own) for source, own in copies.items()]
     again = {(s.source.group, s.place): s for s in loader.load(sources)}
     return [again.get((s.source.group, s.place), s) for s in sessions]

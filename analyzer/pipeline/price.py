@@ -16,8 +16,20 @@ from turnclock.analyzer.model.report import (
     TurnRow,
     threads,
 )
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
+from turnclock.analyzer.pipeline.price_list import Prices
+from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers import settings_of
+
+
+def priced_all(records: list[Record], prices: Prices, store: Store) -> list[SessionReport]:
+    with prices.remembered_in(store):
+        # Costs for each request are worked out later, so look up their prices now, to store them.
+        # A single session may not need the price list at all.
+        for thread in (t for record in records if len(records) > 1 for t in threads(record)):
+            for bill in thread["billing"]["bills"]:
+                prices.tiers(bill["model"], bill["at"])
+        return [priced(record, prices) for record in records]
 
 
 def priced(record: Record, prices: PriceList) -> SessionReport:
@@ -36,23 +48,17 @@ def priced(record: Record, prices: PriceList) -> SessionReport:
     return session
 
 
-def look_up_prices(record: Record, prices: PriceList) -> None:
-    for thread in threads(record):
-        for bill in thread["billing"]["bills"]:
-            prices.tiers(bill["model"], bill["hour"])
-
-
 def _with_costs(record: Record, prices: PriceList) -> SessionReport:
-    requests = Table.unpacked(record["requests"], RequestRow.__annotations__)
+    requests = Rows.unpacked(record["requests"], RequestRow.__annotations__)
     report: Any = {name: value for name, value in record.items() if name in Figures.__annotations__}
     report |= {
         "pricing": None,
         "findings": [],
         "requests": requests.with_columns(costUsd=partial(request_costs, record, prices)),
-        "toolEvents": Table.unpacked(record["toolEvents"], ToolEvent.__annotations__),
-        "turns": Table.unpacked(record["turns"], TurnRow.__annotations__),
+        "toolEvents": Rows.unpacked(record["toolEvents"], ToolEvent.__annotations__),
+        "turns": Rows.unpacked(record["turns"], TurnRow.__annotations__),
         "turnDurationsMs": msgpack.decode(record["turnDurationsMs"]),
-        "waits": Table.unpacked(record["waits"]),
+        "waits": Rows.unpacked(record["waits"]),
         "subagents": [_with_costs(subagent, prices) for subagent in record["subagents"]],
     }
     session: SessionReport = report

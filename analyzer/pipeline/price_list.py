@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
-from turnclock.analyzer.metrics.billing import HOUR_MS
+from turnclock.analyzer.metrics.billing import HALF_HOUR_MS
 from turnclock.analyzer.metrics.cost import Rates, Tiers
 from turnclock.analyzer.model.clock import moment
 from turnclock.analyzer.pipeline.store import Store
@@ -27,7 +27,7 @@ class _Tariff(NamedTuple):
 
 
 _Tariffs = dict[tuple[str, int], _Tariff]
-"""The bundled prices of models, each in one hour."""
+"""The bundled prices of models, each in one half hour."""
 
 
 class Prices:
@@ -35,11 +35,11 @@ class Prices:
         self._own = own or {}
         self._known: _Tariffs = {}
 
-    def tiers(self, model: str, hour: int | None) -> Tiers | None:
-        return [(0, self._own[model])] if model in self._own else self._tariff(model, hour).tiers
+    def tiers(self, model: str, at: int | None) -> Tiers | None:
+        return [(0, self._own[model])] if model in self._own else self._tariff(model, at).tiers
 
-    def per_search(self, model: str, hour: int | None) -> float | None:
-        return self._tariff(model, hour).per_search
+    def per_search(self, model: str, at: int | None) -> float | None:
+        return self._tariff(model, at).per_search
 
     @contextmanager
     def remembered_in(self, store: Store) -> Iterator[None]:
@@ -52,9 +52,9 @@ class Prices:
         if len(self._known) > before:
             store.put(key, msgpack.encode(self._known))
 
-    def _tariff(self, model: str, hour: int | None) -> _Tariff:
+    def _tariff(self, model: str, at: int | None) -> _Tariff:
         """A session without a date gets today's prices."""
-        key = model, int(time.time() * 1000 // HOUR_MS * HOUR_MS) if hour is None else hour
+        key = model, int(time.time() * 1000 // HALF_HOUR_MS * HALF_HOUR_MS) if at is None else at
         if key not in self._known:
             info = _model_info(model)
             price = info and info.get_prices(moment(key[1]))

@@ -31,11 +31,11 @@ class Encoded(Struct):
     """The records of a source as MessagePack, which is the same in every process."""
 
     records: bytes
-    with_text: bytes | None
+    records_with_text: bytes | None
     """The same records with their pieces of conversation, if those were asked for."""
     skipped: list[Skipped]
     is_whole: bool
-    """Every file could be read."""
+    """Every file gave a session."""
 
 
 def encoded(source: Source, with_text: bool) -> Encoded:
@@ -47,7 +47,7 @@ def encoded(source: Source, with_text: bool) -> Encoded:
     if with_text:
         for record, session in zip(records, sessions, strict=True):
             add_text(record, session)
-        result.with_text = msgpack.encode(records)
+        result.records_with_text = msgpack.encode(records)
     return result
 
 

@@ -14,9 +14,10 @@ from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import group
-from turnclock.analyzer.pipeline.load import Loaded, Loader
-from turnclock.analyzer.pipeline.price import look_up_prices, priced
+from turnclock.analyzer.pipeline.load import Loader
+from turnclock.analyzer.pipeline.price import priced, priced_all
 from turnclock.analyzer.pipeline.price_list import Prices
+from turnclock.analyzer.pipeline.record import Source
 from turnclock.analyzer.pipeline.select import select
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.agent import Format
@@ -41,41 +42,35 @@ class Query(Struct, frozen=True):
 def profile(paths: Paths, query: Query) -> Selection:
     """Raises `TurnclockError` if no session can be read, or none passes the filters."""
     with closing(Store(query.cache_folder)) as store:
-        chosen, skipped, loader = _chosen(paths, query, store)
+        found = discover(paths, query.forced, store)
+        groups = group(found.logs, store)
+        # The loader reads a group into records and stores them, once `select` asks for that group.
+        # A single session is nearly always shown with its text.
+        loader = Loader(store, query.jobs, query.progress, query.with_text or len(groups) == 1)
+        chosen, unplaced = select(groups, loader, query.filters, query.include_copied)
+        skipped = [*loader.skipped.values(), *found.skipped]
+        if not chosen:
+            is_filtered = query.filters != Filters() and len(groups) > len(skipped)
+            raise TurnclockError(_why_nothing(paths, is_filtered, unplaced or skipped))
         if query.with_text:
             loader.add_text(chosen)
-        with query.prices.remembered_in(store):
-            sessions = [priced(session.record, query.prices) for session in chosen]
-            # A request's own cost is worked out only if it is shown, when the store has closed.
-            for session in chosen if len(chosen) > 1 else ():
-                look_up_prices(session.record, query.prices)
+        sessions = priced_all([session.record for session in chosen], query.prices, store)
+    if query.expects_logs_in_each_path:
+        skipped += [{"path": label_of(p), "reason": "holds no session log"} for p in found.barren]
 
-    def with_text(index: int) -> SessionReport:
+    def session_with_text(index: int) -> SessionReport:
         loader.add_text([chosen[index]])
         return priced(chosen[index].record, query.prices)
 
-    return Selection(report_of(sessions, skipped), with_text)
+    skipped = sorted(skipped + unplaced, key=lambda item: item["path"])
+    return Selection(report_of(sessions, skipped), session_with_text)
 
 
 def conversation(log: Path, prices: Prices) -> tuple[SessionReport, Session]:
-    """The report on a log's last session, and that session with the whole of its text."""
-    (*_, last), _, _ = _chosen([log], Query(with_text=True), Store())
-    return priced(last.record, prices), last.source.sessions()[last.place]
-
-
-def _chosen(paths: Paths, query: Query, store: Store) -> tuple[list[Loaded], list[Skipped], Loader]:
-    found = discover(paths, query.forced, store)
-    groups = group(found.logs, store)
-    # A single session is nearly always shown with its text.
-    loader = Loader(store, query.jobs, query.progress, query.with_text or len(groups) == 1)
-    chosen, unplaced = select(groups, loader, query.filters, query.include_copied)
-    skipped = [*loader.skipped.values(), *found.skipped]
-    if not chosen:
-        is_filtered = query.filters != Filters() and len(groups) > len(skipped)
-        raise TurnclockError(_why_nothing(paths, is_filtered, unplaced or skipped))
-    if query.expects_logs_in_each_path:
-        skipped += [{"path": label_of(p), "reason": "holds no session log"} for p in found.barren]
-    return chosen, sorted(skipped + unplaced, key=lambda item: item["path"]), loader
+    """The report on a live run's last session, and that session with the whole of its text."""
+    report = profile([log], Query(prices=prices, with_text=True)).report["sessions"][-1]
+    sessions = (s for own in group(discover([log]).logs, Store()) for s in Source(own).sessions())
+    return report, [session for session in sessions if session.id == report["session"]["id"]][-1]
 
 
 def _why_nothing(paths: Paths, is_filtered: bool, skipped: list[Skipped]) -> str:

@@ -38,8 +38,8 @@ def select(
 def _horizon(loaded: list[Loaded], chosen: list[Loaded], filters: Filters) -> float:
     """Files that were last changed before this time cannot alter the choice.
 
-    A rival for `--last` must end after the chosen session. A session that reaches into the time
-    in question may have copied its start from any log that was changed after that start.
+    For `--last`, only a session that ends later can win. A fork's parent may be older than the
+    fork, so this goes back to the earliest start among the sessions in question.
     """
     earliest = filters.since or -inf
     if filters.last and chosen and chosen[0].record["timing"]["requests"] != 0:

@@ -34,10 +34,15 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
         stream.subagents = []  # A stream shows only a part of their work, and under other ids.
     # A stream without times cannot be matched, so there the telemetry stands in for it.
     timed = (s for s in sessions if not s.is_stream or any(r.end for r in s.requests))
-    for thread in (thread for session in timed for thread in session.family()):
-        if seen := by_id.get((agent_of(thread.format).name, thread.id)):
-            _merge(thread, seen)
+    threads = [thread for session in timed for thread in session.family()]
+    for thread in threads:
         hosts[thread.id].append(thread)
+    for thread in threads:
+        if seen := by_id.get((agent_of(thread.format).name, thread.id)):
+            # Scripted runs reuse ids, and then only the time tells which of them was observed.
+            meant = [twin for twin in hosts[thread.id] if _is_during(seen.session, twin)]
+            if thread in meant or not meant:
+                _merge(thread, seen)
     unlogged = [seen for seen in observed if seen.session.id not in hosts]
     depths: dict[Session, int] = defaultdict(int)
     alone = []
@@ -104,6 +109,12 @@ def _merge(thread: Session, seen: Observed) -> None:
     has_ended &= log_has_end or not seen.may_go_on
     if seen.is_whole and has_every_request and has_every_turn and has_ended:
         thread.blind_spots = [spot for spot in thread.blind_spots if spot.code not in RECORDABLE]
+
+
+def _is_during(seen: Session, log: Session) -> bool:
+    times = [time_of(request) for request in seen.requests] or [0]
+    end = max([log.last_at or 0, *(request.end or 0 for request in log.requests)])
+    return min(times) <= end + _SAME_PROMPT_MS and (log.first_at or 0) <= max(times)
 
 
 def _began(session: Session) -> int:

@@ -11,6 +11,7 @@ LONGEST_CHARS = 4000  # The rest of a longer command is a file's content or a sc
 _HEREDOC = re.compile(
     r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2\s*$|\Z)", re.DOTALL | re.MULTILINE
 )
+_HERE_STRING = re.compile(r"""@(['"])\r?\n.*?(?:^\1@|\Z)""", re.DOTALL | re.MULTILINE)  # PowerShell
 # shlex reads one character at a time, which is too slow for every call in a gigabyte of logs.
 _TOKEN = re.compile(
     r"""[ \t]*(?:\#[^\n]*  # A comment
@@ -139,6 +140,7 @@ def _rank(name: str) -> int:
 
 def _commands(text: str, depth: int) -> Iterator[list[str]]:
     text = text[:LONGEST_CHARS].replace("\\\n", " ")
+    text = _HERE_STRING.sub("''", text) if "@" in text else text
     words: list[str] = []
     for joint, word in _TOKEN.findall(_HEREDOC.sub(r"\3\n", text) if "<<" in text else text):
         if word:

@@ -8,7 +8,7 @@ from typing import cast
 from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.report import ARGUMENT, RequestRow, SessionReport
 from turnclock.analyzer.model.session import Session, ToolCall
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.render.data import plain_data
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.run import conversation
@@ -86,7 +86,7 @@ def replay(log: Path, label: str, workspace: Path, ending: RunEnd, prices: Price
 def with_arguments(result: Result) -> Result:
     """A copy whose page can show each call's main argument whole."""
     arguments = [main_argument(call["input"], False) for call in result["toolCalls"]]
-    calls = Table.of(result["toolEvents"]).with_columns(**{ARGUMENT: arguments.copy})
+    calls = Rows.of(result["toolEvents"]).with_columns(**{ARGUMENT: arguments.copy})
     return {**result, "toolEvents": calls}
 
 

@@ -102,7 +102,7 @@ def test_a_fork_says_how_much_it_left_out(cli):
 def test_colour_is_for_terminals_without_no_color(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     selection = profile([BAKERY], Query())
-    document = session_view(selection.with_text(0), Show())
+    document = session_view(selection.session_with_text(0), Show())
     assert "\x1b[" in text(document, terminal=True) and "\x1b" not in text(document, terminal=False)
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b" not in text(document, terminal=True)

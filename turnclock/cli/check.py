@@ -10,11 +10,12 @@ from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
 from turnclock.cli.outputs import Outputs
 from turnclock.cli.query import described, query_for, read
+from turnclock.cli.targets import Targets
 
 
 @options.with_shared_options
 def command(
-    reading: options.Reading,
+    shared: options.Shared,
     paths: options.Paths,
     limits: options.Limits = None,
     allow: options.Allow = None,
@@ -27,10 +28,11 @@ def command(
     Exits 1 on a breach, and 3 where the log cannot settle it.
     Run it without a budget to list the names.
     """
-    outputs, settings = Outputs(output, files, verdicts=True), load_config(reading.config)
+    outputs, settings = Outputs(output, files, verdicts=True), load_config(shared.config)
     budgets, allowed = settings.gate(limits, allow)
-    query = query_for(reading, settings, include_copied=include_copied)
-    selection = read(paths, query, reading.redact)
+    targets = Targets.typed(paths)
+    query = query_for(shared, settings, targets.ids, include_copied=include_copied)
+    selection = read(targets.paths_or_usual_folders(), query, shared.redact)
     result = check(selection.report, budgets, allowed)
     outputs.write(
         Presentation(
@@ -38,7 +40,7 @@ def command(
             [result],
             lambda page: check_view(result, selection if page else None),
             lambda: check_outcomes(result),
-            described(query.filters, reading.redact),
+            described(query.filters, shared.redact),
         )
     )
     raise typer.Exit(EXIT_CODES[result["status"]])

@@ -24,7 +24,7 @@ _SIDE = "A log, a folder of logs, a saved JSON report, or one arm's folder of an
 
 @options.with_shared_options
 def command(
-    reading: options.Reading,
+    shared: options.Shared,
     base: Annotated[str, typer.Argument(metavar="BASE", help=_SIDE)],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same kinds as BASE.")],
     fail_on: options.FailOn = None,
@@ -45,9 +45,9 @@ def command(
     terms = Terms(
         gates, parse_noise(noise_floor or ()), Allowed.typed(allow or (), COMPARE_REASONS)
     )
-    query = query_for(reading, load_config(reading.config))
+    query = query_for(shared, load_config(shared.config))
     sides = [
-        _side(name, path, query, reading.redact) for name, path in (("base", base), ("new", new))
+        _side(name, path, query, shared.redact) for name, path in (("base", base), ("new", new))
     ]
     result = compare(sides[0], sides[1], terms)
     outputs.write(
@@ -56,7 +56,7 @@ def command(
             [result],
             lambda page: comparison_view(result, sides if page else ()),
             lambda: comparison_outcomes(result),
-            described(query.filters, reading.redact),
+            described(query.filters, shared.redact),
         )
     )
     raise typer.Exit(EXIT_CODES[result["status"]])

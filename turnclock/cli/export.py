@@ -13,11 +13,12 @@ from turnclock.cli import options
 from turnclock.cli.outputs import refuse_to_overwrite_log
 from turnclock.cli.query import query_for, read, warn
 from turnclock.cli.streams import emit, say
+from turnclock.cli.targets import Targets
 
 
 @options.with_shared_options
 def command(
-    reading: options.Reading,
+    shared: options.Shared,
     paths: options.Paths,
     to: Annotated[Literal["perfetto", "otlp", "parquet", "csv"], typer.Option(help="The format.")],
     out: Annotated[
@@ -33,9 +34,10 @@ def command(
     elif not piped:
         check_writable(out)
         refuse_to_overwrite_log(out, exporting=True)
-    config = load_config(reading.config)
-    query = query_for(reading, config, with_text=True, include_copied=include_copied)
-    report = read(paths, query, reading.redact).report
+    config = load_config(shared.config)
+    targets = Targets.typed(paths)
+    query = query_for(shared, config, targets.ids, with_text=True, include_copied=include_copied)
+    report = read(targets.paths_or_usual_folders(), query, shared.redact).report
     warn(report)
     sessions = report["sessions"]
     if as_tables:

@@ -15,7 +15,8 @@ SAMPLE_SCRIPT = SAMPLE_LOG.with_suffix(".yaml")
 _WHEN = "A date, or a span back from now such as 7d."
 
 Paths = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="Logs or folders of logs; - is stdin.")
+    list[str],
+    typer.Argument(metavar="PATH...", help="Logs, folders or a session's id; - is stdin."),
 ]
 Format = Annotated[
     OutputFormat,
@@ -85,7 +86,7 @@ Allow = Annotated[
 ]
 
 
-class Reading(NamedTuple):
+class Shared(NamedTuple):
     """Which sessions a command reads, and how. `with_shared_options` makes each field an option."""
 
     last: Annotated[bool, typer.Option("--last", help="Only the newest session.")] = False
@@ -113,15 +114,15 @@ class Reading(NamedTuple):
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the fields of `Reading` in the place of the command's parameter `reading`."""
-    own = [p for p in signature(command).parameters.values() if p.name != "reading"]
+    """Shows typer the fields of `Shared` in the place of the command's parameter `shared`."""
+    own = [p for p in signature(command).parameters.values() if p.name != "shared"]
 
     @wraps(command)
     def wrapper(**values: Any) -> None:
-        reading = Reading(*(values.pop(name) for name in Reading._fields))
-        command(**values, reading=reading)
+        shared = Shared(*(values.pop(name) for name in Shared._fields))
+        command(**values, shared=shared)
 
-    parameters = [*own, *signature(Reading).parameters.values()]
+    parameters = [*own, *signature(Shared).parameters.values()]
     wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper

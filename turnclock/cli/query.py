@@ -20,30 +20,30 @@ from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.pipeline.workers import all_cores
 from turnclock.analyzer.readers import agent_of, format_named
 from turnclock.analyzer.settings.config import Config
-from turnclock.cli.options import Reading
+from turnclock.cli.options import Shared
 from turnclock.cli.streams import say
 
 _QUIET_SECONDS = 0.7
 _MOST_WARNINGS = 10
 
 
-def query_for(reading: Reading, config: Config, ids: Iterable[str] = (), **more: Any) -> Query:
+def query_for(shared: Shared, config: Config, ids: Iterable[str] = (), **more: Any) -> Query:
     """`more` has further fields of the query."""
     filters = Filters(
-        point_in_time(reading.since, end_of_day=False) if reading.since else None,
-        point_in_time(reading.until, end_of_day=True) if reading.until else None,
-        tuple(agent_of(name.lower()).name for name in reading.agents or ()),
-        tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in reading.projects or ()),
-        tuple(reading.models or ()),
-        reading.last,
+        point_in_time(shared.since, end_of_day=False) if shared.since else None,
+        point_in_time(shared.until, end_of_day=True) if shared.until else None,
+        tuple(agent_of(name.lower()).name for name in shared.agents or ()),
+        tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in shared.projects or ()),
+        tuple(shared.models or ()),
+        shared.last,
         tuple(ids),
     )
     return Query(
         filters,
         config.prices,
-        forced=format_named(reading.forced) if reading.forced else None,
-        jobs=reading.jobs or all_cores(),
-        cache_folder=None if reading.no_cache else _cache_folder(),
+        forced=format_named(shared.forced) if shared.forced else None,
+        jobs=shared.jobs or all_cores(),
+        cache_folder=None if shared.no_cache else _cache_folder(),
         **more,
     )
 

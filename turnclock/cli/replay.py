@@ -49,8 +49,8 @@ def command(
 
     targets = Targets.typed([path])
     ids = (*targets.ids, *filter(None, [session_id]))
-    reading = options.Reading(forced=forced, no_cache=no_cache)
-    query = query_for(reading, Config(), ids, include_copied=include_copied)
+    shared = options.Shared(forced=forced, no_cache=no_cache)
+    query = query_for(shared, Config(), ids, include_copied=include_copied)
     if follow:
         if not Path(path).is_file() or is_compressed(Path(path)):
             raise TurnclockError(f"{path}: --follow needs a file that exists and is not compressed")
@@ -67,7 +67,7 @@ def command(
             f"{path} holds {len(report['sessions'])} sessions; name one log, or add an id"
         )
     warn(report)
-    for session in map(selection.with_text, range(len(report["sessions"]))):
+    for session in map(selection.session_with_text, range(len(report["sessions"]))):
         _show(
             [
                 Text(plain(about(session)), "dim"),

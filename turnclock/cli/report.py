@@ -21,7 +21,7 @@ from turnclock.cli.targets import Targets
 
 @options.with_shared_options
 def command(
-    reading: options.Reading,
+    shared: options.Shared,
     paths: Annotated[
         list[str] | None,
         typer.Argument(
@@ -62,19 +62,21 @@ def command(
         raise TurnclockError("--sort orders the rows of --by; try --by session")
     targets = Targets.typed([*(paths or ()), *([str(options.SAMPLE_LOG)] if sample else ())])
     query = query_for(
-        reading,
-        load_config(reading.config),
+        shared,
+        load_config(shared.config),
         targets.ids,
         with_text=bool(outputs.formats & {"json", "jsonl"}) and not summary,
         include_copied=include_copied,
         expects_logs_in_each_path=bool(targets.paths),
     )
-    selection = read(targets.paths_or_usual_folders(), query, reading.redact)
+    selection = read(targets.paths_or_usual_folders(), query, shared.redact)
     report, sessions = selection.report, selection.report["sessions"]
-    if reading.last:
+    if shared.last:
         say(f"newest session: {sessions[0]['session']['path']}")
     if (requests or turns) and (len(sessions) > 1 or by):
         say("--requests and --turns need a single session: name one file, or add --last")
+    if by in ("day", "week") and (shared.since or shared.until):
+        say(f"--since and --until go by a session's start, so the outer {by}s may be incomplete")
     if output != "text":
         warn(report)
     if by:
@@ -85,6 +87,6 @@ def command(
             {**report, "sessions": written},
             written,
             lambda page: report_view(selection, by, Show(requests, turns, page, targets.place)),
-            filters=described(query.filters, reading.redact),
+            filters=described(query.filters, shared.redact),
         )
     )

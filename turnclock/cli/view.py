@@ -21,7 +21,7 @@ from turnclock.cli.targets import Targets
 
 @options.with_shared_options
 def command(
-    reading: options.Reading,
+    shared: options.Shared,
     paths: Annotated[
         list[str] | None,
         typer.Argument(
@@ -45,8 +45,8 @@ def command(
         if not os.path.isfile(path) and not os.path.isdir(path):
             raise TurnclockError(f"{path}: view needs a file or a folder that it can read again")
     query = query_for(
-        reading,
-        load_config(reading.config),
+        shared,
+        load_config(shared.config),
         targets.ids,
         include_copied=include_copied,
         expects_logs_in_each_path=bool(targets.paths),
@@ -56,14 +56,14 @@ def command(
         try:
             selection = profile(logs, query)
         except TurnclockError:
-            if reading.redact:  # The message names paths.
+            if shared.redact:  # The message names paths.
                 raise TurnclockError("no session could be read") from None
             raise
         return overview_view(
-            redacted(selection) if reading.redact else selection, None, everything=True
+            redacted(selection) if shared.redact else selection, None, everything=True
         )
 
-    viewer = Viewer(read, lambda: stamp_of(logs), described(query.filters, reading.redact))
+    viewer = Viewer(read, lambda: stamp_of(logs), described(query.filters, shared.redact))
     listening = listen(port)
     url = f"{url_of(listening)}/?token={viewer.token}"
 

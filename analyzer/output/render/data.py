@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 
 _PIECE = 1000
 
@@ -27,7 +27,7 @@ def plain_data(value: Any) -> Any:
         return {key: plain_data(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(plain_data, value))
-    return list(value) if isinstance(value, Table) else value
+    return list(value) if isinstance(value, Rows) else value
 
 
 def _pieces(value: object, margin: bytes, step: bytes) -> Iterator[bytes]:
@@ -38,7 +38,7 @@ def _pieces(value: object, margin: bytes, step: bytes) -> Iterator[bytes]:
             yield (b"," if index else b"{") + inner + orjson.dumps(key) + (b": " if step else b":")
             yield from _pieces(item, inner, step)
         yield margin + b"}"
-    elif isinstance(value, list | Table) and _is_long(value):
+    elif isinstance(value, list | Rows) and _is_long(value):
         for index, item in enumerate(value):
             yield (b"," if index else b"[") + inner
             yield from _pieces(item, inner, step)
@@ -53,4 +53,4 @@ def _is_long(value: object) -> bool:
         return any(_is_long(value.get(key)) for key in ("sessions", "requests", "toolEvents"))
     if isinstance(value, list):
         return any(isinstance(item, dict) and "timing" in item for item in value[:1])
-    return isinstance(value, Table) and len(value) > _PIECE
+    return isinstance(value, Rows) and len(value) > _PIECE

@@ -152,7 +152,11 @@ def grid(table: Table, width: int) -> Iterator[Text]:
 
 
 def _folded(cell: str, width: int) -> list[str]:
-    return [cell] if cell_len(cell) <= width else chop_cells(cell, width)
+    """Breaks at spaces, and inside a word only if that alone is too long."""
+    if cell_len(cell) <= width:
+        return [cell]
+    lines = textwrap.wrap(cell, width, break_long_words=False, break_on_hyphens=False)
+    return [part for line in lines for part in chop_cells(line, width)]
 
 
 def _aligned(cell: str, width: int, is_number: bool) -> str:

@@ -14,7 +14,7 @@ from turnclock.analyzer.wording.units import UNKNOWN, counted, local_time
 
 def linked(selection: Selection) -> list[Linked]:
     def load(index: int) -> Document:
-        return session_view(selection.with_text(index), Show(everything=True))
+        return session_view(selection.session_with_text(index), Show(everything=True))
 
     return [Linked(s, partial(load, index)) for index, s in enumerate(selection.report["sessions"])]
 

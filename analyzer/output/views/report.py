@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def report_view(selection: Selection, by: "Grouping | None", show: Show) -> Document:
     report = selection.report
     if len(report["sessions"]) == 1 and not by:
-        return session_view(selection.with_text(0), show, report["skipped"])
+        return session_view(selection.session_with_text(0), show, report["skipped"])
     from turnclock.analyzer.output.views.overview import overview_view
 
     return overview_view(selection, by, show.everything)

@@ -7,7 +7,7 @@ from turnclock.analyzer.metrics.findings import share_saved
 from turnclock.analyzer.metrics.intervals import known_sum, roughest
 from turnclock.analyzer.model.links import finding_link, link, span_id
 from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.views.document import Note
 from turnclock.analyzer.output.views.events import events_at, events_of
 from turnclock.analyzer.output.views.parts import advice, clipped, marked
@@ -30,7 +30,7 @@ def failures(report: SessionReport) -> list[Note]:
     """Many failures of one kind make one note."""
     notes = []
     for index, thread in enumerate(threads(report)):
-        rows, alike = Table.of(thread["requests"]), defaultdict(list)
+        rows, alike = Rows.of(thread["requests"]), defaultdict(list)
         for number, (stop, is_empty) in enumerate(rows.zipped("stopReason", "emptyStop"), 1):
             if stop == "error":
                 alike[cause_of(rows[number - 1])].append(number)

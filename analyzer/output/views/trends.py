@@ -17,7 +17,7 @@ from turnclock.analyzer.metrics.periods import (
 from turnclock.analyzer.metrics.regroup import version_of
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SessionReport, ended_at, started_at
-from turnclock.analyzer.model.table import Table
+from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.views.document import Chart, Point, Trends
 from turnclock.analyzer.wording.units import amount, dollars, duration
 
@@ -39,11 +39,11 @@ class _Cell:
     """One model in one period."""
 
     def __init__(self) -> None:
-        self.requests: list[Table] = []
+        self.requests: list[Rows] = []
         self.cost: float | None = None
         self.highest: dict[str, tuple[float, SessionReport]] = {}
 
-    def add(self, session: SessionReport, requests: Table, cost: float | None) -> None:
+    def add(self, session: SessionReport, requests: Rows, cost: float | None) -> None:
         self.requests.append(requests)
         self.cost = self.cost if cost is None else (self.cost or 0) + cost
         sizes = {
@@ -57,7 +57,7 @@ class _Cell:
                 self.highest[name] = size, session
 
     def figures(self) -> dict[str, Any]:
-        requests = Table.joined(self.requests).kept()
+        requests = Rows.joined(self.requests).kept()
         row = per_request(requests) | wait_and_pace(requests)
         waiting, writing = row["modelTime"]["waitingMs"], row["modelTime"]["writingMs"]
         return row | {"costUsd": self.cost, "waitShare": waiting and waiting / (waiting + writing)}

@@ -2,6 +2,7 @@
 
 from functools import partial
 from glob import escape
+from os.path import abspath
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from turnclock.analyzer.sources.untyped import text_field
 def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:
     if "startTime" in record and ("projectHash" in record or "messages" in record):
         # A subagent's file lies in a folder named after its parent.
-        parent = path.absolute().parent.name if record.get("kind") == "subagent" else None
+        parent = Path(abspath(path)).parent.name if record.get("kind") == "subagent" else None
         if parent == "chats":  # Early versions put it beside its parent, under the parent's id.
             return Head(path.name, text_field(record, "sessionId"))
         return Head(text_field(record, "sessionId"), parent) if "sessionId" in record else None
