@@ -174,6 +174,7 @@ class _Thread:
             "error.type": cause_of(row) if stop == "error" else None,
             "http.response.status_code": row["status"],
             "turnclock.failure": row["failure"],
+            "turnclock.cost": row["costUsd"],
             "turnclock.has_text": row["hasText"],
         }
         span = self._span(f"chat {row['model'] or ''}".strip(), row, parent, attributes)

@@ -158,6 +158,7 @@ class SpanThread(Thread):
         request.key, request.model = span.id, _model(span)
         request.response_id = span.text("gen_ai.response.id")
         if usage := _usage(span):
+            usage.cost = span.number("turnclock.cost")
             request.use(usage)
         if (first := span.number("gen_ai.response.time_to_first_chunk")) is not None:
             since_span = round(first * 1000)

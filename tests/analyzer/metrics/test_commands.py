@@ -20,6 +20,7 @@ from turnclock.analyzer.sources.commands import command_of
         ("cat log | grep -c x | ./analyse", "analyse"),
         ("cat > f <<'E'\npytest\nE", "cat"),
         ("for f in *.go; do go vet $f; done", "go vet"),
+        ("$text = @'\nIt's a\nsecret word\n'@\ngit commit -m $text", "git commit"),
         ("echo 'unclosed", "echo"),
         ("$RUNNER x", None),
         ("", None),

@@ -3,6 +3,8 @@ import random
 import pytest
 
 from tests.builders import pi, read, write
+from turnclock.analyzer.metrics.model_time import split
+from turnclock.analyzer.model.table import Rows
 
 
 def records(seed, wait=2000, pace=60, count=60, noise=0.15, stall=90_000, mean_output=5.3):
@@ -84,3 +86,40 @@ def test_groups_pool_sessions_that_are_too_short_for_a_fit_of_their_own(cli):
         assert row["waitMs"] == pytest.approx(2000, rel=0.15)
         assert row["writingTokensPerSecond"] == pytest.approx(60, rel=0.15)
     assert cli("compare", "logs", "logs", "--format", "json").json["cases"][0]["modelTime"]
+
+
+def table(count, **columns):
+    """Requests that lie exactly on the line of 1 s and 10 ms a token."""
+    rows = [{"outputTokens": n * 100, "durationMs": 1000 + n * 1000} for n in range(1, count + 1)]
+    return [{"stopReason": "stop", "precision": "measured", **row, **columns} for row in rows]
+
+
+@pytest.mark.parametrize("odd", [{"precision": "upperBound"}, {"stopReason": "aborted"}])
+def test_upper_bounds_and_interrupted_requests_stay_out_of_the_fit(odd):
+    found = split(Rows.of(table(10) + table(5, **odd)))
+    assert (found.basis["requests"], found.time["waitingMs"], found.time["writingMs"]) == (
+        10,
+        10_000,
+        55_000,
+    )
+    assert found.time["otherMs"] == 20_000
+
+
+def test_a_models_rates_are_shares_of_its_requests(cli):
+    write(
+        pi.header(),
+        pi.prompt(0),
+        pi.failure(0, 500),
+        pi.reply(500, 1500, pi.call("a"), output=100),
+        pi.result(1500, "a", 0),
+        pi.reply(1500, 2500, output=0),
+        pi.prompt(3000),
+        pi.reply(3000, 5000, "Done", output=300),
+    )
+    (row,) = cli("report", "log.jsonl", "--by", "model", "--format", "json").json["groups"]
+    assert (row["failureRate"], row["emptyStopRate"], row["outputTokensPerSecond"]) == (
+        0.25,
+        0.25,
+        100,
+    )
+    assert (row["maxMs"], row["maxIsUpperBound"]) == (2000, False)

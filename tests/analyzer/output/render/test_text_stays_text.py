@@ -8,6 +8,8 @@ from markdown_it import MarkdownIt
 
 from tests.builders import pi, write
 from turnclock.analyzer.output.render.markdown import MAX_BYTES
+from turnclock.analyzer.output.render.text import grid
+from turnclock.analyzer.output.views.document import Cell, Table
 
 HOSTILE = "=[red]x[/red]\x1b[2J\x07\u202e|</script><img src=x>@team\n::error::`*_#12 http://a.b"
 SECRET = "s3cret"
@@ -101,3 +103,12 @@ def test_long_markdown_is_cut_with_a_notice(cli):
     log = write(pi.header(), *(pi.reply(n, n + 1, "a") for n in range(2500)))
     out = cli("report", log, "--requests", "--format", "markdown").out
     assert MAX_BYTES - 200 < len(out.encode()) <= MAX_BYTES and "Cut here" in out.splitlines()[-1]
+
+
+def test_a_table_that_is_too_wide_breaks_its_text_at_spaces():
+    table = Table("", ["Outcome", "Time"], [["hit a rate limit, retried", Cell("1s")]])
+    assert [line.plain for line in grid(table, 25)] == [
+        "Outcome              Time",
+        "hit a rate limit,      1s",
+        "retried                  ",
+    ]
