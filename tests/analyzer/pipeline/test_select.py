@@ -61,8 +61,8 @@ def test_a_stream_beside_the_telemetry_does_not_hide_the_saved_log_from_it(cli):
     log = Path("logs/out/rollout.jsonl").rename("logs/saved/rollout.jsonl")
     opening = {"type": "thread.started", "thread_id": session_of(log)["session"]["id"]}
     write(opening, {"type": "turn.started"}, name="logs/out/stdout.jsonl")
-    totals = cli("report", "logs", "--format", "json").json["totals"]
-    assert (totals["sessions"], totals["requests"]) == (1, 3)
+    (session,) = cli("report", "logs", "--format", "json").json["sessions"]
+    assert (session["session"]["path"], session["session"]["telemetry"]) == (str(log), True)
 
 
 def test_a_fork_whose_own_requests_all_failed_still_counts_and_its_copy_does_not(cli):
