@@ -10,7 +10,10 @@ import orjson
 def parse_file(path: Path) -> None:
     with open(path, "rb", 2**20) as file:
         for line in file:
-            orjson.loads(line)
+            try:  # noqa: SIM105 (`suppress` would slow the baseline down)
+                orjson.loads(line)
+            except orjson.JSONDecodeError:  # Real logs have a few broken lines.
+                pass
 
 
 if __name__ == "__main__":

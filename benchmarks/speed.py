@@ -93,7 +93,7 @@ def corpus(logs: Path, ccusage: Path | None, home: Path) -> dict[str, Measured]:
         commands["ccusage"] = partial(
             measure, [ccusage, "session", "--offline", "--json"], environment
         )
-    return in_turn(commands, 5)
+    return in_turn(commands, 3)
 
 
 def corpora(copies: Path, history: Path, ccusage: Path | None, home: Path) -> None:
