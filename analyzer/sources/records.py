@@ -172,6 +172,12 @@ def opening_records(file: BufferedReader) -> Iterable[dict[str, Any]]:
     start = file.peek(1024)[:1024]
     if refusal := refusal_of(file):
         raise refusal
+    if _DOCUMENT.match(start):
+        # Most documents are one sound object, which needs none of the slow repairs.
+        if whole := _loose(file.read(MAX_LINE_BYTES)):
+            yield whole
+            return
+        file.seek(0)
     cause = None
     found = False
     for number, line in numbered(file):
