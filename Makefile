@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/turnclock report sample_sessions/bakery.jsonl
 
+# Many tests start turnclock as a process, which is much slower without compiled modules.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q turnclock turnclock/analyzer/ turnclock/live/
 	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/installed-dev
