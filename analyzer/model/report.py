@@ -15,6 +15,7 @@ from turnclock.analyzer.model.session import (
     CallKind,
     Ending,
     Failure,
+    Interval,
     Origin,
     Precision,
     StopReason,
@@ -603,6 +604,10 @@ def started_at(report: Figures) -> int | None:
 
 def ended_at(report: Figures) -> int:
     return (started_at(report) or 0) + (report["timing"]["wallMs"] or 0)
+
+
+def user_waits(report: SessionReport) -> list[Interval]:
+    return [(w["startedAtMs"], w["endedAtMs"]) for w in report["waits"] if w["kind"] == "user"]
 
 
 def blank_question(options: int, answer: str | None) -> QuestionRow:

@@ -25,6 +25,7 @@ from turnclock.analyzer.model.report import (
     ToolTotals,
     Wait,
     threads,
+    user_waits,
 )
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.pipeline.filters import Filters
@@ -114,7 +115,7 @@ def bring_up_to_date(session: SessionReport) -> None:
         _fill_rows(thread["requests"], RequestRow)
         _fill_rows(thread["toolEvents"], ToolEvent)
         _fill_rows(thread["waits"], Wait)
-        away = [(w["startedAtMs"], w["endedAtMs"]) for w in thread["waits"] if w["kind"] == "user"]
+        away = user_waits(thread)
         for turn in thread["turns"]:
             start, ms = turn["startedAtMs"] or 0, turn["durationMs"]
             active = ms and ms - length(within(away, start, start + ms))

@@ -8,8 +8,8 @@ from typing import Any
 
 import orjson
 
-from turnclock.analyzer.model.report import SessionReport
-from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of, user_waits
+from turnclock.analyzer.model.report import SessionReport, user_waits
+from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of
 
 TraceEvent = dict[str, Any]
 

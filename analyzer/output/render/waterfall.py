@@ -7,7 +7,7 @@ from itertools import accumulate
 from rich.text import Text
 
 from turnclock.analyzer.metrics.changes import Changes
-from turnclock.analyzer.model.report import Bounds, SessionReport, Timing
+from turnclock.analyzer.model.report import Bounds, SessionReport, Timing, user_waits
 from turnclock.analyzer.model.session import Interval
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import GLYPHS
@@ -17,7 +17,6 @@ from turnclock.analyzer.output.views.events import (
     events_at,
     events_in,
     events_of,
-    user_waits,
 )
 from turnclock.analyzer.output.views.parts import marked
 from turnclock.analyzer.wording.units import amount, counted, duration

@@ -86,10 +86,6 @@ def events_at(report: SessionReport, events: list[Event], line: int) -> list[Eve
     return [event for event in own if event.line == nearest]
 
 
-def user_waits(report: SessionReport) -> list[Interval]:
-    return [(w["startedAtMs"], w["endedAtMs"]) for w in report["waits"] if w["kind"] == "user"]
-
-
 def events_in(changes: ThreadChanges) -> Iterator[Event]:
     thread = changes.thread
     for number, request in changes.requests.items():
