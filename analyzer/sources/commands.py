@@ -1,12 +1,33 @@
-"""What a line of shell does: the programs that it runs, and how long those can take."""
+"""What a line of shell does: which of its programs does the work, and how long that can take."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from turnclock.analyzer.model.report import UNNAMED_COMMAND
 from turnclock.analyzer.model.session import Effort
-from turnclock.analyzer.sources.shell import LONGEST_CHARS, named_commands, only_reads, ranked_names
+from turnclock.analyzer.sources.programs import name_of, script_of
 
+_CHORES = frozenset(
+    """cd pushd popd export unset set source . echo printf true false : test [ [[ mkdir
+    pwd which trap exit return read wait local declare date break continue shift
+    basename dirname mktemp seq""".split()
+)
+_FILTERS = frozenset(
+    """cat head tail grep egrep rg sed awk cut sort uniq wc tee tr jq less nl ls find rm
+    cp mv touch chmod yes kill pkill""".split()
+)
+_WORK, _UNNAMED, _SLEEP, _FILTER, _CHORE = range(5)
+_RANKS = {
+    UNNAMED_COMMAND: _UNNAMED,
+    "sleep": _SLEEP,
+    **dict.fromkeys(_FILTERS, _FILTER),
+    **dict.fromkeys(_CHORES, _CHORE),
+}
+_READERS = frozenset(
+    [*"cat head tail grep rg sed nl ls find wc".split(), "git show", "git log", "git diff"]
+)
+_WRITES = re.compile(r"(?<!2)>|\s-(?:i|-in-place|delete|exec)|\b(?:tee|rm|mv|cp|touch|kill)\b")
 _QUICK_PROGRAMS = """cd pushd popd export echo printf true : test [ [[ mkdir pwd which date cat head
     tail grep egrep rg sed awk cut sort uniq wc tee tr jq nl ls rm mv touch chmod ln stat file diff
     kill"""
@@ -17,19 +38,17 @@ _SLOW = re.compile(
     r"build|test|compile|install|bench|make\b|\b(?:cargo|gradlew?|mvn|bazel|ninja|tox|docker|just"
     r"|ci|sync|tsc|vet|lint|e2e|check|terraform|sleep)\b"
 )
-# A substitution can hide any program, and a loop, a watch or `tail -f` can run for any time.
-_OPEN_ENDED = re.compile(
-    r"(?=[$`<wut])(?:\$\(|`|<\(|\b(?:while|until|watch)\b|\btail\b[^|;&]*\s-\w*[fF])"
-)
-# Agents pass a commit message as "$(cat <<'EOF' ... EOF)", which runs nothing.
-_QUOTED_TEXT = re.compile(r"(?:\$\(cat )?<<-?\s*'(\w+)'\n.*?^\1$", re.DOTALL | re.MULTILINE)
+_FOLLOWS = re.compile(r"-\w*[fF]|--follow")
+_WATCHES = ("watch", "--watch")
+
+_Named = list[tuple[str, list[str]]]
 
 
 class Command(NamedTuple):
     name: str | None
     """The program that does the work, with its subcommand: `pytest`, `git status`."""
     also_ran: tuple[str, ...]
-    """The other programs that do work of their own."""
+    """The other programs, apart from chores such as `cd`."""
     reads_only: bool
     effort: Effort | None
 
@@ -37,24 +56,47 @@ class Command(NamedTuple):
 @lru_cache(maxsize=4096)
 def command_of(line: str) -> Command:
     """Agents repeat their commands, so each distinct line is parsed once."""
-    commands = named_commands(line)
-    name, *others = ranked_names(name for name, _ in commands) or [None]
-    also_ran = tuple(filter(None, others))
-    return Command(name, also_ran, only_reads(name, line), _effort(line, commands))
+    script = script_of(line)
+    named = [(name_of(words) or UNNAMED_COMMAND, words) for words in script.commands]
+    names = sorted(dict.fromkeys(name for name, _ in named), key=_rank)
+    if not script.is_whole and UNNAMED_COMMAND not in names:
+        names.append(UNNAMED_COMMAND)
+    name, *others = names or [UNNAMED_COMMAND]
+    return Command(
+        None if name == UNNAMED_COMMAND else name,
+        tuple(other for other in others if _rank(other) < _CHORE),
+        name in _READERS and not _WRITES.search(line),
+        _effort(named, script.is_whole and not script.is_open_ended),
+    )
 
 
-def _effort(command: str, named: list[tuple[str | None, list[str]]]) -> Effort | None:
+def does_work(name: str) -> bool:
+    """Whether a program takes time of its own, unlike a filter such as `tail`."""
+    return _rank(name) < _FILTER
+
+
+def _rank(name: str) -> int:
+    """A program that only prepares or filters gives a line its name if there is no other."""
+    return _RANKS.get(name, _WORK)
+
+
+def _effort(named: _Named, is_all_there: bool) -> Effort | None:
     """The slowest kind of work in a line, or None if the line does not show how long it takes."""
     commands = [(name, words) for name, words in named if name not in _QUICK]
     local = [words for name, words in commands if not _is_remote(name)]
     if any(_SLOW.search(" ".join(words[:3])) for words in local):
         return "build"
-    if local or not 0 < len(command) <= LONGEST_CHARS:
-        return None
-    if _OPEN_ENDED.search(_QUOTED_TEXT.sub("", command) if "<<" in command else command):
+    if local or not (named and is_all_there) or any(_goes_on(*pair) for pair in named):
         return None
     return "remote" if commands else "quick"
 
 
-def _is_remote(name: str | None) -> bool:
-    return name is not None and name.partition(" ")[0] in ("git", "gh") and name != "git clone"
+def _goes_on(name: str, words: list[str]) -> bool:
+    """`tail -f` and `gh run watch` can run for any time."""
+    if name == "tail":
+        return any(map(_FOLLOWS.match, words[1:]))
+    return _is_remote(name) and any(word in _WATCHES for word in words)
+
+
+def _is_remote(name: str) -> bool:
+    return name.partition(" ")[0] in ("git", "gh") and name != "git clone"

@@ -10,7 +10,7 @@ from pathlib import Path
 from turnclock.analyzer.readers import AGENTS
 from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.switching import standard_switches
-from turnclock.analyzer.sources.shell import programs_in
+from turnclock.analyzer.sources.programs import programs_in
 
 _SHIM = '#!/bin/sh\nPATH={path}\nexec {program} "$@"\n'
 
