@@ -19,10 +19,17 @@ from turnclock.analyzer.model.session import (
     Origin,
     Precision,
     StopReason,
+    Unseen,
 )
 
 SCHEMA_VERSION = 1
 NO_REQUESTS, MISSING_START = "no-requests", "missing-start"
+MISSING_PARENT = "missing-parent"
+"""The warning on a subagent that stands alone."""
+UNCLOSED, LOST_TELEMETRY = "unclosed-recording", "lost-telemetry"
+"""The warnings on a recording without its closing line, and on telemetry with a gap."""
+LOST_RECORDS, UNLOGGED_TITLE = "lost-records", "unlogged-title"
+"""The blind spots of a log with a gap, and of one that leaves out the request for its title."""
 MISREAD = ("unknown-usage", "no-content", "totals-disagree")
 """The warnings that say that a log's format may have changed."""
 RECORDABLE = ("hidden-retries", "hidden-empty-replies")
@@ -32,6 +39,11 @@ NO_LISTS, NO_COMMANDS = "no-lists", "no-commands"
 ROW_LISTS = ("requests", "toolEvents", "turns", "waits")
 ARGUMENT = "argument"
 """A further column of `toolEvents` with the whole of `summary`. Only pages show it."""
+FAMILY_FIGURES = (
+    *("requests", "failedRequests", "retriedRequests", "emptyStops", "toolCalls", "toolErrors"),
+    *("outputChars", "peakContextTokens", "totalTokens", "costUsd"),
+)
+"""The figures that include subagents, as a blind spot names them."""
 UNNAMED_COMMAND = "(unnamed)"
 REDACTED = "[redacted]"
 PHASES = {
@@ -378,6 +390,8 @@ class ToolEvent(Timed):
     """The start of its main argument."""
     command: NotRequired[str | None]
     """For a shell call, the program that did the work and its subcommand, without arguments."""
+    alsoRan: NotRequired[list[str] | None]
+    """The other commands in the same call, if there were any."""
     errorMessage: NotRequired[str | None]
     """The start and end of its result, if it failed."""
     atLeastMs: NotRequired[int | None]
@@ -466,6 +480,8 @@ class BlindSpotRow(TypedDict):
     """The names of the figures that may be too low."""
     message: str
     """What the log leaves out."""
+    atMost: NotRequired[Unseen | None]
+    """The most work that it can hide, or null if nothing bounds it."""
 
 
 class WarningRow(TypedDict):
@@ -475,6 +491,8 @@ class WarningRow(TypedDict):
     """The line of the log that it is about."""
     message: str
     """What is wrong there."""
+    atMost: NotRequired[Unseen]
+    """The most work that the line can have held, if the lines around it show that."""
 
 
 class Figures(TypedDict):
@@ -614,6 +632,11 @@ def blank_question(options: int, answer: str | None) -> QuestionRow:
     """A question without its text. It still shows whether it was answered."""
     blank = None if answer is None else REDACTED
     return {"question": REDACTED, "options": [REDACTED] * options, "answer": blank}
+
+
+def is_unnamed(command: str) -> bool:
+    """`--redact` numbers the commands whose names it takes away, as in `(unnamed 2)`."""
+    return command.startswith(UNNAMED_COMMAND.rstrip(")"))
 
 
 def has_blind_spot(thread: Figures, code: str) -> bool:

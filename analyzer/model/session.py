@@ -4,7 +4,7 @@ Spans, prompts and usages never refer to each other in a circle. So they can do 
 collector (`gc=False`), which makes them faster to change.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +28,30 @@ Failure = Literal[
     "bad-request",
     "other",
 ]
+
+
+class Unseen(TypedDict, total=False):
+    """The most work that a part which is missing from a log can hold.
+
+    A key is left out if nothing bounds it.
+    """
+
+    requests: int
+    """The attempts to get a reply."""
+    toolCalls: int
+    """The tool calls."""
+    inputTokens: int
+    """The input that may have been billed at the highest rate."""
+    cacheReadTokens: int
+    """The further input that was read from the cache."""
+    outputTokens: int
+    """The output."""
+    contextTokens: int
+    """The input of the largest request."""
+    ms: int
+    """The time."""
+    costUsd: float
+    """The cost of those tokens at the rates of the thread's dearest model."""
 
 
 class Usage(Struct, gc=False):
@@ -136,11 +160,13 @@ class ToolCall(Span):
     result_digest: int | None = None
     agent_id: str | None = None
     """The subagent it launched."""
+    agent_work: Unseen | None = None
+    """The most that its subagent did, by what this log says of it."""
     is_shell: bool = False
     command: str | None = None
     """The program that a shell call ran, with its subcommand."""
     also_ran: tuple[str, ...] = ()
-    """The other programs that did work in the same line of shell."""
+    """The other programs in the same line of shell."""
     reads_only: bool = False
     loads_tools: bool = False
     """It adds tools to the requests that follow."""
@@ -179,6 +205,8 @@ class Request(Span):
     """The provider paused the reply, to be continued by the next request."""
     usage: Usage | None = None
     context: int | None = None
+    most_output: int | None = None
+    """The most output that the reply's size allows, where the log lacks the count."""
     first_token_ms: int | None = None
     after_compaction: bool = False
     copied: bool = False
@@ -208,6 +236,8 @@ class Request(Span):
 
 class Compaction(Span):
     usage: Usage | None = None
+    context: int | None = None
+    """The size of the context before it, where the log says."""
 
 
 class Hook(Span):
@@ -223,20 +253,35 @@ class Question(Struct):
     answer: str | None = None
 
 
-class BlindSpot(Struct, frozen=True):
+class BlindSpot(Struct, frozen=True, rename="camel"):
     """Something the log leaves out, and the report's figures that may be too low for it."""
 
     code: str
     figures: tuple[str, ...]
     message: str
+    requests: int | None = None
+    """The most requests that it can hide, if it hides only requests. Their size is worked out."""
+    at_most: Unseen | None = None
 
 
-class Damage(Struct, frozen=True):
+class Damage(Struct, frozen=True, rename="camel"):
     """A part of a log that could not be read."""
 
     code: str
     line: int | None
     message: str
+    at_most: Unseen | None = None
+
+
+class Gap(Struct, frozen=True):
+    """A place where the log's own ids or numbers show that records are missing."""
+
+    line: int
+    """The line after the gap."""
+    ms: int | None
+    """The time between the records on either side."""
+    records: int | None = None
+    """How many are missing, in a format that numbers them."""
 
 
 class Settings(Struct, frozen=True):
@@ -301,6 +346,8 @@ class Session(Struct, eq=False):
     """The format need not say what a reply held."""
     is_replayed: bool = False
     """Its replies, with their times and usage, were played back from a saved session."""
+    shell: list[str] | None = []
+    """The command that wrapped its shell calls. None if the log is too old to say."""
     omits_text: bool = False
     """Its writer left out the text of the conversation and the arguments of its calls."""
     seen_by_server: bool = False
@@ -320,6 +367,7 @@ class Session(Struct, eq=False):
     """Copied history was left out of this thread or of one of its subagents."""
     blind_spots: list[BlindSpot] = []
     damage: list[Damage] = []
+    gaps: list[Gap] = []
 
     def copy(self) -> "Session":
         """A copy with lists and subagents of its own. The spans in those lists are still shared."""

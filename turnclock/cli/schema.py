@@ -13,7 +13,7 @@ def command(
     kind: Annotated[Kind, typer.Argument(help="Which output or input file.")] = "report",
 ) -> None:
     """Print a JSON Schema."""
-    from turnclock.analyzer.model import report
+    from turnclock.analyzer.model import report, session
     from turnclock.analyzer.output.json_schema import json_schema
     from turnclock.analyzer.output.render.data import indented
     from turnclock.analyzer.verdicts import shapes as checks
@@ -34,5 +34,5 @@ def command(
         "suite": suite.Suite,
         "script": script.Script,
     }
-    sources = (report, checks, comparisons, runs, evals, suite, check_specs, script, mcp_servers)
-    emit(indented(json_schema(shapes[kind], sources)))
+    outputs = (session, report, checks, comparisons, runs, evals)
+    emit(indented(json_schema(shapes[kind], (*outputs, suite, check_specs, script, mcp_servers))))
