@@ -1,9 +1,19 @@
 """The time that one shell command took in a session and its subagents, for `command-time`."""
 
+from collections.abc import Callable
+from typing import Any
+
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
 from turnclock.analyzer.metrics.tools import command_rows
-from turnclock.analyzer.model.report import NO_COMMANDS, SessionReport, has_blind_spot
+from turnclock.analyzer.model.report import (
+    NO_COMMANDS,
+    BlindSpotRow,
+    SessionReport,
+    has_blind_spot,
+    is_unnamed,
+)
+from turnclock.analyzer.sources.commands import does_work
 
 
 def total(report: SessionReport, command: str | None) -> float | None:
@@ -26,15 +36,40 @@ def _runs(name: str, command: str | None) -> bool:
     return command is None or f"{name} ".startswith(f"{command} ")
 
 
-def calls(report: SessionReport, command: str | None) -> list[Item]:
+def calls(
+    report: SessionReport, command: str | None, **only: Callable[[Any], object]
+) -> list[Item]:
     own = {name for name, _ in command_rows(report) if _runs(name, command)}
-    return items_of(
-        report, "call", "durationMs", True, kind=is_no_question, command=own.__contains__
-    )
+    tests = {"kind": is_no_question, "command": own.__contains__, **only}
+    return items_of(report, "call", "durationMs", True, **tests)
 
 
 def least(report: SessionReport, command: str | None) -> float | None:
-    return sum(item.least for item in calls(report, command))
+    return sum(item.least for item in _alone(report, command))
+
+
+def _alone(report: SessionReport, command: str | None) -> list[Item]:
+    """The calls whose time is all the command's, since nothing else did work in them."""
+
+    def is_alone(others: list[str] | None) -> bool:
+        return all(_runs(other, command) or not does_work(other) for other in others or ())
+
+    return calls(report, command, alsoRan=is_alone)
+
+
+def unnamed(report: SessionReport, command: str | None) -> BlindSpotRow | None:
+    """A command without a name, such as `$RUNNER`, may be any command."""
+    others = [(name, row) for name, row in command_rows(report) if not _runs(name, command)]
+    times = [row["totalMs"] for name, row in others if is_unnamed(name)]
+    times += [ms for _, row in others for name, ms in row["alsoRan"].items() if is_unnamed(name)]
+    if not times:
+        return None
+    return {
+        "code": "unnamed-commands",
+        "figures": ["toolWallMs"],
+        "message": "the log does not show which command some shell calls ran",
+        "atMost": None if None in times else {"ms": known_sum(times) or 0},
+    }
 
 
 def most(report: SessionReport, command: str | None) -> float | None:
@@ -48,7 +83,9 @@ def most(report: SessionReport, command: str | None) -> float | None:
 
 def is_upper_bound(report: SessionReport, command: str | None) -> bool:
     own = (row["precision"] for name, row in command_rows(report) if _runs(name, command))
-    return "upperBound" in own or _shared(report, command) > 0
+    if "upperBound" in own or _shared(report, command) > 0:
+        return True
+    return len(_alone(report, command)) < len(calls(report, command))
 
 
 def names_in(report: SessionReport) -> set[str]:

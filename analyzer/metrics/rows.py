@@ -57,6 +57,7 @@ def call_columns(calls: Sequence[ToolCall], requests: Iterable[Request], origin:
         "outputChars": [call.output_chars for call in calls],
         "isError": [call.is_error for call in calls],
         "command": [call.command for call in calls],
+        "alsoRan": [list(call.also_ran) or None for call in calls],
         "atLeastMs": [pair and pair[0] for pair in bounds],
         "atMostMs": [pair and pair[1] for pair in bounds],
     }

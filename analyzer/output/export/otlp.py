@@ -190,6 +190,7 @@ class _Thread:
             "turnclock.output_chars": row["outputChars"],
             "turnclock.summary": row["summary"],
             "turnclock.command": row["command"],
+            "turnclock.also_ran": row["alsoRan"] and ",".join(row["alsoRan"]),
             "turnclock.has_pauses": _has_pauses(row) or None,
             "turnclock.at_least_ms": row["atLeastMs"],
             "turnclock.at_most_ms": row["atMostMs"],

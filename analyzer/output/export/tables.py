@@ -65,7 +65,10 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
         _phase("hooksMs"): pl.Int64,
     },
     "requests": {**_KEY, "request": pl.Int64, **_columns(RequestRow)},
-    "tool_calls": {**_KEY, **_columns(ToolEvent, "errorMessage", "atLeastMs", "atMostMs")},
+    "tool_calls": {
+        **_KEY,
+        **_columns(ToolEvent, "errorMessage", "alsoRan", "atLeastMs", "atMostMs"),
+    },
 }
 
 

@@ -189,6 +189,8 @@ class SpanThread(Thread):
         call = self.add_call(request, span.line, call_id, name, args)
         if command := span.text("turnclock.command"):
             call.is_shell, call.command = True, command
+        if others := span.text("turnclock.also_ran"):
+            call.also_ran = tuple(others.split(","))
         _place(call, span, "measured")
         call.may_wait = bool(span.attributes.get("turnclock.has_pauses"))
         if (most := span.count("turnclock.at_most_ms")) and call.precision == "upperBound":

@@ -22,9 +22,21 @@ from turnclock.analyzer.sources.commands import command_of
         ("for f in *.go; do go vet $f; done", "go vet"),
         ("$text = @'\nIt's a\nsecret word\n'@\ngit commit -m $text", "git commit"),
         ("echo 'unclosed", "echo"),
-        ("$RUNNER x", None),
+        ("cat > f <<'END-OF'\nsecret word\nEND-OF\npytest", "pytest"),
+        (f"cat > f <<E\n{'secret word ' * 1000}\nE\npytest", "pytest"),
+        ('echo "$(pytest -q)"', "pytest"),
+        ("ID=$(uuidgen); ./deploy $ID", "deploy"),
+        ("items=(secret word); pytest", "pytest"),
+        ("case $1 in\n secret) make;;\nesac", "make"),
+        ("xargs -a secret.txt pytest", "pytest"),
+        ("uv run scripts/secret.py", "python"),
+        ('eval "go vet"', "go vet"),
+        ("$url = gh issue create --title x", "gh issue create"),
+        ("ghp_" + "a1B2" * 9, None),
+        ("$RUNNER x | tail", None),
         ("", None),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_a_command_is_named_by_the_program_that_does_the_work(line, name):
     assert command_of(line).name == name
@@ -62,10 +74,12 @@ def test_commands_have_a_table_a_column_and_a_budget(cli):
         assert [line.strip().rpartition(",")[2] for line in table][:2] == ['"command"', '"pytest"']
 
 
-def test_a_command_that_cannot_be_named_keeps_its_budget_from_passing(cli):
-    reply = pi.reply(0, 1, pi.call("a", command="$RUNNER"))
+@pytest.mark.parametrize("line", ["$RUNNER", "make; $RUNNER", "cat <<E; pytest\nx\nE"])
+def test_a_command_that_cannot_be_named_may_be_any_command(cli, line):
+    reply = pi.reply(0, 1, pi.call("a", command=line))
     log = write(pi.header(), pi.prompt(0), reply, pi.result(9, "a", 8), pi.reply(9, 10, "Done"))
-    assert cli("check", log, "--max", "command-time:pytest=1s").code == 3
+    assert cli("check", log, "--max", "command-time:pytest=7ms").code == 3
+    assert cli("check", log, "--max", "command-time:pytest=8ms").code == 0
 
 
 def test_polling_a_codex_job_counts_for_the_command_that_started_it():
@@ -92,7 +106,13 @@ def test_polling_a_codex_job_counts_for_the_command_that_started_it():
 
 
 @pytest.mark.parametrize(
-    ("line", "code"), [("ruff check . && pytest", 3), ("coverage run -m pytest", 1)]
+    ("line", "code"),
+    [
+        ("ruff check . && pytest", 3),
+        ("pytest && ruff check .", 3),
+        ("pytest | tail", 1),
+        ("coverage run -m pytest", 1),
+    ],
 )
 def test_a_command_cannot_hide_behind_another(cli, line, code):
     reply = pi.reply(0, 1, pi.call("a", command=line))
@@ -102,3 +122,5 @@ def test_a_command_cannot_hide_behind_another(cli, line, code):
     ran = cli("check", log, "--max", "command-time:pytest=1s")
     assert ran.code == code and "never called" not in ran.out
     assert cli("check", log, "--max", "command-time:pytest=6s").code == 0
+    cli("export", log, "--to", "otlp", "--out", "trace.jsonl")
+    assert cli("check", "trace.jsonl", "--max", "command-time:pytest=1s").code == code
