@@ -25,7 +25,7 @@ class Turn(Struct):
 
     @property
     def is_real(self) -> bool:
-        return bool(self.requests) or not self.prompt.command
+        return bool(self.requests) or not self.prompt.command or self.is_cut_off
 
     @property
     def duration(self) -> int | None:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from turnclock.analyzer.model.report import MISSING_START
+from turnclock.analyzer.model.report import FAMILY_FIGURES, MISSING_START, UNCLOSED, UNLOGGED_TITLE
 from turnclock.analyzer.model.session import (
     BlindSpot,
     Compaction,
@@ -39,6 +39,19 @@ _INTERRUPTED_CALL = re.compile(
 )
 _TIMED_OUT = re.compile(r"Command timed out after \d|terminated command after exceeding timeout")
 _ENDING_CHARS = 300
+NOT_CLOSED = Damage(
+    UNCLOSED,
+    None,
+    "the recording is not whole: its server lost data, was killed or is still running",
+)
+PARTLY_REPLAYED = BlindSpot(
+    "partly-replayed",
+    (*FAMILY_FIGURES, "wallMs", "activeMs"),
+    "the saved session had compactions, subagents or cut replies, which a rerun does not play",
+)
+TITLE_REQUEST = BlindSpot(
+    UNLOGGED_TITLE, ("totalTokens", "costUsd"), "the request for the session's title is not logged"
+)
 
 
 class Thread:

@@ -10,11 +10,13 @@ from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Request, Session
 from turnclock.analyzer.readers.agent import Agent, Head, JsonLines, Tools
 from turnclock.analyzer.readers.atif.records import Metrics, Step, Trajectory
+from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.thread import (
     Thread,
     disagreeing_totals,
     hidden_retries,
+    missing_start,
     name_command,
     no_times,
 )
@@ -43,6 +45,7 @@ class _Thread(Thread):
         session.agent_version = " ".join(filter(None, (writer.name, writer.version))) or None
         times, before = _times(trajectory.steps), None
         session.blind_spots += _SPOTS
+        chain = Chain()
         if not any(times):
             session.blind_spots.append(_NO_TIMES)
         elif not all(times):
@@ -53,8 +56,13 @@ class _Thread(Thread):
                 prompt.copied = bool(step.is_copied_context)
             elif step.source == "agent":
                 self._step(step, line, writer.model_name, before, at)
+            if step.step_id is not None:
+                chain.count(step.step_id, line, at)
             self.touch(at)
             before = at
+        session.gaps = chain.gaps()
+        if any((step.step_id or 0) > 1 for step in trajectory.steps[:1]):
+            session.damage.append(missing_start("its steps are not numbered from 1"))
         session.subagents = [
             _Thread(below, whole_text).session for below in trajectory.subagent_trajectories or ()
         ]

@@ -58,6 +58,7 @@ class Totals(Fields):
 
 class Step(Fields):
     source: Literal["system", "user", "agent"]
+    step_id: Tokens | None = None
     timestamp: datetime | None = None
     model_name: str | None = None
     message: Content = None

@@ -69,6 +69,8 @@ class Payload(Fields):
     id: str | None = None
     cwd: str | None = None
     cli_version: str | None = None
+    originator: str | None = None
+    parent_thread_id: str | None = None
     forked_from_id: str | None = None
     subagent_history_start_ordinal: int | None = None
     model: str | None = None

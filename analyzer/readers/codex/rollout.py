@@ -1,5 +1,6 @@
 """Codex's saved logs: where threads begin, and which records are copies from a parent."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import msgspec
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.agent import Head
+from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.codex.records import Line, Payload
 from turnclock.analyzer.readers.codex.thread import CodexThread
 from turnclock.analyzer.readers.thread import missing_start, unknown_usage
@@ -42,6 +44,7 @@ class RolloutReader:
     def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
         self.whole_text = whole_text
         self.threads: list[CodexThread] = []
+        self.chains: dict[CodexThread, Chain] = defaultdict(Chain)
         self.meta = Payload()
         self.began_at: int | None = None
         self.lost_header = self.may_replay = False
@@ -56,6 +59,8 @@ class RolloutReader:
 
     def feed(self, record: Line, line: int) -> None:
         kind, payload, at = record.type, record.payload, epoch_ms(record.timestamp)
+        if record.ordinal is not None and self.threads and kind != "session_meta":
+            self.chains[self.threads[-1]].count(record.ordinal, line, at)
         if kind not in ENVELOPES:
             self._bare(record, line, at)
             return
@@ -63,6 +68,8 @@ class RolloutReader:
             raise BadRecord(f"{kind} record without a payload")
         if kind == "session_meta":
             self._meta(payload, at)
+            if record.ordinal is not None:
+                self.chains[self.threads[-1]].count(record.ordinal, line, at)
             return
         thread = self.threads[-1] if self.threads else self._begin(Payload(), None, False)
         if self.may_replay and payload.type == "task_started":
@@ -88,6 +95,8 @@ class RolloutReader:
 
     def sessions(self) -> list[Session]:
         sessions = [thread.finish() for thread in self.threads]
+        for thread, session in zip(self.threads, sessions, strict=True):
+            session.gaps = self.chains[thread].gaps()
         if self.lost_header:
             sessions[0].damage.append(missing_start("it has no session header"))
         return sessions

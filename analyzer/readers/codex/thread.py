@@ -21,6 +21,7 @@ from turnclock.analyzer.readers.codex.records import (
 from turnclock.analyzer.readers.excerpts import is_notice, typed_text
 from turnclock.analyzer.readers.fields import millis, text_of
 from turnclock.analyzer.readers.thread import (
+    TITLE_REQUEST,
     Thread,
     all_input,
     disagreeing_totals,
@@ -45,6 +46,7 @@ _SAME_MOMENT_MS = 1000
 _STREAM_RAN_ON_MS = 300
 _BROKEN_STREAM = "the stream failed"
 _INJECTED = ("<", "# AGENTS.md")
+_TITLE_REQUESTS = (0, 141)  # The terminal client asks for a title in 0.177, and not yet in 0.140.
 _RETRIES = hidden_retries("Codex does not log HTTP errors that it retried")
 _LEGACY = no_times("this early Codex format has no times and no usage")
 
@@ -88,6 +90,12 @@ class CodexThread(Thread):
         self.counts_on_opening = version < _NO_COUNT_ON_OPENING
         self.inherits = meta.id is None or meta.forked_from_id is not None
         self.has_usage_records = version >= _USAGE_RECORDS
+        if (
+            meta.originator == "codex-tui"
+            and version >= _TITLE_REQUESTS
+            and not meta.parent_thread_id
+        ):
+            session.blind_spots.append(TITLE_REQUEST)
 
     def context(self, payload: Payload) -> None:
         self.model = payload.model or self.model

@@ -10,6 +10,7 @@ from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Request, Session, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
+from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.copilot.records import Event
 from turnclock.analyzer.readers.copilot.sums import Sums
 from turnclock.analyzer.readers.copilot.thread import NAME, TOOLS, CopilotThread
@@ -31,7 +32,7 @@ class LogReader:
         self.main = CopilotThread(whole_text, None)
         self.subagents: dict[str, CopilotThread] = {}
         self.began_at: int | None = None
-        self.sums = Sums()
+        self.sums, self.chain = Sums(), Chain()
 
     def knows(self, record: dict[str, Any]) -> bool:
         return text_field(record, "type") in _KINDS
@@ -39,6 +40,7 @@ class LogReader:
     def feed(self, event: Event, line: int) -> None:
         main, data, at = self.main, event.data, epoch_ms(event.timestamp)
         session = main.session
+        self.chain.link(event.id, event.parentId, line, at)
         if event.type == "session.start":
             session.id, session.agent_version = data.sessionId, data.copilotVersion
             session.cwd = data.context.cwd if data.context else None
@@ -68,6 +70,8 @@ class LogReader:
             self.sums.add_to(session, self._outputs())
         if session.id is None:
             session.damage.append(missing_start("it has no session.start event"))
+        else:
+            session.gaps = self.chain.gaps()
         return [session]
 
     def _outputs(self) -> dict[Request, int]:

@@ -83,6 +83,7 @@ class Data(Fields):
 class Event(Fields):
     type: str = ""
     id: str | None = None
+    parentId: str | None = None
     timestamp: Time | None = None
     agentId: str | None = None
     data: Data = field(default_factory=Data)

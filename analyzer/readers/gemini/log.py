@@ -39,6 +39,7 @@ TOOLS = Tools(
     fetching=("web_fetch", "google_web_search"),
 )
 RETRIES = hidden_retries("Gemini CLI does not log errors that it retried")
+_RETRIES_IF_EMPTY = 3
 _DROPPED = BlindSpot(
     "hidden-empty-replies",
     ("requests", "emptyStops", "totalTokens", "costUsd"),
@@ -174,7 +175,8 @@ class GeminiThread(Thread):
             session.requests = [a for request in session.requests for a in self._attempts(request)]
         if (last := self.last) and last is self.awaits_calls and last.is_empty_stop:
             session.requests[-1] = replace(last, stop=None)
-        session.blind_spots += (RETRIES, _DROPPED)
+        asked = len(session.requests) + len(session.prompts)
+        session.blind_spots += (RETRIES, replace(_DROPPED, requests=_RETRIES_IF_EMPTY * asked))
         return session
 
     def _attempts(self, request: Request) -> list[Request]:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
-from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Usage
+from turnclock.analyzer.model.session import BlindSpot, Gap, Request, Session, ToolCall, Usage
 from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.fields import (
     ABSENT,
@@ -111,7 +111,7 @@ class StreamReader(Thread):
         elif event.type == "tool_use":
             self._call(event, line, at)
         elif event.type == "tool_result":
-            self._result(event, at)
+            self._result(event, line, at)
         elif event.type == "error":
             self.problem = event.message
         elif event.type == "result":
@@ -148,13 +148,15 @@ class StreamReader(Thread):
         if call.kind == "subagent":
             call.agent_id = call.id
 
-    def _result(self, event: Event, at: int | None) -> None:
+    def _result(self, event: Event, line: int, at: int | None) -> None:
         self._close()
         if event.tool_id in self.running:
             call, request = self.running.pop(event.tool_id)
             call.finished, call.is_error = True, event.status != "success"
             # Calls start when the stream closes, which can be well after its last event.
             call.place(request.end, at, "upperBound")
+        else:  # It answers a call that is not there.
+            self.session.gaps.append(Gap(line, None))
         self.ready_at = at
 
     def _run_over(self, event: Event, line: int, at: int | None) -> None:

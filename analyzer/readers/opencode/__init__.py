@@ -40,9 +40,8 @@ def _read(path: Path, head: Head, whole_text: bool) -> Session:
         ):
             parts[row["message_id"]].append(row)
     try:
-        info = msgspec.convert(
-            {**own, "id": head.id, "time": {"created": own["time_created"]}}, Info
-        )
+        ids = {"id": head.id, "parentID": head.parent_id}
+        info = msgspec.convert({**own, **ids, "time": {"created": own["time_created"]}}, Info)
     except _UNDECODABLE as error:
         raise UnreadableLog(f"has a session whose row is invalid ({error})") from error
     thread = OpenCodeThread(info, whole_text)

@@ -91,6 +91,7 @@ class Info(Fields):
     cost: Dollars | None = None
     title: str | None = None
     directory: str | None = None
+    parentID: str | None = None
     version: str | None = None
 
 

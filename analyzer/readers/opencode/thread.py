@@ -5,6 +5,7 @@ from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.fields import rounded
 from turnclock.analyzer.readers.opencode.records import Info, Message, Part
 from turnclock.analyzer.readers.thread import (
+    TITLE_REQUEST,
     Thread,
     cut_off,
     drop_calls_that_never_ran,
@@ -63,6 +64,8 @@ class OpenCodeThread(Thread):
         session.id, session.cwd, session.agent_version = info.id, info.directory, info.version
         session.title = None if (info.title or "").startswith("New session - ") else info.title
         session.blind_spots.append(_RETRIES)
+        if session.title and not info.parentID:
+            session.blind_spots.append(TITLE_REQUEST)
         self.touch(self.began_at)
 
     def message(self, message: Message, line: int) -> None:

@@ -10,6 +10,7 @@ from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import (
     BlindSpot,
     Ending,
+    Gap,
     Origin,
     Prompt,
     Question,
@@ -20,12 +21,15 @@ from turnclock.analyzer.model.session import (
     Usage,
 )
 from turnclock.analyzer.readers.agent import Head, Tools
+from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
 from turnclock.analyzer.readers.pi.studio import StudioQuestions
 from turnclock.analyzer.readers.providers import FAILURES
 from turnclock.analyzer.readers.thread import (
+    NOT_CLOSED,
+    PARTLY_REPLAYED,
     Thread,
     abort,
     drop_calls_that_never_ran,
@@ -81,7 +85,7 @@ _OLD_RETRIES = hidden_retries(
 )
 _OTHER_CONVERSATIONS = BlindSpot(
     "other-conversations",
-    ("modelMs", "toolWallMs"),
+    ("modelMs", "toolWallMs", "turnMs"),
     "the times are those of the first conversation; the others are listed as subagents",
 )
 _NO_TOOL_ERRORS = BlindSpot(
@@ -111,11 +115,13 @@ class PiReader:
         if entry.type == "session" and thread.session.id not in (None, entry.id):
             thread = PiThread(thread.whole_text)
             self.threads.append(thread)
+        at = epoch_ms(entry.timestamp)
         if entry.thread:
-            thread.other(entry.thread).feed(entry, line)
-            thread.touch(epoch_ms(entry.timestamp))
+            thread.other(entry.thread).feed(entry, line, at)
+            thread.touch(at)
         else:
-            thread.feed(entry, line)
+            thread.feed(entry, line, at)
+        thread.chain.link(entry.id, entry.parentId, line, at)
 
     def sessions(self) -> list[Session]:
         return [thread.finish() for thread in self.threads]
@@ -124,6 +130,7 @@ class PiReader:
 class PiThread(Thread):
     def __init__(self, whole_text: bool) -> None:
         super().__init__("pi", TOOLS, whole_text)
+        self.chain = Chain()
         self.previous_at: int | None = None
         self.last_result_at: int | None = None
         self.logs_durations = False
@@ -135,7 +142,8 @@ class PiThread(Thread):
         self.shows_tool_errors = True
         self.opened: Request | None = None
         self.backoff_from: int | None = None
-        self.has_header = self.ran_before_header = False
+        self.has_header = self.ran_before_header = self.is_unclosed = False
+        self.is_in_message = False
         self.typed_at: int | None = None
         self.resumed_by: Prompt | None = None
         """The turn of the last entry, if that entry was a tool's result."""
@@ -145,22 +153,31 @@ class PiThread(Thread):
         self.is_running = False
         """A record has said that a turn is under way, and none has ended it."""
 
-    def feed(self, entry: Entry, line: int) -> None:
-        kind, at = entry.type, epoch_ms(entry.timestamp)
+    def feed(self, entry: Entry, line: int, at: int | None) -> None:
+        kind = entry.type
+        if kind == "message_start":  # Only a message's end is read, and each has one.
+            self.session.gaps += [Gap(line, None)] if self.is_in_message else []
+            self.is_in_message = True
+            return
         if kind == "message" or kind == "message_end":
+            self.is_in_message = False
             if entry.message is None or not entry.message.role:
                 raise BadRecord("a message without a role")
             if kind == "message_end":
                 self.session.format, self.session.is_stream = "pi-stream", True
             self._message(entry, entry.message, line, at)
         elif kind in ("agent_start", "agent_end", "agent_settled"):
-            self.is_running = kind == "agent_start"
+            self.session.gaps += [Gap(line, None)] if self.is_in_message else []
+            self.is_running, self.is_in_message = kind == "agent_start", False
             self.ran_before_header |= not self.has_header
         elif kind == "session":
             self.has_header |= not (self.session.prompts or self.ran_before_header)
             self._header(entry, at)
         elif kind == "compaction" or (kind == "compaction_end" and entry.result):
             self._compaction(entry, line, at)
+        elif entry.customType == "turnclock.closed":
+            self.is_unclosed = False
+            return
         elif kind == "custom":
             self._custom(entry, line, at)
         elif kind in ("session_info", "title", "title_change"):
@@ -193,12 +210,14 @@ class PiThread(Thread):
     def finish(self) -> Session:
         session = self.session.copy()
         session.subagents = [thread.finish() for thread in self.others.values()]
+        session.gaps += self.chain.gaps() if self.has_header else []
         session.blind_spots += [_OTHER_CONVERSATIONS] if self.others else []
         if session.seen_by_server and session.calls and not self.shows_tool_errors:
             session.blind_spots.append(_NO_TOOL_ERRORS)
         drop_calls_that_never_ran(session)
         has_failed = self.last is not None and self.last.stop in ("error", "aborted")
         session.stops_mid_turn = self.will_retry or (self.is_running and not has_failed)
+        session.damage += [NOT_CLOSED] if self.is_unclosed else []
         if not self.has_header:
             session.damage.append(missing_start("it has no session header"))
         if session.requests and not self.logs_durations and session.agent_version is None:
@@ -218,7 +237,9 @@ class PiThread(Thread):
         if writer := entry.turnclock:
             session.agent_version = writer.version and f"turnclock {writer.version}"
             session.is_replayed, session.seen_by_server = writer.replayed, writer.server is not None
-            session.omits_text = writer.omitsText
+            session.omits_text, self.is_unclosed = writer.omitsText, writer.closes
+            session.shell = [] if writer.server or writer.origin == "synthetic" else writer.shell
+            session.blind_spots += [PARTLY_REPLAYED] if writer.playsOnlyPart else []
             self.shows_tool_errors = not (writer.server or "").startswith("openai")
             session.origin = _ORIGINS.get(writer.origin, session.origin)
 

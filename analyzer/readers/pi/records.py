@@ -82,7 +82,13 @@ class Writer(Fields):
     version: str | None = None
     origin: str | None = None
     replayed: bool = False
+    playsOnlyPart: bool = False
+    """The saved session that it replays had more work than its main thread's replies."""
     omitsText: bool = False
+    shell: list[str] | None = None
+    """The wrapper of the bash tool. The first release did not write it."""
+    closes: bool = False
+    """The log is whole only if it has a closing entry."""
     server: str | None = None
     """The protocol, if the log was written by a server from the requests that it saw."""
 
@@ -94,6 +100,7 @@ class Summary(Fields):
 class Entry(Fields):
     type: str = ""
     id: str | None = None
+    parentId: str | None = None
     timestamp: Time | None = None
     message: Message | None = None
     usage: PiUsage | None = None

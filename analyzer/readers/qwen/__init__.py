@@ -10,8 +10,9 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import NotASession, UnreadableLog
-from turnclock.analyzer.model.session import Session, Settings
+from turnclock.analyzer.model.session import Gap, Session, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
+from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.readers.qwen.records import Entry
 from turnclock.analyzer.readers.qwen.thread import NAME, TOOLS, QwenThread
@@ -53,6 +54,7 @@ class LogReader(_Entries):
             if first.parentUuid:
                 sign = "its first record follows one that is not there"
                 session.damage.append(missing_start(sign, line))
+            session.gaps = [gap for gap in _gaps(self.lines) if gap.line > line]
         files = {
             path.name.partition(".")[0].removeprefix("agent-"): path
             for path in _subagent_files(self.path)
@@ -81,6 +83,7 @@ class LogReader(_Entries):
         if launch:
             launch.agent_id = agent_id
         thread.id, thread.damage = agent_id, thread.damage + intake.damage()
+        thread.gaps = _gaps(lines[len(events) :])
         session.subagents.append(thread)
 
     def _thread(self, lines: _Lines) -> Session:
@@ -89,6 +92,13 @@ class LogReader(_Entries):
         for entry, line in lines:
             thread.feed(entry, line, entry.parentUuid not in known)
         return thread.finish()
+
+
+def _gaps(lines: _Lines) -> list[Gap]:
+    chain = Chain()
+    for entry, line in lines:
+        chain.link(entry.uuid, entry.parentUuid, line, epoch_ms(entry.timestamp))
+    return chain.gaps()
 
 
 def _subagent_files(log: Path) -> list[Path]:
