@@ -5,6 +5,7 @@ from turnclock.analyzer.readers.claude.background import NOTIFICATION, take_laun
 from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, PROMPT_SUBMITTED, STOP
 from turnclock.analyzer.readers.claude.progress import Progress
 from turnclock.analyzer.readers.claude.records import Activity, Entry, Message
+from turnclock.analyzer.readers.claude.subagents import work_in_notification
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
 from turnclock.analyzer.readers.fields import millis, text_of
 
@@ -51,6 +52,8 @@ class LogThread(ClaudeThread):
     def notified(self, text: str, at: int | None) -> None:
         """A subagent worked from its launch to its notification, also if its own log is absent."""
         launch = take_launch(text, self.calls.launches) if text.startswith(NOTIFICATION) else None
+        if launch:
+            launch.agent_work = launch.agent_work or work_in_notification(text)
         if launch and launch.end is not None and at is not None and was_awaited(text):
             self.session.background.append((launch.end, at))
 
@@ -100,6 +103,7 @@ class LogThread(ClaudeThread):
         if text.startswith(_WAKE_UPS):
             if was_awaited(text):
                 self.session.background.append((since, at))
+                self.asks_again = True
             self.notified(text, at)
             self.clock_start, self.idle_since = at, None
         elif text.startswith("Stop hook feedback:"):

@@ -2,11 +2,13 @@
 
 import re
 import weakref
+from collections import defaultdict
 
 from turnclock.analyzer.model.session import Prompt, Request, Session, Span, ToolCall
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, BEFORE_CALL, Hooks
 from turnclock.analyzer.readers.claude.records import Block, Entry
+from turnclock.analyzer.readers.claude.subagents import work_in_result
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.thread import Thread, drop_calls_that_never_ran
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -50,6 +52,8 @@ class Calls:
         """For each call but the first of a reply, that reply and the call's place in it."""
         self.launches: dict[str | None, ToolCall] = {}
         """The subagents that have not reported back, by their own id and by their call's."""
+        self.step_contexts: dict[ToolCall, dict[str | None, int]] = defaultdict(dict)
+        """For each launch, the context in which its subagent made each call."""
         self.running_since: dict[str | None, int] = {}
         """When each command began, by its progress records."""
         self.succeeded_at: dict[str | None, int] = {}
@@ -70,6 +74,8 @@ class Calls:
             request, line, block.id, block.name, args
         )
         self.called_at[block.id], call.start = at, self.started.get(block.id, at)
+        if call.kind == "subagent":
+            call.agent_id = call.id  # It is at work, also if the log never shows its result.
         if len(request.calls) > 1:
             self.places[call] = request, len(request.calls) - 1
         if call.name in _SKILLS or (call.is_shell and _IN_BACKGROUND.search(args)):
@@ -198,8 +204,10 @@ class Calls:
             )
             if isinstance(stated, int | float) and 0 <= stated <= (call.duration or 0):
                 call.ran_ms = round(stated)
+        call.agent_id = None
         if call.kind == "subagent" and not call.is_error:
             call.agent_id = text_field(details, "agentId") or call.id
+            call.agent_work = work_in_result(details, self.step_contexts.pop(call, {}))
             self.launches |= {call.id: call, call.agent_id: call}
         for question in self.thread.asked.pop(call, ()):
             question.answer = text_field(details, "answers", question.question)

@@ -8,22 +8,23 @@ import msgspec
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.readers.agent import Head
+from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.claude.activity import LogThread
 from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
 from turnclock.analyzer.readers.claude.records import Entry
 from turnclock.analyzer.readers.fields import millis
-from turnclock.analyzer.readers.thread import hidden_retries, missing_start, unknown_usage
+from turnclock.analyzer.readers.thread import (
+    TITLE_REQUEST,
+    hidden_retries,
+    missing_start,
+    unknown_usage,
+)
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 NAME = "claude-code"
 _KINDS = ("user", "assistant", "system", "api-request", "call-started", "cost-state", None)
 _RETRIES = hidden_retries("this Claude Code version logs only some retried requests")
-_EMPTY_REPLIES = BlindSpot(
-    "hidden-empty-replies",
-    ("requests", "emptyStops"),
-    "this Claude Code version does not log a reply that has no content",
-)
 
 
 class LogReader:
@@ -31,7 +32,8 @@ class LogReader:
 
     def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
         self.path, self.head = path, head
-        self.seen: set[str] = set()
+        self.chain = Chain()
+        self.seen = self.chain.ids
         self.earlier: list[Session] = []
         self._begin(whole_text)
 
@@ -41,7 +43,6 @@ class LogReader:
         self.chain_of: dict[str | None, LogThread] = {}
         self.first_parent: tuple[str | None, int] | None = None
         """The parent that the main thread's first message names, and that message's line."""
-        self.previous_at: int | None = None
         self.cost_state: tuple[int, Entry] | None = None
         self.custom_title: str | None = None
         self.summaries: dict[str | None, str | None] = {}
@@ -60,17 +61,14 @@ class LogReader:
         if entry.uuid:
             if entry.uuid in self.seen:  # 2.1.7 writes some records twice.
                 return
-            self.seen.add(entry.uuid)
             if entry.parentUuid is None and self._opens_another(entry):
                 self.earlier.append(self._session())
                 self._begin(self.main.whole_text)
         at = epoch_ms(entry.timestamp)
-        if entry.isSidechain and self.head.parent_id is None:
-            thread = self._sidechain(entry)
-        else:
-            thread = self.main
-            if entry.uuid:
-                self._follow_chain(entry, line, at)
+        is_aside = entry.isSidechain and self.head.parent_id is None
+        thread = self._sidechain(entry) if is_aside else self.main
+        if entry.uuid:
+            self._follow_chain(thread, entry, line, at)
         if message and kind == "assistant":
             thread.assistant_logged(entry, message, line, at)
         elif message and kind == "user":
@@ -85,15 +83,14 @@ class LogReader:
         else:
             self._other(thread, entry, line, at)
 
-    def _follow_chain(self, entry: Entry, line: int, at: int | None) -> None:
+    def _follow_chain(self, thread: LogThread, entry: Entry, line: int, at: int | None) -> None:
         """A record names the one before it, which shows when a record is missing."""
-        parent = entry.parentUuid or entry.logicalParentUuid
-        if self.first_parent is None:
+        parent, before = entry.parentUuid or entry.logicalParentUuid, self.chain.last_at
+        if self.first_parent is None and thread is self.main:
             self.first_parent = parent, line
-        if parent and parent not in self.seen and self.previous_at and at:
-            self.main.lost_record(at)
-            self.main.session.lost.append((self.previous_at, at))
-        self.previous_at = at or self.previous_at
+        if self.chain.link(entry.uuid, parent, line, at) and before and at:
+            thread.lost_record(at)
+            thread.session.lost.append((before, at))
 
     def sessions(self) -> list[Session]:
         return [*map(Session.copy, self.earlier), self._session()]
@@ -119,7 +116,10 @@ class LogReader:
         session.family_cost = self._logged_cost(session)
         own = (text for leaf, text in reversed(self.summaries.items()) if leaf in self.seen)
         session.title = self.custom_title or session.title or next(own, None)
+        if self.main.session.title:
+            session.blind_spots.append(TITLE_REQUEST)
         parent, line = self.first_parent or (None, 1)
+        session.gaps = [gap for gap in self.chain.gaps() if gap.line > line]
         if parent and parent not in self.seen:
             if self.head.parent_id is None:
                 sign = "its first message answers one that is not there"
@@ -190,8 +190,11 @@ class LogReader:
             # These versions do not ask again after an empty reply, so its turn looks unanswered.
             last = {request.prompt: request for request in session.requests}
             turns = [p for p in session.prompts if not p.ending and (p in last or not p.command)]
-            if any(p not in last or last[p].stop in ("toolUse", None) for p in turns):
-                session.blind_spots.append(_EMPTY_REPLIES)
+            if count := sum(p not in last or last[p].stop in ("toolUse", None) for p in turns):
+                message = "this Claude Code version does not log a reply that has no content"
+                figures = ("requests", "emptyStops")
+                spot = BlindSpot("hidden-empty-replies", figures, message, count)
+                session.blind_spots.append(spot)
         return session
 
     def _logged_cost(self, session: Session) -> float | None:

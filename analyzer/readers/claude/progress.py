@@ -7,7 +7,7 @@ import msgspec
 from turnclock.analyzer.model.session import ToolCall
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.records import Activity, Step
-from turnclock.analyzer.readers.thread import Thread
+from turnclock.analyzer.readers.thread import Thread, all_input
 
 # A command gets its first progress record after 2 s. Starting its shell can take as long again.
 _LONGEST_SILENT_MS = 4000
@@ -55,11 +55,13 @@ class Progress:
         known[call.id] = min(since, known.get(call.id, since))
 
     def _step(self, launch: ToolCall, step: Step, at: int) -> None:
-        blocks = step.message.content if step.message else None
+        blocks, usage = (step.message.content, step.message.usage) if step.message else (None, None)
         for block in blocks if isinstance(blocks, list) else ():
             if block.type == "tool_use":
                 call = self.steps.add_call(None, 0, block.id, block.name, bytes(block.input))
                 call.start, call.may_wait, self.running[block.id] = at, True, call
+                if usage:
+                    self.calls.step_contexts[launch][block.id] = all_input(usage.neutral(None))
             elif done := self.running.pop(block.tool_use_id, None):
                 done.place(done.start, at, "upperBound")
                 launch.steps += (done,)

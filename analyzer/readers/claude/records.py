@@ -57,6 +57,7 @@ class Block(Fields):
     type: str = ""
     text: str | None = None
     thinking: Raw = ABSENT
+    signature: Raw = ABSENT
     id: str | None = None
     name: str | None = None
     input: Raw = ABSENT
@@ -83,6 +84,7 @@ class Permission(Fields):
 
 class CompactMetadata(Fields):
     trigger: str | None = None
+    preTokens: Tokens | None = None
     durationMs: Millis | None = None
     duration_ms: Millis | None = None
 
@@ -102,6 +104,7 @@ class StepBlock(Fields):
 
 class StepMessage(Fields):
     content: str | list[StepBlock] | None = None
+    usage: ApiUsage | None = None
 
 
 class Step(Fields):

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
-from turnclock.analyzer.model.session import BlindSpot, Prompt, Session, Usage
+from turnclock.analyzer.model.session import BlindSpot, Gap, Prompt, Session, Usage
 from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.claude.records import Event
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
@@ -38,6 +38,7 @@ _SUBAGENT_REPLIES = BlindSpot(
     "hidden-subagent-replies",
     ("requests", "emptyStops", "peakContextTokens", "totalTokens"),
     "the stream leaves out a subagent's last reply; the log in ~/.claude/projects has it",
+    requests=1,
 )
 
 
@@ -78,6 +79,8 @@ class StreamReader:
 
     def sessions(self) -> list[Session]:
         session = self.main.finish()
+        # A stream's records do not name each other, but a result names its call.
+        session.gaps = [Gap(written.line, None) for *_, written in self.main.calls.early.values()]
         if self.running and self.main.prompt:
             session.stops_mid_turn = True
             if self.main.last and self.main.last.is_empty_stop and self.main.replying:
@@ -88,7 +91,9 @@ class StreamReader:
             # 2.0.76 leaves a reply that was re-sent without streaming out of its sums and cost.
             if _input(sums) >= _input(request.usage for request in session.requests):
                 session.usage_sums, session.family_cost = sums, self._cost()
-                session.blind_spots += [_COMPACTION] if session.compactions else []
+                if session.compactions:
+                    unsummed = len(session.compactions)
+                    session.blind_spots.append(replace(_COMPACTION, requests=unsummed))
         session.subagents = [thread.finish() for thread in self.subagents.values()]
         for subagent in session.subagents:
             subagent.blind_spots.append(_SUBAGENT_REPLIES)

@@ -1,5 +1,7 @@
 """One Claude Code thread: which records make a request, and when it began and ended."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.session import Precision, Request, Session, StopReason, Usage
@@ -35,6 +37,8 @@ _LONGEST_BLOCK_MS = 60_000
 _LONGEST_COMPACTION_MS = 300_000
 # A token averages about four bytes. An output count that would need over ten is a placeholder.
 _MOST_BYTES_PER_TOKEN = 10
+# A token is at least one byte. In real logs the markup of a block adds up to 53 more tokens.
+_FRAMING_TOKENS = 100
 
 
 class ClaudeThread(Thread):
@@ -53,7 +57,7 @@ class ClaudeThread(Thread):
         self.ends_in_thought = False
         """The last block was thinking, and no sign that the agent went idle has followed."""
         self.asks_again = False
-        """The agent is about to retry, or to tell the model what was wrong with its reply."""
+        """The agent is about to retry, or to pass the model a complaint or a notification."""
         self.inputs: list[int] = []
         """Times at which the next request could have started."""
         self.progressed_at = 0
@@ -63,6 +67,8 @@ class ClaudeThread(Thread):
         """What a reply spent on an advisor or a compaction, on top of its own usage."""
         self.unconfirmed: dict[Request, int] = {}
         """Replies with no `stop_reason` on any record, and their size in bytes."""
+        self.framing: Counter[Request] = Counter()
+        """The most tokens that each of those replies can have beyond its visible bytes."""
 
     def ready(self, at: int | None) -> None:
         if at is not None:
@@ -106,6 +112,9 @@ class ClaudeThread(Thread):
             self._stop(request, "aborted" if entry.isAbortedMidStream else message.stop_reason)
         elif request in self.unconfirmed:
             self.unconfirmed[request] += size
+            for block in message.content if isinstance(message.content, list) else ():
+                # The thinking that is shown is a summary. The signature holds all of it, encrypted.
+                self.framing[request] += _FRAMING_TOKENS + len(block.signature)
         if usage := message.usage:
             # Every block repeats the reply's usage, early ones with too low an output count.
             if request.usage is None or (request.usage.output or 0) < (usage.output_tokens or 0):
@@ -175,6 +184,7 @@ class ClaudeThread(Thread):
     def compaction(self, details: CompactMetadata | None, line: int, at: int | None) -> None:
         details, last = details or CompactMetadata(), self.last
         compaction = self.add_compaction(line)
+        compaction.context = details.preTokens
         length = details.durationMs or details.duration_ms
         if length is not None and at is not None:
             compaction.place(at - round(length), at, "measured")
@@ -206,10 +216,10 @@ class ClaudeThread(Thread):
     def finish(self) -> Session:
         session, last = self.session.copy(), self.last
         for request in [request for request in self.unconfirmed if request is not last]:
-            self._confirm(request, self.unconfirmed.pop(request))
+            self._confirm(request, self.unconfirmed.pop(request), self.framing.pop(request, 0))
         if last and last in self.unconfirmed:  # More of this reply may follow, so it stays open.
             session.requests[-1] = replace(last)
-            self._confirm(session.requests[-1], self.unconfirmed[last])
+            self._confirm(session.requests[-1], self.unconfirmed[last], self.framing[last])
         self.calls.settle(session)
         session.side_usages += [usage for own in self.billed_apart.values() for usage in own]
         session.stops_mid_turn = self.asks_again
@@ -221,12 +231,13 @@ class ClaudeThread(Thread):
                 session.requests[-1] = replace(session.requests[-1], stop=None)
         return session
 
-    def _confirm(self, request: Request, size: int) -> None:
+    def _confirm(self, request: Request, size: int, framing: int) -> None:
         """Before 2.1.358 a finished reply often has no stop reason, nor its final output count."""
         if request.stop is None and (request.calls or not self.marked):
             request.stop = "toolUse" if request.calls else "stop"
         if request.usage and (request.usage.output or 0) * _MOST_BYTES_PER_TOKEN < size:
             request.usage = replace(request.usage, output=None)
+            request.most_output = size + framing
 
     def _attempt(self, line: int, at: int | None) -> Request:
         """The request that a record at this time answers."""
