@@ -1,6 +1,7 @@
 """Joining what a group's logs say into whole sessions, each with only its own work."""
 
-from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.model.report import MISSING_PARENT
+from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.copies import (
     Copies,
     drop_copies_in_subagents,
@@ -12,6 +13,8 @@ from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.read import Contents
 from turnclock.analyzer.pipeline.telemetry import offer_recording, with_telemetry
 from turnclock.analyzer.pipeline.waiting import separate_waits
+
+_NO_PARENT = Damage(MISSING_PARENT, None, "this is a subagent, and its parent's log is missing")
 
 
 def merge(group: Group, contents: Contents, copies: Copies) -> list[Session]:
@@ -25,6 +28,8 @@ def merge(group: Group, contents: Contents, copies: Copies) -> list[Session]:
     for index, session in enumerate(sessions):
         if index in copies.taken:
             drop_copies_of(session, set(copies.taken[index]))
+        if session.is_subagent:
+            session.damage.append(_NO_PARENT)
         offer_recording(session)
         separate_waits(session)
     return sessions

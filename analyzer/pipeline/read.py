@@ -74,6 +74,9 @@ def add_telemetry(contents: Contents, files: list["LogFeed"], whole_text: bool) 
     )
     # A lost line may have belonged to any session.
     damage = [damage for lines in files for damage in lines.intake.damage()]
+    damage += [
+        damage for lines in files for damage in cast(otel.SignalReader, lines.reader).damage()
+    ]
     for session in (*contents.traced, *(o.session for o in contents.observed if not o.parent_id)):
         session.damage += damage
     for thread in contents.observed if damage else ():

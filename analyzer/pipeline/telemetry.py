@@ -4,18 +4,27 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from turnclock.analyzer.metrics.blind_spots import FAMILY_FIGURES
 from turnclock.analyzer.metrics.turns import turns_of
-from turnclock.analyzer.model.report import RECORDABLE
-from turnclock.analyzer.model.session import BlindSpot, Session
+from turnclock.analyzer.model.report import (
+    FAMILY_FIGURES,
+    LOST_TELEMETRY,
+    RECORDABLE,
+    UNLOGGED_TITLE,
+)
+from turnclock.analyzer.model.session import BlindSpot, Damage, Session
 from turnclock.analyzer.pipeline.overlay import overlay
 from turnclock.analyzer.readers import agent_of, record_command
 from turnclock.analyzer.readers.agent import Observed
 from turnclock.analyzer.readers.observing import time_of
+from turnclock.analyzer.readers.thread import missing_start
 
 _PARTIAL = BlindSpot(
-    "partial-telemetry", FAMILY_FIGURES, "a part of this session's telemetry was lost or never sent"
+    "partial-telemetry",
+    (*FAMILY_FIGURES, "wallMs", "activeMs", "modelMs", "toolWallMs"),
+    "a part of this session's telemetry was lost or never sent",
 )
+_NO_START = missing_start("the telemetry begins in mid-session", None)
+_GAP = Damage(LOST_TELEMETRY, None, "a part of the telemetry is missing")
 _DEEPEST_SUBAGENT = 20
 # A log and telemetry stamp one prompt at different steps of the agent's start-up.
 _SAME_PROMPT_MS = 5000
@@ -51,6 +60,8 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
     ):
         thread = seen.session.copy()
         thread.blind_spots += [] if seen.is_whole and not seen.may_go_on else [_PARTIAL]
+        is_headless = not (seen.has_start or seen.parent_id)
+        thread.damage += [_NO_START] if is_headless else [_GAP] if seen.has_gap else []
         parents = [
             host
             for host in hosts.get(seen.parent_id, ())
@@ -98,6 +109,7 @@ def _merge(thread: Session, seen: Observed) -> None:
         )
         for d in seen.session.damage
     ]
+    thread.damage += [_GAP] if seen.has_gap else []
     turns = [turn for turn in turns_of(thread) if turn.is_real and not turn.prompt.copied]
     asked = [prompt.at or 0 for prompt in seen.session.prompts]
     # A turn that ran without telemetry may have left no request in the log either.
@@ -107,8 +119,10 @@ def _merge(thread: Session, seen: Observed) -> None:
     )
     has_ended = all(turn.ending != "unfinished" for turn in turns)
     has_ended &= log_has_end or not seen.may_go_on
-    if seen.is_whole and has_every_request and has_every_turn and has_ended:
-        thread.blind_spots = [spot for spot in thread.blind_spots if spot.code not in RECORDABLE]
+    is_whole = seen.is_whole and seen.has_start and not seen.has_gap
+    if is_whole and has_every_request and has_every_turn and has_ended:
+        lifted = (*RECORDABLE, UNLOGGED_TITLE)
+        thread.blind_spots = [spot for spot in thread.blind_spots if spot.code not in lifted]
 
 
 def _is_during(seen: Session, log: Session) -> bool:

@@ -128,6 +128,10 @@ class Observed(Struct):
     """It looks like a helper of its parent, such as a request for a title, and not a subagent."""
     is_whole: bool = True
     """Nothing in the telemetry itself shows that a part of it was lost."""
+    has_start: bool = True
+    """Nothing shows that its first records were lost."""
+    has_gap: bool = False
+    """The agent's own numbering or opening event proves that records were lost."""
     may_go_on: bool = False
     """Its end does not show that the work was over, as after a failure that may be retried."""
 
@@ -168,6 +172,8 @@ class Telemetry(Struct, frozen=True):
     """The further attributes that `record --keep-text` stores."""
     facts: Callable[[Signal], dict[str, Any]] = lambda signal: {}
     """Works out `turnclock.*` attributes from a signal's text, before that text is dropped."""
+    opening: str | None = None
+    """The name of the event that a process sends first."""
 
 
 class Agent(Struct, frozen=True):

@@ -97,7 +97,7 @@ class ObservedThread(Thread):
             spans.sort(key=time_of)
         place_in_turns(session, [*session.requests, *session.calls, *session.compactions])
         if not self.observed.parent_id and session.prompts and session.prompts[0].at is None:
-            self.observed.is_whole = False  # The first prompt is missing, and perhaps more.
+            self.observed.has_start = False  # The first prompt is missing, and perhaps more.
         self.observed.may_go_on = any(r.failure in _RETRIED for r in session.requests[-1:])
         replies = [request for request in session.requests if request.stop != "error"]
         for call in session.calls:

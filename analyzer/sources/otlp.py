@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from turnclock.analyzer.sources.records import BadRecord
 
+RECEIVER_SCOPE = "turnclock record"
 _ERROR_STATUS = (2, "STATUS_CODE_ERROR")
 _LARGEST_COUNT = 10**12
 _LATEST_NANOS = 2**63
@@ -86,7 +87,12 @@ class _Resource(_Wire):
     attributes: list[_Attribute] = []
 
 
+class _ScopeName(_Wire):
+    name: str | None = None
+
+
 class _Scope(_Wire):
+    scope: _ScopeName | None = None
     spans: list[_Span] = []
     logRecords: list[_Event] = []
 
@@ -102,8 +108,18 @@ class Body(_Wire):
 
     resourceSpans: list[_Sender] = []
     resourceLogs: list[_Sender] = []
+    turnclockLine: int | None = None
+    """`turnclock record` numbers its lines from 1."""
+    turnclockClosed: bool = False
+    """It sets this on a last line if it lost nothing."""
     turnclockLost: bool = False
-    """`turnclock record` sets it on a last line if it had to refuse a body."""
+    """Its first release set this on a last line if it had to refuse a body."""
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether `turnclock record` wrote it, leaving out the events that it has no use for."""
+        scopes = (scope.scope for sender in self.resourceLogs for scope in sender.scopeLogs)
+        return any(scope and scope.name == RECEIVER_SCOPE for scope in scopes)
 
 
 class Signal(Struct, eq=False):
@@ -125,6 +141,8 @@ class Signal(Struct, eq=False):
     marks: list[tuple[str, int]] = []
     """The names and times of the events on a span."""
     path: str = ""
+    is_stored: bool = False
+    """It comes from a file of `turnclock record`."""
 
     def text(self, *keys: str) -> str | None:
         return next((v for key in keys if isinstance(v := self.attributes.get(key), str)), None)
@@ -158,6 +176,9 @@ def signals_of(body: Body, line: int) -> list[Signal]:
         for scope in (*sender.scopeSpans, *sender.scopeLogs):
             signals += [_span(span, resource, line) for span in scope.spans]
             signals += [_event(event, resource, line) for event in scope.logRecords]
+    if body.is_stored:
+        for signal in signals:
+            signal.is_stored = True
     return signals
 
 

@@ -5,6 +5,7 @@ Events end attempts, and spans add their starts.
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 
 from turnclock.analyzer.model.session import Request, Usage
 from turnclock.analyzer.readers.agent import Observed, Telemetry
@@ -19,8 +20,10 @@ from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "claude-code-telemetry"
 _ATTEMPT = "gen_ai.request.attempt"
+_SEQUENCE = "event.sequence"
 _ENDS = ("api_request", "api_error")
 _SPANS = ("interaction", "llm_request", "tool", "tool.execution", "tool.blocked_on_user")
+_INSIDE_A_CALL = ("tool.execution", "tool.blocked_on_user")
 _USED = {*_ENDS, "user_prompt", "assistant_response", "tool_result", *_SPANS}
 # An event and the span that it belongs to are stamped by separate reads of the clock.
 _CLOCK_SLACK_MS = 50
@@ -47,7 +50,30 @@ def _read(signals: list[Signal]) -> list[Observed]:
         call_id = signal.text("tool_use_id")
         agent_id = signal.text("agent_id") or (agents.get(call_id) if call_id else None)
         by_thread[signal.text("session.id") or "", agent_id].append(signal)
-    return [_ClaudeTelemetry(*key, own).build() for key, own in by_thread.items()]
+    threads = [_ClaudeTelemetry(*key, own).build() for key, own in by_thread.items()]
+    by_id = {thread.session.id: thread for thread in threads}
+    spans = [signal for signal in signals if signal.is_span]
+    ids = {None, *(span.id for span in spans)}
+    orphans = (s for s in spans if s.parent_id not in ids and _kind(s) in _INSIDE_A_CALL)
+    lost = [(span.text("session.id") or "", False) for span in orphans]
+    for session_id, is_first in (*_breaks(signals), *lost):
+        if thread := by_id.get(session_id):
+            thread.has_gap = True
+            thread.has_start &= not is_first
+    return threads
+
+
+def _breaks(signals: list[Signal]) -> Iterator[tuple[str, bool]]:
+    """Each event that follows lost ones: its session, and whether it is that session's first.
+
+    A process numbers its events from 0, and goes on counting when it changes to another session.
+    """
+    numbered = ((s.start or 0, s.count(_SEQUENCE), s.text("session.id") or "") for s in signals)
+    last: dict[str, int] = {}
+    for _, number, session_id in sorted((at, n, name) for at, n, name in numbered if n is not None):
+        if number and last.get(session_id) != number - 1 and number - 1 not in last.values():
+            yield session_id, session_id not in last
+        last[session_id] = number
 
 
 class _ClaudeTelemetry(ObservedThread):
@@ -163,6 +189,7 @@ class _ClaudeTelemetry(ObservedThread):
         runs = {s.text("tool_use_id"): s for s in self.by_kind["tool.execution"]}
         results = {s.text("tool_use_id") or str(id(s)): s for s in self.by_kind["tool_result"]}
         spans = {s.text("tool_use_id") or s.id: s for s in self.by_kind["tool"]}
+        self.observed.is_whole &= not self.by_kind["llm_request"] or results.keys() <= runs.keys()
         for call_id, signal in (results | spans).items():
             run, wait = runs.get(call_id, signal), waits.get(call_id)
             start = run.start if run.is_span else run.began("duration_ms")
@@ -204,14 +231,14 @@ def _usage(signal: Signal) -> Usage | None:
 RULES = Telemetry(
     switches,
     _owns,
-    lambda signal: _kind(signal) in _USED,
+    lambda signal: _kind(signal) in _USED or _SEQUENCE in signal.attributes,
     _read,
     attributes=frozenset(
         """session.id agent_id request_id gen_ai.response.id tool_use_id model query_source
         query_source_safe duration_ms ttft_ms input_tokens output_tokens cache_read_tokens
         cache_creation_tokens cache_ttl cost_usd stop_reason request_status status_code success
         tool_name decision source command_name prompt_length response_length
-        tool_result_size_bytes""".split()
+        tool_result_size_bytes event.sequence""".split()
     ),
     text_attributes=frozenset(
         "prompt prompt_text user_prompt response tool_input tool_parameters full_command".split()

@@ -202,4 +202,5 @@ RULES = Telemetry(
     ),
     text_attributes=frozenset(["prompt", "arguments", "output", "content"]),
     facts=_facts,
+    opening="codex.conversation_starts",
 )

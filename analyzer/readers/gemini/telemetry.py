@@ -121,7 +121,7 @@ class _GeminiTelemetry(ObservedThread):
         if is_done and last and last.prompt:
             last.prompt.ending = "completed"
         observed.is_whole = not self.unanswered and last is not None and (is_done or not last.calls)
-        observed.is_whole &= not self.is_retrying
+        observed.is_whole &= not self.is_retrying and len(self.results) <= len(self.session.calls)
         # A reply does not say whether it made calls, so even a good one may not be the last.
         observed.may_go_on = not (self.has_exited or is_done)
         return observed
@@ -214,4 +214,5 @@ RULES = Telemetry(
         """prompt request_text response_text function_args gen_ai.input.messages
         gen_ai.output.messages""".split()
     ),
+    opening="gemini_cli.config",
 )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from turnclock.analyzer import readers
-from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.readers.agent import Head, Observed, Telemetry
-from turnclock.analyzer.readers.observing import STATUS, failure_facts
+from turnclock.analyzer.readers.observing import STATUS, failure_facts, time_of
 from turnclock.analyzer.readers.otel import dialects
 from turnclock.analyzer.readers.otel.grouping import traced_sessions
+from turnclock.analyzer.readers.thread import NOT_CLOSED
 from turnclock.analyzer.sources.otlp import Body, Signal, signals_of
 from turnclock.analyzer.sources.records import BadRecord
 
@@ -31,6 +33,12 @@ class SignalReader:
     def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
         self.whole_text = whole_text
         self.signals: list[Signal] = []
+        self._next_number = 1
+        self._has_gap = False
+
+    def damage(self) -> list[Damage]:
+        """A whole recording has its lines numbered without a gap, up to a closing line."""
+        return [NOT_CLOSED] if self._has_gap or self._next_number != 1 else []
 
     def knows(self, record: dict[str, Any]) -> bool:
         return "resourceSpans" in record or "resourceLogs" in record
@@ -39,6 +47,11 @@ class SignalReader:
         if body.turnclockLost:
             raise BadRecord("it stands for telemetry that the receiver had to refuse")
         self.signals += _useful(signals_of(body, line))
+        if body.turnclockLine is not None:
+            self._has_gap |= body.turnclockLine > self._next_number or (
+                body.turnclockLine == 1 < self._next_number
+            )
+            self._next_number = 1 if body.turnclockClosed else body.turnclockLine + 1
 
     def sessions(self) -> list[Session]:
         return traced_sessions(_once(self.signals), self.whole_text)
@@ -58,8 +71,20 @@ def observe(signals: Iterable[Signal], whole_text: bool) -> tuple[list[Observed]
                 span.attributes |= dialects.facts(span)
             traces += own
         elif rules:
-            observed += rules.read(sorted(own, key=lambda signal: signal.start or 0))
+            observed += _read(rules, sorted(own, key=lambda signal: signal.start or 0))
     return observed, traced_sessions(traces, whole_text)
+
+
+def _read(rules: Telemetry, signals: list[Signal]) -> list[Observed]:
+    threads = rules.read([signal for signal in signals if signal.name != rules.opening])
+    if rules.opening and not any(signal.is_stored for signal in signals):
+        openings = [signal for signal in signals if signal.name == rules.opening]
+        for thread in (thread for thread in threads if not thread.parent_id):
+            own = (s for s in openings if s.text("conversation.id") in (None, thread.session.id))
+            opened = min((signal.start or 0 for signal in own), default=inf)
+            if any(time_of(request) < opened for request in thread.session.requests[:1]):
+                thread.has_start, thread.has_gap = False, True
+    return threads
 
 
 def names_in(signals: Iterable[Signal]) -> set[str]:
@@ -99,7 +124,7 @@ def _useful(signals: Iterable[Signal]) -> Iterator[Signal]:
     """Drops what no reader uses, and adds to the rest what can be worked out from its text."""
     for signal in signals:
         rules = _rules_for(signal)
-        if rules.is_used(signal) if rules else signal.is_span:
+        if (rules.is_used(signal) or signal.name == rules.opening) if rules else signal.is_span:
             signal.attributes |= failure_facts(signal)
             signal.attributes |= rules.facts(signal) if rules else dialects.facts(signal)
             yield signal

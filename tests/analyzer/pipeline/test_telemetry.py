@@ -186,10 +186,11 @@ def test_telemetry_that_lost_its_end_lets_no_budget_pass_that_the_run_breaks(rec
 @pytest.mark.parametrize("scenario", ["parallel", "retry_5xx", "stream_cut", "subagents"])
 def test_a_reply_whose_start_was_not_sent_counts_once_and_lifts_nothing(scenario):
     logs, telemetry, lines = copy_of(f"codex-0.177.3/{scenario}")
-    tokens = session_of(logs)["withSubagents"]["totalTokens"]
+    whole = session_of(logs)
     telemetry.write_bytes(b"".join(lines).replace(b"codex.api_request", b"codex.other"))
     session = session_of(logs)
-    assert (session["withSubagents"]["totalTokens"], spots(session)) == (tokens, ["hidden-retries"])
+    assert session["withSubagents"]["totalTokens"] == whole["withSubagents"]["totalTokens"]
+    assert spots(session) == ["hidden-retries", *spots(whole)]
 
 
 def test_an_interrupted_claude_request_is_aborted_and_costs_come_from_the_telemetry():
