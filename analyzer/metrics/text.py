@@ -1,4 +1,7 @@
-"""The short pieces of conversation that some reports show. They are never stored."""
+"""The short pieces of conversation that reports show. All of them are masked here, and then cut.
+
+Only the title is ever stored.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,36 +11,59 @@ from turnclock.analyzer.model.report import ARGUMENT
 from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.model.table import Columns, packed
 from turnclock.analyzer.sources.arguments import argument_of
+from turnclock.analyzer.sources.secrets import masked
 
 _SUMMARY_CHARS = 80
+_START_CHARS = 200
+_ERROR_CHARS = 400
 
 
 def add_text(record: Record, session: Session) -> None:
-    prompts = [turn.prompt.text for turn in turns_of(session) if turn.is_real]
+    prompts = [start_of(turn.prompt.text) for turn in turns_of(session) if turn.is_real]
     record["turns"] |= packed({"prompt": prompts})
     record["requests"] |= packed(request_text(session.requests))
     record["toolEvents"] |= packed(call_text(session.calls))
     record["questions"] = [
-        {"question": q.question, "options": q.options, "answer": q.answer}
+        {
+            "question": masked(q.question),
+            "options": list(map(masked, q.options)),
+            "answer": q.answer and masked(q.answer),
+        }
         for q in session.questions
     ]
     for subagent in zip(record["subagents"], session.subagents, strict=True):
         add_text(*subagent)
 
 
+def start_of(text: str | None) -> str | None:
+    return text and masked(text[: 2 * _START_CHARS])[:_START_CHARS]
+
+
+def title_of(session: Session) -> str | None:
+    """A local command such as /clear names a session only if nothing else was typed."""
+    typed = sorted((p for p in session.prompts if p.text), key=lambda prompt: prompt.command)
+    own = " ".join((session.title or "").split())
+    return start_of(own or (typed[0].text if typed else None))
+
+
 def request_text(requests: Iterable[Request]) -> Columns:
-    return {"errorMessage": [request.error for request in requests]}
+    return {"errorMessage": [request.error and masked(request.error) for request in requests]}
 
 
 def call_text(calls: Sequence[ToolCall]) -> Columns:
-    arguments = list(map(argument_of, calls))
+    arguments = [argument and masked(argument) for argument in map(argument_of, calls)]
     return {
         ARGUMENT: arguments,
         "summary": [argument and _summary(argument) for argument in arguments],
-        "errorMessage": [call.error for call in calls],
+        "errorMessage": [call.error and _ends_of(masked(call.error)) for call in calls],
     }
 
 
 def _summary(argument: str) -> str:
     text = " ".join(argument[: 4 * _SUMMARY_CHARS].split())
     return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"
+
+
+def _ends_of(error: str) -> str:
+    half = _ERROR_CHARS // 2
+    return error if len(error) <= _ERROR_CHARS else f"{error[:half]} … {error[-half:]}"

@@ -32,6 +32,7 @@ from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.readers import add_agent_facts
 from turnclock.analyzer.sources.files import open_log
 from turnclock.analyzer.sources.records import Intake, opening_records
+from turnclock.analyzer.sources.secrets import masked_json
 
 _BLIND_SPOTS = {
     "requests": (NO_LISTS, "the saved summary does not list its requests and calls"),
@@ -42,11 +43,13 @@ _BLIND_SPOTS = {
 class _SavedReports:
     """Takes what `--format json` and `--format jsonl` print, and the results of live runs."""
 
-    decode = msgspec.json.Decoder(dict[str, Any]).decode
-
     def __init__(self) -> None:
         self.sessions: list[SessionReport] = []
         self.skipped: list[Skipped] = []
+
+    def decode(self, data: bytes) -> dict[str, Any]:
+        """The first release did not mask secrets in what it saved."""
+        return msgspec.json.decode(masked_json(data), type=dict[str, Any])
 
     def knows(self, record: dict[str, Any]) -> bool:
         return True

@@ -2,8 +2,9 @@
 
 import re
 
-PROMPT_CHARS = 200
-_ERROR_CHARS = 400
+# Reports show half as much. The rest lets a secret be recognised where the cut goes through it.
+_PROMPT_CHARS = 400
+_ERROR_CHARS = 800
 _SIGNS_OF_ADDITIONS = ("</", "--- ", "## My request", "(untrusted", "<system")
 # Most prompts need neither of the next two patterns, so they are compiled only on first use.
 _INJECTED = (
@@ -43,10 +44,10 @@ def typed_text(text: str) -> str | None:
     """The start of a prompt, without what the agents wrap around it or add to it."""
     if any(sign in text for sign in _SIGNS_OF_ADDITIONS):
         text = re.sub(_WRAPPER, " ", re.sub(_INJECTED, " ", text))
-    start = _ENVELOPE.sub("", text.lstrip(), count=1)[: 20 * PROMPT_CHARS]
+    start = _ENVELOPE.sub("", text.lstrip(), count=1)[: 10 * _PROMPT_CHARS]
     # Each word and its space take two characters or more, so the later words would be cut anyway.
-    words = start.split(maxsplit=PROMPT_CHARS // 2)
-    return " ".join(words)[:PROMPT_CHARS] or None
+    words = start.split(maxsplit=_PROMPT_CHARS // 2)
+    return " ".join(words)[:_PROMPT_CHARS] or None
 
 
 def error_text(result: str) -> str | None:

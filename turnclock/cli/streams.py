@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from turnclock.analyzer.output.render.plain import plain, without_commands
+from turnclock.analyzer.sources.secrets import masked
 
 # Text has been made harmless before it gets here. In JSON, an escape does that and keeps the value.
 _CI_COMMAND = re.compile(rb"##(?=\w*\[)")
@@ -37,7 +38,7 @@ def emit(chunks: Iterable[bytes], stream: TextIO | None = None) -> bool:
 
 
 def say(message: str) -> None:
-    emit([without_commands(plain(message)).encode() + b"\n"], sys.stderr)
+    emit([without_commands(plain(masked(message))).encode() + b"\n"], sys.stderr)
 
 
 def wait_for_stop(announce: Callable[[], None]) -> None:
