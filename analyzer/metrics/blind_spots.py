@@ -1,45 +1,41 @@
-"""Blind spots that show in the session itself, whatever its format."""
+"""Blind spots that show in the session itself, whatever its format, and the size of each."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.metrics.turns import Turn
-from turnclock.analyzer.model.session import BlindSpot, Session, ToolCall
+from turnclock.analyzer.metrics.unseen import Yardstick, together
+from turnclock.analyzer.model.report import (
+    FAMILY_FIGURES,
+    LOST_RECORDS,
+    UNLOGGED_TITLE,
+    BlindSpotRow,
+)
+from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Unseen
 from turnclock.analyzer.wording.units import counted
 
 _TOKENS = ("totalTokens", "costUsd")
-FAMILY_FIGURES = (
-    "requests",
-    "failedRequests",
-    "retriedRequests",
-    "emptyStops",
-    "toolCalls",
-    "toolErrors",
-    "outputChars",
-    "peakContextTokens",
-    *_TOKENS,
-)
+_TIMES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
+_NEVER_BILLED = ("rate-limit", "context-overflow", "auth", "quota", "bad-request")
 
 
-def blind_spots(session: Session, turns: list[Turn]) -> list[BlindSpot]:
+def blind_spots(turns: list[Turn], yardstick: Yardstick, is_top: bool) -> list[BlindSpotRow]:
     """The blind spots that the reader gave, and those that the session's own gaps add."""
+    session = yardstick.session
     spots = list(session.blind_spots)
     codes = {spot.code for spot in spots}
     untimed = "no-times" in codes
-    for gap in _gaps(session, turns):
-        if gap.code not in codes and not (untimed and gap.code.startswith("untimed")):
-            spots.append(gap)
-    return spots
+    found = [*_in_usage(yardstick), *_in_spans(yardstick), *_in_conversation(turns, yardstick)]
+    for spot in [*found, *(_missing_subagents(yardstick) if is_top else ())]:
+        if spot.code not in codes and not (untimed and spot.code.startswith("untimed")):
+            spots.append(spot)
+    return [row_of(spot, _size(spot, yardstick)) for spot in spots]
 
 
-def missing_subagents(session: Session) -> BlindSpot | None:
-    family = session.family()
-    launched = {call.agent_id for thread in family for call in thread.calls if call.agent_id}
-    if (missing := len(launched) - (len(family) - 1)) <= 0:
-        return None
-    message = f"the work of {counted(missing, 'subagent')} is not in these logs"
-    return BlindSpot("missing-subagents", FAMILY_FIGURES, message)
+def row_of(spot: BlindSpot, at_most: Unseen | None = None) -> BlindSpotRow:
+    figures = list(spot.figures)
+    return {"code": spot.code, "figures": figures, "message": spot.message, "atMost": at_most}
 
 
 def lost_results(session: Session) -> list[ToolCall]:
@@ -53,53 +49,105 @@ def lost_results(session: Session) -> list[ToolCall]:
     ]
 
 
-def _gaps(session: Session, turns: list[Turn]) -> Iterator[BlindSpot]:
-    requests, calls = session.requests, session.calls
-    replies = [request for request in requests if request.stop not in ("error", "aborted")]
+def _size(spot: BlindSpot, yardstick: Yardstick) -> Unseen | None:
+    if spot.code == UNLOGGED_TITLE:
+        return yardstick.title() or None
+    return (spot.at_most if spot.requests is None else yardstick.requests(spot.requests)) or None
+
+
+def _missing_subagents(yardstick: Yardstick) -> Iterator[BlindSpot]:
+    family = yardstick.session.family()
+    launches = [call for thread in family for call in thread.calls if call.agent_id]
+    if (missing := len({call.agent_id for call in launches}) - (len(family) - 1)) > 0:
+        present = {thread.id for thread in family}
+        stated = (call.agent_work or {} for call in launches if call.agent_id not in present)
+        work = together(map(yardstick.in_a_row, stated))
+        if work:
+            work.pop("requests", None)  # The parent is not told of failed attempts.
+        message = f"the work of {counted(missing, 'subagent')} is not in these logs"
+        yield BlindSpot("missing-subagents", FAMILY_FIGURES, message, at_most=work)
+
+
+def _may_be_billed(request: Request) -> bool:
+    """A provider bills a reply that broke off, but no request that it refused or never answered."""
+    if request.failure == "timeout":
+        return bool(request.usage or request.has_text or request.first_token_ms is not None)
+    return request.status is None and request.failure not in _NEVER_BILLED
+
+
+def _may_hide_the_peak(requests: list[Request]) -> bool:
+    """A request is no larger than the next one, unless the context was compacted between them."""
+    lasts = [a for a, b in pairwise(requests) if b.after_compaction] + requests[-1:]
+    return any(request.usage is None for request in lasts)
+
+
+def _in_usage(yardstick: Yardstick) -> Iterator[BlindSpot]:
+    session = yardstick.session
+    billed = list(filter(_may_be_billed, session.requests))
     if session.usage_sums is None:
-        if count := len([r for r in replies if r.usage is None]):
-            message = f"no usage is logged for {counted(count, 'request')}"
-            yield BlindSpot("no-usage", ("peakContextTokens", *_TOKENS), message)
-        if count := len([r for r in replies if r.usage and r.usage.output is None]):
-            message = f"no final output count is logged for {counted(count, 'request')}"
-            yield BlindSpot("no-output-count", _TOKENS, message)
+        if unsized := [r for r in billed if r.usage is None]:
+            message = f"no usage is logged for {counted(len(unsized), 'request')}"
+            peak = ("peakContextTokens",) if _may_hide_the_peak(session.requests) else ()
+            yield BlindSpot(
+                "no-usage", (*peak, *_TOKENS), message, at_most=yardstick.usage_of(unsized)
+            )
+        if uncounted := [r for r in billed if r.usage and r.usage.output is None]:
+            message = f"no final output count is logged for {counted(len(uncounted), 'request')}"
+            output = yardstick.outputs(uncounted)
+            yield BlindSpot("no-output-count", _TOKENS, message, at_most=output)
         if count := len([c for c in session.compactions if c.usage is None]):
             message = f"no usage is logged for {counted(count, 'compaction')}"
-            yield BlindSpot("no-compaction-usage", _TOKENS, message)
-    tiers = [
-        u
-        for r in replies
-        if (u := r.usage) and u.tier and u.cost is None and not factor_of(u.tier, u.model)
-    ]
+            summaries = yardstick.summaries(count)
+            yield BlindSpot("no-compaction-usage", _TOKENS, message, at_most=summaries)
+    usages = (request.usage for request in billed if request.usage)
+    tiers = [u for u in usages if u.tier and u.cost is None and not factor_of(u.tier, u.model)]
     if tiers and session.family_cost is None:
         message = f"the cost is a minimum, since {counted(len(tiers), 'request')} ran in a service "
         message += "tier whose price is unknown"
         yield BlindSpot("unpriced-tier", ("costUsd",), message)
-    if count := len([r for r in requests if r.duration is None]):
+
+
+def _in_spans(yardstick: Yardstick) -> Iterator[BlindSpot]:
+    session = yardstick.session
+    if count := len([r for r in session.requests if r.duration is None]):
         message = f"no duration is logged for {counted(count, 'request')}"
-        yield BlindSpot("untimed-requests", ("modelMs",), message)
+        if session.requests[-1].end is None and yardstick.wall.duration is not None:
+            yield BlindSpot(
+                "untimed-requests", ("wallMs", "activeMs", "modelMs"), message
+            )  # It may outlast the log.
+        else:
+            yield BlindSpot("untimed-requests", ("modelMs",), message, count)
+    if count := len([c for c in session.calls if c.duration is None and c.kind != "question"]):
+        message = f"no duration is logged for {counted(count, 'tool call')}"
+        yield BlindSpot("untimed-calls", ("toolWallMs",), message, at_most=yardstick.time(count))
+    # An unreadable line leaves a gap too, but has a warning of its own.
+    unread = {damage.line for damage in session.damage}
+    if gaps := [gap for gap in session.gaps if gap.line - 1 not in unread]:
+        more = f" and in {counted(len(gaps) - 1, 'more place')}" if gaps[1:] else ""
+        message = f"records are missing before line {gaps[0].line}{more}"
+        work = together(map(yardstick.records, gaps))
+        yield BlindSpot(LOST_RECORDS, (*FAMILY_FIGURES, *_TIMES), message, at_most=work)
+
+
+def _in_conversation(turns: list[Turn], yardstick: Yardstick) -> Iterator[BlindSpot]:
+    session = yardstick.session
+    replies = [request for request in session.requests if request.stop not in ("error", "aborted")]
     if count := len([r for r in replies if r.lost_part]):
         message = f"the text of {counted(count, 'request')} is missing from the log"
-        yield BlindSpot("lost-replies", ("emptyStops",), message)
+        yield BlindSpot("lost-replies", ("emptyStops",), message, count)
     if count := len(lost_results(session)):
         message = f"the result of {counted(count, 'tool call')} is missing from the log"
-        yield BlindSpot("lost-results", ("toolErrors", "outputChars"), message)
+        figures = ("toolErrors", "outputChars")
+        yield BlindSpot("lost-results", figures, message, at_most={"toolCalls": count})
     if count := len([r for r in replies if r.has_text is None and not (r.calls or r.lost_part)]):
         message = f"the log does not say whether {counted(count, 'request')} gave any text"
-        yield BlindSpot("no-content", ("emptyStops",), message)
-    if count := len([c for c in calls if c.duration is None and c.kind != "question"]):
-        message = f"no duration is logged for {counted(count, 'tool call')}"
-        yield BlindSpot("untimed-calls", ("toolWallMs",), message)
-    if any(c.finished and c.output_chars is None for c in calls) and not any(
+        yield BlindSpot("no-content", ("emptyStops",), message, count)
+    if any(c.finished and c.output_chars is None for c in session.calls) and not any(
         "outputChars" in spot.figures for spot in session.blind_spots
     ):
         yield BlindSpot("no-output-sizes", ("outputChars",), "some results' sizes are not logged")
-    if count := len([turn for turn in turns[:-1] if _went_unanswered(turn)]):
+    count = len([turn for turn in turns[:-1] if turn.is_real and turn.ending == "unfinished"])
+    if count and any(spot.code == "hidden-empty-replies" for spot in session.blind_spots):
         message = f"{counted(count, 'turn')} stopped with no reply in the log"
-        figures = ("requests", "emptyStops", "modelMs", "peakContextTokens", *_TOKENS)
-        if any(spot.code == "hidden-empty-replies" for spot in session.blind_spots):
-            yield BlindSpot("unanswered-turns", figures, message)
-
-
-def _went_unanswered(turn: Turn) -> bool:
-    return turn.is_real and turn.ending == "unfinished"
+        unseen = ("requests", "emptyStops", "modelMs", "peakContextTokens", *_TOKENS)
+        yield BlindSpot("unanswered-turns", unseen, message, count)

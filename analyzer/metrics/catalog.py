@@ -12,26 +12,30 @@ from msgspec import Struct
 from turnclock.analyzer.metrics import command_time
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
-from turnclock.analyzer.metrics.tools import command_rows
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import (
     NO_LISTS,
-    UNNAMED_COMMAND,
     BlindSpotRow,
     SessionReport,
     has_blind_spot,
     threads,
 )
+from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import Unit
 
-_UNNAMED_COMMANDS: BlindSpotRow = {
-    "code": "unnamed-commands",
-    "figures": ["toolWallMs"],
-    "message": "the log does not show which command some shell calls ran",
-}
 _ABOUT_SINGLE_CALLS = ("untimed-calls", "no-output-sizes")
 """These blind spots do not concern a tool whose own calls are all known."""
+_ALSO_HIDDEN_WITH = {"turn-time": "turnMs", "command-time": "toolCalls"}
+_BOUNDED_BY = {
+    **dict.fromkeys(("requests", "failedRequests", "retriedRequests", "emptyStops"), ("requests",)),
+    **dict.fromkeys(("toolCalls", "toolErrors"), ("toolCalls",)),
+    **dict.fromkeys(("wallMs", "activeMs", "modelMs", "toolWallMs"), ("ms",)),
+    "peakContextTokens": ("contextTokens",),
+    "totalTokens": ("inputTokens", "cacheReadTokens", "outputTokens"),
+    "costUsd": ("costUsd",),
+}
+"""For each figure, the quantities of unseen work that add to it."""
 Read = Callable[[SessionReport, str | None], float | None]
 Items = Callable[[SessionReport, str | None], list[Item]]
 
@@ -67,6 +71,16 @@ class Metric(Struct, frozen=True):
     @property
     def counts_failures(self) -> bool:
         return self.figure in ("failedRequests", "retriedRequests", "emptyStops")
+
+    def with_unseen(self, value: float, sizes: Sequence[float]) -> float:
+        return max([value, *sizes]) if self.figure == "peakContextTokens" else value + sum(sizes)
+
+    def size_of(self, unseen: Unseen | None) -> float | None:
+        """The figure of that work, or None if it has no bound."""
+        quantities: Any = unseen or {}
+        keys = _BOUNDED_BY.get(self.figure, ())
+        is_bounded = bool(keys) and all(key in quantities for key in keys)
+        return sum(quantities[key] for key in keys) if is_bounded else None
 
     def scope(self, report: SessionReport) -> list[SessionReport]:
         """The threads that the figure is taken from."""
@@ -249,7 +263,7 @@ class Figure(Struct, frozen=True):
         return (least(report, self.tool) if least else self.read(report)) or 0
 
     def at_most(self, report: SessionReport) -> float:
-        """The most that the log allows. A gate passes only on this."""
+        """The most that the work in the log allows."""
         most = self.metric.at_most and self.metric.at_most(report, self.tool)
         return max(most or 0, self.read(report) or 0)
 
@@ -264,14 +278,15 @@ class Figure(Struct, frozen=True):
 
     def blind_spots(self, report: SessionReport) -> list[BlindSpotRow]:
         spots = (spot for thread in self.metric.scope(report) for spot in thread["blindSpots"])
-        own = {s["message"]: s for s in spots if self.metric.figure in s["figures"]}.values()
-        if self.metric.per_command and UNNAMED_COMMAND in dict(command_rows(report)):
-            return [*own, _UNNAMED_COMMANDS]
+        names = {self.metric.figure, _ALSO_HIDDEN_WITH.get(self.metric.name)}
+        own = [spot for spot in spots if not names.isdisjoint(spot["figures"])]
+        if self.metric.per_command and (unnamed := command_time.unnamed(report, self.tool)):
+            return [*own, unnamed]
         if own and self.tool and not has_blind_spot(report, NO_LISTS):
             sizes = [item.size for item in self.metric.items(report, self.tool)]
             if None not in sizes:
                 return [spot for spot in own if spot["code"] not in _ABOUT_SINGLE_CALLS]
-        return list(own)
+        return own
 
     def names_in(self, report: SessionReport) -> set[str]:
         """The tools or commands of the session that this kind of figure can be given for."""

@@ -1,18 +1,21 @@
 """Cost: the log's own figure where it has one, or else an estimate from a price list."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.model.record import TOKEN_KINDS, Bill, Billing, Counts, Record
-from turnclock.analyzer.model.report import BlindSpotRow, SessionReport
+from turnclock.analyzer.model.report import BlindSpotRow, SessionReport, WarningRow
+from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.model.table import Rows
 
 _SEARCHES: BlindSpotRow = {
     "code": "unpriced-searches",
     "figures": ["costUsd"],
     "message": "the cost is a minimum: the price of web searches is unknown",
+    "atMost": None,
 }
+_Row = TypeVar("_Row", BlindSpotRow, WarningRow)
 _HOUR_WRITE_IN_INPUTS = 2  # Anthropic, the one provider that sells it, charges twice the input.
 
 
@@ -72,6 +75,39 @@ def request_costs(record: Record, prices: PriceList) -> list[float | None]:
                 if index is not None:
                     costs[index] = cost
     return [cost and round(cost * 1e9) / 1e9 for cost in costs]  # `round(cost, 9)` is much slower.
+
+
+def with_unseen_cost(row: _Row, record: Record, prices: PriceList) -> _Row:
+    """A blind spot or a warning, with the most that the tokens which it hides can have cost."""
+    unseen = row.get("atMost")
+    if not unseen or "inputTokens" not in unseen:
+        return row
+    models = record["session"]["models"]
+    costs = [_dearest(model, unseen, record["billing"], prices) for model in models]
+    if not (known := [cost for cost in costs if cost is not None]):
+        return row
+    priced = row.copy()
+    priced["atMost"] = {**unseen, "costUsd": round(max(known), 6)}
+    return priced
+
+
+def _dearest(model: str, unseen: Unseen, billing: Billing, prices: PriceList) -> float | None:
+    """The log's own rates come first, since the session's cost was reckoned with them."""
+    if logged := billing["loggedRates"].get(model):
+        per_token = (*logged, _HOUR_WRITE_IN_INPUTS * logged[0])
+        options = [Rates(*(rate * 1e6 for rate in per_token))]
+    else:
+        tiers = prices.tiers(model, billing["at"]) or ()
+        options = [rates for above, rates in tiers if unseen.get("contextTokens", 0) >= above]
+    if not options:
+        return None
+    rates = Rates(*map(max, zip(*options, strict=True)))
+    bills = billing["bills"]
+    writes_for_an_hour = any(bill["tokens"][-1] for bill in bills)
+    highest = max(rates.input, rates.cache_write, rates.cache_write_1h * writes_for_an_hour)
+    cost = unseen["inputTokens"] * highest + unseen["outputTokens"] * rates.output
+    cost += unseen["cacheReadTokens"] * (rates.cache_read or highest)
+    return cost / 1e6 * max([1, *(bill["factor"] for bill in bills)])
 
 
 def worth(saved: dict[str, Counts], billing: Billing, prices: PriceList) -> float | None:

@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from turnclock.analyzer.metrics import context
 from turnclock.analyzer.metrics.billing import billing_of, usages_of
-from turnclock.analyzer.metrics.blind_spots import blind_spots, missing_subagents
+from turnclock.analyzer.metrics.blind_spots import blind_spots
 from turnclock.analyzer.metrics.bounds import bounds_of
 from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.findings import findings, limit_to_critical_path
@@ -21,9 +21,11 @@ from turnclock.analyzer.metrics.rows import (
     turn_columns,
     wait_columns,
 )
+from turnclock.analyzer.metrics.text import start_of, title_of
 from turnclock.analyzer.metrics.tools import per_command, per_tool, special_kinds, tool_wall
 from turnclock.analyzer.metrics.totals import combine
 from turnclock.analyzer.metrics.turns import reply_gaps
+from turnclock.analyzer.metrics.unseen import Yardstick
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import (
@@ -38,12 +40,12 @@ from turnclock.analyzer.model.report import (
     WithSubagents,
     blank_question,
 )
-from turnclock.analyzer.model.session import Hook, Request, Session, Usage
+from turnclock.analyzer.model.session import Damage, Hook, Request, Session, Usage
 from turnclock.analyzer.model.table import Rows, packed
 from turnclock.analyzer.sources.arguments import argument_of
 
-_TITLE_CHARS = 200
 _SUBSTANTIAL_TOKENS = 20
+_LOST_LINES = ("unreadable-line", "invalid-record", "line-too-long")
 
 
 def record_of(session: Session, is_subagent: bool) -> Record:
@@ -57,9 +59,7 @@ def record_of(session: Session, is_subagent: bool) -> Record:
     requests = request_columns(session.requests, work, origin)
     model = _model_time(session, Rows.from_columns(requests))
     segments = context.segments_of(session, LARGE_RESULT_CHARS)
-    spots = blind_spots(session, turns)
-    if not is_subagent and (missing := missing_subagents(session)):
-        spots.append(missing)
+    yardstick = Yardstick(session, wall)
     return {
         "schemaVersion": SCHEMA_VERSION,
         "session": _identity(session, work),
@@ -83,11 +83,8 @@ def record_of(session: Session, is_subagent: bool) -> Record:
         "copiedRequests": session.copied_requests,
         "compactions": list(Rows.from_columns(timed_columns(session.compactions, origin))),
         "questions": [blank_question(len(q.options), q.answer) for q in session.questions],
-        "blindSpots": [
-            {"code": spot.code, "figures": list(spot.figures), "message": spot.message}
-            for spot in spots
-        ],
-        "warnings": _warnings(session),
+        "blindSpots": blind_spots(turns, yardstick, is_top=not is_subagent),
+        "warnings": _warnings(session, yardstick),
         "requests": packed(requests),
         "toolEvents": packed(call_columns(session.calls, session.requests, origin)),
         "turns": packed(turn_columns(session, work)),
@@ -113,9 +110,9 @@ def _identity(session: Session, work: Work) -> Identity:
         "answered": last is not None and last.answered,
         "origin": session.origin,
         "telemetry": session.has_telemetry,
-        "title": _title(session),
+        "title": title_of(session),
         "replayed": session.is_replayed,
-        "terminalReason": session.stopped_by and session.stopped_by[:_TITLE_CHARS],
+        "terminalReason": start_of(session.stopped_by),
     }
 
 
@@ -126,19 +123,12 @@ def _model_time(session: Session, requests: Rows) -> Split:
     return model
 
 
-def _title(session: Session) -> str | None:
-    """A local command such as /clear names a session only if nothing else was typed."""
-    typed = sorted((p for p in session.prompts if p.text), key=lambda prompt: prompt.command)
-    own = " ".join((session.title or "").split())[:_TITLE_CHARS]
-    return own or (typed[0].text if typed else None)
-
-
 def _name_subagents(session: Session, subagents: list[Record]) -> None:
     """A subagent goes by the description that it was launched with."""
     launches = {call.agent_id: argument_of(call) for call in session.calls if call.agent_id}
     for identity in (record["session"] for record in subagents):
         if description := launches.get(identity["id"] or ""):
-            identity["title"] = description[:_TITLE_CHARS]
+            identity["title"] = start_of(description)
 
 
 def timing_of(session: Session, work: Work) -> Timing:
@@ -234,11 +224,16 @@ def _lacks_content(replies: list[Request]) -> bool:
     return len(paid) >= 2 or any(reply.has_text is None for reply in replies)
 
 
-def _warnings(session: Session) -> list[WarningRow]:
-    warnings: list[WarningRow] = [
-        {"code": damage.code, "line": damage.line, "message": damage.message}
-        for damage in session.damage
-    ]
+def _warning(damage: Damage, yardstick: Yardstick) -> WarningRow:
+    row: WarningRow = {"code": damage.code, "line": damage.line, "message": damage.message}
+    held = yardstick.line(damage.line) if damage.code in _LOST_LINES else None
+    if at_most := damage.at_most or held:
+        row["atMost"] = at_most
+    return row
+
+
+def _warnings(session: Session, yardstick: Yardstick) -> list[WarningRow]:
+    warnings = [_warning(damage, yardstick) for damage in session.damage]
     replies = [r for r in session.requests if r.stop in ("stop", "toolUse") and not r.lost_part]
     if not session.has_telemetry and _lacks_content(replies) and not session.content_is_optional:
         message = "no reply has text or a tool call in the usual place; has the format changed?"

@@ -5,7 +5,13 @@ from typing import Any
 
 from msgspec import msgpack
 
-from turnclock.analyzer.metrics.cost import PriceList, add_cost, request_costs, worth
+from turnclock.analyzer.metrics.cost import (
+    PriceList,
+    add_cost,
+    request_costs,
+    with_unseen_cost,
+    worth,
+)
 from turnclock.analyzer.metrics.findings import share_saved, worded
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import (
@@ -54,6 +60,8 @@ def _with_costs(record: Record, prices: PriceList) -> SessionReport:
     report |= {
         "pricing": None,
         "findings": [],
+        "blindSpots": [with_unseen_cost(row, record, prices) for row in record["blindSpots"]],
+        "warnings": [with_unseen_cost(row, record, prices) for row in record["warnings"]],
         "requests": requests.with_columns(costUsd=partial(request_costs, record, prices)),
         "toolEvents": Rows.unpacked(record["toolEvents"], ToolEvent.__annotations__),
         "turns": Rows.unpacked(record["turns"], TurnRow.__annotations__),
