@@ -1,6 +1,6 @@
 """Budgets. A budget passes only if the logs show that it holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
@@ -14,7 +14,7 @@ from turnclock.analyzer.model.report import SCHEMA_VERSION, Report, SessionRepor
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.blame import blame
 from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
-from turnclock.analyzer.verdicts.pooling import parse_rate, pool, split_statistic
+from turnclock.analyzer.verdicts.pooling import Part, Range, parse_rate, pool, split_statistic
 from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Verdict
 from turnclock.analyzer.wording.units import exact, parse, percentage
 
@@ -52,11 +52,10 @@ class Budget(Struct, frozen=True):
 
 
 class Judged(Struct):
-    """A figure against its limit, before the user's choices of what to accept."""
+    """A figure against its limit."""
 
-    value: float | None
+    range: Range
     message: str
-    is_breach: bool = False
     doubts: list[Doubt] = []
     culprit: Item | None = None
 
@@ -65,13 +64,18 @@ def check(report: Report, budgets: list[Budget], allowed: Allowed) -> CheckResul
     sessions, figures = report["sessions"], [budget.figure for budget in budgets]
     for figure in figures:
         figure.refuse_wrong_case(sessions, figures)
+    accepted = {
+        b.name: allowed.for_budget(b.name, b.figure.name, b.figure.metric.name) for b in budgets
+    }
     verdicts = []
     for session, budget in product(sessions, [b for b in budgets if not b.statistic]):
-        judged = _one(session, budget.figure.as_in(session, figures), budget.limit)
-        verdicts.append(_verdict(session, budget, judged, allowed))
+        own = accepted[budget.name]
+        judged = _one(session, budget.figure.as_in(session, figures), budget.limit, own)
+        verdicts.append(_verdict(session, budget, judged, own))
     for budget in (budget for budget in budgets if budget.statistic):
-        parts = [(session, budget.figure.as_in(session, figures)) for session in sessions]
-        verdicts.append(_verdict(None, budget, _all(parts, budget), allowed))
+        own = accepted[budget.name]
+        parts = [Part(session, budget.figure.as_in(session, figures)) for session in sessions]
+        verdicts.append(_verdict(None, budget, _all(parts, budget, own), own))
     doubts = allowed.applied_to(coverage.left_out(sessions, report["skipped"]))
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -86,16 +90,24 @@ def check(report: Report, budgets: list[Budget], allowed: Allowed) -> CheckResul
 def _verdict(
     report: SessionReport | None, budget: Budget, judged: Judged, allowed: Allowed
 ) -> Verdict:
-    session = report["session"]["path"] if report else ALL_SESSIONS
-    names = budget.name, budget.figure.name, budget.figure.metric.name
-    doubts = [] if judged.is_breach else allowed.applied_to(judged.doubts, *names)
+    session, span = report["session"]["path"] if report else ALL_SESSIONS, judged.range
+    is_breach = _is_breach(span, budget.limit)
+    is_bounded = all("size" in own or own["reason"] == "upper-bound" for own in judged.doubts)
+    doubts = judged.doubts
+    # If the user accepts the estimates, the unseen work is added to the estimate itself.
+    slack = span.most_seen - (span.value or 0) if "upper-bound" in allowed.names else 0
+    if span.most - slack <= budget.limit or span.most == span.most_seen:
+        doubts = coverage.without_settled(doubts, allowed)
+    doubts = [] if is_breach else allowed.applied_to(doubts)
     return {
         "session": session,
         "budget": budget.name,
         "unit": "share" if budget.statistic == "rate" else budget.figure.metric.unit,
         "limit": budget.limit,
-        "value": judged.value,
-        "status": "fail" if judged.is_breach else overall((), doubts),
+        "value": span.value,
+        "atLeast": None if span.value is None else min(span.least, span.value),
+        "atMost": span.most if is_bounded else None,
+        "status": "fail" if is_breach else overall((), doubts),
         "message": judged.message,
         "path": judged.culprit.path if judged.culprit else session,
         "line": judged.culprit.line if judged.culprit else None,
@@ -104,85 +116,88 @@ def _verdict(
     }
 
 
-def _one(report: SessionReport, figure: Figure, limit: float) -> Judged:
-    value, unit = figure.read(report), figure.metric.unit
-    is_sure = value is not None and value > limit and figure.at_least(report) > limit
-    most, show = figure.at_most(report), partial(exact, unit=unit, beside=(value, limit))
-    judged = _against(figure.name, value, limit, is_sure, most, show)
-    if value is None:
-        judged.doubts.append(coverage.unknown(report, figure))
-    else:
-        judged.message += _remark([(report, figure)])
+def _is_breach(span: Range, limit: float) -> bool:
+    return span.value is not None and min(span.value, span.least) > limit
+
+
+def _one(report: SessionReport, figure: Figure, limit: float, allowed: Allowed) -> Judged:
+    value, seen = figure.read(report), figure.at_most(report)
+    found = [coverage.unknown(report, figure)] if value is None else []
+    if seen > limit:
+        found.append(coverage.only_upper_bounds(report))
+    found += [] if value is None else coverage.hidden(report, figure)
+    found += [*coverage.partly_read(report, figure), *coverage.cut_short(report, figure)]
+    most = figure.metric.with_unseen(seen, allowed.sizes(found))
+    span = Range(value, figure.at_least(report), seen, most)
+    show = partial(exact, unit=figure.metric.unit, beside=(value, limit))
+    judged = Judged(span, _against(figure.name, span, limit, show), found)
+    if value is not None:
+        judged.message += _remark([Part(report, figure)])
         if value > limit:
             judged.culprit, words = blame(report, figure, limit)
             judged.message += words
-        if most > limit:
-            judged.doubts.append(coverage.only_upper_bounds(report))
-        judged.doubts += coverage.hidden(report, figure)
-    judged.doubts += [*coverage.partly_read(report, figure), *coverage.cut_short(report, figure)]
     return judged
 
 
-def _all(parts: list[tuple[SessionReport, Figure]], budget: Budget) -> Judged:
-    pooled = pool(budget.statistic, parts)
-    value, most, limit = pooled.value, pooled.at_most or 0, budget.limit
+def _all(parts: list[Part], budget: Budget, allowed: Allowed) -> Judged:
+    found: list[Doubt] = []
+    for part in parts:
+        own = [*coverage.hidden(part.report, part.figure)]
+        own += coverage.partly_read(part.report, part.figure)
+        part.unseen = allowed.sizes(own)
+        found += own
+    pooled, limit = pool(budget.statistic, parts), budget.limit
+    span = pooled.range
     show = (
         percentage
         if budget.statistic == "rate"
-        else partial(exact, unit=budget.figure.metric.unit, beside=(value, limit))
+        else partial(exact, unit=budget.figure.metric.unit, beside=(span.value, limit))
     )
-    judged = _against(budget.name, value, limit, (pooled.at_least or 0) > limit, most, show)
-    judged.message += f" ({pooled.basis}){_remark(parts)}"
-    if value is None:
+    message = f"{_against(budget.name, span, limit, show)} ({pooled.basis}){_remark(parts)}"
+    judged = Judged(span, message)
+    if span.value is None:
         judged.doubts.append(doubt("unknown", "no session shows this figure"))
-    elif value > limit:
+    elif span.value > limit and pooled.worst:
         judged.culprit = pooled.worst
-        judged.message += (
-            f"; worst: {pooled.worst.name}, line {pooled.worst.line}" if pooled.worst else ""
-        )
-    if most > limit:
-        judged.doubts.append(coverage.only_upper_bounds(parts[0][0]))
-    for report, figure in parts:
-        judged.doubts += [*coverage.hidden(report, figure), *coverage.partly_read(report, figure)]
-        for ending in coverage.cut_short(report, figure):
-            # A figure for each request or call does not depend on how long its session went on.
-            if pooled.is_per_session or ending["reason"] == "unfinished":
-                judged.doubts.append(ending)
-        is_expected = pooled.is_per_session or report["timing"]["requests"] != 0
-        if is_expected and figure.read(report) is None:
-            judged.doubts.append(coverage.unknown(report, figure))
-    judged.doubts = coverage.first_of_each_cause(judged.doubts)
+        judged.message += f"; worst: {pooled.worst.name}, line {pooled.worst.line}"
+    if span.most_seen > limit:
+        judged.doubts.append(coverage.only_upper_bounds(parts[0].report))
+    found += [own for part in parts for own in _cut_short(part, pooled.is_per_session)]
+    judged.doubts = coverage.first_of_each_cause(judged.doubts + found)
     return judged
 
 
-def _against(
-    name: str,
-    value: float | None,
-    limit: float,
-    is_sure: bool,
-    most: float,
-    show: Callable[[float], str],
-) -> Judged:
-    if value is None:
-        return Judged(None, f"{name} is unknown; the limit is {show(limit)}")
-    if most <= limit:
-        return Judged(value, f"{name} is {show(value)}, within {show(limit)}")
-    if value <= limit:
-        doubt = f"but may be up to {show(most)}, over the limit of {show(limit)}"
-        return Judged(value, f"{name} is about {show(value)}, {doubt}")
-    at_most = "" if is_sure else "about " if most > value else "at most "
-    return Judged(
-        value, f"{name} is {at_most}{show(value)}, over the limit of {show(limit)}", is_sure
-    )
+def _cut_short(part: Part, is_per_session: bool) -> Iterator[Doubt]:
+    report, figure = part.report, part.figure
+    for ending in coverage.cut_short(report, figure):
+        # A figure for each request or call does not depend on why its session stopped.
+        if is_per_session or ending["reason"] not in ("error", "aborted"):
+            yield ending
+    if figure.read(report) is None and (is_per_session or report["timing"]["requests"] != 0):
+        yield coverage.unknown(report, figure)
 
 
-def _remark(parts: list[tuple[SessionReport, Figure]]) -> str:
-    figure = parts[0][1]
-    if figure.metric.unit == "usd" and any(report["pricing"]["estimated"] for report, _ in parts):
+def _against(name: str, span: Range, limit: float, show: Callable[[float], str]) -> str:
+    if span.value is None:
+        return f"{name} is unknown; the limit is {show(limit)}"
+    value, most, over = show(span.value), show(span.most), f"over the limit of {show(limit)}"
+    if _is_breach(span, limit):
+        return f"{name} is {value}, {over}"
+    if span.most <= limit:
+        return f"{name} is {value}, within {show(limit)}"
+    if span.value <= limit:
+        return f"{name} is about {value}, but may be up to {most}, {over}"
+    estimate = "about" if span.most > span.value else "at most"
+    return f"{name} is {estimate} {value}, {over}, but may be as little as {show(span.least)}"
+
+
+def _remark(parts: list[Part]) -> str:
+    figure = parts[0].figure
+    if figure.metric.unit == "usd" and any(part.report["pricing"]["estimated"] for part in parts):
         return " (an estimate)"
-    if figure.tool is None or any(its.tool in report["timing"]["tools"] for report, its in parts):
+    if figure.tool is None or any(p.figure.tool in p.report["timing"]["tools"] for p in parts):
         return ""
-    if not any(its.tool in its.names_in(report) for report, its in parts):
+    if not any(part.figure.tool in part.figure.names_in(part.report) for part in parts):
         return f" ({figure.tool} was never called)"
     is_main_only = figure.metric.unit == "ms" and not figure.metric.per_command
     return " (only subagents called it; their time is not in it)" if is_main_only else ""

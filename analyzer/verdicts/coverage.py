@@ -2,23 +2,31 @@
 
 A report says what was left out (`skipped`), partly read (`warnings`), hidden by the agent
 (`blindSpots`) and cut short (`ending`). Each casts doubt on the figures that it can affect.
+A doubt has a size where the log bounds it, and then counts only if it could change the verdict.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.unseen import together
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import (
+    LOST_RECORDS,
+    LOST_TELEMETRY,
     MISREAD,
+    MISSING_PARENT,
     MISSING_START,
     RECORDABLE,
+    UNCLOSED,
     SessionReport,
     Skipped,
     lost_lines,
     threads,
 )
+from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.verdicts.pooling import split_statistic
 from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.analyzer.wording.suggest import unknown_name
@@ -38,6 +46,13 @@ REASONS = (
     "lost",
     "skipped",
 )
+_REASONS_OF_WARNINGS = {
+    MISSING_START: "missing-start",
+    MISSING_PARENT: "missing-start",
+    UNCLOSED: "unreadable-lines",
+    LOST_TELEMETRY: "unreadable-lines",
+    **dict.fromkeys(MISREAD, "misread"),
+}
 _BAD_ENDINGS = {
     "error": "the run ended in an error",
     "aborted": "the run was aborted",
@@ -68,14 +83,19 @@ class Allowed(Struct, frozen=True):
     def __or__(self, other: "Allowed") -> "Allowed":
         return Allowed(self.names | other.names)
 
-    def applied_to(self, doubts: Iterable[Doubt], *budgets: str) -> list[Doubt]:
-        """Each doubt once, marked if it is accepted. `budgets` are the judged budget's names."""
+    def for_budget(self, *budgets: str) -> "Allowed":
+        """Also the reasons that are accepted for a budget of one of these names."""
+        parts = (name.partition(":") for name in self.names)
+        return Allowed(self.names | {reason for reason, _, budget in parts if budget in budgets})
 
-        def is_accepted(reason: str) -> bool:
-            return not self.names.isdisjoint([reason, *(f"{reason}:{name}" for name in budgets)])
-
+    def applied_to(self, doubts: Iterable[Doubt]) -> list[Doubt]:
+        """Each doubt once, marked if it is accepted."""
         distinct = {tuple(own.values()): own for own in doubts}.values()
-        return [{**own, "allowed": is_accepted(own["reason"])} for own in distinct]
+        return [{**own, "allowed": own["reason"] in self.names} for own in distinct]
+
+    def sizes(self, doubts: Iterable[Doubt]) -> list[float]:
+        """The sizes of the doubts that have one and are not accepted."""
+        return [own["size"] for own in doubts if "size" in own and own["reason"] not in self.names]
 
 
 def overall(statuses: Collection[Status], doubts: Iterable[Doubt] = ()) -> Status:
@@ -86,9 +106,12 @@ def overall(statuses: Collection[Status], doubts: Iterable[Doubt] = ()) -> Statu
 
 
 def first_of_each_cause(doubts: Iterable[Doubt]) -> list[Doubt]:
+    """Of the doubts with one cause, one without a size comes first, since it is never settled."""
     firsts: dict[tuple[str, str], Doubt] = {}
     for own in doubts:
-        firsts.setdefault((own["reason"], own["cause"]), own)
+        key = own["reason"], own["cause"]
+        if key not in firsts or ("size" in firsts[key] and "size" not in own):
+            firsts[key] = own
     return list(firsts.values())
 
 
@@ -113,23 +136,39 @@ def left_out(
 
 def partly_read(report: SessionReport, figure: Figure | None = None) -> Iterator[Doubt]:
     """What could not be read of the logs that the figure comes from."""
-    warnings = [
-        w
-        for t in (figure.metric.scope(report) if figure else threads(report))
-        for w in lost_lines(t)
-    ]
-    yield from (doubt(MISSING_START, w["message"]) for w in warnings if w["code"] == MISSING_START)
-    firsts = {w["code"]: w["message"] for w in reversed(warnings) if w["code"] in MISREAD}
-    yield from (doubt("misread", message, code) for code, message in firsts.items())
-    if lost := [w for w in warnings if w["code"] not in (MISSING_START, *MISREAD)]:
+    scope = figure.metric.scope(report) if figure else threads(report)
+    warnings = [warning for thread in scope for warning in lost_lines(thread)]
+    firsts = {w["code"]: w["message"] for w in reversed(warnings)}
+    for code, reason in _REASONS_OF_WARNINGS.items():
+        if code in firsts:
+            yield doubt(reason, firsts[code], code)
+    if lost := [w for w in warnings if w["code"] not in _REASONS_OF_WARNINGS]:
         where = f"the first at {lost[0]['line']}" if lost[0]["line"] else lost[0]["message"]
-        yield doubt("unreadable-lines", f"{counted(len(lost), 'line')} could not be read, {where}")
+        lines = doubt(
+            "unreadable-lines", f"{counted(len(lost), 'line')} could not be read, {where}"
+        )
+        yield _sized(lines, figure, [w.get("atMost") for w in lost]) if figure else lines
 
 
 def hidden(report: SessionReport, figure: Figure) -> Iterator[Doubt]:
+    """Threads that have the same blind spot give one doubt, of the size of them all."""
+    alike: dict[tuple[str, str], list[Unseen | None]] = defaultdict(list)
     for spot in figure.blind_spots(report):
-        command = report["session"]["recordWith"] if spot["code"] in RECORDABLE else None
-        yield doubt("blind-spot", spot["message"], spot["code"], command)
+        alike[spot["code"], spot["message"]].append(spot.get("atMost"))
+    for (code, message), parts in alike.items():
+        command = report["session"]["recordWith"] if code in RECORDABLE else None
+        reason = "unreadable-lines" if code == LOST_RECORDS else "blind-spot"
+        yield _sized(doubt(reason, message, code, command), figure, parts)
+
+
+def _sized(unsized: Doubt, figure: Figure, parts: list[Unseen | None]) -> Doubt:
+    size = figure.metric.size_of(parts[0] if len(parts) == 1 else together(parts))
+    return unsized if size is None else {**unsized, "size": size}
+
+
+def without_settled(doubts: Iterable[Doubt], allowed: Allowed) -> list[Doubt]:
+    """The doubts that are left once those with a size have proved too small to matter."""
+    return [own for own in doubts if not allowed.sizes([own])]
 
 
 def cut_short(report: SessionReport, figure: Figure) -> Iterator[Doubt]:
@@ -143,8 +182,12 @@ def cut_short(report: SessionReport, figure: Figure) -> Iterator[Doubt]:
     )
     if ending in _BAD_ENDINGS and not is_counted:
         yield doubt(ending, _BAD_ENDINGS[ending])
-    elif any(thread["session"]["ending"] == "unfinished" for thread in figure.metric.scope(report)):
+    elif any(map(_did_not_end, figure.metric.scope(report)[1:])):
         yield doubt("unfinished", "a subagent's work did not end", "unfinished-subagent")
+
+
+def _did_not_end(subagent: SessionReport) -> bool:
+    return subagent["session"]["ending"] in ("unfinished", None)
 
 
 def unknown(report: SessionReport, figure: Figure) -> Doubt:

@@ -18,14 +18,33 @@ _RATE_BASES = {
     "tool-errors": ("tool-calls", "call"),
 }
 _PER_ITEM = {"request-time": "request", "turn-time": "turn", "tool-output": "call"}
+_MOST_UNSEEN_ITEMS = 10**6
+
+
+class Part(Struct):
+    """One session's share in a budget."""
+
+    report: SessionReport
+    figure: Figure
+    """The figure, as this session spells its tool."""
+    unseen: list[float] = []
+    """The sizes of the doubts on that figure."""
+
+
+class Range(Struct):
+    """A figure, and how far the logs allow it to be off."""
+
+    value: float | None
+    least: float
+    """The value if every upper bound were zero."""
+    most_seen: float
+    """The value if every estimated wait for a person were work."""
+    most: float
+    """The same, with the most that the logs can have left out."""
 
 
 class Pooled(Struct):
-    value: float | None
-    at_least: float | None
-    """The value if every upper bound were zero."""
-    at_most: float | None
-    """The value if every estimated wait for a person were work."""
+    range: Range
     basis: str
     """What it was taken over, in words."""
     is_per_session: bool = False
@@ -50,35 +69,57 @@ def parse_rate(figure: Figure, text: str) -> float:
     return round(float(typed[1] or 0) / 100, 12)
 
 
-def pool(statistic: str, parts: list[tuple[SessionReport, Figure]]) -> Pooled:
-    """`parts` has each session, with the figure as that session spells its tool."""
-    name = parts[0][1].metric.name
+def pool(statistic: str, parts: list[Part]) -> Pooled:
+    name = parts[0].figure.metric.name
     if statistic == "rate":
-        base, noun = _RATE_BASES[name]
-        counts = [
-            (f.read(report), Figure(METRICS[base], f.tool).read(report)) for report, f in parts
-        ]
-        known = [(part or 0, whole) for part, whole in counts if whole is not None]
-        part, whole = sum(pair[0] for pair in known), round(sum(pair[1] for pair in known))
-        rate = round(part / whole, 12) if whole else 0 if known and noun == "call" else None
-        return Pooled(rate, rate, rate, f"{part:.0f} of {counted(whole, noun)}")
-    share = float(statistic[1:]) / 100
+        return _rate(parts, *_RATE_BASES[name])
     items: list[Item] = []
     if name in _PER_ITEM:
-        items = [i for r, f in parts for i in f.metric.items(r, f.tool) if i.size is not None]
+        listed = (i for p in parts for i in p.figure.metric.items(p.report, p.figure.tool))
+        items = [item for item in listed if item.size is not None]
         values = [item.size or 0 for item in items]
         least, most = [item.least for item in items], [item.most for item in items]
+        with_unseen = most + [size for part in parts for size in _unseen_items(part)]
     else:
-        shown = [(report, f) for report, f in parts if f.read(report) is not None]
-        values = [f.read(report) or 0 for report, f in shown]
-        least = [f.at_least(report) for report, f in shown]
-        most = [f.at_most(report) for report, f in shown]
+        shown = [part for part in parts if part.figure.read(part.report) is not None]
+        values = [part.figure.read(part.report) or 0 for part in shown]
+        least = [part.figure.at_least(part.report) for part in shown]
+        most = [part.figure.at_most(part.report) for part in shown]
+        with_unseen = [
+            part.figure.metric.with_unseen(seen, part.unseen)
+            for part, seen in zip(shown, most, strict=True)
+        ]
+    share = float(statistic[1:]) / 100
+    value, *bounds = (percentile(sorted(own), share) for own in (values, least, most, with_unseen))
     basis = f"over {counted(len(values), _PER_ITEM.get(name, 'session'))}"
+    at_least, at_most, with_all = (bound or 0 for bound in bounds)
     return Pooled(
-        percentile(sorted(values), share),
-        percentile(sorted(least), share),
-        percentile(sorted(most), share),
+        Range(value, at_least, at_most, max(at_most, with_all)),
         basis,
         name not in _PER_ITEM,
         worst(items),
     )
+
+
+def _rate(parts: list[Part], base: str, noun: str) -> Pooled:
+    counts = [
+        (part.figure.read(part.report), Figure(METRICS[base], part.figure.tool).read(part.report))
+        for part in parts
+    ]
+    known = [(part or 0, whole) for part, whole in counts if whole is not None]
+    some, whole = sum(pair[0] for pair in known), round(sum(pair[1] for pair in known))
+    rate = round(some / whole, 12) if whole else 0 if known and noun == "call" else None
+    # A failure that is unseen may belong to a request or call that is counted already.
+    unseen = sum(size for part in parts for size in part.unseen)
+    most = min(1, round((some + unseen) / max(1, whole), 12))
+    return Pooled(Range(rate, rate or 0, rate or 0, most), f"{some:.0f} of {counted(whole, noun)}")
+
+
+def _unseen_items(part: Part) -> list[float]:
+    """Each request that the log may lack counts as one more item, as large as all of them."""
+    if not part.unseen:
+        return []
+    rows = [*part.figure.blind_spots(part.report), *part.report["warnings"]]
+    count = sum((row.get("atMost") or {}).get("requests", 0) for row in rows)
+    most = part.figure.at_most(part.report) + sum(part.unseen)
+    return [most] * min(max(1, count), _MOST_UNSEEN_ITEMS)

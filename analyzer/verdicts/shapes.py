@@ -20,6 +20,8 @@ class Doubt(TypedDict):
     """Doubts with the same cause share this code, such as a blind spot's."""
     settledBy: NotRequired[str]
     """A command that would get the missing facts on the next run."""
+    size: NotRequired[float]
+    """The most that it can add to the figure, or raise a peak to. Absent if nothing bounds it."""
 
 
 class Verdict(TypedDict):
@@ -35,6 +37,10 @@ class Verdict(TypedDict):
     """The highest value that passes."""
     value: float | None
     """The session's figure."""
+    atLeast: NotRequired[float | None]
+    """The least that the logs allow. A budget fails only on this."""
+    atMost: NotRequired[float | None]
+    """The most that the logs allow, or null if nothing bounds it. A budget passes only on this."""
     status: Status
     """The outcome."""
     message: str

@@ -184,12 +184,15 @@ def test_allowing_a_doubt_for_one_budget_leaves_it_on_the_others(cli):
     assert "did you mean 'empty-stops'" in cli(*command, "--allow", "blind-spot:emptystops").err
 
 
-def test_an_old_claude_log_whose_turns_were_all_answered_hides_no_empty_reply(cli):
-    codes = [
-        cli("check", recorded(f"claude-code-2.0.76/{n}"), "--max", "empty-stops=9").code
-        for n in ("parallel", "empty_stop")
-    ]
-    assert codes == [0, 3]
+def test_an_old_claude_log_may_hide_an_empty_reply_for_each_unanswered_turn(cli):
+    def most(scenario):
+        logs = recorded(f"claude-code-2.0.76/{scenario}")
+        (verdict,) = cli("check", logs, "--max", "empty-stops=9", "--format", "json").json[
+            "verdicts"
+        ]
+        return verdict["atMost"] - verdict["value"]
+
+    assert most("parallel") == 0 and most("empty_stop") >= 1
 
 
 @pytest.mark.parametrize(
