@@ -2,11 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from math import comb
-from statistics import NormalDist, fmean, median, pvariance
+from itertools import count
+from math import ceil, comb
+from statistics import NormalDist, fmean, median, pvariance, variance
 
 LARGEST_EXACT = 120
 """With more runs than this on both sides together, the normal approximation is used."""
+_POWER = 0.8
+_RANK_TEST_EFFICIENCY = 0.955  # Against the t-test, on normal values.
 
 
 Stratum = tuple[Sequence[float], Sequence[float]]
@@ -74,10 +77,17 @@ def smallest_p(base_runs: int, new_runs: int) -> float:
     return 1 / comb(base_runs + new_runs, new_runs)
 
 
-def smallest_p_with(base: Sequence[float], new: Sequence[float]) -> float:
-    """The smallest p-value that any split of these values could give. Ties make it larger."""
-    values = sorted([*base, *new])
-    return p_greater(values[: len(base)], values[len(base) :])
+def fewest_runs(level: float) -> int:
+    """The fewest runs a side with which the rank test can reach this level."""
+    return next(runs for runs in count(1) if smallest_p(runs, runs) <= level)
+
+
+def runs_to_tell(base: Sequence[float], new: Sequence[float], diff: float, level: float) -> int:
+    """The runs a side that would show this difference four times in five, at this spread."""
+    spread = sum(variance(side) for side in (base, new) if len(side) > 1)
+    quantiles = NormalDist().inv_cdf(1 - level) + NormalDist().inv_cdf(_POWER)
+    needed = ceil(spread * (quantiles / diff) ** 2 / _RANK_TEST_EFFICIENCY)
+    return max(needed, fewest_runs(level), min(len(base), len(new)) + 1)
 
 
 def outliers(values: Sequence[float]) -> list[int]:

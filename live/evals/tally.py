@@ -1,7 +1,6 @@
 """From results to the table of an eval, and its verdict."""
 
 from collections.abc import Iterable
-from itertools import count
 from statistics import median
 
 from turnclock.analyzer.model.errors import TurnclockError
@@ -12,7 +11,7 @@ from turnclock.analyzer.verdicts.compare.shapes import Comparison
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
 from turnclock.analyzer.verdicts.shapes import Status
-from turnclock.analyzer.verdicts.stats import smallest_p
+from turnclock.analyzer.verdicts.stats import fewest_runs, smallest_p
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.evals.plan import CaseOnArm
 from turnclock.live.evals.shapes import CellSummary, EvalResult
@@ -32,7 +31,7 @@ def power_warning(cases: int, repeats: int, terms: Terms) -> str | None:
     """Says before any run is paid for that the repeats are too few to settle a limit."""
     if not terms.gates or smallest_p(repeats, repeats) <= case_level(cases):
         return None
-    needed = next(n for n in count(repeats) if smallest_p(n, n) <= case_level(cases))
+    needed = fewest_runs(case_level(cases))
     together = cases > 1 and smallest_p(repeats, repeats) ** cases <= MARK_LEVEL
     what = "a regression in one case alone" if together else "a regression"
     return (

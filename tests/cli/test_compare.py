@@ -77,7 +77,7 @@ def test_a_difference_under_the_noise_floor_is_no_change(cli):
         (MORE, USUAL, "+10%", 0),
         (USUAL[:3], MORE[:3], "+10%", 3),
         (USUAL[:1], USUAL[1:2], "+10%", 0),
-        (USUAL, [900, 1300, 1400, 950], "+10%", 0),
+        (USUAL, [900, 1300, 1400, 950], "+10%", 3),
         (USUAL, MORE, "-10%", 2),
         (USUAL, MORE, "lots", 2),
     ],
@@ -161,7 +161,7 @@ def test_what_the_first_release_saved_still_opens(cli):
 
 def test_a_gate_on_a_figure_that_the_new_logs_hide_is_inconclusive(cli):
     for number in range(4):
-        replies = (pi.reply(0, 1, pi.call("a"), usage=None), pi.reply(2, 3, "Done", context=500))
+        replies = (pi.reply(0, 1, pi.call("a"), usage=None), pi.reply(2, 3, "Done", context=900))
         records = (pi.header(), pi.prompt(0), replies[0], pi.result(2, "a", 1), replies[1])
         write(*records, name=f"new/{number}.jsonl")
     arguments = ("compare", side("base", USUAL), "new", "--fail-on", "tokens=+10%")
@@ -217,3 +217,22 @@ def test_what_an_old_summary_lacks_is_unknown_and_not_zero(cli, figure):
     options = ("old.json", side("new", USUAL), "--fail-on", f"{figure}=+10%")
     assert rows(cli, *options)[figure]["base"] is None
     assert cli("compare", *options, "-o", "page.html").code == 3
+
+
+def test_a_rise_that_may_be_chance_says_how_many_runs_would_settle_it(cli):
+    def needed(base, new):
+        ran = cli(
+            "compare",
+            side(f"a{len(base)}", base),
+            side(f"b{len(new)}", new),
+            "--fail-on",
+            "tokens=+10%",
+        )
+        assert (
+            ran.code == 3 and "nothing changed" not in ran.words and "pass tokens" not in ran.words
+        )
+        return int(re.search(r"about (\d+) runs a side", ran.words)[1])
+
+    assert needed(USUAL[:1], MORE[:1]) == 4
+    # The variances are 167 and 62,292, and the medians differ by 110.
+    assert needed(USUAL, [900, 1300, 1400, 950]) == 43

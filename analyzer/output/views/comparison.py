@@ -96,13 +96,23 @@ def comparison_view(result: Comparison, page: Sequence[Side] = ()) -> Document:
 
 
 def what_changed(result: Comparison, base: str, new: str) -> Note:
-    """One sentence with the largest changes, sure ones first."""
+    """One sentence with the largest changes. A fall in the pass rate comes first, sure or not."""
     rows = [(case["case"], row) for case in result["cases"] for row in case["rows"]]
+    falls = [(case, row) for case, row in rows if row["unit"] == "share" and (row["diff"] or 0) < 0]
+    if falls and all(row["mark"] != "worse" for _, row in falls):
+        fall = _change(*min(falls, key=lambda pair: pair[1]["diff"] or 0))
+        return Note(f"From {base} to {new}, {fall}, though these runs cannot rule out chance.")
+    unsettled = {(v["case"], v["metric"]) for v in result["verdicts"] if v["status"] != "pass"}
     for marks, ending in (
         (("worse", "better"), ""),
-        (("tooFewRuns",), ", but there are too few runs to be sure"),
+        (("tooFewRuns", "noise"), ", but there are too few runs to be sure"),
     ):
-        changed = [pair for pair in rows if pair[1]["mark"] in marks]
+        changed = [
+            (case, row)
+            for case, row in rows
+            if row["mark"] in marks
+            and (row["mark"] != "noise" or (case, row["metric"]) in unsettled)
+        ]
         changed.sort(key=lambda pair: (pair[1]["unit"] != "share", -abs(pair[1]["change"] or 1)))
         largest = list({row["metric"]: (case, row) for case, row in reversed(changed)}.values())
         if parts := [_change(*pair) for pair in changed if pair in largest][:_MOST_CHANGES]:

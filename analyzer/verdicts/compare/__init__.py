@@ -1,7 +1,6 @@
 """Two sets of runs side by side: medians, what can be told from noise, and the gate."""
 
 from collections.abc import Iterator, Sequence
-from statistics import median
 
 from msgspec import Struct, field
 
@@ -9,6 +8,7 @@ from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.compare.explain import causes, find_outliers
+from turnclock.analyzer.verdicts.compare.gate import judge, movement
 from turnclock.analyzer.verdicts.compare.model_time import model_time_change
 from turnclock.analyzer.verdicts.compare.rows import (
     MARK_LEVEL,
@@ -17,11 +17,11 @@ from turnclock.analyzer.verdicts.compare.rows import (
     compare_figure,
     compare_passes,
 )
-from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, Comparison, GateVerdict, Row
+from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, Comparison, GateVerdict
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
-from turnclock.analyzer.verdicts.shapes import Doubt, Status
-from turnclock.analyzer.verdicts.stats import false_alarm_rate, p_greater_pooled, smallest_p_with
+from turnclock.analyzer.verdicts.shapes import Doubt
+from turnclock.analyzer.verdicts.stats import false_alarm_rate, p_greater_pooled
 
 _SHOWN = (
     "wall-time",
@@ -40,6 +40,7 @@ _MARGIN = 0.01  # The pooled test leaves this much of that share unspent.
 COMPARE_REASONS = (
     "unknown",
     "blind-spot",
+    "upper-bound",
     "no-requests",
     "too-few-runs",
     "unmatched",
@@ -57,6 +58,10 @@ class Terms(Struct, frozen=True):
     noise: Noise = {}
     allow: Allowed = field(default_factory=Allowed)
 
+    @property
+    def figures(self) -> list[Figure]:
+        return [gate.figure for gate in self.gates if gate.figure]
+
 
 def case_level(cases: int) -> float:
     """The p-value at which one case fails a gate.
@@ -68,7 +73,7 @@ def case_level(cases: int) -> float:
 
 
 def compare(base: Side, new: Side, terms: Terms) -> Comparison:
-    gated = [gate.figure for gate in terms.gates if gate.figure]
+    gated = terms.figures
     for figure in gated:
         figure.refuse_wrong_case(base.runs + new.runs, gated)
     figures = list(dict.fromkeys([*map(Figure.named, _SHOWN), *gated]))
@@ -79,7 +84,9 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     for case in cases:
         runs = old_cases[case["case"]], new_cases[case["case"]]
         case["modelTime"] = model_time_change(*runs)
-        verdicts += [_judge(case, *runs, gate, level, terms) for gate in terms.gates]
+        verdicts += [
+            judge(case, runs, gate, level, terms.noise, terms.allow) for gate in terms.gates
+        ]
     verdicts += filter(None, (_judge_pooled(cases, gate, terms) for gate in terms.gates))
     unmatched = [name for name in {**old_cases, **new_cases} if name not in shared]
     doubts = terms.allow.applied_to([*_doubts(base, new, unmatched), *_failing_early(cases, terms)])
@@ -114,77 +121,6 @@ def _case(
         "causes": causes(base, new, terms.noise),
         "outliers": [*find_outliers("base", base), *find_outliers("new", new)],
     }
-
-
-def _judge(
-    case: CaseComparison,
-    base: list[SessionReport],
-    new: list[SessionReport],
-    gate: Gate,
-    level: float,
-    terms: Terms,
-) -> GateVerdict:
-    row = next(row for row in case["rows"] if row["metric"] == gate.name)
-    found: list[Doubt] = []
-    status: Status = "pass"
-    message = f"{gate.name} is within {gate.text}"
-    if row["runsWithout"]:
-        found.append(doubt("unknown", f"{row['runsWithout']} of the runs do not show {gate.name}"))
-    if row["diff"] is None:
-        message = f"{gate.name} is unknown"
-    elif doubtful := _decided_by_estimates(gate, row, base, new, terms):
-        message = f"{gate.name} may or may not be within {gate.text}"
-        found.append(coverage.only_upper_bounds(doubtful))
-    elif gate.is_exceeded(row, terms.noise):
-        message = f"{gate.name} {_movement(row)}, past the limit of {gate.text}"
-        sides = (row["baseValues"], row["newValues"])
-        if (row["pWorse"] or 0) <= level:
-            status = "fail"
-        elif smallest_p_with(*(sides if gate.figure else sides[::-1])) > level:
-            found.append(doubt("too-few-runs", "there are too few runs to tell this from noise"))
-        else:
-            message += (
-                f", but the runs overlap too much to tell it from noise (p={row['pWorse']:.2g})"
-            )
-            if not gate.figure:
-                found.append(doubt("pass-rate", "the fall is past the limit, but may be chance"))
-    if gate.figure and row["diff"] is not None and status != "fail":
-        hidden = (own for run in new for own in coverage.hidden(run, gate.figure))
-        found += coverage.first_of_each_cause(hidden)
-        if (tool := gate.figure.tool) and not any(
-            gate.figure.as_in(run, []).tool in gate.figure.names_in(run) for run in new
-        ):
-            message += f" ({tool} was never called)"
-    doubts = terms.allow.applied_to(found, gate.name)
-    return {
-        "case": case["case"],
-        "metric": gate.name,
-        "status": overall({status}, doubts),
-        "message": message,
-        "doubts": doubts,
-    }
-
-
-def _decided_by_estimates(
-    gate: Gate, row: Row, base: list[SessionReport], new: list[SessionReport], terms: Terms
-) -> SessionReport | None:
-    """A run with estimated waits, if the gate would go the other way had they been work."""
-    figure = gate.figure
-    if figure is None or figure.metric.at_most is None:
-        return None
-    is_exceeded = gate.is_exceeded(row, terms.noise)
-    figures = ((figure.as_in(run, []), run) for run in (base if is_exceeded else new))
-    maxima = [(own.at_most(run), run) for own, run in figures if own.read(run) is not None]
-    most = median(ms for ms, _ in maxima)
-    before, after = (most, row["new"] or 0) if is_exceeded else (row["base"] or 0, most)
-    would_exceed = gate.is_exceeded({**row, "base": before, "diff": after - before}, terms.noise)
-    return None if would_exceed == is_exceeded else max(maxima, key=lambda pair: pair[0])[1]
-
-
-def _movement(row: Row) -> str:
-    if row["unit"] == "share":
-        return f"fell from {row['base']:.0%} to {row['new']:.0%}"
-    return "rose from zero" if row["change"] is None else f"rose by {row['change']:.1%}"
 
 
 def _judge_pooled(cases: list[CaseComparison], gate: Gate, terms: Terms) -> GateVerdict | None:
@@ -239,4 +175,4 @@ def _failing_early(cases: list[CaseComparison], terms: Terms) -> Iterator[Doubt]
         for case in cases:
             if (case["rows"][0]["diff"] or 0) < 0:
                 where = f" in {case['case']}" if case["case"] else ""
-                yield doubt("pass-rate", f"the pass rate {_movement(case['rows'][0])}{where}")
+                yield doubt("pass-rate", f"the pass rate {movement(case['rows'][0])}{where}")
