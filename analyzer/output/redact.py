@@ -1,95 +1,170 @@
-"""The filters that `--redact` and `--summary` apply to a finished report."""
+"""The filters that `--redact` and `--summary` apply to a finished report.
+
+`--redact` goes by a list of the texts that may stay. So a new field is blank until it is listed.
+"""
 
 import re
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from typing import Any, TypeVar, cast
 
+from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import (
     ARGUMENT,
+    LOST_TELEMETRY,
+    MISSING_PARENT,
+    MISSING_START,
+    NO_REQUESTS,
+    REDACTED,
     ROW_LISTS,
-    QuestionRow,
+    UNCLOSED,
     RequestRow,
     SessionReport,
-    Skipped,
-    ToolEvent,
     blank_question,
+    is_unnamed,
     threads,
 )
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.table import Rows
+from turnclock.analyzer.sources.programs import is_well_known
+from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.wording.failures import cause
 
-_PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$")
+_OWN_WORDS = frozenset(
+    """format agent recordWith startedAt ending origin precision modelPrecision toolWallPrecision
+    noSplit stopReason failure kind toolKinds code figures arm case agentDigest
+    inputsDigest""".split()
+)
+"""Fields that hold only turnclock's own words, or the names of a suite's arms and cases."""
+_SENTENCES = ("message", "remedy")
+"""Our own sentences. Of a log they quote only the names of tools and commands."""
+_NAMES = frozenset(
+    """id agentVersion terminalReason toolUseId toolName name tools upperBoundTools inferredTools
+    event hooks toolKinds model models unpricedModels""".split()
+)
+"""Names that the agent gave. They stay if they have the form of a name."""
+_COMMANDS = ("command", "commands", "alsoRan")
+_KEYED = ("tools", "hooks", "toolKinds", "commands", "alsoRan")
+"""Objects whose keys come from the log."""
+_NULLED = ("title", "prompt", "summary", "errorMessage", "text", "input", ARGUMENT)
+"""These become null. Any other text becomes `[redacted]`."""
+_UNQUOTING_WARNINGS = (MISSING_START, MISSING_PARENT, NO_REQUESTS, UNCLOSED, LOST_TELEMETRY)
+_NAME = re.compile(r"[\w.:@/\[\]<>+-]{1,100}( [\w.()+-]{1,20}){0,3}|\(unnamed model\)")
+_PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$|^arn:")
+
+_Report = TypeVar("_Report", bound=SessionReport)
 
 
-def redacted(selection: Selection, prefix: str = "") -> Selection:
-    report = selection.report
-    redact(report["sessions"], report["skipped"], prefix)
-    report["totals"]["unpricedModels"] = _model_names(report["totals"]["unpricedModels"])
-    return Selection.of(report)
+class Redactor:
+    """Gives the same number to the same project or command, in all that it redacts."""
 
+    def __init__(self, judged: Iterable[Figure] = ()) -> None:
+        """A command that a budget names keeps its name, since the budget must find it."""
+        self._typed = tuple(f"{figure.tool} ".lower() for figure in judged if figure.tool)
+        self._projects: dict[str, str] = {}
+        self._numbered: dict[str, str] = {}
+        self._name, self._command = cache(self._new_name), cache(self._new_command)
 
-def redact(sessions: list[SessionReport], skipped: list[Skipped], prefix: str = "") -> None:
-    """Changes the reports in place. Paths become numbered names, so that rows can be told apart."""
-    aliases: dict[str, str] = {}
-    for number, session in enumerate(sessions, 1):
-        name, project = f"{prefix}session-{number}", session["session"]["project"]
-        alias = project and aliases.setdefault(project, f"project-{len(aliases) + 1}")
-        for index, thread in enumerate(threads(session)):
-            identity = thread["session"]
-            identity["path"] = f"{name}/subagent-{index}" if index else name
-            identity["cwd"] = identity["project"] = alias
-            _remove_text(thread)
-    for number, item in enumerate(skipped, 1):
-        item["path"] = f"{prefix}skipped-{number}"
+    def selection(self, selection: Selection, prefix: str = "") -> Selection:
+        report = selection.report.copy()
+        report["sessions"] = self.sessions(report["sessions"], prefix)
+        report["totals"] = self._value("", report["totals"])
+        report["skipped"] = [
+            {"path": f"{prefix}skipped-{number}", "reason": "run without --redact to see why"}
+            for number in range(1, len(report["skipped"]) + 1)
+        ]
+        return Selection.of(report)
+
+    def sessions(self, sessions: Sequence[_Report], prefix: str = "") -> list[_Report]:
+        """Paths become numbered names, so that rows can be told apart."""
+        copies = []
+        for number, session in enumerate(sessions, 1):
+            name, project = f"{prefix}session-{number}", session["session"]["project"]
+            alias = project and self._projects.setdefault(
+                project, f"project-{len(self._projects) + 1}"
+            )
+            copies.append(self._thread(session))
+            for index, thread in enumerate(threads(copies[-1])):
+                identity = thread["session"]
+                identity["path"] = f"{name}/subagent-{index}" if index else name
+                identity["cwd"] = identity["project"] = alias
+        return copies
+
+    def rows(self, rows: Sequence[Any]) -> Rows:
+        table = Rows.of(rows)
+
+        def column(name: str) -> list[Any]:
+            values, safe = table.column(name), partial(self._value, name)
+            return [v if v is None or type(v) is int else safe(v) for v in values]
+
+        return Rows(table.names, column)
+
+    def requests(self, rows: Sequence[RequestRow]) -> Rows:
+        """A failure is put in our own words."""
+
+        def causes() -> list[str | None]:
+            ends = Rows.of(rows).zipped("stopReason", "failure", "status")
+            return [cause(why, status) if stop == "error" else None for stop, why, status in ends]
+
+        return self.rows(rows).with_columns(errorMessage=causes)
+
+    def _thread(self, thread: Any) -> Any:
+        lists = {name: self.rows(thread[name]) for name in ROW_LISTS}
+        lists["requests"] = self.requests(thread["requests"])
+        later = (*lists, "subagents", "findings", "blindSpots", "warnings")
+        copy = {k: None if k in later else self._value(k, v) for k, v in thread.items()}
+        # The sentences come last, once it is known which of the thread's names were replaced.
+        copy |= {name: self._value(name, thread[name]) for name in ("findings", "blindSpots")}
+        copy["warnings"] = [
+            row if row["code"] in _UNQUOTING_WARNINGS else {**row, "message": row["code"]}
+            for row in thread["warnings"]
+        ]
+        return copy | lists | {"subagents": list(map(self._thread, thread["subagents"]))}
+
+    def _value(self, field: str, value: Any) -> Any:
+        if field in _NULLED:
+            return None
+        if isinstance(value, list):
+            return [self._value(field, item) for item in value]
+        if isinstance(value, dict) and field in (*_KEYED, "precision"):
+            rename = self._command if field in _COMMANDS else self._name
+            inner = field if field in _OWN_WORDS else ""
+            return {rename(key): self._value(inner, item) for key, item in value.items()}
+        if isinstance(value, dict):
+            return {key: self._value(key, item) for key, item in value.items()}
+        return self._text(field, value) if isinstance(value, str) else value
+
+    def _text(self, field: str, text: str) -> str:
+        if field in _OWN_WORDS:
+            return text
+        if field in _SENTENCES:
+            for name in sorted((n for n in self._numbered if n in text), key=len, reverse=True):
+                text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self._numbered[name], text)
+            return text
+        if field in _COMMANDS:
+            return self._command(text)
+        return self._name(text) if field in _NAMES else REDACTED
+
+    def _new_name(self, name: str) -> str:
+        """A local server may name a model by the path of its file."""
+        short = re.split(r"[/\\]", name)[-1] if _PATH.search(name) else name
+        return short if _NAME.fullmatch(short) and masked(short) == short else self._number(name)
+
+    def _new_command(self, name: str) -> str:
+        stays = (
+            is_well_known(name) or is_unnamed(name) or f"{name} ".lower().startswith(self._typed)
+        )
+        return name if stays else self._number(name)
+
+    def _number(self, name: str) -> str:
+        return self._numbered.setdefault(name, f"(unnamed {len(self._numbered) + 1})")
 
 
 def summary_of(session: SessionReport) -> SessionReport:
-    """A copy without the long lists or any conversation text, which is safe to publish."""
+    """A copy without the long lists or any conversation text."""
     summary: Any = {k: v for k, v in session.items() if k not in (*ROW_LISTS, "turnDurationsMs")}
     summary["session"] = {**session["session"], "title": None}
-    summary["questions"] = _blank_questions(session)
+    asked = session["questions"]
+    summary["questions"] = [blank_question(len(q["options"]), q["answer"]) for q in asked]
     summary["subagents"] = [summary_of(subagent) for subagent in session["subagents"]]
     return cast(SessionReport, summary)
-
-
-def redacted_requests(rows: Sequence[RequestRow]) -> Rows:
-    requests = Rows.of(rows)
-
-    def causes() -> list[str | None]:
-        ends = requests.zipped("stopReason", "failure", "status")
-        return [
-            cause(failure, status) if stop == "error" else None for stop, failure, status in ends
-        ]
-
-    return requests.with_columns(
-        model=lambda: _model_names(requests.column("model")), errorMessage=causes
-    )
-
-
-def redacted_calls(rows: Sequence[ToolEvent]) -> Rows:
-    return _without(Rows.of(rows), "summary", "errorMessage", ARGUMENT)
-
-
-def _remove_text(thread: SessionReport) -> None:
-    thread["session"]["title"] = None
-    thread["session"]["models"] = _model_names(thread["session"]["models"])
-    thread["pricing"]["unpricedModels"] = _model_names(thread["pricing"]["unpricedModels"])
-    thread["requests"] = redacted_requests(thread["requests"])
-    thread["toolEvents"] = redacted_calls(thread["toolEvents"])
-    thread["turns"] = _without(Rows.of(thread["turns"]), "prompt")
-    thread["questions"] = _blank_questions(thread)
-
-
-def _blank_questions(thread: SessionReport) -> list[QuestionRow]:
-    return [blank_question(len(q["options"]), q["answer"]) for q in thread["questions"]]
-
-
-def _without(rows: Rows, *names: str) -> Rows:
-    return rows.with_columns(**dict.fromkeys(names, lambda: [None] * len(rows)))
-
-
-def _model_names(models: list[Any]) -> list[Any]:
-    """A local server may name a model by the path of its file."""
-    paths = {model for model in set(models) if model and _PATH.search(model)}
-    return [re.split(r"[/\\]", model)[-1] if model in paths else model for model in models]

@@ -38,10 +38,9 @@ from turnclock.live.evals.isolation import Sandbox
 from turnclock.live.evals.snapshot import Snapshot, changes, digest_of, snapshot
 from turnclock.live.evals.values import Command, fill
 from turnclock.live.runs.result import Replayed
-from turnclock.live.runs.shapes import CheckOutcome
+from turnclock.live.runs.shapes import HELD, CheckOutcome
 from turnclock.live.system.processes import Capture, Processes
 
-HELD = "held"
 COMMAND_SECONDS = 600
 _HTTP_SECONDS = 30
 _LARGEST_TEXT_BYTES = 64 * 2**20

@@ -28,13 +28,13 @@ from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import counted, duration
 from turnclock.live.evals import plan
-from turnclock.live.evals.checks import HELD
 from turnclock.live.evals.run_pages import linked_run, name_of, run_listing
 from turnclock.live.evals.shapes import CellSummary, EvalResult
 from turnclock.live.evals.suite import Suite
 from turnclock.live.evals.tally import runs_of, summarize_cell
+from turnclock.live.runs.redact import redacted
 from turnclock.live.runs.rerun import departure_text
-from turnclock.live.runs.shapes import Result
+from turnclock.live.runs.shapes import HELD, Result
 
 _WORTH_A_LIMIT = 0.5
 """A rise of this share is pointed out, even where the suite sets no limit on it."""
@@ -218,9 +218,11 @@ class EvalProgress:
         cells: list[plan.CaseOnArm],
         total: int,
         keep: bool,
+        redact: bool,
         say: Callable[[str], None],
     ) -> None:
         self.suite, self.cells, self.total, self.keep, self.say = suite, cells, total, keep, say
+        self.redact = redact
         self.results: list[Result] = []
         self.running: list[str] = []
         self.shown: set[str] = set()
@@ -236,9 +238,10 @@ class EvalProgress:
     def ended(self, run: plan.Run, result: Result) -> None:
         self.running.remove(run.name)
         self.results.append(result)
+        kept = f", kept in {result['workspace']}" if self.keep else ""
+        (result,) = redacted([result]) if self.redact else [result]
         verdict = "error" if result["lost"] else "correct" if result["passed"] else "wrong"
         if self.keep or not sys.stderr.isatty():
-            kept = f", kept in {result['workspace']}" if self.keep else ""
             took = duration(result["timing"]["wallMs"])
             self._line(f"[{len(self.results)}/{self.total}] {run.name}: {verdict}, {took}{kept}")
         if result["lost"] and (detail := result.get("errorDetail")) and detail not in self.shown:

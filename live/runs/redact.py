@@ -1,30 +1,39 @@
-"""Removing conversation text and paths from the results of live runs, for `--redact`."""
+"""`--redact` for the results of live runs."""
 
-from collections.abc import Sequence
-from copy import deepcopy
-from typing import cast
+from collections.abc import Iterable, Sequence
 
-from turnclock.analyzer.model.report import REDACTED, SessionReport
-from turnclock.analyzer.output.redact import redact
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.wording.failures import cause_of
-from turnclock.live.runs.shapes import Result
+from turnclock.live.runs.shapes import HELD, CheckOutcome, Result
 
 
-def redacted(results: Sequence[Result]) -> list[Result]:
+def redacted(results: Sequence[Result], judged: Iterable[Figure] = ()) -> list[Result]:
     """Copies, since the stored logs and results stay whole."""
-    copies = deepcopy(list(results))
-    for result in copies:
-        quoted = [row for row in result["requests"][-1:] if row["errorMessage"] == result["error"]]
-        if result["error"] and quoted:
-            result["error"] = cause_of(quoted[0])
-        result["textSegments"] = [REDACTED for _ in result["textSegments"]]
-        result["log"] = result["workspace"] = REDACTED
-        result.pop("errorDetail", None)
-        for call in result["toolCalls"]:
-            call["input"] = None
-        for text in filter(None, (*result["toolResults"], result["firstToolError"])):
-            text["text"] = None
-        for check in filter(None, (*result.get("checks", ()), result.get("teardown"))):
-            check.pop("detail", None)
-    redact(cast(list[SessionReport], copies), [])
+    copies = Redactor(judged).sessions(results)
+    for copy in copies:
+        copy["error"] = copy["error"] and _error(copy)
+        copy.pop("errorDetail", None)
+        copy.pop("checkModules", None)
+        if "checks" in copy:
+            numbered = enumerate(copy["checks"], 1)
+            copy["checks"] = [_outcome(f"check {number}", check) for number, check in numbered]
+        if "teardown" in copy:
+            copy["teardown"] = _outcome("teardown", copy["teardown"])
     return copies
+
+
+def _error(result: Result) -> str:
+    if result["timedOut"]:
+        return "the run timed out"
+    failed = [row for row in result["requests"][-1:] if row["stopReason"] == "error"]
+    return cause_of(failed[0]) if failed else "the run did not complete"
+
+
+def _outcome(name: str, check: CheckOutcome) -> CheckOutcome:
+    """A check's name and reason quote the suite's paths and the words that it looks for."""
+    return {
+        "name": name,
+        "passed": check["passed"],
+        "reason": HELD if check["passed"] else "failed",
+    }

@@ -4,6 +4,9 @@ from typing import Any, NotRequired, TypedDict
 
 from turnclock.analyzer.model.report import SessionReport
 
+HELD = "held"
+"""The reason of a check that passed with nothing to remark."""
+
 
 class CallMade(TypedDict):
     id: str | None
@@ -88,6 +91,8 @@ class Result(SessionReport):
     """A digest of each module that its Python checks imported, by its path from the suite."""
     leftRecording: NotRequired[Departure | None]
     """For the rerun of a saved session, where it first went another way."""
+    runValues: NotRequired[dict[str, str]]
+    """The values such as TURNCLOCK_PORT that the run was given, for `--rejudge`."""
     agentDigest: NotRequired[str]
     """A digest of the run's inputs without its checks, for `--rejudge`."""
     inputsDigest: NotRequired[str]

@@ -11,9 +11,10 @@ from typing import Any
 from msgspec.structs import replace
 from platformdirs import user_cache_path
 
+from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import REDACTED, Report, threads
 from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.output.redact import redacted
+from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.pipeline.discover import Paths
 from turnclock.analyzer.pipeline.filters import Filters, point_in_time
 from turnclock.analyzer.pipeline.run import Query, profile
@@ -54,11 +55,11 @@ def _cache_folder() -> Path:
     return user_cache_path("turnclock", appauthor=False)
 
 
-def read(paths: Paths, query: Query, redact: bool) -> Selection:
+def read(paths: Paths, query: Query, redact: bool, judged: Iterable[Figure] = ()) -> Selection:
     with _progress_bar() as progress:
         query = replace(query, progress=progress, with_text=query.with_text and not redact)
         selection = profile(paths, query)
-    return redacted(selection) if redact else selection
+    return Redactor(judged).selection(selection) if redact else selection
 
 
 def described(filters: Filters, redact: bool) -> str:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from turnclock.analyzer.metrics.changes import ChangeTracker
 from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
-from turnclock.analyzer.output.redact import redacted_calls, redacted_requests
+from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import printed, screen_width
 from turnclock.analyzer.output.render.waterfall import GrowingWaterfall, heading, totals, waterfall
@@ -97,6 +97,7 @@ def _show(lines: list[Text]) -> bool:
 def _follow(follower: Follower, redacted: bool) -> None:
     followed: dict[int, tuple[ChangeTracker, GrowingWaterfall]] = {}
     warned: set[object] = set()
+    redactor = Redactor()
     is_open = _show([heading(_width(), "1 cell = 1s")])
     erase = b""  # On a terminal, new rows replace the totals, which then follow them.
     while is_open:
@@ -109,8 +110,8 @@ def _follow(follower: Follower, redacted: bool) -> None:
             changes = tracker.changes(session)
             for thread in changes.threads if redacted else ():
                 requests, calls = thread.requests, thread.calls
-                requests.update(zip(requests, redacted_requests([*requests.values()]), strict=True))
-                calls.update(zip(calls, redacted_calls([*calls.values()]), strict=True))
+                requests.update(zip(requests, redactor.requests([*requests.values()]), strict=True))
+                calls.update(zip(calls, redactor.rows([*calls.values()]), strict=True))
             if lines := rows.rows(changes, _width()):
                 lines.append(totals(changes.timing, changes.bounds))
                 lines[-1].truncate(_width() - 1)
@@ -118,7 +119,8 @@ def _follow(follower: Follower, redacted: bool) -> None:
                 erase = b"\x1b[A\x1b[K" if sys.stdout.isatty() else b""
             for damage in (d for thread in session.family() for d in thread.damage):
                 if damage.line and damage not in warned:
-                    say(f"warning: line {damage.line}: {damage.message}")
+                    problem = damage.code if redacted else damage.message
+                    say(f"warning: line {damage.line}: {problem}")
                     warned.add(damage)
                     erase = b""
         time.sleep(_POLL_SECONDS)

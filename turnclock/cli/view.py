@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.output.redact import redacted
+from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.views.document import Document
 from turnclock.analyzer.output.views.overview import overview_view
 from turnclock.analyzer.pipeline.discover import stamp_of
@@ -60,7 +60,7 @@ def command(
                 raise TurnclockError("no session could be read") from None
             raise
         return overview_view(
-            redacted(selection) if shared.redact else selection, None, everything=True
+            Redactor().selection(selection) if shared.redact else selection, None, everything=True
         )
 
     viewer = Viewer(read, lambda: stamp_of(logs), described(query.filters, shared.redact))
