@@ -5,11 +5,12 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.output.private import created, set_ignored
 
 _TERMINATING = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -21,17 +22,28 @@ def check_writable(path: Path) -> None:
         drafts[path].touch(exist_ok=False)
 
 
-def write_atomically(contents: Mapping[Path, Iterable[bytes]]) -> None:
-    """No file is replaced until all are written, so a full disk leaves the old ones together."""
+def write_atomically(contents: Mapping[Path, Iterable[bytes]], private: Container[Path]) -> None:
+    """No file is replaced until all are written, so a full disk leaves the old ones together.
+
+    `private` has the files with conversation text, which only their owner may read.
+    """
     with _drafts(contents) as drafts:
         for path, chunks in contents.items():
-            with _blamed_on(path), drafts[path].open("xb") as file:
-                if path.exists():
-                    shutil.copymode(path, drafts[path])
+            draft, is_private = drafts[path], path in private
+            with _blamed_on(path), created(draft) if is_private else draft.open("xb") as file:
+                if path.exists() and not is_private:
+                    shutil.copymode(path, draft)
                 file.writelines(chunks)
         for path, draft in drafts.items():
             with _blamed_on(path):
                 draft.replace(path.resolve())
+
+
+def write_named(contents: Mapping[Path, Iterable[bytes]], private: Container[Path]) -> None:
+    """For files that the user named, and that may lie in a repository."""
+    write_atomically(contents, private)
+    for path in contents:
+        set_ignored(path.resolve(), path in private)
 
 
 @contextmanager

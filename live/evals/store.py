@@ -2,6 +2,7 @@
 
 import fcntl
 import shutil
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -9,6 +10,7 @@ import orjson
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.output.atomic import write_atomically
+from turnclock.analyzer.output.private import is_unused, make_private_folder
 from turnclock.analyzer.output.render.data import indented
 from turnclock.analyzer.pipeline.eval_runs import EVAL_LOG, EVAL_PLAN, EVAL_RESULT, plan_of
 from turnclock.analyzer.pipeline.saved import bring_up_to_date
@@ -21,7 +23,7 @@ class Store:
     def __init__(self, folder: Path, resume: bool) -> None:
         self.folder = folder
         try:
-            if folder.exists() and any(folder.iterdir()):
+            if not is_unused(folder):
                 if not (folder / EVAL_PLAN).exists():
                     raise TurnclockError(
                         f"{folder}: is not empty and holds no eval; name another --out"
@@ -30,7 +32,8 @@ class Store:
                     raise TurnclockError(
                         f"{folder}: is already used; add --resume, or name another --out"
                     )
-            folder.mkdir(parents=True, exist_ok=True)
+            make_private_folder(folder)
+            (folder / EVAL_PLAN).touch(0o600)
             self._lock = (folder / EVAL_PLAN).open("ab")
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
@@ -76,11 +79,13 @@ class Store:
     def begin(self, run: Run) -> Path:
         """Returns where the log goes."""
         self.discard(run)
-        self._place(run).mkdir(parents=True)
+        for folder in accumulate(map(str, run.key), Path.joinpath, initial=self.folder):
+            folder.mkdir(0o700, exist_ok=True)
         return self.log_of(run)
 
     def save(self, run: Run, result: Result) -> None:
-        write_atomically({self._place(run) / EVAL_RESULT: indented(result)})
+        path = self._place(run) / EVAL_RESULT
+        write_atomically({path: indented(result)}, private=[path])
 
     def discard(self, run: Run) -> None:
         shutil.rmtree(self._place(run), ignore_errors=True)

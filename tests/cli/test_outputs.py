@@ -35,7 +35,7 @@ def test_a_write_that_fails_leaves_all_old_files_and_no_draft(trouble, error):
     for name in "ab":
         Path("out", name).write_text("old")
     with pytest.raises(error):
-        write_atomically({Path("out/a"): [b"new"], Path("out/b"): trouble()})
+        write_atomically({Path("out/a"): [b"new"], Path("out/b"): trouble()}, private=())
     assert [path.read_text() for path in Path("out").iterdir()] == ["old", "old"]
 
 

@@ -8,7 +8,7 @@ from turnclock.analyzer.settings.config import load_config
 from turnclock.analyzer.verdicts.budgets import check
 from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
-from turnclock.cli.outputs import Outputs
+from turnclock.cli.outputs import Outputs, text_formats
 from turnclock.cli.query import described, query_for, read
 from turnclock.cli.targets import Targets
 
@@ -28,11 +28,17 @@ def command(
     Exits 1 on a breach, and 3 where the log cannot settle it.
     Run it without a budget to list the names.
     """
-    outputs, settings = Outputs(output, files, verdicts=True), load_config(shared.config)
+    with_text = text_formats(shared.redact, pages_only=True)
+    outputs, settings = (
+        Outputs(output, files, verdicts=True, with_text=with_text),
+        load_config(shared.config),
+    )
     budgets, allowed = settings.gate(limits, allow)
     targets = Targets.typed(paths)
     query = query_for(shared, settings, targets.ids, include_copied=include_copied)
-    selection = read(targets.paths_or_usual_folders(), query, shared.redact)
+    selection = read(
+        targets.paths_or_usual_folders(), query, shared.redact, [b.figure for b in budgets]
+    )
     result = check(selection.report, budgets, allowed)
     outputs.write(
         Presentation(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from turnclock.analyzer.output.redact import redacted
+from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.render import Presentation
 from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
 from turnclock.analyzer.pipeline.run import Query
@@ -16,7 +16,7 @@ from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.coverage import Allowed
 from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
-from turnclock.cli.outputs import Outputs
+from turnclock.cli.outputs import Outputs, text_formats
 from turnclock.cli.query import described, query_for, read
 
 _SIDE = "A log, a folder of logs, a saved JSON report, or one arm's folder of an eval."
@@ -40,15 +40,16 @@ def command(
     files: options.Files = None,
 ) -> None:
     """Medians of two sets of runs, side by side."""
-    outputs = Outputs(output, files, verdicts=True)
+    outputs = Outputs(
+        output, files, verdicts=True, with_text=text_formats(shared.redact, pages_only=True)
+    )
     gates = [Gate.typed(text) for text in fail_on or ()]
     terms = Terms(
         gates, parse_noise(noise_floor or ()), Allowed.typed(allow or (), COMPARE_REASONS)
     )
     query = query_for(shared, load_config(shared.config))
-    sides = [
-        _side(name, path, query, shared.redact) for name, path in (("base", base), ("new", new))
-    ]
+    redactor = Redactor(terms.figures) if shared.redact else None
+    sides = [_side(name, path, query, redactor) for name, path in (("base", base), ("new", new))]
     result = compare(sides[0], sides[1], terms)
     outputs.write(
         Presentation(
@@ -62,7 +63,9 @@ def command(
     raise typer.Exit(EXIT_CODES[result["status"]])
 
 
-def _side(name: str, path: str, query: Query, redact: bool) -> Side:
+def _side(name: str, path: str, query: Query, redactor: Redactor | None) -> Side:
     """Each side is read alone, so that neither is taken for a copy of the other."""
     selection = open_saved(path, query.filters) or read([path], query, redact=False)
-    return Side(name, redacted(selection, f"{name}/")) if redact else Side(path, selection)
+    return (
+        Side(name, redactor.selection(selection, f"{name}/")) if redactor else Side(path, selection)
+    )

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.analyzer.output.atomic import check_writable, write_atomically
+from turnclock.analyzer.output.atomic import check_writable, write_named
 from turnclock.analyzer.output.export import otlp, perfetto
 from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
@@ -45,7 +45,8 @@ def command(
 
         encode = tables.csv if to == "csv" else tables.parquet
         made = {out / f"{name}.{to}": table for name, table in tables.tables(sessions).items()}
-        write_atomically({path: [encode(table)] for path, table in made.items()})
+        private = () if shared.redact else made
+        write_named({path: [encode(table)] for path, table in made.items()}, private)
         for path, table in made.items():
             say(f"wrote {path} ({len(table):,} rows)")
         return
@@ -55,7 +56,7 @@ def command(
     if piped:
         emit(chunks)
     else:
-        write_atomically({out: chunks})
+        write_named({out: chunks}, () if shared.redact else [out])
         say(f"wrote {out}")
 
 

@@ -1,15 +1,30 @@
 """Where a result goes: standard output, and any files named with -o."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TextIO
 
 from turnclock.analyzer.model.errors import EmptyLog, NotASession, TurnclockError, UnreadableLog
-from turnclock.analyzer.output.atomic import check_writable, write_atomically
+from turnclock.analyzer.output.atomic import check_writable, write_named
 from turnclock.analyzer.output.render import EXTENSIONS, OutputFormat, Presentation, render
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.cli.streams import emit
+
+
+def text_formats(
+    redact: bool, *, pages_only: bool = False, summary: bool = False
+) -> set[OutputFormat]:
+    """The formats that show conversation text. Verdicts have it only in their pages' timelines."""
+    if redact:
+        return set()
+    return (
+        {"html"}
+        if pages_only
+        else {"html", "text"}
+        if summary
+        else {"html", "text", "json", "jsonl"}
+    )
 
 
 class Outputs:
@@ -20,10 +35,14 @@ class Outputs:
         output: OutputFormat,
         files: Iterable[Path] | None,
         verdicts: bool,
+        with_text: Collection[OutputFormat],
         to_be_made: Path | None = None,
     ) -> None:
-        """`to_be_made` is a folder that the command is about to create, and may hold files."""
-        self.output = output
+        """`with_text` has the formats in which this result holds conversation text.
+
+        `to_be_made` is a folder that the command is about to create, and may hold files.
+        """
+        self.output, self.with_text = output, with_text
         self.files = {path: _format_of(path) for path in files or ()}
         self.formats = {output, *self.files.values()}
         if not verdicts and self.formats & {"junit", "github"}:
@@ -37,7 +56,8 @@ class Outputs:
         self.print(shown, stream or sys.stdout)
 
     def write_files(self, shown: Presentation) -> None:
-        write_atomically({path: render(shown, output) for path, output in self.files.items()})
+        private = [path for path, output in self.files.items() if output in self.with_text]
+        write_named({path: render(shown, output) for path, output in self.files.items()}, private)
 
     def print(self, shown: Presentation, stream: TextIO) -> None:
         emit(render(shown, self.output, stream.isatty()), stream)

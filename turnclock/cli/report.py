@@ -13,7 +13,7 @@ from turnclock.analyzer.output.views.report import report_view
 from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
-from turnclock.cli.outputs import Outputs
+from turnclock.cli.outputs import Outputs, text_formats
 from turnclock.cli.query import described, query_for, read, warn
 from turnclock.cli.streams import say
 from turnclock.cli.targets import Targets
@@ -57,7 +57,9 @@ def command(
     include_copied: options.IncludeCopied = False,
 ) -> None:
     """One session in detail, or an overview of many."""
-    outputs = Outputs(output, files, verdicts=False)
+    outputs = Outputs(
+        output, files, verdicts=False, with_text=text_formats(shared.redact, summary=summary)
+    )
     if sort and not by:
         raise TurnclockError("--sort orders the rows of --by; try --by session")
     targets = Targets.typed([*(paths or ()), *([str(options.SAMPLE_LOG)] if sample else ())])

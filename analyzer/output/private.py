@@ -1,0 +1,79 @@
+"""Keeping files with conversation text from other users and from git."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+OWN_FOLDER = Path(".turnclock")
+IGNORE_FILE = ".gitignore"
+_REMARK = "# turnclock wrote the next file, and it holds conversation text."
+
+
+def make_private_folder(folder: Path) -> None:
+    """The folder must hold nothing of the user's. Below `.turnclock`, all of that is covered."""
+    folder.mkdir(parents=True, exist_ok=True)
+    way_up = [folder, *folder.parents]
+    top = next((index for index, own in enumerate(way_up) if own.name == OWN_FOLDER.name), 0)
+    for own in way_up[: top + 1]:
+        with suppress(PermissionError):  # A mounted folder may belong to another user.
+            own.chmod(0o700)
+    with suppress(FileExistsError), created(way_up[top] / IGNORE_FILE) as file:
+        file.write(b"*\n")
+
+
+def is_unused(folder: Path) -> bool:
+    return not folder.exists() or all(path.name == IGNORE_FILE for path in folder.iterdir())
+
+
+def created(path: Path) -> BinaryIO:
+    """A new file that only its owner can read."""
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def private_file(path: Path) -> BinaryIO:
+    """Creates a file that only its owner can read, and that git ignores."""
+    if OWN_FOLDER.name in path.parent.parts:
+        make_private_folder(path.parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = created(path)
+    set_ignored(path.resolve(), True)
+    return file
+
+
+def set_ignored(path: Path, is_ignored: bool) -> None:
+    """Lists a file in the repository's `info/exclude`, or takes our own entry out again.
+
+    That list is never committed, so no file of the user's project changes.
+    """
+    folder = path.absolute().parent
+    if not any((above / ".git").exists() for above in (folder, *folder.parents)):
+        return
+    if is_ignored and _git(folder, "check-ignore", "--no-index", "--", path.name):
+        return
+    if located := _git(folder, "rev-parse", "--git-path", "info/exclude", "--show-prefix"):
+        exclude, prefix = folder / located[0], "".join(located[1:])
+        pattern = re.sub(r"[][*?\\ ]", r"\\\g<0>", f"/{prefix}{path.name}").replace("\n", "?")
+        entry = os.fsencode(f"\n{_REMARK}\n{pattern}\n")
+        with suppress(OSError):  # Nobody can commit to a repository that is read-only.
+            listed = exclude.read_bytes() if exclude.exists() else b""
+            if is_ignored and entry not in listed:
+                exclude.parent.mkdir(exist_ok=True)
+                with exclude.open("ab") as file:
+                    file.write(entry)
+            elif not is_ignored and entry in listed:
+                exclude.write_bytes(listed.replace(entry, b""))
+
+
+def _git(folder: Path, *arguments: str) -> list[str]:
+    """The lines that git prints, or none if it fails or is not installed."""
+    import subprocess
+
+    with suppress(OSError, subprocess.CalledProcessError):
+        quiet = subprocess.DEVNULL
+        printed = subprocess.check_output(
+            ["git", *arguments], cwd=folder, stdin=quiet, stderr=quiet
+        )
+        return os.fsdecode(printed).splitlines()
+    return []
