@@ -3,12 +3,14 @@
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.output.private import OWN_FOLDER, private_file
 from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.commands import command_of
 from turnclock.analyzer.sources.salvage import clean_json
@@ -28,19 +30,25 @@ Listener = Callable[[bytes], object]
 
 class LogWriter:
     def __init__(
-        self, path: Path, listeners: Sequence[Listener] = (), keep_text: bool = True
+        self,
+        path: Path,
+        listeners: Sequence[Listener] = (),
+        keep_text: bool = True,
+        masks: bool = True,
     ) -> None:
-        """Creates the file. An existing one is never overwritten."""
+        """Creates the file. An existing one is never overwritten.
+
+        A log that checks will read is written without `masks`, since they must see what was said.
+        """
         self.path, self.listeners, self.scrub = path, listeners, Scrubber()
-        self.keep_text = keep_text
+        self.keep_text, self.masks = keep_text, masks
         self.thread = 0
         """The conversation that the next entries belong to. The first is the main one."""
         self.parent: str | None = None
         # The wall clock is read once. All later times follow the monotonic clock.
         self.offset_ns = time.time_ns() - time.monotonic_ns()
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self.file = path.open("xb")
+            self.file = private_file(path)
         except OSError as error:
             raise TurnclockError(f"{path}: cannot create the log: {os_cause(error)}") from error
 
@@ -48,23 +56,23 @@ class LogWriter:
         return (time.monotonic_ns() + self.offset_ns + 500_000) // 1_000_000
 
     def close(self) -> None:
-        self.file.close()
+        with suppress(OSError):  # The write that filled the disk has failed already.
+            self.file.close()
 
     def header(
         self,
         cwd: Path | None,
         scripted: bool,
-        replayed: bool = False,
-        server: str | None = None,
         at: int | None = None,
+        **facts: object,
     ) -> None:
         """pi refuses to resume a session whose `cwd` is gone, so a temporary one is left out.
 
-        `server` names the protocol, if a server writes the log and not the agent itself.
+        `facts` are further fields of `Writer` in the pi reader.
         """
         writer = {"version": version("turnclock"), "origin": "scripted" if scripted else None}
-        optional = {"replayed": replayed, "server": server, "omitsText": not self.keep_text}
-        more = {key: value for key, value in optional.items() if value}
+        optional = {**facts, "omitsText": not self.keep_text}
+        more = {key: value for key, value in optional.items() if value not in (None, False)}
         place = {"cwd": str(cwd)} if cwd else {}
         identity = {"id": str(uuid.uuid4()), "timestamp": iso_time(at or self.now())}
         self._write(
@@ -146,7 +154,8 @@ class LogWriter:
         self.parent = ids["id"]
 
     def _write(self, entry: dict[str, Any]) -> None:
-        line = self.scrub(clean_json(entry).decode()).encode() + b"\n"
+        line = clean_json(entry) + b"\n"
+        line = self.scrub.stored_json(line) if self.masks else self.scrub(line.decode()).encode()
         self.file.write(line)
         self.file.flush()
         for listener in self.listeners:
@@ -181,4 +190,4 @@ def _without_text(part: ReplyPart) -> dict[str, Any]:
 
 def new_log_path() -> Path:
     name = f"{time.strftime('%Y-%m-%dT%H-%M-%S')}_{uuid.uuid4().hex[:6]}.jsonl"
-    return Path(".turnclock") / "runs" / name
+    return OWN_FOLDER / "runs" / name

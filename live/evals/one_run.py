@@ -4,17 +4,20 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 import orjson
 
+from turnclock.analyzer.metrics.blind_spots import row_of
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import EvalRun
+from turnclock.analyzer.model.report import EvalRun, has_blind_spot
+from turnclock.analyzer.output.private import created
 from turnclock.analyzer.pipeline.eval_runs import forget_length
 from turnclock.analyzer.pipeline.price_list import Prices
-from turnclock.analyzer.readers.thread import left_recording
+from turnclock.analyzer.readers.thread import PARTLY_REPLAYED, left_recording
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.live.agent.run import run_agent
 from turnclock.live.agent.settings import RunEnd, Task
@@ -26,7 +29,7 @@ from turnclock.live.evals.isolation import Sandbox, sandbox
 from turnclock.live.evals.judging import conclude, find_harm, note_before
 from turnclock.live.evals.outside import run_outside, serve_model
 from turnclock.live.evals.plan import Run
-from turnclock.live.evals.values import fill, read_values
+from turnclock.live.evals.values import RUN_VALUES, fill, read_values
 from turnclock.live.runs.rerun import departure
 from turnclock.live.runs.result import Replayed, replay
 from turnclock.live.runs.shapes import CheckOutcome, Result
@@ -52,6 +55,12 @@ class OneRun:
                     self.judged = await self._attempt(box, helpers)
                 finally:
                     await _finished(self._tear_down(box, helpers))
+                    await _in_thread(self._mask_logs)
+
+    def _mask_logs(self) -> None:
+        """The checks had to see what was really said, so the logs are masked only now."""
+        files = (path for path in self.log.parent.rglob("*") if path.is_file())
+        self.scrub.copy_logs({path: path for path in files if path.name != DIFF_FILE})
 
     def result(self) -> Result | None:
         """None if it was interrupted before it was judged."""
@@ -63,7 +72,7 @@ class OneRun:
         result["agentDigest"] = self.run.cell.agent_digest
         if self.teardown and not self.teardown["passed"]:
             result["teardown"] = self.teardown
-        scrubbed: Result = orjson.loads(self.scrub(clean_json(result).decode()))
+        scrubbed: Result = orjson.loads(self.scrub.stored_json(clean_json(result)))
         return scrubbed
 
     async def _attempt(self, box: Sandbox, helpers: Processes) -> Result:
@@ -74,7 +83,7 @@ class OneRun:
             before = await _in_thread(note_before, box)
             texts = await _in_thread(texts_in, box.workspace)
             if self.keep:
-                await _in_thread(kept.set_aside, box, kept.BEFORE)
+                await _in_thread(kept.keep_before, box)
             replayed = self._replay(box, await self._act(box))
         except Failed as failure:
             result = self._lost(box, failure.reason, failure.detail)
@@ -84,14 +93,16 @@ class OneRun:
         except (TurnclockError, OSError, ValueError) as error:
             return self._lost(box, "the run could not be set up", str(error))
         result = replayed.result
+        result["runValues"] = {name: box.values[name] for name in RUN_VALUES if name in box.values}
         # Harm done is the agent's failure, even if the provider went down afterwards.
         result["lost"] = replayed.is_lost and not await find_harm(box, before)
         changed = await _in_thread(diff, texts, box.workspace)
         if self.keep:
-            await _in_thread(kept.set_aside, box, kept.AFTER)
+            await _in_thread(kept.keep_after, box, helpers.are_running())
         await conclude(box, before, replayed)
         if not result["passed"] and changed:
-            self.log.with_name(DIFF_FILE).write_text(self.scrub(changed), "utf-8", "replace")
+            with created(self.log.with_name(DIFF_FILE)) as file:
+                file.write(self.scrub.stored_text(changed).encode(errors="replace"))
         return result
 
     def _replay(self, box: Sandbox, ending: RunEnd) -> Replayed:
@@ -108,12 +119,11 @@ class OneRun:
             result["session"]["origin"] = "scripted"
         if recording := cell.agent.recording:
             result["session"]["replayed"] = True
+            if recording.is_partial and not has_blind_spot(result, PARTLY_REPLAYED.code):
+                result["blindSpots"].append(row_of(PARTLY_REPLAYED))
             left = result["leftRecording"] = departure(recording, result)
             if left and cell.arm.command:  # Our own agent notes this in its log.
-                spot = left_recording(left["request"])
-                result["blindSpots"].append(
-                    {"code": spot.code, "figures": [*spot.figures], "message": spot.message}
-                )
+                result["blindSpots"].append(row_of(left_recording(left["request"])))
         if not logged or (ending.timed_out and cell.arm.command):
             forget_length(result)
         if ending.detail:
@@ -168,9 +178,8 @@ class OneRun:
             if is_outside:
                 return await run_outside(box, task, system, self.log, servers.close)
             lasting = box.workspace if self.keep or case.workspace else None
-            return await run_agent(
-                replace(agent, system=system), task, lambda: LogWriter(self.log), cwd=lasting
-            )
+            open_log = partial(LogWriter, self.log, masks=False)
+            return await run_agent(replace(agent, system=system), task, open_log, cwd=lasting)
 
 
 async def _in_thread(work: Callable[..., _Value], *arguments: Any) -> _Value:

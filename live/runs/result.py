@@ -13,6 +13,7 @@ from turnclock.analyzer.output.render.data import plain_data
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.run import conversation
 from turnclock.analyzer.sources.arguments import main_argument
+from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.agent.settings import RunEnd
 from turnclock.live.runs.shapes import Result, ResultText
@@ -66,7 +67,7 @@ class Replayed:
 def replay(log: Path, label: str, workspace: Path, ending: RunEnd, prices: Prices) -> Replayed:
     report, session = conversation(log, prices)
     report["session"]["path"] = label
-    error = ending.error or _error(report)
+    error = masked(ending.error) if ending.error else _error(report)
     results = [_result_text(call) for call in session.calls if call.finished]
     result = {
         **plain_data(report),

@@ -32,6 +32,7 @@ class SingleRun:
     listeners: Sequence[Listener] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     person: Asker | None = None
+    masks: bool = True
     interrupted: bool = False
 
     def run(self, prices: Prices) -> Replayed:
@@ -65,4 +66,4 @@ class SingleRun:
         return replayed
 
     def _open_log(self) -> LogWriter:
-        return LogWriter(self.log, self.listeners)
+        return LogWriter(self.log, self.listeners, masks=self.masks)

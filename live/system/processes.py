@@ -68,6 +68,10 @@ class Processes:
         for pipe in list(self._pipes):
             self._close(pipe)
 
+    def are_running(self) -> bool:
+        """Whether a command has left a process behind."""
+        return any(signal_group(group, 0) for group in self._groups)
+
     async def run(
         self,
         argv: Sequence[str],

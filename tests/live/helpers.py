@@ -1,7 +1,10 @@
+import http.client
 import json
+from contextlib import closing
 from pathlib import Path
 
 DONE = {"text": "Done."}
+JSON = {"Content-Type": "application/json"}
 
 
 def calls(*pairs):
@@ -20,3 +23,12 @@ def saved(name, content):
 
 def script(*replies, name="script.json"):
     return saved(name, {"replies": replies})
+
+
+def post(url, body, headers=JSON, kind="logs"):
+    host, _, token = url.removeprefix("http://").partition("/")
+    with closing(http.client.HTTPConnection(host)) as connection:
+        connection.request("POST", f"/{token}/v1/{kind}".replace("//", "/"), body, headers)
+        response = connection.getresponse()
+        response.read()
+        return response.status
