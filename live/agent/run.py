@@ -48,8 +48,9 @@ async def run_agent(
         await _warm_up()
         log = open_log()
         stack.callback(log.close)
-        log.header(cwd, agent.script is not None, agent.recording is not None)
         log.scrub = Scrubber(task.environment)
+        facts = agent.recording.header_facts() if agent.recording else {}
+        log.header(cwd, agent.script is not None, None, shell=list(agent.shell), **facts)
         toolbox = Toolbox(tools, agent.max_output_chars, log.scrub)
         loop = AgentLoop(agent.for_whole_script(), model, toolbox, log, log.now() + task.timeout_ms)
         return await _turns(loop, task, log)

@@ -17,7 +17,7 @@ from turnclock.live.agent.settings import BUILT_IN_TOOLS, AgentSettings, system_
 from turnclock.live.evals.snapshot import snapshot
 from turnclock.live.evals.suite import Arm, Case, Suite
 from turnclock.live.evals.values import files_named
-from turnclock.live.runs.rerun import for_own_tools
+from turnclock.live.runs.rerun import for_own_tools, refuse_to_unwrap, wrapper_for
 from turnclock.live.servers.scripted.loading import load_script
 
 
@@ -53,6 +53,8 @@ class Run:
 
 def settings_of(arm: Arm, folder: Path) -> AgentSettings:
     script = load_script(folder / arm.script, arm.pace) if arm.script else None
+    if arm.command:
+        refuse_to_unwrap(script)
     servers = {
         name: server.model_copy(update={"cwd": server.cwd or str(folder)})
         for name, server in arm.mcp_servers.items()
@@ -65,7 +67,7 @@ def settings_of(arm: Arm, folder: Path) -> AgentSettings:
         params=arm.params,
         tools=BUILT_IN_TOOLS if arm.tools is None else arm.tools,
         mcp_servers=servers,
-        shell=arm.shell,
+        shell=arm.shell if arm.command else wrapper_for(script, arm.shell),
         max_requests=arm.max_requests,
         max_retries=arm.max_retries,
         max_output_chars=arm.max_output_chars,

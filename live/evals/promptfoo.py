@@ -17,7 +17,8 @@ from turnclock.live.evals.suite import Arm
 from turnclock.live.runs.result import Replayed
 from turnclock.live.runs.shapes import Result
 from turnclock.live.runs.single import SingleRun
-from turnclock.live.servers.scripted.loading import foreign_calls
+from turnclock.live.servers.scripted.loading import saved_calls
+from turnclock.live.system.secrets import Scrubber
 
 _PROMPTFOOS_OWN = ("basePath", "pythonExecutable", "workers", "timeout")
 _WINDING_UP_MS = 15_000
@@ -70,21 +71,23 @@ def run_for_promptfoo(
     folder = Path(config.get("basePath") or ".").resolve()
     filled = {name: value for name, value in (context.get("vars") or {}).items() if value != ""}
     given = validated(_Vars, filled, "vars")  # A blank cell of a CSV file sets nothing.
-    keys = {key: value for key, value in config.items() if key not in _PROMPTFOOS_OWN}
+    keys = {key: value for key, value in config.items() if key not in (*_PROMPTFOOS_OWN, "yes")}
     arm = validated(Arm, keys | ({"model": given.model} if given.model else {}), "config")
     if arm.command:
         raise TurnclockError("config: command is for suites; promptfoo can run it with exec:")
     agent, timeout_ms = settings_of(arm, folder), given.timeout_ms
-    if foreign_calls(agent.script):
+    if saved_calls(agent.script) and config.get("yes") is not True:
         raise TurnclockError(
-            "config: another agent's session needs --yes, so rerun it with run or eval"
+            "config: the saved session's calls would run as you; add yes: true to allow that"
         )
     if patience_ms:
         patience = config["timeout"] if isinstance(config.get("timeout"), int) else patience_ms
         timeout_ms = min(timeout_ms, max(patience / 2, patience - _WINDING_UP_MS))
     run = SingleRun(agent, [prompt, *given.follow_ups], given.answers, timeout_ms)
-    run.environment = arm.env
+    # Assertions must see what was really said, so the log is masked only once it has been read.
+    run.environment, run.masks = arm.env, False
     replayed = run.run(load_config(None).prices)
+    Scrubber(arm.env).copy_logs({run.log: run.log})
     if run.interrupted:
         raise KeyboardInterrupt
     return replayed

@@ -1,8 +1,12 @@
 """Running a saved session's calls again with turnclock's own tools."""
 
+import shlex
 from collections import defaultdict
+from collections.abc import Sequence
 
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SessionReport, ToolEvent
+from turnclock.analyzer.sources.secrets import MASK
 from turnclock.live.runs.shapes import Departure
 from turnclock.live.servers.scripted.script import Call, Recording, Script, Step
 
@@ -27,6 +31,31 @@ def for_own_tools(script: Script) -> Script:
         return step.model_copy(update={"tool_calls": [*map(own, step.tool_calls)]})
 
     return script.changed(change) if script.recording else script
+
+
+def wrapper_for(script: Script | None, given: Sequence[str]) -> Sequence[str]:
+    """A rerun keeps the wrapper of its saved session, unless the user names another."""
+    if given or not (script and script.recording and _calls_a_shell(script)):
+        return given
+    if (logged := script.recording.shell) is None or any(MASK in word for word in logged):
+        raise TurnclockError(
+            "the saved session does not show which wrapper its commands ran in; name it with "
+            '--shell or an arm\'s shell, or give "bash -c" to run them without one'
+        )
+    return logged
+
+
+def refuse_to_unwrap(script: Script | None) -> None:
+    """Another agent runs the calls with its own tools, so no wrapper can be kept."""
+    if script and script.recording and script.recording.shell and _calls_a_shell(script):
+        raise TurnclockError(
+            f"the saved session's commands ran in {shlex.join(script.recording.shell)}, and "
+            "another agent would run them without it; rerun it with turnclock run"
+        )
+
+
+def _calls_a_shell(script: Script) -> bool:
+    return any(call.name == "bash" for step in script.replies for call in step.tool_calls)
 
 
 def departure(recording: Recording, report: SessionReport) -> Departure | None:

@@ -1,22 +1,30 @@
-"""Asking before the commands in another agent's log are run."""
+"""Asking before the calls in a saved session are run again."""
 
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.cli.streams import say
 
-
-def list_calls(calls: Sequence[str]) -> None:
-    say("This session's calls come from a real project. Its paths may lie outside the workspace:")
-    for call in calls:
-        say(f"  {call}")
+if TYPE_CHECKING:
+    from turnclock.live.servers.scripted.script import Script
 
 
-def require_consent(calls: Sequence[str], yes: bool) -> None:
+def require_consent(reruns: Iterable[tuple["Script | None", Sequence[str]]], yes: bool) -> None:
+    """Each script comes with the wrapper in which its commands would run."""
+    from turnclock.live.servers.scripted.loading import saved_calls
+
+    calls: dict[str, None] = {}
+    for script, wrapper in reruns:
+        if own := saved_calls(script):
+            calls |= dict.fromkeys([f"wrapper: {shlex.join(wrapper)}", *own] if wrapper else own)
     if not calls or yes:
         return
-    list_calls(calls)
+    say("The saved session makes these calls, which can reach outside the workspace:")
+    for call in calls:
+        say(f"  {call}")
     if not (sys.stdin and sys.stdin.isatty()):
         raise TurnclockError("these calls would run as you; add --yes to allow that")
     say("Run them as you? [y/N]")

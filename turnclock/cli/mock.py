@@ -17,33 +17,33 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Write the requests as a session log.")
     ] = None,
     pace: options.Pace = 1,
-    yes: Annotated[
-        bool, typer.Option("--yes", help="Do not list a saved session's calls.")
-    ] = False,
+    yes: options.Yes = False,
 ) -> None:
     """Serve a scripted model to any agent.
 
     It speaks Anthropic's Messages and OpenAI's Chat Completions and Responses.
     The first line on stdout is its URL.
     """
-    from turnclock.cli.consent import list_calls
+    from turnclock.cli.consent import require_consent
+    from turnclock.live.runs.rerun import refuse_to_unwrap
     from turnclock.live.servers.loopback import base_urls
-    from turnclock.live.servers.scripted.loading import foreign_calls, load_script
+    from turnclock.live.servers.scripted.loading import load_script
     from turnclock.live.servers.scripted.server import serving
     from turnclock.live.servers.server_log import ServerLog
 
     script = load_script(path, pace)
+    refuse_to_unwrap(script)
+    require_consent([(script, ())], yes)
+    facts = script.recording.header_facts() if script.recording else {}
     with ExitStack() as stack:
-        written = log and stack.enter_context(
-            closing(ServerLog(log, True, True, script.recording is not None))
-        )
+        written = log and stack.enter_context(closing(ServerLog(log, True, True, facts)))
         url = stack.enter_context(serving(script, log=written or None, port=port)).url
 
         def announce() -> None:
             emit([f"{url}\n".encode()])
-            if (calls := foreign_calls(script)) and not yes:
-                list_calls(calls)
             variables = " ".join(f"{name}={value}" for name, value in base_urls(url).items())
             say(f"Start your agent with {variables} and any key. Press Ctrl-C to stop.")
 
         wait_for_stop(announce)
+    if written and (problem := written.problem()):
+        say(f"warning: {problem}")

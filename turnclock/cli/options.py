@@ -57,7 +57,7 @@ Pace = Annotated[
     ),
 ]
 Yes = Annotated[
-    bool, typer.Option("--yes", help="Run the commands in another agent's saved session.")
+    bool, typer.Option("--yes", help="Run the calls in a saved session without asking.")
 ]
 Port = Annotated[
     int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. [default: a free one]")

@@ -94,12 +94,13 @@ def command(
     """
     from turnclock.analyzer.settings.config import load_config
     from turnclock.cli.consent import require_consent
-    from turnclock.cli.outputs import Outputs
+    from turnclock.cli.outputs import Outputs, text_formats
     from turnclock.live.agent.tools.mcp_servers import left_out, load_servers
-    from turnclock.live.runs.rerun import for_own_tools
-    from turnclock.live.servers.scripted.loading import foreign_calls, load_script
+    from turnclock.live.runs.rerun import for_own_tools, wrapper_for
+    from turnclock.live.servers.scripted.loading import load_script
 
-    outputs, prices = Outputs(output, files, verdicts=False), load_config(config).prices
+    outputs = Outputs(output, files, verdicts=False, with_text=text_formats(redact))
+    prices = load_config(config).prices
     if interactive and not sys.stdin.isatty():
         raise TurnclockError("--interactive needs a terminal; use --answer instead")
     if log and Path(log).resolve() in (file.resolve() for file in outputs.files):
@@ -109,7 +110,8 @@ def command(
     recorded = played.recording.prompts if played and played.recording else []
     if prompt is None and not recorded:
         raise TurnclockError("give a PROMPT, or a saved session as --script")
-    require_consent(foreign_calls(played), yes)
+    wrapper = wrapper_for(played, _words(shell or ""))
+    require_consent([(played, wrapper)], yes)
     prompt, follow_up = recorded[0] if prompt is None else prompt, follow_up or recorded[1:]
     agent = settings.AgentSettings(
         model=model,
@@ -118,7 +120,7 @@ def command(
         script=played and for_own_tools(played),
         params=dict(map(_parameter, param or ())),
         mcp_servers=load_servers(mcp_config) if mcp_config else {},
-        shell=_words(shell or ""),
+        shell=wrapper,
         max_requests=max_requests,
         max_retries=max_retries,
         max_output_chars=int(_positive(max_output, "--max-output")),

@@ -14,6 +14,7 @@ from turnclock.analyzer.pipeline.record import Source
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.analyzer.settings.userfiles import load_written
+from turnclock.analyzer.sources.secrets import MASK
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import is_retried
 from turnclock.live.servers.scripted.script import Call, Recording, Script, Step
@@ -40,9 +41,9 @@ def load_script(path: Path, pace: float = 1) -> Script:
     return script if pace == 1 else script.changed(partial(_paced, pace))
 
 
-def foreign_calls(script: Script | None) -> list[str]:
-    """What a user should see before another agent's calls are run on this machine."""
-    if not (script and script.recording and script.recording.is_foreign):
+def saved_calls(script: Script | None) -> list[str]:
+    """What a user must agree to before a saved session's calls are run on this machine."""
+    if not (script and script.recording):
         return []
     calls = (call for step in script.replies for call in step.tool_calls)
     return list(dict.fromkeys(map(_described, calls)))
@@ -83,6 +84,10 @@ def _of_session(session: Session, path: Path) -> Script:
         raise TurnclockError(f"{path}: was recorded without --keep-text, so it cannot be a script")
     if not played or not session.lists_every_request or any(r.has_text is None for r in played):
         raise TurnclockError(f"{path}: does not hold the model's replies, so it cannot be a script")
+    if any(MASK.encode() in call.args for request in played for call in request.calls):
+        raise TurnclockError(
+            f"{path}: a secret in one of its calls was masked, so the calls cannot be run again"
+        )
     prompts, is_open, last = [], False, None
     for request in played:
         if not is_open:
@@ -97,9 +102,18 @@ def _of_session(session: Session, path: Path) -> Script:
         next((request.model for request in played if request.model), None),
         prompts,
         [[bool(call.is_error) for call in request.calls] for request in played],
-        session.seen_by_server or not (session.agent_version or "").startswith("turnclock"),
+        session.shell,
+        _has_unplayed_work(session, played),
     )
     return Script.recorded(steps, recording)
+
+
+def _has_unplayed_work(session: Session, played: list[Request]) -> bool:
+    """Only the usage of the main thread's finished replies comes back."""
+    replies = {request for request in played if request.stop != "error"}
+    cut = (request.usage for request in session.requests if request not in replies)
+    others = (session.compactions, session.subagents, session.side_usages, session.usage_sums)
+    return any(others) or any(cut)
 
 
 def _step(request: Request, retry: Request | None) -> Step:

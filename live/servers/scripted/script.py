@@ -74,8 +74,14 @@ class Recording:
     prompts: list[str]
     failed_calls: list[list[bool]]
     """For each reply, whether each of its calls failed when it was recorded."""
-    is_foreign: bool
-    """Another agent made its calls, in a real project."""
+    shell: list[str] | None
+    """The command that wrapped its shell calls. None if the log is too old to say."""
+    is_partial: bool
+    """The session had work that is not played, such as a compaction or a subagent."""
+
+    def header_facts(self) -> dict[str, bool]:
+        """What the log of a rerun must say of itself."""
+        return {"replayed": True, "playsOnlyPart": self.is_partial}
 
     def is_left_by(self, request: int, failed: list[bool]) -> bool:
         """Whether a call of this request, counted from 1, fails now and did not before."""

@@ -1,8 +1,12 @@
 """A saved session as a script."""
 
+import json
 from pathlib import Path
 
+import pytest
+
 from tests.builders import claude, column, pi, write
+from tests.live.helpers import DONE, bash, saved, script
 
 
 def recorded_session(command="sh tool.sh"):
@@ -69,3 +73,52 @@ def test_a_recording_without_text_is_no_script(cli):
         pi.header(turnclock={"omitsText": True}), pi.reply(0, 5, pi.call("a", command="git push"))
     )
     assert "without --keep-text" in cli("run", "--script", log, "--yes").err
+
+
+@pytest.fixture
+def wrapped_log(cli):
+    """A log of our own agent, whose command ran in a wrapper that only took note of it."""
+    wrapper = saved("wrapper.sh", 'echo "$1" >>noted')
+    played = script(bash("touch ran"), DONE)
+    options = ("--workspace", ".", "--log", "own.jsonl", "--shell", f"sh {wrapper}")
+    assert cli("run", "Go", "--script", played, *options).code == 0
+    return Path("own.jsonl")
+
+
+def test_a_rerun_of_our_own_log_needs_consent_and_keeps_its_wrapper(cli, wrapped_log):
+    cases = [{"name": "c", "prompt": "Go", "workspace": "site", "checks": [{"reply": "Done"}]}]
+    suite = saved("suite.json", {"arms": {"a": {"script": str(wrapped_log)}}, "cases": cases})
+    saved("site/wrapper.sh", 'echo "$1" >>../noted')
+    for command in (("run", "--script", wrapped_log, "--workspace", "."), ("eval", suite)):
+        refused = cli(*command)
+        assert refused.code == 2 and "wrapper: sh wrapper.sh" in refused.err
+        assert cli(*command, "--yes").code == 0
+    assert Path("noted").read_text() == "touch ran\n" * 3 and not list(Path().rglob("ran"))
+    assert "yes: true" in cli("promptfoo", "--script", wrapped_log, "Go").err
+
+
+def test_a_rerun_that_cannot_keep_the_wrapper_is_refused(cli, wrapped_log):
+    assert "would run them without it" in cli("mock", wrapped_log, "--yes").err
+    header, *rest = map(json.loads, wrapped_log.read_text().splitlines())
+    del header["turnclock"]["shell"]  # The first release did not write it.
+    rerun = ("run", "--script", write(header, *rest), "--workspace", ".", "--yes")
+    ran = cli(*rerun)
+    assert ran.code == 2 and "which wrapper" in ran.err and not Path("ran").exists()
+    assert cli(*rerun, "--shell", "bash -c").code == 0 and Path("ran").exists()
+
+
+def test_mock_asks_before_it_serves_saved_calls(cli):
+    ran = cli("mock", recorded_session())
+    assert (ran.code, ran.out, "bash: sh tool.sh" in ran.err) == (2, "", True)
+
+
+def test_a_call_whose_secret_was_masked_is_not_run_again(cli):
+    ran = cli("run", "--script", recorded_session("echo TOKEN=[masked] >.env"), "--yes")
+    assert ran.code == 2 and "was masked" in ran.err
+
+
+def test_what_a_rerun_does_not_play_is_no_gain(cli):
+    compaction = {"type": "compaction", "usage": {"input": 9000, "output": 500}}
+    old = write(pi.header(), pi.prompt(0), compaction, pi.reply(0, 5, "Done"), name="old.jsonl")
+    cli("run", "--script", old, "--log", "new.jsonl")
+    assert cli("compare", old, "new.jsonl", "--fail-on", "tokens=+10%").code == 3
