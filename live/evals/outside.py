@@ -41,7 +41,8 @@ def serve_model(box: Sandbox, repeat: int, stack: ExitStack) -> str | None:
     if not scripted and upstream is None:
         return None
     keep_text = scripted or box.cell.case.reads_text
-    log = ServerLog(box.root / _SERVER_LOG, keep_text, scripted, agent.recording is not None)
+    facts = agent.recording.header_facts() if agent.recording else {}
+    log = ServerLog(box.root / _SERVER_LOG, keep_text, scripted, facts, masks=False)
     stack.callback(log.close)
     if agent.script:
         return stack.enter_context(serving(agent.script, repeat, log)).url
@@ -73,7 +74,9 @@ async def run_outside(
     telemetry = box.root / TELEMETRY_FILE
     with ExitStack() as stack:
         if not own_endpoint(box.cell.arm.env):  # An arm may export to a collector of its own.
-            recorder = stack.enter_context(Recorder(telemetry, 0, has_token=True, keep_text=False))
+            recorder = Recorder(telemetry, 0, has_token=True, keep_text=False)
+            stack.callback(recorder.seal)
+            stack.enter_context(recorder)
             await asyncio.to_thread(recorder.start, Scrubber(environment))
             launch = Launch(argv, environment, box.home, box.workspace)
             switched = switch_on(

@@ -1,6 +1,5 @@
 """Copying the logs that an agent wrote during a recording beside its telemetry."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -13,12 +12,13 @@ from turnclock.analyzer.pipeline.read import read, read_whole
 from turnclock.analyzer.readers import agent_of
 from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.identify import is_named_like_a_log
+from turnclock.live.system.secrets import Scrubber
 
 _COARSE_CLOCK_SECONDS = 2  # Some file systems keep times only to this.
 
 
-def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) -> int:
-    """Returns how many sessions' logs were copied. `began` is the recording's start, in seconds."""
+def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) -> None:
+    """`began` is the recording's start, in seconds."""
     observed = read(discover([out]).logs).observed
     agents = {agent_of(thread.session.format) for thread in observed}
     agents.update([agent] if agent else [])
@@ -28,11 +28,8 @@ def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) 
     # An agent without telemetry sends no session id, so the time and the folder must decide.
     by_time = agent is not None and agent.telemetry is None
     own = [f for f in families if f.log.head.id in ids or (by_time and _ran_here(f, launch, began))]
-    for family in own:
-        for source, target in family.copied_to(out / family.log.file.path.name).items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
-    return len(own)
+    places = (family.copied_to(out / family.log.file.path.name) for family in own)
+    Scrubber().copy_logs({source: target for own in places for source, target in own.items()})
 
 
 def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.output.private import OWN_FOLDER, is_unused, make_private_folder
 from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.live.recording.command import run_in_foreground, wait_for_a_signal
@@ -17,7 +18,7 @@ from turnclock.live.recording.launch import switch_on
 from turnclock.live.recording.recorder import Recorder
 from turnclock.live.system.secrets import Scrubber
 
-_DEFAULT_FOLDER = Path(".turnclock", "recordings")
+_DEFAULT_FOLDER = OWN_FOLDER / "recordings"
 
 
 @dataclass(slots=True)
@@ -32,7 +33,6 @@ class Recording:
     upstream: str | None = None
     exit_code: int = 0
     bodies: int = 0
-    logs: int = 0
 
     def run(self, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` can load what the report needs while the command runs."""
@@ -65,7 +65,13 @@ class Recording:
             self.say(f"warning: {problem}")
         from turnclock.live.recording.own_logs import copy_own_logs  # It would delay the start.
 
-        self.logs = copy_own_logs(self.agent, launch, began, self.out)
+        try:
+            copy_own_logs(self.agent, launch, began, self.out)
+        except (TurnclockError, OSError) as error:
+            self.say(f"warning: the agent's log could not be copied: {error}")
+            recorder.seal(is_whole=False)
+        else:
+            recorder.seal()
 
     def _run_proxied(self, upstream: str, meanwhile: Callable[[], None]) -> None:
         """The imports come first, since beside the proxy they would delay its first reply."""
@@ -84,6 +90,8 @@ class Recording:
                 )
             else:
                 wait_for_a_signal(lambda: self.say(f"forwarding from {url}; press Ctrl-C to stop"))
+        if problem := log.problem():
+            self.say(f"warning: {problem}")
 
     def likely_cause(self) -> str:
         """Why nothing was recorded."""
@@ -113,12 +121,9 @@ def new_folder() -> Path:
 
 def _make_folder(out: Path) -> None:
     try:
-        if out.exists() and any(out.iterdir()):
+        if not is_unused(out):
             raise TurnclockError(f"{out}: is not empty, and a recording is never overwritten")
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # An agent that runs `git add -A` must not commit its own log.
-        if out.parent == _DEFAULT_FOLDER:
-            (_DEFAULT_FOLDER / ".gitignore").write_text("*\n")
+        make_private_folder(out)
     except OSError as error:
         raise TurnclockError(
             f"{out}: cannot be the recording's folder: {os_cause(error)}"

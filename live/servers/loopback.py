@@ -64,16 +64,32 @@ def is_from_a_page(request: "web.Request") -> bool:
 
 
 @contextmanager
-def served(app: "web.Application", listening: socket.socket, **options: Any) -> Iterator[None]:
-    """On leaving, requests that are under way get a second to finish."""
+def served(
+    app: "web.Application",
+    listening: socket.socket,
+    on_refusal: Callable[[], object] = lambda: None,
+    **options: Any,
+) -> Iterator[None]:
+    """On leaving, requests that are under way get a second to finish.
+
+    `on_refusal` is called for a request that is not valid HTTP, which the application never sees.
+    """
     import asyncio
     import logging
 
     from aiohttp import web
+    from aiohttp.http import HttpProcessingError
 
     started: Future[Callable[[], object]] = Future()
     # A client's fault is answered with an error. It must not be printed into an agent's terminal.
-    silent = logging.Logger(__name__, logging.CRITICAL + 1)
+    silent = logging.Logger(__name__)
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+            on_refusal()
+        return False
+
+    silent.addFilter(note)
 
     async def serve() -> None:
         runner = web.AppRunner(

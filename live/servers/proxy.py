@@ -51,7 +51,13 @@ def forwarding(upstream: str, log: ServerLog, port: int = 0) -> Iterator[str]:
     app = web.Application(client_max_size=_MOST_BYTES)
     app.cleanup_ctx.append(proxy.connected)
     app.router.add_route("*", "/{path:.*}", proxy.forward)
-    with served(app, listening, auto_decompress=False, handler_cancellation=True):
+    with served(
+        app,
+        listening,
+        lambda: log.expect(messages),
+        auto_decompress=False,
+        handler_cancellation=True,
+    ):
         yield url_of(listening) + proxy.upstream.raw_path.rstrip("/")
 
 
@@ -73,16 +79,19 @@ class _Proxy:
 
     async def forward(self, request: web.Request) -> web.StreamResponse:
         prefix = self.upstream.path.rstrip("/").removesuffix("/v1")
+        is_ours = not is_from_a_page(request)
+        protocol = protocol_at(request.path) if is_ours and request.method == "POST" else None
+        start = self._log.expect(protocol) if protocol else self._log.now()
         if (
-            is_from_a_page(request)
+            not is_ours
             or not request.path.startswith(f"{prefix}/")
             or ".." in request.path.split("/")
         ):
             raise web.HTTPForbidden(
                 text="turnclock forwards only a program's requests to its upstream"
             )
-        protocol = protocol_at(request.path) if request.method == "POST" else None
-        start = self._log.now()
+        if (request.content_length or 0) > _MOST_BYTES:
+            raise web.HTTPRequestEntityTooLarge(_MOST_BYTES, request.content_length or 0)
         exchange = Exchange(
             protocol or messages, await request.read(), start, keys=credentials_in(request.headers)
         )

@@ -5,7 +5,6 @@ import os
 import secrets
 from base64 import b64decode
 from collections import Counter
-from collections.abc import Callable
 from typing import IO, Any
 
 import msgspec
@@ -13,25 +12,24 @@ from aiohttp import web
 
 from turnclock.analyzer.model.errors import os_cause
 from turnclock.analyzer.readers import otel
-from turnclock.analyzer.sources.otlp import Body, Signal, body_of, signals_of
+from turnclock.analyzer.sources.otlp import RECEIVER_SCOPE, Body, Signal, body_of, signals_of
 from turnclock.analyzer.sources.records import BadRecord
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.live.servers.loopback import is_from_a_page
+from turnclock.live.system.secrets import Scrubber
 
 MAX_BODY_BYTES = 32 * 2**20
 """The limit holds after decompression."""
-_SCOPE = "turnclock record"
+_UNFINISHED = "it was still arriving when the recording ended"
 _PROTOBUF = ("application/x-protobuf", "application/protobuf")
 _IDS = ("traceId", "spanId", "parentSpanId")
 
 
 class Receiver:
-    def __init__(
-        self, file: IO[bytes], token: str, keep_text: bool, scrub: Callable[[str], str]
-    ) -> None:
+    def __init__(self, file: IO[bytes], token: str, keep_text: bool, scrub: Scrubber) -> None:
         """`token` is the first part of every path, unless it is empty."""
         self.file, self.token, self.keep_text, self.scrub = file, token, keep_text, scrub
-        self.bodies = 0
+        self.bodies = self.lines = 0
         self.problems: Counter[str] = Counter()
         """Why bodies were refused or lost, and how many."""
 
@@ -46,36 +44,53 @@ class Receiver:
             prefix.encode(), self.token.encode()
         ):
             return web.Response(status=403, text="this receiver is only for the recorded command")
-        is_protobuf = request.content_type in _PROTOBUF
+        if kind == "metrics":
+            return _accepted(request)
+        self.problems[_UNFINISHED] += 1  # It stays counted if the server stops while it arrives.
+        response = await self._take(request, kind)
+        self.problems[_UNFINISHED] -= 1
+        return response
+
+    async def _take(self, request: web.Request, kind: str) -> web.Response:
         try:
             if (request.content_length or 0) > MAX_BODY_BYTES:
                 raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, request.content_length or 0)
             data = await request.read()
-            if kind != "metrics":
-                self._store(signals_of(_decode(data, kind, is_protobuf), 0))
+            self._store(signals_of(_decode(data, kind, request.content_type in _PROTOBUF), 0))
         except web.HTTPRequestEntityTooLarge:
             return self._refuse(413, f"it was over {MAX_BODY_BYTES // 2**20} MiB")
         except (ValueError, RecursionError, BadRecord, web.RequestPayloadError, ConnectionError):
             return self._refuse(400, "it was not a whole OTLP export in JSON or protobuf")
         except OSError as error:
             return self._refuse(507, f"it could not be stored: {os_cause(error)}")
-        if is_protobuf:
-            return web.Response(content_type=request.content_type)
-        return web.json_response({})
+        return _accepted(request)
 
     def _store(self, signals: list[Signal]) -> None:
         self.bodies += 1
         if kept := otel.storable(signals, self.keep_text):
-            self._append(self.scrub(clean_json(body_of(kept, _SCOPE)).decode()).encode() + b"\n")
+            self.append(body_of(kept, RECEIVER_SCOPE))
 
-    def _append(self, line: bytes) -> None:
-        while line:
-            line = line[self.file.write(line) :]
+    def append(self, body: dict[str, Any]) -> None:
+        """The lines are numbered, so that a reader can tell if one is lost later."""
+        self.lines += 1
+        self.file.write(
+            self.scrub.stored_json(clean_json(body | {"turnclockLine": self.lines})) + b"\n"
+        )
+        self.file.flush()
         os.fsync(self.file.fileno())
+
+    def note_refusal(self) -> None:
+        self.problems["it was not valid HTTP/1.1, or had an unknown compression"] += 1
 
     def _refuse(self, status: int, why: str) -> web.Response:
         self.problems[why] += 1
         return web.Response(status=status, text=why)
+
+
+def _accepted(request: web.Request) -> web.Response:
+    if request.content_type in _PROTOBUF:
+        return web.Response(content_type=request.content_type)
+    return web.json_response({})
 
 
 def _decode(data: bytes, kind: str, is_protobuf: bool) -> Body:

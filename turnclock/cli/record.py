@@ -57,19 +57,22 @@ def command(
     """Run an agent with its own telemetry on, and report on it.
 
     Telemetry shows the retries, dropped replies and exact times that logs leave out. The report
-    goes to stderr. The recording holds a copy of the agent's log, and so the conversation.
+    goes to stderr. The recording also gets a copy of the agent's log.
     """
     from turnclock.analyzer.readers import agent_of
     from turnclock.analyzer.settings.config import load_config
-    from turnclock.cli.outputs import Outputs
+    from turnclock.cli.outputs import Outputs, text_formats
     from turnclock.live.recording.launch import agent_started_by
     from turnclock.live.recording.session import Recording, new_folder
 
     if not words and port is None:
         raise TurnclockError("name a command after --, or a --port to listen on")
     settings, words, out = load_config(config), words or [], out or new_folder()
-    budgets, allowed = settings.gate(limits, allow) if limits else ([], settings.allow)
-    outputs = Outputs(output, files, verdicts=bool(budgets), to_be_made=out)
+    is_gated = limits or settings.budgets
+    budgets, allowed = settings.gate(limits, allow) if is_gated else ([], settings.allow)
+    outputs = Outputs(
+        output, files, verdicts=bool(budgets), with_text=text_formats(redact), to_be_made=out
+    )
     known = agent_of(agent.lower()) if agent else agent_started_by(words)
     recording = Recording(
         words, known if known and known.programs else None, out, port or 0, keep_text, say, upstream
@@ -82,16 +85,14 @@ def command(
     from turnclock.cli.query import read
 
     try:
-        selection = read([out], Query(prices=settings.prices, with_text=True), redact)
+        query = Query(prices=settings.prices, with_text=True)
+        selection = read([out], query, redact, [budget.figure for budget in budgets])
     except TurnclockError:
         say(f"turnclock: nothing was recorded: {recording.likely_cause()}")
         raise typer.Exit(recording.exit_code or EXIT_CODES["inconclusive"]) from None
     result = check(selection.report, budgets, allowed) if budgets else None
     _show(selection, result, outputs)
-    say(
-        f"recording: {out}"
-        + (" (its copy of the agent's log holds the conversation)" if recording.logs else "")
-    )
+    say(f"recording: {out}")
     raise typer.Exit(recording.exit_code or EXIT_CODES[result["status"] if result else "pass"])
 
 

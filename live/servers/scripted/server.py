@@ -82,14 +82,17 @@ class _Handler(BaseHTTPRequestHandler):
         self._json(404, messages.error(404, _SCRIPTED_PATHS))
 
     def do_POST(self) -> None:
-        self.began, start = time.monotonic(), self._now()
+        self.began, protocol, log = time.monotonic(), protocol_at(self.path), self.server.log
+        start = log.expect(protocol) if log and protocol and "origin" not in self.headers else 0
         length = self.headers.get("content-length", "")
         if "origin" in self.headers or not length.isdecimal() or int(length) > _MOST_BYTES:
             self.close_connection = True
             self._json(400, messages.error(400, _HEADER_RULES))
             return
         data = self.rfile.read(int(length))
-        if protocol := protocol_at(self.path):
+        if len(data) < int(length):  # The client hung up.
+            self.close_connection = True
+        elif protocol:
             self._answer(Exchange(protocol, data, start, keys=credentials_in(dict(self.headers))))
         elif self.path.partition("?")[0].endswith("/count_tokens"):
             self._json(200, {"input_tokens": len(data) // CHARS_PER_TOKEN})

@@ -55,8 +55,8 @@ def test_a_recording_holds_the_telemetry_and_the_sessions_own_log(cli, install, 
     shutil.copy(BAKERY, saved(Path.home() / AGENTS[program][1] / "another.jsonl", ""))
     ran = cli("record", "--out", "run1", "--", program, "--help")
     assert (ran.code, ran.out) == (0, "the agent's own output\n")
-    assert "with telemetry" in ran.err and "holds the conversation" in ran.err
-    assert len(list(Path("run1").iterdir())) == 2 and started()["argv"][-1] == "--help"
+    assert "with telemetry" in ran.err
+    assert len(list(Path("run1").glob("[!.]*"))) == 2 and started()["argv"][-1] == "--help"
     assert figures(session_of("run1")) == figures(session_of(logs))
 
 
@@ -125,7 +125,7 @@ def test_pi_needs_only_its_log(cli):
         "turnclock run Go --script reply.json --workspace . --log ~/.pi/agent/sessions/a.jsonl"
     )
     assert cli("record", "--agent", "pi", "--out", "out", "--", "sh", "-c", write_log).code == 0
-    assert [path.name for path in Path("out").iterdir()] == ["a.jsonl"]
+    assert sorted(path.name for path in Path("out").iterdir()) == [".gitignore", "a.jsonl"]
 
 
 @pytest.mark.parametrize("options", [[], ["--keep-text"]])

@@ -1,33 +1,27 @@
 import gzip
-import http.client
+import json
 import re
 import signal
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from benchmarks.truth import TELEMETRY
 from tests.builders import spawn
+from tests.live.helpers import JSON, post
 from turnclock.live.recording.recorder import Recorder
 from turnclock.live.servers.receiver import MAX_BODY_BYTES
+from turnclock.live.system.secrets import Scrubber
 
 BODIES = (TELEMETRY / "codex-0.177.3/retry_429/logs/telemetry.jsonl").read_bytes().splitlines()
-JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture
 def recorder():
     with Recorder(Path("telemetry.jsonl"), 0, has_token=True, keep_text=False) as running:
-        running.start(str)
+        running.start(Scrubber())
         yield running
-
-
-def post(url, body, headers=JSON, kind="logs"):
-    host, _, token = url.removeprefix("http://").partition("/")
-    with closing(http.client.HTTPConnection(host)) as connection:
-        connection.request("POST", f"/{token}/v1/{kind}".replace("//", "/"), body, headers)
-        return connection.getresponse().status
+    running.seal()
 
 
 def test_plain_gzipped_and_chunked_bodies_are_on_disk_when_they_are_acknowledged(recorder):
@@ -38,9 +32,8 @@ def test_plain_gzipped_and_chunked_bodies_are_on_disk_when_they_are_acknowledged
     ]
     for count, (body, headers) in enumerate(sent, 1):
         assert post(recorder.url, body, headers) == 200
-        assert (
-            len(lines := recorder.path.read_bytes().splitlines()) == count and len(set(lines)) == 1
-        )
+        lines = [json.loads(line) for line in recorder.path.read_bytes().splitlines()]
+        assert lines == [lines[0] | {"turnclockLine": number + 1} for number in range(count)]
 
 
 def test_metrics_are_accepted_and_dropped(recorder):
