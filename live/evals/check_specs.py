@@ -215,3 +215,4 @@ class Check(Written):
 
 
 KINDS = tuple(kind for kind in Check.model_fields if kind != "name")
+NEED_ONLY_THE_LOG = ("reply", "asked", "called", "budget")

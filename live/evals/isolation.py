@@ -20,6 +20,8 @@ from turnclock.live.system.processes import Place
 from turnclock.live.system.secrets import without_keys
 
 WORKSPACE = "workspace"
+FOLDERS = ("home", "tmp", "work", "bin", "log")
+"""The folders in a run's root."""
 # These would lead a tool or an agent back to the user's own files.
 _POINTS_HOME = re.compile(
     "|".join([r"XDG_\w+_HOME", r"(OLD)?PWD", r"TURNCLOCK_\w+", *home_variables()])
@@ -90,7 +92,7 @@ class Sandbox:
         return self.had_script.setdefault(name, (self.workspace / name).exists())
 
     def populate(self) -> None:
-        for name in ("home", "tmp", "work", "bin", "log"):
+        for name in FOLDERS:
             (self.root / name).mkdir()
         if self.cell.case.fixture:
             _copy(self.cell.path_of(self.cell.case.fixture), self.workspace)

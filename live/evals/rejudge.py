@@ -1,48 +1,94 @@
-"""Applying a suite's present checks to runs that were made earlier."""
+"""Applying a suite's present checks to runs that were made earlier.
 
-import asyncio
+A check sees what it would have seen right after the run. Where that cannot be, it is refused.
+"""
+
+import re
+import socket
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import msgspec
+import orjson
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import EvalRun
 from turnclock.analyzer.pipeline.price_list import Prices
+from turnclock.analyzer.sources.salvage import clean_json
+from turnclock.analyzer.sources.secrets import MASK
 from turnclock.live.agent.settings import RunEnd
 from turnclock.live.evals import kept
-from turnclock.live.evals.isolation import Sandbox, free_port
+from turnclock.live.evals.check_specs import NEED_ONLY_THE_LOG, Check
+from turnclock.live.evals.isolation import Sandbox
 from turnclock.live.evals.judging import Before, conclude, note_before
 from turnclock.live.evals.plan import Run
 from turnclock.live.evals.runner import Progress
 from turnclock.live.evals.store import Store
+from turnclock.live.evals.suite import Case
+from turnclock.live.evals.values import RUN_VALUES
 from turnclock.live.runs.result import replay
 from turnclock.live.runs.shapes import Result
-
-_NEED_ONLY_THE_LOG = ("reply", "asked", "called", "budget")
+from turnclock.live.system.secrets import Scrubber
 
 
 def to_rejudge(runs: list[Run], store: Store) -> list[tuple[Run, Result]]:
     """Refuses before anything is changed, if one of the runs cannot be judged again."""
     found = []
     for run in runs:
-        name, result = run.name, store.saved(run)
-        if result is None:
-            raise TurnclockError(f"{name}: has no result to judge again; run it with --resume")
+        if (result := store.saved(run)) is None:
+            raise TurnclockError(f"{run.name}: has no result to judge again; run it with --resume")
         if result.get("agentDigest") != run.cell.agent_digest:
-            raise TurnclockError(
-                f"{name}: more than its checks has changed; run it again with --resume"
-            )
-        if not result["lost"] and _needs_workspace(run) and kept.values_of(_root(result)) is None:
-            raise TurnclockError(
-                f"{name}: its checks need its workspace, which is kept only by --keep"
-            )
-        if run.cell.arm.upstream and run.cell.case.reads_text and _omits_text(store.log_of(run)):
-            raise TurnclockError(
-                f"{name}: its log has no text for these checks; run it with --resume"
-            )
+            obstacle: str | None = "more than its checks has changed"
+        elif result["lost"]:
+            obstacle = None
+        else:
+            obstacle = _lack_in_log(run, result, store) or _lack_in_world(run.cell.case, result)
+        if obstacle:
+            raise TurnclockError(f"{run.name}: {obstacle}; --resume runs what has changed")
         found.append((run, result))
     return found
+
+
+def _lack_in_log(run: Run, result: Result, store: Store) -> str | None:
+    case = run.cell.case
+    written = clean_json(case.model_dump(mode="json", include={"checks", "observe"})).decode()
+    used = (name for name in RUN_VALUES if re.search(rf"(?<!\$)\$\{{{name}\}}", written))
+    if not _needs_workspace(case) and any(name not in result.get("runValues", ()) for name in used):
+        return "its checks use a value that its result does not hold"
+    if not case.reads_text:
+        return None
+    session = replay(store.log_of(run), "", Path(), RunEnd(), Prices()).session
+    if session.omits_text:
+        return "its log has no text for these checks"
+    said = [text for request in session.requests for text in request.texts]
+    said += [str(call.args) for thread in session.family() for call in thread.calls]
+    if any(check.python for check in case.checks):
+        said.append(clean_json({**result, "checks": None}).decode())
+    return "its checks read text in which a secret was masked" if MASK in "".join(said) else None
+
+
+def _lack_in_world(case: Case, result: Result) -> str | None:
+    if not _needs_workspace(case):
+        return None
+    if (state := kept.state_in(_root(result))) is None:
+        return "its checks need its workspace, which is kept only by --keep"
+    reaches_out = case.serve or not all(map(_stays_inside, case.checks))
+    if reaches_out and (case.teardown or state.had_helpers):
+        return "its checks may need what setup provided, and that has been torn down"
+    try:
+        if reaches_out:
+            socket.create_server(("127.0.0.1", int(state.values["TURNCLOCK_PORT"]))).close()
+    except OSError:
+        return f"its port {state.values['TURNCLOCK_PORT']} is in use"
+    return None
+
+
+def _stays_inside(check: Check) -> bool:
+    """Whether a check surely looks at nothing but the log and the workspace."""
+    patterns = [check.file.path] if check.file else check.unchanged or []
+    leave = (p.startswith(("/", "$")) or ".." in PurePath(p).parts for p in patterns)
+    return check.kind in NEED_ONLY_THE_LOG or (bool(patterns) and not any(leave))
 
 
 async def rejudge(
@@ -57,27 +103,26 @@ async def rejudge(
 
 
 async def _judge(run: Run, result: Result, log: Path, prices: Prices) -> None:
-    port, workspace = free_port(), Path(result["workspace"])
-    values = (kept.values_of(_root(result)) or {}) | {"TURNCLOCK_PORT": str(port)}
-    box, before = Sandbox(run.cell, _root(result), workspace, port, values), Before({}, {})
-    if _needs_workspace(run):
-        await asyncio.to_thread(kept.put_back, box, kept.BEFORE)
-        before = await asyncio.to_thread(note_before, box)
-        await asyncio.to_thread(kept.put_back, box, kept.AFTER)
+    root, workspace = _root(result), Path(result["workspace"])
+    state = kept.state_in(root) if _needs_workspace(run.cell.case) else None
+    values = state.values if state else result.get("runValues", {})
+    box = Sandbox(run.cell, root, workspace, int(values.get("TURNCLOCK_PORT", 0)), values)
     replayed = replace(replay(log, str(log), workspace, RunEnd(), prices), result=result)
-    await conclude(box, before, replayed)
+    before = Before({}, {})
+    with ExitStack() as stack:
+        if state:
+            with kept.restored(root, kept.BEFORE):
+                before = note_before(box)
+            stack.enter_context(kept.restored(root, kept.AFTER))
+        await conclude(box, before, replayed)
+    result["checks"] = orjson.loads(Scrubber(values).stored_json(clean_json(result["checks"])))
     result["evalRun"], result["inputsDigest"] = msgspec.convert(result, EvalRun), run.cell.digest
 
 
-def _omits_text(log: Path) -> bool:
-    return replay(log, "", Path(), RunEnd(), Prices()).session.omits_text
-
-
-def _needs_workspace(run: Run) -> bool:
+def _needs_workspace(case: Case) -> bool:
     """The values that setup handed back are kept with the workspace too."""
-    case = run.cell.case
     return bool(case.bystanders or case.serve or case.setup) or any(
-        check.kind not in _NEED_ONLY_THE_LOG for check in case.checks
+        check.kind not in NEED_ONLY_THE_LOG for check in case.checks
     )
 
 

@@ -1,6 +1,7 @@
 """Working through an eval's runs."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.live.agent.anthropic_client import AnthropicClient
 from turnclock.live.agent.settings import AgentSettings
 from turnclock.live.agent.tools.mcp_servers import left_out
+from turnclock.live.evals.check_specs import NEED_ONLY_THE_LOG
 from turnclock.live.evals.one_run import OneRun
-from turnclock.live.evals.plan import CaseOnArm, Run
+from turnclock.live.evals.plan import Run
 from turnclock.live.evals.store import Store
 from turnclock.live.runs.shapes import Result
 
@@ -58,9 +60,22 @@ class Runner:
                     self.store.discard(run)  # Half a run would count as a whole one in `compare`.
 
 
-def refuse_unsafe(cells: list[CaseOnArm], jobs: int, out: Path) -> None:
+def refuse_unsafe(runs: list[Run], jobs: int, out: Path) -> None:
+    cells = list({run.key[:2]: run.cell for run in runs}.values())
+    uses = Counter(run.cell.case.name for run in runs)
     for cell in cells:
         case = cell.case
+        judges_files = any(check.kind not in NEED_ONLY_THE_LOG for check in case.checks)
+        if (
+            case.workspace
+            and uses[case.name] > 1
+            and judges_files
+            and not (case.setup or case.teardown)
+        ):
+            raise TurnclockError(
+                f"case {case.name} repeats in an existing workspace, where one run's work could "
+                "pass the next; reset it with setup or teardown, or use it as the fixture"
+            )
         for name in filter(None, (case.fixture, case.workspace, *case.bystanders)):
             if out.resolve().is_relative_to(cell.path_of(name)):
                 raise TurnclockError(
@@ -80,11 +95,3 @@ def require_key(runs: list[Run]) -> None:
 
 def warnings_about(runs: list[Run]) -> Iterator[str]:
     yield from dict.fromkeys(text for run in runs for text in left_out(run.cell.arm.mcp_servers))
-    cases = [run.cell.case for run in runs]
-    for case in {case.name: case for case in cases}.values():
-        uses = sum(other.workspace == case.workspace for other in cases)
-        if case.workspace and uses > 1 and not (case.setup or case.teardown):
-            yield (
-                f"case {case.name} repeats in an existing workspace without setup or teardown, "
-                "so one run's work could pass the next"
-            )

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.output.private import OWN_FOLDER
 from turnclock.cli import options
 from turnclock.cli.streams import say
 
@@ -52,13 +53,13 @@ def command(
     from turnclock.analyzer.settings.config import load_config
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.consent import require_consent
-    from turnclock.cli.outputs import Outputs
+    from turnclock.cli.outputs import Outputs, text_formats
     from turnclock.live.evals.plan import interleave, select
     from turnclock.live.evals.tally import power_warning, tally, terms_of
     from turnclock.live.evals.validation import load_suite
-    from turnclock.live.servers.scripted.loading import foreign_calls
 
-    outputs, prices = Outputs(output, files, verdicts=True), load_config(config).prices
+    outputs = Outputs(output, files, verdicts=True, with_text=text_formats(redact))
+    prices = load_config(config).prices
     if resume and out is None:
         raise TurnclockError("--resume requires the --out DIR of the eval that it finishes")
     if rejudge and (resume or out is None or not out.is_dir()):
@@ -67,9 +68,8 @@ def command(
     terms = terms_of(suite, fail_on or (), allow or ())
     cells = select(suite, path.resolve().parent, pattern, arms or ())
     runs = list(interleave(cells, repeat or suite.repeat))
-    calls = dict.fromkeys(call for cell in cells for call in foreign_calls(cell.agent.script))
-    require_consent(list(calls), yes or rejudge)
-    out = out or Path(".turnclock", "evals", time.strftime("%Y-%m-%dT%H-%M-%S"))
+    require_consent(((cell.agent.script, cell.agent.shell) for cell in cells), yes or rejudge)
+    out = out or OWN_FOLDER / "evals" / time.strftime("%Y-%m-%dT%H-%M-%S")
 
     # The SDK takes seconds to import, so a bad suite is reported before this point.
     from turnclock.live.evals import runner
@@ -80,13 +80,13 @@ def command(
     from turnclock.live.runs.redact import redacted
     from turnclock.live.system.interrupts import until_interrupted
 
-    runner.refuse_unsafe(cells, jobs, out)
+    runner.refuse_unsafe(runs, jobs, out)
     if not resume and not rejudge:
         runner.require_key(runs)
     too_few = power_warning(len({cell.case.name for cell in cells}), repeat or suite.repeat, terms)
     for warning in filter(None, (*runner.warnings_about(runs), too_few)):
         say(f"warning: {warning}")
-    progress = EvalProgress(suite, cells, len(runs), keep, say)
+    progress = EvalProgress(suite, cells, len(runs), keep, redact, say)
     with closing(Store(out, resume or rejudge)) as store, closing(progress):
         if rejudge:
             until_interrupted(judge_again(to_rejudge(runs, store), store, prices, progress))
@@ -111,7 +111,7 @@ def command(
     order = {run.key: index for index, run in enumerate(runs)}
     results = sorted(progress.results, key=lambda r: order[r["arm"], r["case"], r["repeat"]])
     if redact:
-        results, path, out = redacted(results), Path(path.name), Path(out.name)
+        results, path, out = redacted(results, terms.figures), Path(path.name), Path(out.name)
     result = tally(suite, cells, results, terms, str(path), str(out))
     outputs.write(
         Presentation(

@@ -183,13 +183,16 @@ def test_a_lost_run_is_an_error_apart_from_wrong_outcomes(suite, evaluate, reply
     assert (ran.code, cell["lost"], cell["runs"]) == (code, code == 3, code == 1)
 
 
-def test_an_existing_workspace_is_used_in_place_with_a_warning_and_never_in_parallel(
+def test_an_existing_workspace_is_used_in_place_but_never_so_that_runs_help_each_other(
     suite, evaluate
 ):
     saved("live-site/page", "old")
+    path = suite(DONE, workspace="live-site", checks=[{"file": "page"}])
+    ran = evaluate(path, "--repeat", 2)
+    assert ran.code == 2 and "could pass the next" in ran.err
     path = suite(bash("echo x >> page"), DONE, workspace="live-site")
     assert evaluate(path, "-j", 2).code == 2
-    assert "could pass the next" in evaluate(path, "--repeat", 2).err
+    assert evaluate(path, "--repeat", 2).code == 0
     assert (os.listdir("live-site"), Path("live-site/page").read_text()) == (["page"], "oldx\nx\n")
 
 
