@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -32,24 +33,23 @@ from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.readers import add_agent_facts
 from turnclock.analyzer.sources.files import open_log
 from turnclock.analyzer.sources.records import Intake, opening_records
-from turnclock.analyzer.sources.secrets import masked_json
+from turnclock.analyzer.sources.secrets import masked
 
 _BLIND_SPOTS = {
     "requests": (NO_LISTS, "the saved summary does not list its requests and calls"),
     "commands": (NO_COMMANDS, "the saved report is from a release that did not name commands"),
 }
+_TEXTS = ("title", "prompt", "summary", "errorMessage", "question", "answer")
 
 
 class _SavedReports:
     """Takes what `--format json` and `--format jsonl` print, and the results of live runs."""
 
+    decode = msgspec.json.Decoder(dict[str, Any]).decode
+
     def __init__(self) -> None:
         self.sessions: list[SessionReport] = []
         self.skipped: list[Skipped] = []
-
-    def decode(self, data: bytes) -> dict[str, Any]:
-        """The first release did not mask secrets in what it saved."""
-        return msgspec.json.decode(masked_json(data), type=dict[str, Any])
 
     def knows(self, record: dict[str, Any]) -> bool:
         return True
@@ -118,6 +118,7 @@ def bring_up_to_date(session: SessionReport) -> None:
         _fill_rows(thread["requests"], RequestRow)
         _fill_rows(thread["toolEvents"], ToolEvent)
         _fill_rows(thread["waits"], Wait)
+        _mask_text(thread)
         away = user_waits(thread)
         for turn in thread["turns"]:
             start, ms = turn["startedAtMs"] or 0, turn["durationMs"]
@@ -127,6 +128,15 @@ def bring_up_to_date(session: SessionReport) -> None:
         if "modelTime" not in thread:
             model = split(requests_of([thread]))
             _fill(thread, modelTime=model.time, modelTimeBasis=model.basis)
+
+
+def _mask_text(thread: Any) -> None:
+    """The first release did not mask secrets in what it saved."""
+    lists = (thread[name] for name in ("requests", "toolEvents", "turns", "questions"))
+    for row in chain([thread["session"]], *lists):
+        row |= {name: masked(row[name]) for name in _TEXTS if row.get(name)}
+        if "options" in row:
+            row["options"] = list(map(masked, row["options"]))
 
 
 def _fill(saved: Any, **defaults: object) -> None:

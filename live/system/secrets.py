@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import orjson
-
 from turnclock.analyzer.output.atomic import write_atomically
 from turnclock.analyzer.sources.files import open_log
-from turnclock.analyzer.sources.secrets import MASK, masked, masked_json
+from turnclock.analyzer.sources.secret_patterns import is_secret_name
+from turnclock.analyzer.sources.secrets import MASK, padded, padded_json
 
 _PROVIDER_KEY = re.compile(
     r"ANTHROPIC_.*|CLAUDE_CODE_OAUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|(AZURE_OPENAI|OPENAI|CODEX"
     r"|GEMINI|GOOGLE|OPENROUTER|MISTRAL|GROQ|XAI|DEEPSEEK|TOGETHER|FIREWORKS|CEREBRAS)_API_KEY"
 )
-_SECRET_VARIABLE = re.compile(r"(?i).*(token|secret|password|passwd|_pass|_key|apikey|_pat)")
+# A short value, a common word or a path stands in a log for many other reasons.
+_NOT_WORTH_HIDING = re.compile(r".{,7}|[a-z]{,11}|[/~].*")
 _SHORTEST_KEY = 8
 # Local servers take any key. Hiding a word that stands in for one would only garble the text.
 _DUMMY = re.compile(
@@ -36,11 +36,14 @@ def _keys(environment: Mapping[str, str]) -> list[str]:
     return [key for key in keys if len(key) >= _SHORTEST_KEY and not _DUMMY.fullmatch(key)]
 
 
-def _secrets(environment: Mapping[str, str]) -> list[str]:
-    """The values of variables such as GITHUB_TOKEN, which need not look like secrets."""
-    values = (v.strip() for name, v in environment.items() if _SECRET_VARIABLE.fullmatch(name))
-    long = (value for value in values if len(value) >= _SHORTEST_KEY and value.isprintable())
-    return [v for v in long if not (_DUMMY.fullmatch(v) or v.isdigit() or v.startswith(("/", "~")))]
+def _secrets(environment: Mapping[str, str]) -> set[str]:
+    """The values of variables such as GITHUB_TOKEN, and secrets inside others, such as a URL."""
+    found: set[str] = set()
+    for name, value in environment.items():
+        padded(value, found)
+        if is_secret_name(name) and not _NOT_WORTH_HIDING.fullmatch(value.strip()):
+            found.add(value.strip())
+    return found
 
 
 def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
@@ -56,25 +59,20 @@ class Scrubber:
     def __init__(self, given: Mapping[str, str] | None = None) -> None:
         """`given` is an agent's environment, which may hold keys that ours does not."""
         self.keys = _keys(os.environ) + _keys(given or {})
-        self.secrets = _secrets(os.environ) + _secrets(given or {})
+        self._secrets = _secrets(os.environ) | _secrets(given or {})
 
     def __call__(self, text: str) -> str:
         """Hides provider keys, which not even the model may see."""
         for key in self.keys:
-            text = text.replace(key, "[key hidden]")
+            text = text.replace(key, MASK)
         return text
 
     def stored_text(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, MASK)
-        return masked(self(text))
+        """Masks every secret, also where one that was masked earlier turns up without its name."""
+        return padded(self(text), self._secrets)
 
     def stored_json(self, data: bytes) -> bytes:
-        """Masks keep the length of what they hide, so that the sizes of results stay true."""
-        data = self(data.decode(errors="replace")).encode()
-        for secret in self.secrets:
-            data = data.replace(orjson.dumps(secret)[1:-1], MASK.ljust(len(secret), "*").encode())
-        return masked_json(data)
+        return padded_json(self(data.decode(errors="replace")).encode(), self._secrets)
 
     def copy_logs(self, targets: Mapping[Path, Path]) -> None:
         """Writes a private, masked copy of each log at its target: all of them, or none."""

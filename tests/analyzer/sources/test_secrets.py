@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.builders import claude, pi, write
-from turnclock.analyzer.sources.secrets import masked, masked_json
+from turnclock.analyzer.sources.secrets import masked, padded_json
 
 RANDOM = "Zx81qLm0Pw7Rt4Vb9Nc2Kd5Hs3Jf6Gy0Ua1"
 HASH = "3f786850e387550fdab836ed7e6dc881de23001b"
@@ -40,8 +40,25 @@ HASH = "3f786850e387550fdab836ed7e6dc881de23001b"
         "db:\n  password: <hunter22>\n  port: 5",
         "the password is <hunter2!> so log in",
         "log in with password <Tr0ub4dor> please",
-        f"a <-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n-----END RSA PRIVATE KEY-----> b",
-        f"<{RANDOM}\n-----END PRIVATE KEY-----> b",
+        f"-----BEGIN RSA PRIVATE KEY-----<\n{RANDOM}\n{RANDOM}\nAb==>\n-----END RSA PRIVATE KEY",
+        f"error …< {RANDOM}\n>-----END PRIVATE KEY-----",
+        f"aws configure set aws_secret_access_key <{RANDOM}/K7+x>",
+        "A=1\nDB_PASSWORD_PROD=<a&b;c,9(z>\nB=2",
+        "MYSQL_ROOT_PASSWORD=<$Zq30dollar>",
+        "run with API_KEY_2=<swordfish> and",
+        "PASS=<swordfish> ./login",
+        "password: <correcthorse>",
+        "PASSWORD='<$2b$10$abc>' ./a",
+        'PASSWORD="<it\'s9 Secret>" ./a',
+        'os.environ["API_TOKEN"] = "<swordfish>"',
+        'password: str = "<swordfish>"',
+        "define('DB_PASSWORD', '<sw0rdfish>');",
+        "- name: DB_PASSWORD\n  value: <swordfish>",
+        '{"auths": {"auth":"<dXNlcjpwYXNzd29yZA==>"}}',
+        f"git clone https://<{HASH}>@example.org/a",
+        f"Invalid API key provided: <{RANDOM}>.",
+        "echo <swordfish> | docker login --password-stdin",
+        "gh secret set A --body '<swordfish>'",
     ],
     ids=lambda text: text[:30],
 )
@@ -61,6 +78,9 @@ def test_a_secret_is_masked_and_the_rest_stays(text):
         "git checkout sk-learn-upgrade-notes-for-2026 && cat task-0123456789abcdefghij.txt",
         'TOKEN=$(cat f) PASSWORD="$PW" curl -H "Authorization: Bearer $TOKEN" http://h:80/a@b',
         "docker login --password-stdin; mkdir -p build; grep -n password src/auth2.py",
+        'PRIMARY_KEY=customer_id\nTOKEN_FILE=secrets.txt\neos_token="<|endoftext|>"',
+        "grep -- '-----BEGIN PRIVATE KEY-----' a; pytest tests/login -p no:cacheprovider",
+        'login(password=password, token=user.token); fields = ["password", "username"]',
     ],
     ids=lambda text: text[:30],
 )
@@ -70,11 +90,17 @@ def test_hashes_ids_prose_and_what_a_shell_would_run_stay_readable(text):
 
 def test_masked_json_keeps_every_size_and_all_other_bytes():
     record = {"text": f"é\nAPI_KEY={RANDOM}\n", "input": {"password": "swordfish"}, "n": 1.10}
-    safe = json.loads(masked_json(json.dumps(record).encode()))
+    safe = json.loads(padded_json(json.dumps(record).encode(), set()))
     assert RANDOM not in safe["text"] and len(safe["text"]) == len(record["text"])
     assert safe["input"] == {"password": "[masked]*"}
     plain = b'{"a" : "\\u00e9 token",\n "half": "\\ud83d", "n": 1.10}'
-    assert masked_json(plain) == plain
+    assert padded_json(plain, set()) == plain
+
+
+def test_a_secret_is_masked_in_a_cut_line_and_where_it_turns_up_again():
+    cut = f'{{"a": "TOKEN={RANDOM}", "b": "it is {RANDOM}", "c": "ghp_{HASH} \\u00'
+    safe = padded_json(cut.encode(), set()).decode()
+    assert safe.count("[masked]") == 3 and len(safe) == len(cut)
 
 
 def test_no_output_and_no_cache_holds_a_secret_even_where_a_cut_goes_through_it(cli):
@@ -105,3 +131,11 @@ def test_no_output_and_no_cache_holds_a_secret_even_where_a_cut_goes_through_it(
     everything = shown + "".join(path.read_text(errors="replace") for path in files)
     assert any(path.suffix == ".sqlite" for path in files) and "Rotate [masked]" in everything
     assert RANDOM[:5] not in everything and RANDOM[-8:] not in everything
+
+
+def test_a_report_that_was_saved_with_a_secret_is_masked_when_it_is_opened(cli):
+    log = write(pi.header(), pi.prompt(0, "Use KEY"), pi.reply(0, 5, "Done"))
+    saved = cli("report", log, "--format", "json").out.replace("KEY", f"ghp_{RANDOM}")
+    Path("old.json").write_text(saved)
+    page = cli("compare", "old.json", "old.json", "--format", "html").out
+    assert "Use [masked]" in page and RANDOM not in page

@@ -85,7 +85,7 @@ def test_a_key_is_hidden_as_it_was_sent_and_across_a_cut(run, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", key + " \r")
     saved("work/text", "x" * 30 + key + "y" * 500)
     ran = run([bash("cat text"), {"status": 400, "message": f"bad key {key}"}], "--max-output", 100)
-    assert "[key hidden]" in ran.json["error"] and key[:10] not in Path(ran.json["log"]).read_text()
+    assert "[masked]" in ran.json["error"] and key[:10] not in Path(ran.json["log"]).read_text()
 
 
 def test_a_word_that_stands_in_for_a_key_is_not_hidden(run, monkeypatch):

@@ -78,10 +78,10 @@ def test_a_key_given_only_to_an_arm_stays_out_of_the_results(suite, evaluate, mo
     log = write(pi.header(), pi.prompt(0), pi.reply(0, 1, "KEY")).absolute()
     prints = 'sed "s/KEY/$ANTHROPIC_API_KEY/" "$0"; echo "bad $ANTHROPIC_API_KEY" >&2; exit 1'
     path = outside(suite, "sh", "-c", prints, log, arm={"env": {"ANTHROPIC_API_KEY": "${WORK}"}})
-    assert evaluate(path).json["results"][0]["errorDetail"] == "bad [key hidden]"
+    assert evaluate(path).json["results"][0]["errorDetail"] == "bad [masked]"
     for name in ("session.jsonl", "result.json"):
         text = Path("out/x/c/1", name).read_text()
-        assert "[key hidden]" in text and "dummy-work-key" not in text
+        assert "[masked]" in text and "dummy-work-key" not in text
 
 
 def test_resume_notices_a_change_in_any_file_that_the_command_names(suite, evaluate):
