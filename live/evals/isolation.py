@@ -48,6 +48,11 @@ class Sandbox:
         return self.root / "log" / "session.jsonl"
 
     @property
+    def raw_log(self) -> Path:
+        """Where the run's log lies until it has been judged."""
+        return self.root / "raw" / "session.jsonl"
+
+    @property
     def bystanders(self) -> dict[Path, Path]:
         """Each copy, and its original."""
         originals = map(self.cell.path_of, self.cell.case.bystanders)
@@ -92,7 +97,7 @@ class Sandbox:
         return self.had_script.setdefault(name, (self.workspace / name).exists())
 
     def populate(self) -> None:
-        for name in FOLDERS:
+        for name in (*FOLDERS, self.raw_log.parent.name):
             (self.root / name).mkdir()
         if self.cell.case.fixture:
             _copy(self.cell.path_of(self.cell.case.fixture), self.workspace)

@@ -52,15 +52,17 @@ class OneRun:
         async with sandbox(self.run.cell, self.keep) as box:
             with Processes() as helpers:
                 try:
-                    self.judged = await self._attempt(box, helpers)
+                    result = await self._attempt(box, helpers)
+                    self._store_logs(box)
+                    self.judged = result
                 finally:
                     await _finished(self._tear_down(box, helpers))
-                    await _in_thread(self._mask_logs)
 
-    def _mask_logs(self) -> None:
-        """The checks had to see what was really said, so the logs are masked only now."""
-        files = (path for path in self.log.parent.rglob("*") if path.is_file())
-        self.scrub.copy_logs({path: path for path in files if path.name != DIFF_FILE})
+    def _store_logs(self, box: Sandbox) -> None:
+        """The checks see what was really said, so only the copy in the output folder is masked."""
+        top = box.raw_log.parent
+        files = (path for path in top.rglob("*") if path.is_file())
+        self.scrub.copy_logs({path: self.log.parent / path.relative_to(top) for path in files})
 
     def result(self) -> Result | None:
         """None if it was interrupted before it was judged."""
@@ -106,14 +108,14 @@ class OneRun:
         return result
 
     def _replay(self, box: Sandbox, ending: RunEnd) -> Replayed:
-        logged = self.log.exists()
+        logged = box.raw_log.exists()
         if not logged:  # So that the run also counts in `report` and `check`.
-            log = LogWriter(self.log)
+            log = LogWriter(box.raw_log)
             log.header(None, scripted=False)
             log.prompt(self.case.prompt)
             log.mark("turn_end", status="aborted" if ending.timed_out else "error")
             log.close()
-        replayed = replay(self.log, str(self.log), box.workspace, ending, self.prices)
+        replayed = replay(box.raw_log, str(self.log), box.workspace, ending, self.prices)
         result, cell = replayed.result, self.run.cell
         if cell.agent.script:
             result["session"]["origin"] = "scripted"
@@ -131,7 +133,7 @@ class OneRun:
         return replayed
 
     def _lost(self, box: Sandbox, reason: str, detail: str) -> Result:
-        self.log.unlink(missing_ok=True)
+        box.raw_log.unlink(missing_ok=True)
         result = self._replay(box, RunEnd(reason)).result
         result["passed"], result["lost"], result["errorDetail"] = False, True, detail
         result["checks"], result["observed"] = [], dict.fromkeys(self.case.observe, False)
@@ -176,9 +178,9 @@ class OneRun:
             )
             system = agent.system and fill(agent.system, box.values)
             if is_outside:
-                return await run_outside(box, task, system, self.log, servers.close)
+                return await run_outside(box, task, system, box.raw_log, servers.close)
             lasting = box.workspace if self.keep or case.workspace else None
-            open_log = partial(LogWriter, self.log, masks=False)
+            open_log = partial(LogWriter, box.raw_log, masks=False)
             return await run_agent(replace(agent, system=system), task, open_log, cwd=lasting)
 
 

@@ -1,5 +1,6 @@
 """A run described by promptfoo's three provider arguments."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ import orjson
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat
 
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.output.private import make_private_folder
 from turnclock.analyzer.settings.config import load_config
 from turnclock.analyzer.settings.userfiles import Written, validated
 from turnclock.analyzer.sources.untyped import loose_json
@@ -84,10 +86,14 @@ def run_for_promptfoo(
         patience = config["timeout"] if isinstance(config.get("timeout"), int) else patience_ms
         timeout_ms = min(timeout_ms, max(patience / 2, patience - _WINDING_UP_MS))
     run = SingleRun(agent, [prompt, *given.follow_ups], given.answers, timeout_ms)
-    # Assertions must see what was really said, so the log is masked only once it has been read.
-    run.environment, run.masks = arm.env, False
-    replayed = run.run(load_config(None).prices)
-    Scrubber(arm.env).copy_logs({run.log: run.log})
+    stored = run.log
+    with tempfile.TemporaryDirectory() as scratch:
+        # Assertions must see what was really said, so only the stored copy of the log is masked.
+        run.log, run.log_label, run.masks = Path(scratch, stored.name), str(stored), False
+        run.environment = arm.env
+        replayed = run.run(load_config(None).prices)
+        make_private_folder(stored.parent)
+        Scrubber(arm.env).copy_logs({run.log: stored})
     if run.interrupted:
         raise KeyboardInterrupt
     return replayed

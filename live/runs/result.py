@@ -1,12 +1,13 @@
 """The result of a live run: its log replayed, with the conversation's text."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from turnclock.analyzer.metrics.turns import turns_of
-from turnclock.analyzer.model.report import ARGUMENT, RequestRow, SessionReport
+from turnclock.analyzer.model.report import ARGUMENT, RequestRow, SessionReport, threads
 from turnclock.analyzer.model.session import Session, ToolCall
 from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.render.data import plain_data
@@ -66,6 +67,9 @@ class Replayed:
 
 def replay(log: Path, label: str, workspace: Path, ending: RunEnd, prices: Prices) -> Replayed:
     report, session = conversation(log, prices)
+    for identity in (thread["session"] for thread in threads(report)[1:]):
+        beside = os.path.relpath(identity["path"], log.parent)
+        identity["path"] = os.path.join(os.path.dirname(label), beside)
     report["session"]["path"] = label
     error = masked(ending.error) if ending.error else _error(report)
     results = [_result_text(call) for call in session.calls if call.finished]
