@@ -6,8 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from turnclock.analyzer.model.errors import TurnclockError
+
 OWN_FOLDER = Path(".turnclock")
 IGNORE_FILE = ".gitignore"
+_EVERYTHING = b"\n# turnclock keeps conversation text here.\n*\n"
 _REMARK = "# turnclock wrote the next file, and it holds conversation text."
 
 
@@ -19,12 +22,26 @@ def make_private_folder(folder: Path) -> None:
     for own in way_up[: top + 1]:
         with suppress(PermissionError):  # A mounted folder may belong to another user.
             own.chmod(0o700)
-    with suppress(FileExistsError), created(way_up[top] / IGNORE_FILE) as file:
-        file.write(b"*\n")
+    if not _ignores_all(marker := way_up[top] / IGNORE_FILE):
+        marker.touch(0o600)
+        marker.write_bytes(marker.read_bytes() + _EVERYTHING)
 
 
 def is_unused(folder: Path) -> bool:
-    return not folder.exists() or all(path.name == IGNORE_FILE for path in folder.iterdir())
+    return not folder.exists() or all(map(_ignores_all, folder.iterdir()))
+
+
+def _ignores_all(path: Path) -> bool:
+    return path.name == IGNORE_FILE and path.exists() and path.read_bytes().endswith(_EVERYTHING)
+
+
+def refuse_tracked(path: Path) -> None:
+    """Git ignores no file that it tracks already."""
+    if path.exists() and _git(path.resolve().parent, "ls-files", "--", path.resolve().name):
+        raise TurnclockError(
+            f"{path}: git tracks it, and it would get conversation text; add --redact, "
+            "or print it and redirect that with > if you mean to commit the text"
+        )
 
 
 def created(path: Path) -> BinaryIO:
@@ -73,7 +90,7 @@ def _git(folder: Path, *arguments: str) -> list[str]:
     with suppress(OSError, subprocess.CalledProcessError):
         quiet = subprocess.DEVNULL
         printed = subprocess.check_output(
-            ["git", *arguments], cwd=folder, stdin=quiet, stderr=quiet
+            ["git", "-c", "core.fsmonitor=", *arguments], cwd=folder, stdin=quiet, stderr=quiet
         )
         return os.fsdecode(printed).splitlines()
     return []

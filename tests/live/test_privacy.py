@@ -95,3 +95,25 @@ def test_reports_are_private_only_while_they_hold_text(cli):
     assert seen_by_git() == {"a.md", "a.json"}
     cli("report", BAKERY, "--redact", *files)
     assert seen_by_git() == set(names)
+
+
+def test_a_file_that_git_tracks_gets_no_text(cli):
+    cli("report", BAKERY, "--redact", "-o", "base.json")
+    subprocess.run(["git", "add", "base.json"], check=True)
+    ran = cli("report", BAKERY, "-o", "base.json")
+    assert ran.code == 2 and "git tracks it" in ran.err
+    assert "Build a page" not in Path("base.json").read_text()
+
+
+def test_another_gitignore_does_not_stand_in_for_ours(cli):
+    saved(".turnclock/.gitignore", "*.tmp")
+    assert cli("run", "Go", "--script", script(DONE)).code == 0
+    assert not any(name.endswith(".jsonl") for name in seen_by_git())
+
+
+def test_an_evals_folder_holds_no_secret_while_the_agent_works(cli):
+    played = script(bash(f"echo {ENV_FILE}"), bash(f"cat {Path.cwd()}/out/*/*/*/* >seen"), DONE)
+    checks = [{"command": f"! grep -q {PASSWORD} seen"}]
+    cases = [{"name": "c", "prompt": "Go", "checks": checks}]
+    suite = saved("suite.json", {"arms": {"a": {"script": played}}, "cases": cases})
+    assert cli("eval", suite, "--out", "out").code == 0

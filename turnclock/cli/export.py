@@ -8,6 +8,7 @@ import typer
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.output.atomic import check_writable, write_named
 from turnclock.analyzer.output.export import otlp, perfetto
+from turnclock.analyzer.output.private import refuse_tracked
 from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
 from turnclock.cli.outputs import refuse_to_overwrite_log
@@ -34,6 +35,8 @@ def command(
     elif not piped:
         check_writable(out)
         refuse_to_overwrite_log(out, exporting=True)
+    for path in () if shared.redact or piped else out.glob(f"*.{to}") if as_tables else [out]:
+        refuse_tracked(path)
     config = load_config(shared.config)
     targets = Targets.typed(paths)
     query = query_for(shared, config, targets.ids, with_text=True, include_copied=include_copied)

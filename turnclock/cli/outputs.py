@@ -7,6 +7,7 @@ from typing import TextIO
 
 from turnclock.analyzer.model.errors import EmptyLog, NotASession, TurnclockError, UnreadableLog
 from turnclock.analyzer.output.atomic import check_writable, write_named
+from turnclock.analyzer.output.private import refuse_tracked
 from turnclock.analyzer.output.render import EXTENSIONS, OutputFormat, Presentation, render
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.cli.streams import emit
@@ -50,6 +51,8 @@ class Outputs:
         for path in (path for path in self.files if path.parent != to_be_made):
             check_writable(path)
             refuse_to_overwrite_log(path)
+            if self.files[path] in with_text:
+                refuse_tracked(path)
 
     def write(self, shown: Presentation, stream: TextIO | None = None) -> None:
         self.write_files(shown)
