@@ -56,7 +56,7 @@ def restored(root: Path, moment: str) -> Iterator[None]:
     if aside.exists():
         raise TurnclockError(
             f"{aside}: holds the run's folders from a --rejudge that was killed; move them back "
-            "over those beside it, and remove it"
+            f"into {root}, and remove {aside.name}"
         )
     aside.mkdir()
     moved = []

@@ -27,9 +27,11 @@ from turnclock.live.evals.runner import Progress
 from turnclock.live.evals.store import Store
 from turnclock.live.evals.suite import Case
 from turnclock.live.evals.values import RUN_VALUES
-from turnclock.live.runs.result import replay
+from turnclock.live.runs.result import Replayed, replay
 from turnclock.live.runs.shapes import Result
 from turnclock.live.system.secrets import Scrubber
+
+_RUN_AGAIN = "run the eval again instead"
 
 
 def to_rejudge(runs: list[Run], store: Store) -> list[tuple[Run, Result]]:
@@ -39,13 +41,13 @@ def to_rejudge(runs: list[Run], store: Store) -> list[tuple[Run, Result]]:
         if (result := store.saved(run)) is None:
             raise TurnclockError(f"{run.name}: has no result to judge again; run it with --resume")
         if result.get("agentDigest") != run.cell.agent_digest:
-            obstacle: str | None = "more than its checks has changed"
-        elif result["lost"]:
-            obstacle = None
-        else:
-            obstacle = _lack_in_log(run, result, store) or _lack_in_world(run.cell.case, result)
-        if obstacle:
-            raise TurnclockError(f"{run.name}: {obstacle}; --resume runs what has changed")
+            raise TurnclockError(
+                f"{run.name}: more than its checks has changed; run it again with --resume"
+            )
+        if not result["lost"]:
+            obstacles = _lack_in_log(run, result, store), _lack_in_world(run.cell.case, result)
+            if obstacle := next(filter(None, obstacles), None):
+                raise TurnclockError(f"{run.name}: {obstacle}")
         found.append((run, result))
     return found
 
@@ -55,17 +57,26 @@ def _lack_in_log(run: Run, result: Result, store: Store) -> str | None:
     written = clean_json(case.model_dump(mode="json", include={"checks", "observe"})).decode()
     used = (name for name in RUN_VALUES if re.search(rf"(?<!\$)\$\{{{name}\}}", written))
     if not _needs_workspace(case) and any(name not in result.get("runValues", ()) for name in used):
-        return "its checks use a value that its result does not hold"
+        return f"its checks use a value that its result does not hold; {_RUN_AGAIN}"
     if not case.reads_text:
         return None
-    session = replay(store.log_of(run), "", Path(), RunEnd(), Prices()).session
-    if session.omits_text:
-        return "its log has no text for these checks"
-    said = [text for request in session.requests for text in request.texts]
-    said += [str(call.args) for thread in session.family() for call in thread.calls]
-    if any(check.python for check in case.checks):
-        said.append(clean_json({**result, "checks": None}).decode())
-    return "its checks read text in which a secret was masked" if MASK in "".join(said) else None
+    replayed = replay(store.log_of(run), "", Path(), RunEnd(), Prices())
+    if replayed.session.omits_text:
+        return f"its log has no text for these checks; {_RUN_AGAIN}"
+    for check in case.checks:
+        if MASK in _text_read_by(check, replayed):
+            return f"a secret was masked in the text that {check.title!r} reads; {_RUN_AGAIN}"
+    return None
+
+
+def _text_read_by(check: Check, replayed: Replayed) -> str:
+    family = replayed.session.family()
+    if check.reply or (check.asked and check.asked.matches):
+        return str([replayed.answers, [q.question for own in family for q in own.questions]])
+    if check.called and check.called.input:
+        tool = check.called.tool.lower()
+        return str([call.args for own in family for call in own.calls if call.name.lower() == tool])
+    return str(replayed.result) if check.python else ""
 
 
 def _lack_in_world(case: Case, result: Result) -> str | None:
@@ -75,12 +86,12 @@ def _lack_in_world(case: Case, result: Result) -> str | None:
         return "its checks need its workspace, which is kept only by --keep"
     reaches_out = case.serve or not all(map(_stays_inside, case.checks))
     if reaches_out and (case.teardown or state.had_helpers):
-        return "its checks may need what setup provided, and that has been torn down"
+        return f"its checks may need what setup provided, and that has been torn down; {_RUN_AGAIN}"
     try:
         if reaches_out:
             socket.create_server(("127.0.0.1", int(state.values["TURNCLOCK_PORT"]))).close()
     except OSError:
-        return f"its port {state.values['TURNCLOCK_PORT']} is in use"
+        return f"its port {state.values['TURNCLOCK_PORT']} is in use; stop what listens there"
     return None
 
 

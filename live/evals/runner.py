@@ -17,6 +17,7 @@ from turnclock.live.evals.check_specs import NEED_ONLY_THE_LOG
 from turnclock.live.evals.one_run import OneRun
 from turnclock.live.evals.plan import Run
 from turnclock.live.evals.store import Store
+from turnclock.live.runs.rerun import refuse_masked_calls
 from turnclock.live.runs.shapes import Result
 
 
@@ -62,20 +63,18 @@ class Runner:
 
 def refuse_unsafe(runs: list[Run], jobs: int, out: Path) -> None:
     cells = list({run.key[:2]: run.cell for run in runs}.values())
-    uses = Counter(run.cell.case.name for run in runs)
+    uses = Counter(run.cell.path_of(own) for run in runs if (own := run.cell.case.workspace))
     for cell in cells:
         case = cell.case
-        judges_files = any(check.kind not in NEED_ONLY_THE_LOG for check in case.checks)
-        if (
-            case.workspace
-            and uses[case.name] > 1
-            and judges_files
-            and not (case.setup or case.teardown)
-        ):
-            raise TurnclockError(
-                f"case {case.name} repeats in an existing workspace, where one run's work could "
-                "pass the next; reset it with setup or teardown, or use it as the fixture"
-            )
+        if case.workspace:
+            refuse_masked_calls(cell.agent.script)
+            judges_files = any(check.kind not in NEED_ONLY_THE_LOG for check in case.checks)
+            is_reset = case.setup or case.teardown
+            if uses[cell.path_of(case.workspace)] > 1 and judges_files and not is_reset:
+                raise TurnclockError(
+                    f"case {case.name} shares its workspace with other runs, so one run's work "
+                    "could pass the next; reset it with setup or teardown, or make it the fixture"
+                )
         for name in filter(None, (case.fixture, case.workspace, *case.bystanders)):
             if out.resolve().is_relative_to(cell.path_of(name)):
                 raise TurnclockError(

@@ -38,9 +38,11 @@ def wrapper_for(script: Script | None, given: Sequence[str]) -> Sequence[str]:
     if given or not (script and script.recording and _calls_a_shell(script)):
         return given
     if (logged := script.recording.shell) is None or any(MASK in word for word in logged):
+        lack = "does not say which wrapper its commands ran in"
+        lack = lack if logged is None else "has a masked secret in the wrapper of its commands"
         raise TurnclockError(
-            "the saved session does not show which wrapper its commands ran in; name it with "
-            '--shell or an arm\'s shell, or give "bash -c" to run them without one'
+            f"the saved session {lack}; name the wrapper with --shell or an arm's shell, "
+            'or give "bash -c" to run them without one'
         )
     return logged
 
@@ -52,6 +54,16 @@ def refuse_to_unwrap(script: Script | None) -> None:
             f"the saved session's commands ran in {shlex.join(script.recording.shell)}, and "
             "another agent would run them without it; rerun it with turnclock run"
         )
+
+
+def refuse_masked_calls(script: Script | None) -> None:
+    """For a folder of the user's, in which such a call could write a mask over a real secret."""
+    for number, step in enumerate(script.replies if script and script.recording else (), 1):
+        if any(MASK in str(call.input) for call in step.tool_calls):
+            raise TurnclockError(
+                f"a call in reply {number} of the saved session has a masked secret, and could "
+                "write that mask into your files; rerun it in a fresh workspace"
+            )
 
 
 def _calls_a_shell(script: Script) -> bool:

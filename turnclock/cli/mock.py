@@ -25,7 +25,7 @@ def command(
     The first line on stdout is its URL.
     """
     from turnclock.cli.consent import require_consent
-    from turnclock.live.runs.rerun import refuse_to_unwrap
+    from turnclock.live.runs.rerun import refuse_masked_calls, refuse_to_unwrap
     from turnclock.live.servers.loopback import base_urls
     from turnclock.live.servers.scripted.loading import load_script
     from turnclock.live.servers.scripted.server import serving
@@ -33,6 +33,7 @@ def command(
 
     script = load_script(path, pace)
     refuse_to_unwrap(script)
+    refuse_masked_calls(script)
     require_consent([(script, ())], yes)
     facts = script.recording.header_facts() if script.recording else {}
     with ExitStack() as stack:

@@ -96,7 +96,7 @@ def command(
     from turnclock.cli.consent import require_consent
     from turnclock.cli.outputs import Outputs, text_formats
     from turnclock.live.agent.tools.mcp_servers import left_out, load_servers
-    from turnclock.live.runs.rerun import for_own_tools, wrapper_for
+    from turnclock.live.runs.rerun import for_own_tools, refuse_masked_calls, wrapper_for
     from turnclock.live.servers.scripted.loading import load_script
 
     outputs = Outputs(output, files, verdicts=False, with_text=text_formats(redact))
@@ -110,6 +110,8 @@ def command(
     recorded = played.recording.prompts if played and played.recording else []
     if prompt is None and not recorded:
         raise TurnclockError("give a PROMPT, or a saved session as --script")
+    if workspace:
+        refuse_masked_calls(played)
     wrapper = wrapper_for(played, _words(shell or ""))
     require_consent([(played, wrapper)], yes)
     prompt, follow_up = recorded[0] if prompt is None else prompt, follow_up or recorded[1:]

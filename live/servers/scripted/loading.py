@@ -14,7 +14,6 @@ from turnclock.analyzer.pipeline.record import Source
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.identify import identify, is_named_like_a_log
 from turnclock.analyzer.settings.userfiles import load_written
-from turnclock.analyzer.sources.secrets import MASK
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import is_retried
 from turnclock.live.servers.scripted.script import Call, Recording, Script, Step
@@ -84,10 +83,6 @@ def _of_session(session: Session, path: Path) -> Script:
         raise TurnclockError(f"{path}: was recorded without --keep-text, so it cannot be a script")
     if not played or not session.lists_every_request or any(r.has_text is None for r in played):
         raise TurnclockError(f"{path}: does not hold the model's replies, so it cannot be a script")
-    if any(MASK.encode() in call.args for request in played for call in request.calls):
-        raise TurnclockError(
-            f"{path}: a secret in one of its calls was masked, so the calls cannot be run again"
-        )
     prompts, is_open, last = [], False, None
     for request in played:
         if not is_open:

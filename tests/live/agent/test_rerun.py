@@ -112,9 +112,11 @@ def test_mock_asks_before_it_serves_saved_calls(cli):
     assert (ran.code, ran.out, "bash: sh tool.sh" in ran.err) == (2, "", True)
 
 
-def test_a_call_whose_secret_was_masked_is_not_run_again(cli):
-    ran = cli("run", "--script", recorded_session("echo TOKEN=[masked] >.env"), "--yes")
-    assert ran.code == 2 and "was masked" in ran.err
+def test_a_call_whose_secret_was_masked_is_run_again_only_in_a_fresh_workspace(cli):
+    rerun = ("run", "--script", recorded_session("echo TOKEN=[masked] >.env"), "--yes")
+    ran = cli(*rerun, "--workspace", ".")
+    assert ran.code == 2 and "reply 2" in ran.err and not Path(".env").exists()
+    assert cli(*rerun).code == 0
 
 
 def test_what_a_rerun_does_not_play_is_no_gain(cli):
