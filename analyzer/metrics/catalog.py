@@ -243,6 +243,8 @@ class Figure(Struct, frozen=True):
             raise TurnclockError(f"{name} cannot be given per tool; only {those} can")
         if colon and not tool:
             raise TurnclockError(f"{text!r} names no tool, as in {name}:bash")
+        if tool and METRICS[name].per_command:
+            command_time.refuse_unless_a_name(tool)
         return cls(METRICS[name], tool or None)
 
     @property

@@ -6,14 +6,25 @@ from typing import Any
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
 from turnclock.analyzer.metrics.tools import command_rows
+from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import (
     NO_COMMANDS,
+    UNNAMED_COMMAND,
     BlindSpotRow,
     SessionReport,
     has_blind_spot,
-    is_unnamed,
 )
-from turnclock.analyzer.sources.commands import does_work
+from turnclock.analyzer.sources.commands import command_of, does_work
+from turnclock.analyzer.sources.programs import is_well_known
+
+
+def refuse_unless_a_name(typed: str) -> None:
+    """A budget on something that is never a command's name would always pass."""
+    if command_of(f"{typed} x").name == "x":
+        raise TurnclockError(f"{typed!r} only starts other commands; name one of those")
+    if (name := command_of(typed).name) != typed:
+        meant = f"; did you mean 'command-time:{name}'?" if name else ""
+        raise TurnclockError(f"reports give no command the name {typed!r}{meant}")
 
 
 def total(report: SessionReport, command: str | None) -> float | None:
@@ -58,10 +69,21 @@ def _alone(report: SessionReport, command: str | None) -> list[Item]:
 
 
 def unnamed(report: SessionReport, command: str | None) -> BlindSpotRow | None:
-    """A command without a name, such as `$RUNNER`, may be any command."""
+    """A command without a name, such as `$RUNNER`, may be any command.
+
+    So may one that `--redact` renamed before the report was saved.
+    """
+    kept = report["session"].get("keptCommands")
+    may_be_renamed = (
+        command and kept is not None and not (is_well_known(command) or command.lower() in kept)
+    )
+
+    def is_unknown(name: str) -> bool:
+        return name == UNNAMED_COMMAND or bool(may_be_renamed and not is_well_known(name))
+
     others = [(name, row) for name, row in command_rows(report) if not _runs(name, command)]
-    times = [row["totalMs"] for name, row in others if is_unnamed(name)]
-    times += [ms for _, row in others for name, ms in row["alsoRan"].items() if is_unnamed(name)]
+    times = [row["totalMs"] for name, row in others if is_unknown(name)]
+    times += [ms for _, row in others for name, ms in row["alsoRan"].items() if is_unknown(name)]
     if not times:
         return None
     return {

@@ -93,6 +93,8 @@ class Identity(TypedDict):
     """The agent that wrote the log, as `--agent` names it."""
     project: NotRequired[str | None]
     """The working folder, or else the project under which the agent filed the log."""
+    keptCommands: NotRequired[list[str]]
+    """With `--redact`, the commands that kept their names although they are not well known."""
     recordWith: NotRequired[str | None]
     """A command that would record what this log leaves out, if the agent can tell more."""
 
@@ -634,13 +636,13 @@ def blank_question(options: int, answer: str | None) -> QuestionRow:
     return {"question": REDACTED, "options": [REDACTED] * options, "answer": blank}
 
 
-def is_unnamed(command: str) -> bool:
-    """`--redact` numbers the commands whose names it takes away, as in `(unnamed 2)`."""
-    return command.startswith(UNNAMED_COMMAND.rstrip(")"))
-
-
 def has_blind_spot(thread: Figures, code: str) -> bool:
     return any(spot["code"] == code for spot in thread["blindSpots"])
+
+
+def notable_blind_spots(thread: Figures) -> list[BlindSpotRow]:
+    """A title's request is too small to tell a reader about. Only a gate near its limit cares."""
+    return [spot for spot in thread["blindSpots"] if spot["code"] != UNLOGGED_TITLE]
 
 
 def lost_lines(thread: Figures) -> list[WarningRow]:

@@ -18,10 +18,10 @@ from turnclock.analyzer.model.report import (
     REDACTED,
     ROW_LISTS,
     UNCLOSED,
+    UNNAMED_COMMAND,
     RequestRow,
     SessionReport,
     blank_question,
-    is_unnamed,
     threads,
 )
 from turnclock.analyzer.model.selection import Selection
@@ -60,7 +60,7 @@ class Redactor:
 
     def __init__(self, judged: Iterable[Figure] = ()) -> None:
         """A command that a budget names keeps its name, since the budget must find it."""
-        self._typed = tuple(f"{figure.tool} ".lower() for figure in judged if figure.tool)
+        self._typed = [f.tool.lower() for f in judged if f.tool and f.metric.per_command]
         self._projects: dict[str, str] = {}
         self._numbered: dict[str, str] = {}
         self._name, self._command = cache(self._new_name), cache(self._new_command)
@@ -83,11 +83,15 @@ class Redactor:
             alias = project and self._projects.setdefault(
                 project, f"project-{len(self._projects) + 1}"
             )
+            # A saved report that was redacted before has lost its other names for good.
+            earlier = session["session"].get("keptCommands", self._typed)
+            kept = [command for command in self._typed if command in earlier]
             copies.append(self._thread(session))
             for index, thread in enumerate(threads(copies[-1])):
                 identity = thread["session"]
                 identity["path"] = f"{name}/subagent-{index}" if index else name
                 identity["cwd"] = identity["project"] = alias
+                identity["keptCommands"] = kept
         return copies
 
     def rows(self, rows: Sequence[Any]) -> Rows:
@@ -151,9 +155,8 @@ class Redactor:
         return short if _NAME.fullmatch(short) and masked(short) == short else self._number(name)
 
     def _new_command(self, name: str) -> str:
-        stays = (
-            is_well_known(name) or is_unnamed(name) or f"{name} ".lower().startswith(self._typed)
-        )
+        is_typed = any(f"{name} ".lower().startswith(f"{typed} ") for typed in self._typed)
+        stays = is_typed or is_well_known(name) or name == UNNAMED_COMMAND
         return name if stays else self._number(name)
 
     def _number(self, name: str) -> str:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import takewhile
 
 from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.sources.shell import Script, parsed, unquoted
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _NAME = re.compile(r"[\w@][\w.+@-]{0,63}|[.:]|\[\[?")
+_TAKES_A_VALUE = r"[-+][a-z]*o|-[OWX]|--rcfile|-ExecutionPolicy"
 _DEEPEST_SHELL = 3
 _SHELLS = frozenset("sh bash zsh dash ksh fish pwsh powershell".split())
 _LAUNCHERS = {
@@ -24,6 +24,7 @@ _LAUNCHERS = {
     "stdbuf": "-i -o -e",
     "timeout": "-s -k --signal --kill-after",
     "gtimeout": "-s -k",
+    "flock": "-w -E",
     "caffeinate": "-t -w",
     "xvfb-run": "-s -n -e -f -p -w",
     "xargs": "-n -I -P -L -d -a -E -s -J -R --arg-file --max-args --max-procs --delimiter",
@@ -64,7 +65,7 @@ _VALUED = {
     **dict.fromkeys(
         """pip pip3 poetry apt apt-get brew conda dotnet deno gradle gradlew helm podman rustup
         swift systemctl composer bundle rake rails mix flutter dart bazel just wp ruff playwright
-        vite next""".split(),
+        vite next mise""".split(),
         "",
     ),
 }
@@ -82,7 +83,7 @@ _SUBCOMMANDS = frozenset(
 )
 """Only these words are kept after a program's name, so that no free argument is."""
 _SECOND_LEVEL = frozenset("run compose pr issue mod nextest pip".split())
-_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
+_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "mise")
 _PYTHON_LAUNCHERS = ("uv run", "pdm run", "pipx run", "coverage run")
 _OTHER_PROGRAMS = """. : [ [[ ag ansible awk aws az base64 basename bat biome black bunx c++ cat
     cc cd chmod chown clang claude cmake codex column comm copilot cp ctest curl cut date declare
@@ -103,11 +104,13 @@ _WELL_KNOWN = frozenset(
 def script_of(line: str, depth: int = 0) -> Script:
     """The line's commands without their launchers, and with those of any shell that it starts."""
     whole = parsed(line)
-    commands, is_whole, is_open_ended = [], whole.is_whole, whole.is_open_ended
+    commands: list[list[str]] = []
+    is_whole, is_open_ended = whole.is_whole, whole.is_open_ended
     known = (w for w in map(_launched, whole.doubtful) if w and _program(w[0]) in _WELL_KNOWN)
     for words in filter(None, [*map(_launched, whole.commands), *known]):
         if (inner := _inner_line(words)) is None:
-            commands.append(words)
+            commands += filter(None, [words, _run_by_find(words)])
+            is_whole &= not _reads_its_script(words)
         elif depth == _DEEPEST_SHELL:
             is_whole = False
         else:
@@ -139,7 +142,7 @@ def _launched(words: list[str]) -> list[str]:
             words = words[2:] if words[2:] and words[2][0].isalpha() else []
         elif (launcher := pair if pair in _LAUNCHERS else program) in _LAUNCHERS:
             rest = _past_options(words[len(launcher.split()) :], _LAUNCHERS[launcher])
-            rest = rest[1:] if launcher.endswith("timeout") else rest
+            rest = rest[1:] if launcher.endswith(("timeout", "flock")) else rest
             if not rest or (launcher == "command" and words[1].startswith("-")):
                 break
             runs_a_file = launcher in _PYTHON_LAUNCHERS and _base(rest[0]).endswith(".py")
@@ -151,6 +154,11 @@ def _launched(words: list[str]) -> list[str]:
     return words
 
 
+def _run_by_find(words: list[str]) -> list[str]:
+    places = (at for at, word in enumerate(words, 1) if word in ("-exec", "-execdir"))
+    return _launched(words[next(places, len(words)) :]) if words[0] == "find" else []
+
+
 def _inner_line(words: list[str]) -> str | None:
     """The line that a shell or `eval` is given to run."""
     if words[0] == "eval":
@@ -160,11 +168,20 @@ def _inner_line(words: list[str]) -> str | None:
 
 
 def _after(words: list[str], option: str) -> list[str]:
-    """The words after an option, if only other options precede it."""
-    for index, word in enumerate(takewhile(lambda word: word.startswith("-"), words[1:]), 2):
-        if re.fullmatch(option, word):
-            return words[index:]
+    """The words after an option of a shell or of python, if only other options precede it."""
+    index = 1
+    while index < len(words) and words[index].startswith(("-", "+")):
+        if re.fullmatch(option, words[index]):
+            return words[index + 1 :]
+        index += 2 if re.fullmatch(_TAKES_A_VALUE, words[index]) else 1
     return []
+
+
+def _reads_its_script(words: list[str]) -> bool:
+    """A shell that is given no script runs whatever is piped to it."""
+    return _base(words[0]) in _SHELLS and (
+        words[-1] == words[0] or words[-1] in ("-", "-s", "-e", "-x")
+    )
 
 
 def _past_options(words: list[str], valued: str) -> list[str]:

@@ -15,6 +15,7 @@ _HERE_STRING = re.compile(r"""@(['"])\r?\n.*?(?:^\1@|\Z)""", re.DOTALL | re.MULT
 _BUILT_INS = ("declaration_command", "unset_command", "test_command")
 _NOT_WORDS = ("variable_assignment", "file_redirect", "herestring_redirect")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_RUNS_BACKTICKS = re.compile(rb"<<-?\s*\w.*?(?<!\\)`", re.DOTALL)
 _SUBSTITUTES = re.compile(rb"[(`]")
 
 
@@ -24,7 +25,7 @@ class Script(NamedTuple):
     doubtful: list[list[str]]
     """Those after a syntax error, where data can look like a command."""
     is_whole: bool
-    """False if the line was too long, or has a syntax error."""
+    """False if the line may run further commands, as when it is too long or cannot be parsed."""
     is_open_ended: bool
     """It has a `while` or `until` loop, which can run for any time."""
 
@@ -37,6 +38,7 @@ def parsed(line: str) -> Script:
     sure: list[list[str]] = []
     doubtful: list[list[str]] = []
     commands, nodes, has_loop = sure, [root], False
+    is_whole = len(line) <= LONGEST_CHARS and not root.has_error
     while nodes:
         node = nodes.pop()
         kind, children = node.type, node.named_children
@@ -47,6 +49,9 @@ def parsed(line: str) -> Script:
                 continue  # No other command is inside, which spares most of the walk.
         elif kind in _BUILT_INS:
             commands.append([_text(node.children[0], source)])
+        elif kind == "heredoc_redirect":
+            # The grammar does not look for backticks in a here-document.
+            is_whole &= not _RUNS_BACKTICKS.match(source, node.start_byte, node.end_byte)
         elif kind == "ERROR":
             if "<<" in text:  # The rest may be the text of a here-document.
                 break
@@ -56,7 +61,7 @@ def parsed(line: str) -> Script:
             nodes[:0] = reversed(children)
         else:
             nodes += reversed(children)
-    return Script(sure, doubtful, len(line) <= LONGEST_CHARS and not root.has_error, has_loop)
+    return Script(sure, doubtful, is_whole, has_loop)
 
 
 def unquoted(word: str) -> str:

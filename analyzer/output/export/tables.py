@@ -53,6 +53,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
             "agent",
             "project",
             "recordWith",
+            "keptCommands",
         ),
         **_columns(Timing, "tools"),
         **{_phase(key): pl.Int64 for key in _columns(Breakdown, "hooksMs")},

@@ -31,6 +31,10 @@ from turnclock.analyzer.sources.commands import command_of
         ("xargs -a secret.txt pytest", "pytest"),
         ("uv run scripts/secret.py", "python"),
         ('eval "go vet"', "go vet"),
+        ("bash -euo pipefail -c 'pytest -q'", "pytest"),
+        ("python -W error -m pytest", "pytest"),
+        (r"find . -name x -exec pytest {} \;", "pytest"),
+        ("mise run test secret", "mise run test"),
         ("$url = gh issue create --title x", "gh issue create"),
         ("ghp_" + "a1B2" * 9, None),
         ("$RUNNER x | tail", None),
@@ -74,7 +78,16 @@ def test_commands_have_a_table_a_column_and_a_budget(cli):
         assert [line.strip().rpartition(",")[2] for line in table][:2] == ['"command"', '"pytest"']
 
 
-@pytest.mark.parametrize("line", ["$RUNNER", "make; $RUNNER", "cat <<E; pytest\nx\nE"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "$RUNNER",
+        "make; $RUNNER",
+        "cat <<E; pytest\nx\nE",
+        "cat <<E\n`pytest`\nE",
+        "bash <<'E'\npytest\nE",
+    ],
+)
 def test_a_command_that_cannot_be_named_may_be_any_command(cli, line):
     reply = pi.reply(0, 1, pi.call("a", command=line))
     log = write(pi.header(), pi.prompt(0), reply, pi.result(9, "a", 8), pi.reply(9, 10, "Done"))
@@ -124,3 +137,12 @@ def test_a_command_cannot_hide_behind_another(cli, line, code):
     assert cli("check", log, "--max", "command-time:pytest=6s").code == 0
     cli("export", log, "--to", "otlp", "--out", "trace.jsonl")
     assert cli("check", "trace.jsonl", "--max", "command-time:pytest=1s").code == code
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [("python3", "'command-time:python'"), ("sleep 1", "'command-time:sleep'"), ("npx", "starts")],
+)
+def test_a_budget_that_no_command_could_match_is_refused(cli, typed, advice):
+    ran = cli("check", shell_log(), "--max", f"command-time:{typed}=1s")
+    assert ran.code == 2 and advice in ran.err

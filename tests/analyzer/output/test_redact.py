@@ -105,6 +105,7 @@ def test_a_budget_still_finds_the_command_that_it_names(cli):
     reply = pi.reply(0, 1, pi.call("a", command="./payroll.sh"))
     log = write(pi.header(), pi.prompt(0), reply, pi.result(9, "a", 8), pi.reply(9, 10, "Done"))
     assert cli("check", log, "--redact", "--max", "command-time:payroll.sh=1ms").code == 1
+    assert cli("check", log, "--redact", "--max", "command-time:other.sh=1ms").code == 0
     cli("report", log, "--redact", "-o", "base.json")
     assert "payroll" not in Path("base.json").read_text()
     ran = cli(
