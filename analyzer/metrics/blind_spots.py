@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import inf
 
 from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.metrics.turns import Turn
@@ -56,16 +57,29 @@ def _size(spot: BlindSpot, yardstick: Yardstick) -> Unseen | None:
 
 
 def _missing_subagents(yardstick: Yardstick) -> Iterator[BlindSpot]:
+    """A subagent whose log has fewer calls than its parent states counts as missing too."""
     family = yardstick.session.family()
     launches = [call for thread in family for call in thread.calls if call.agent_id]
-    if (missing := len({call.agent_id for call in launches}) - (len(family) - 1)) > 0:
-        present = {thread.id for thread in family}
-        stated = (call.agent_work or {} for call in launches if call.agent_id not in present)
-        work = together(map(yardstick.in_a_row, stated))
+    logged = {thread.id: len(thread.calls) for thread in family[1:] if not thread.had_copies}
+    present = {thread.id for thread in family[1:]}
+    absent = [call for call in launches if call.agent_id not in present]
+    cut = [
+        c
+        for c in launches
+        if logged.get(c.agent_id, inf) < (c.agent_work or {}).get("toolCalls", 0)
+    ]
+    # Some formats give a subagent another id than its launch has, so the absent ones are counted.
+    count = max(0, len({call.agent_id for call in launches}) - len(family) + 1)
+    if lacking := [*(absent if count else ()), *cut]:
+        work = together(yardstick.in_a_row(call.agent_work or {}) for call in lacking)
         if work:
             work.pop("requests", None)  # The parent is not told of failed attempts.
-        message = f"the work of {counted(missing, 'subagent')} is not in these logs"
-        yield BlindSpot("missing-subagents", FAMILY_FIGURES, message, at_most=work)
+        message = f"the work of {counted(count + len(cut), 'subagent')} is not in these logs"
+        message += ", or only in part" if cut else ""
+        is_bounded = work is not None and "ms" in work
+        yield BlindSpot(
+            "missing-subagents", FAMILY_FIGURES, message, at_most=work if is_bounded else None
+        )
 
 
 def _may_be_billed(request: Request) -> bool:

@@ -79,12 +79,12 @@ def request_costs(record: Record, prices: PriceList) -> list[float | None]:
 
 def with_unseen_cost(row: _Row, record: Record, prices: PriceList) -> _Row:
     """A blind spot or a warning, with the most that the tokens which it hides can have cost."""
-    unseen = row.get("atMost")
-    if not unseen or "inputTokens" not in unseen:
+    unseen: Unseen = row.get("atMost") or {}
+    if "inputTokens" not in unseen:
         return row
-    models = record["session"]["models"]
+    models = [*record["session"]["models"], *unseen.get("models", ())]
     costs = [_dearest(model, unseen, record["billing"], prices) for model in models]
-    if not (known := [cost for cost in costs if cost is not None]):
+    if not (known := [cost for cost in costs if cost is not None]) or known != costs:
         return row
     priced = row.copy()
     priced["atMost"] = {**unseen, "costUsd": round(max(known), 6)}

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from turnclock.analyzer.metrics.breakdown import WallTime
@@ -12,19 +12,20 @@ from turnclock.analyzer.model.session import Compaction, Gap, Request, Session, 
 _TITLE_TOKENS = 1000
 _CACHE_LIFETIME_MS = 300_000
 _FEWEST_TOKENS_PER_CALL = 10
-# No later request shows the size of these two, so they are allowances.
 _REMINDER_TOKENS = 10_000
-"""What an agent may add to a request without logging it."""
+"""An allowance for what an agent adds to a request without logging it."""
 _LAST_REPLY_TOKENS = 8000
+"""An allowance for a reply whose size no later request shows."""
 
 
 def together(parts: Iterable[Unseen | None]) -> Unseen | None:
     """A quantity is bounded only if it is bounded in every part."""
     listed: list[Any] = [part or {} for part in parts]
+    ways: dict[str, Any] = {"contextTokens": max, "models": lambda own: sorted({*chain(*own)})}
     total: Any = {
-        key: (max if key == "contextTokens" else sum)(part[key] for part in listed)
+        key: ways.get(key, sum)([part[key] for part in listed])
         for key in Unseen.__annotations__
-        if all(key in part for part in listed)
+        if listed and all(key in part for part in listed)
     }
     return total or None
 
@@ -113,7 +114,7 @@ class Yardstick:
         return unseen
 
     def line(self, number: int | None) -> Unseen | None:
-        """An unreadable line is a gap. Past the last reply, it may be all that is left of more."""
+        """An unreadable line between replies is a gap. After them, the log may have been cut."""
         requests = self.session.requests
         if number and requests and requests[0].line < number < requests[-1].line:
             return self.records(Gap(number, None))

@@ -50,8 +50,10 @@ class Unseen(TypedDict, total=False):
     """The input of the largest request."""
     ms: int
     """The time."""
+    models: list[str]
+    """The models that may have done it, beside the thread's own."""
     costUsd: float
-    """The cost of those tokens at the rates of the thread's dearest model."""
+    """The cost of those tokens at the rates of the dearest model."""
 
 
 class Usage(Struct, gc=False):

@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.report import (
     FAMILY_FIGURES,
-    LOST_TELEMETRY,
     RECORDABLE,
     UNLOGGED_TITLE,
 )
-from turnclock.analyzer.model.session import BlindSpot, Damage, Session
+from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.pipeline.overlay import overlay
 from turnclock.analyzer.readers import agent_of, record_command
 from turnclock.analyzer.readers.agent import Observed
@@ -24,7 +23,6 @@ _PARTIAL = BlindSpot(
     "a part of this session's telemetry was lost or never sent",
 )
 _NO_START = missing_start("the telemetry begins in mid-session", None)
-_GAP = Damage(LOST_TELEMETRY, None, "a part of the telemetry is missing")
 _DEEPEST_SUBAGENT = 20
 # A log and telemetry stamp one prompt at different steps of the agent's start-up.
 _SAME_PROMPT_MS = 5000
@@ -60,8 +58,7 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
     ):
         thread = seen.session.copy()
         thread.blind_spots += [] if seen.is_whole and not seen.may_go_on else [_PARTIAL]
-        is_headless = not (seen.has_start or seen.parent_id)
-        thread.damage += [_NO_START] if is_headless else [_GAP] if seen.has_gap else []
+        thread.damage += [] if seen.has_start or seen.parent_id else [_NO_START]
         parents = [
             host
             for host in hosts.get(seen.parent_id, ())
@@ -109,7 +106,6 @@ def _merge(thread: Session, seen: Observed) -> None:
         )
         for d in seen.session.damage
     ]
-    thread.damage += [_GAP] if seen.has_gap else []
     turns = [turn for turn in turns_of(thread) if turn.is_real and not turn.prompt.copied]
     asked = [prompt.at or 0 for prompt in seen.session.prompts]
     # A turn that ran without telemetry may have left no request in the log either.
@@ -119,8 +115,7 @@ def _merge(thread: Session, seen: Observed) -> None:
     )
     has_ended = all(turn.ending != "unfinished" for turn in turns)
     has_ended &= log_has_end or not seen.may_go_on
-    is_whole = seen.is_whole and seen.has_start and not seen.has_gap
-    if is_whole and has_every_request and has_every_turn and has_ended:
+    if seen.is_whole and seen.has_start and has_every_request and has_every_turn and has_ended:
         lifted = (*RECORDABLE, UNLOGGED_TITLE)
         thread.blind_spots = [spot for spot in thread.blind_spots if spot.code not in lifted]
 

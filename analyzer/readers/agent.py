@@ -7,10 +7,12 @@ from typing import Any, Protocol
 
 from msgspec import Struct, field
 
-from turnclock.analyzer.model.session import Session, Settings
+from turnclock.analyzer.model.report import LOST_TELEMETRY
+from turnclock.analyzer.model.session import Damage, Session, Settings
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Consumer
 
+_GAP = Damage(LOST_TELEMETRY, None, "a part of the telemetry is missing")
 Search = tuple[Path, str]
 """A folder, and a glob pattern for files below it."""
 
@@ -127,13 +129,16 @@ class Observed(Struct):
     is_side_call: bool = False
     """It looks like a helper of its parent, such as a request for a title, and not a subagent."""
     is_whole: bool = True
-    """Nothing in the telemetry itself shows that a part of it was lost."""
+    """Nothing in the telemetry itself shows that a later part of it was lost."""
     has_start: bool = True
     """Nothing shows that its first records were lost."""
-    has_gap: bool = False
-    """The agent's own numbering or opening event proves that records were lost."""
     may_go_on: bool = False
     """Its end does not show that the work was over, as after a failure that may be retried."""
+
+    def note_gap(self) -> None:
+        """The agent's own numbering or opening event proves that records were lost."""
+        self.is_whole = False
+        self.session.damage += [] if _GAP in self.session.damage else [_GAP]
 
 
 class Launch(Struct, frozen=True):

@@ -52,8 +52,8 @@ class LogThread(ClaudeThread):
     def notified(self, text: str, at: int | None) -> None:
         """A subagent worked from its launch to its notification, also if its own log is absent."""
         launch = take_launch(text, self.calls.launches) if text.startswith(NOTIFICATION) else None
-        if launch:
-            launch.agent_work = launch.agent_work or work_in_notification(text)
+        if launch and (stated := work_in_notification(text)):
+            launch.agent_work = stated | (launch.agent_work or {})
         if launch and launch.end is not None and at is not None and was_awaited(text):
             self.session.background.append((launch.end, at))
 

@@ -8,7 +8,7 @@ from turnclock.analyzer.model.session import Prompt, Request, Session, Span, Too
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, BEFORE_CALL, Hooks
 from turnclock.analyzer.readers.claude.records import Block, Entry
-from turnclock.analyzer.readers.claude.subagents import work_in_result
+from turnclock.analyzer.readers.claude.subagents import other_models, work_in_result
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.thread import Thread, drop_calls_that_never_ran
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -207,7 +207,9 @@ class Calls:
         call.agent_id = None
         if call.kind == "subagent" and not call.is_error:
             call.agent_id = text_field(details, "agentId") or call.id
-            call.agent_work = work_in_result(details, self.step_contexts.pop(call, {}))
+            parent_model = self.thread.last.model if self.thread.last else None
+            call.agent_work = work_in_result(details, self.step_contexts.pop(call, {})) or {}
+            call.agent_work["models"] = other_models(call, details, parent_model)
             self.launches |= {call.id: call, call.agent_id: call}
         for question in self.thread.asked.pop(call, ()):
             question.answer = text_field(details, "answers", question.question)

@@ -6,7 +6,8 @@ The stated "total" of tokens is only the size of the subagent's last request.
 import re
 from collections.abc import Mapping
 
-from turnclock.analyzer.model.session import Unseen
+from turnclock.analyzer.model.session import ToolCall, Unseen
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 
 _IN_RESULT = ("totalTokens", "totalToolUseCount", "totalDurationMs")
 _IN_NOTIFICATION = (
@@ -16,6 +17,7 @@ _IN_NOTIFICATION = (
 _LARGEST_RESULT_TOKENS = 25_000
 _CONTEXT_WINDOWS = (200_000, 1_000_000)
 _MOST_TOKENS_PER_SECOND = 300  # The fastest reply in real logs had 130.
+_CHEAPEST_FIRST = ("haiku", "sonnet", "opus")
 _LARGEST = 10**12
 _NOTIFICATION_END_CHARS = 2000
 
@@ -28,6 +30,17 @@ def work_in_result(details: object, contexts: Mapping[str | None, int]) -> Unsee
     if work and len(contexts) == work["toolCalls"]:
         work["contextTokens"] = max([numbers[0], *contexts.values()])
     return work
+
+
+def other_models(launch: ToolCall, details: object, parent_model: str | None) -> list[str]:
+    """The subagent's model, unless it is surely no dearer than its parent's."""
+    if resolved := text_field(details, "resolvedModel"):
+        return [resolved.removesuffix("[1m]")]
+    asked = text_field(loose_json(launch.args), "model")
+    own = next(
+        (at for at, name in enumerate(_CHEAPEST_FIRST, 1) if name in (parent_model or "")), 1
+    )
+    return [] if asked in (None, "inherit", *_CHEAPEST_FIRST[:own]) else [asked or ""]
 
 
 def work_in_notification(text: str) -> Unseen | None:

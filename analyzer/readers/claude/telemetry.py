@@ -58,7 +58,7 @@ def _read(signals: list[Signal]) -> list[Observed]:
     lost = [(span.text("session.id") or "", False) for span in orphans]
     for session_id, is_first in (*_breaks(signals), *lost):
         if thread := by_id.get(session_id):
-            thread.has_gap = True
+            thread.note_gap()
             thread.has_start &= not is_first
     return threads
 

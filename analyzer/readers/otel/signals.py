@@ -83,7 +83,8 @@ def _read(rules: Telemetry, signals: list[Signal]) -> list[Observed]:
             own = (s for s in openings if s.text("conversation.id") in (None, thread.session.id))
             opened = min((signal.start or 0 for signal in own), default=inf)
             if any(time_of(request) < opened for request in thread.session.requests[:1]):
-                thread.has_start, thread.has_gap = False, True
+                thread.has_start = False
+                thread.note_gap()
     return threads
 
 
