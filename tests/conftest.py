@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -31,6 +32,7 @@ AGENT_VARIABLES = (
 def pytest_configure():
     """A background job starts with Ctrl-C ignored, and the tests' servers would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(100_000)  # As in the command itself, frequent collections only cost time.
 
 
 @pytest.fixture(autouse=True)

@@ -92,11 +92,8 @@ def _verdict(
 ) -> Verdict:
     session, span = report["session"]["path"] if report else ALL_SESSIONS, judged.range
     is_breach = _is_breach(span, budget.limit)
-    is_bounded = all("size" in own or own["reason"] == "upper-bound" for own in judged.doubts)
     doubts = judged.doubts
-    # If the user accepts the estimates, the unseen work is added to the estimate itself.
-    slack = span.most_seen - (span.value or 0) if "upper-bound" in allowed.names else 0
-    if span.most - slack <= budget.limit or span.most == span.most_seen:
+    if _unseen_work_fits(span, budget.limit, allowed):
         doubts = coverage.without_settled(doubts, allowed)
     doubts = [] if is_breach else allowed.applied_to(doubts)
     return {
@@ -106,7 +103,7 @@ def _verdict(
         "limit": budget.limit,
         "value": span.value,
         "atLeast": None if span.value is None else min(span.least, span.value),
-        "atMost": span.most if is_bounded else None,
+        "atMost": None if _is_open_ended(judged.doubts, Allowed()) else span.most,
         "status": "fail" if is_breach else overall((), doubts),
         "message": judged.message,
         "path": judged.culprit.path if judged.culprit else session,
@@ -114,6 +111,19 @@ def _verdict(
         "doubts": doubts,
         "link": judged.culprit.link if judged.culprit else report and link(report),
     }
+
+
+def _unseen_work_fits(span: Range, limit: float, allowed: Allowed) -> bool:
+    """If the user accepts the estimated waits, the unseen work is added to the estimate itself."""
+    unseen = span.most - span.most_seen
+    most = (span.value or 0) + unseen if "upper-bound" in allowed.names else span.most
+    return not unseen or most <= limit
+
+
+def _is_open_ended(doubts: list[Doubt], allowed: Allowed) -> bool:
+    """Whether a doubt that is not accepted has no bound."""
+    bounded = {"upper-bound", *allowed.names}
+    return any("size" not in own and own["reason"] not in bounded for own in doubts)
 
 
 def _is_breach(span: Range, limit: float) -> bool:
@@ -130,7 +140,8 @@ def _one(report: SessionReport, figure: Figure, limit: float, allowed: Allowed) 
     most = figure.metric.with_unseen(seen, allowed.sizes(found))
     span = Range(value, figure.at_least(report), seen, most)
     show = partial(exact, unit=figure.metric.unit, beside=(value, limit))
-    judged = Judged(span, _against(figure.name, span, limit, show), found)
+    message = _against(figure.name, span, limit, show, _is_open_ended(found, allowed))
+    judged = Judged(span, message, found)
     if value is not None:
         judged.message += _remark([Part(report, figure)])
         if value > limit:
@@ -145,7 +156,7 @@ def _all(parts: list[Part], budget: Budget, allowed: Allowed) -> Judged:
         own = [*coverage.hidden(part.report, part.figure)]
         own += coverage.partly_read(part.report, part.figure)
         part.unseen = allowed.sizes(own)
-        found += own
+        found += [_located(each, part.report) for each in own]
     pooled, limit = pool(budget.statistic, parts), budget.limit
     span = pooled.range
     show = (
@@ -153,8 +164,9 @@ def _all(parts: list[Part], budget: Budget, allowed: Allowed) -> Judged:
         if budget.statistic == "rate"
         else partial(exact, unit=budget.figure.metric.unit, beside=(span.value, limit))
     )
-    message = f"{_against(budget.name, span, limit, show)} ({pooled.basis}){_remark(parts)}"
-    judged = Judged(span, message)
+    found += [own for part in parts for own in _cut_short(part, pooled.is_per_session)]
+    against = _against(budget.name, span, limit, show, _is_open_ended(found, allowed))
+    judged = Judged(span, f"{against} ({pooled.basis}){_remark(parts)}")
     if span.value is None:
         judged.doubts.append(doubt("unknown", "no session shows this figure"))
     elif span.value > limit and pooled.worst:
@@ -162,9 +174,15 @@ def _all(parts: list[Part], budget: Budget, allowed: Allowed) -> Judged:
         judged.message += f"; worst: {pooled.worst.name}, line {pooled.worst.line}"
     if span.most_seen > limit:
         judged.doubts.append(coverage.only_upper_bounds(parts[0].report))
-    found += [own for part in parts for own in _cut_short(part, pooled.is_per_session)]
     judged.doubts = coverage.first_of_each_cause(judged.doubts + found)
     return judged
+
+
+def _located(own: Doubt, report: SessionReport) -> Doubt:
+    """Among many sessions, a line's number is of no use without its log."""
+    if own["reason"] != "unreadable-lines":
+        return own
+    return {**own, "message": f"{report['session']['path']}: {own['message']}"}
 
 
 def _cut_short(part: Part, is_per_session: bool) -> Iterator[Doubt]:
@@ -177,12 +195,16 @@ def _cut_short(part: Part, is_per_session: bool) -> Iterator[Doubt]:
         yield coverage.unknown(report, figure)
 
 
-def _against(name: str, span: Range, limit: float, show: Callable[[float], str]) -> str:
+def _against(
+    name: str, span: Range, limit: float, show: Callable[[float], str], is_open_ended: bool
+) -> str:
     if span.value is None:
         return f"{name} is unknown; the limit is {show(limit)}"
     value, most, over = show(span.value), show(span.most), f"over the limit of {show(limit)}"
     if _is_breach(span, limit):
         return f"{name} is {value}, {over}"
+    if is_open_ended and span.value <= limit:
+        return f"{name} is {value} of {show(limit)} in what is logged, but nothing bounds the rest"
     if span.most <= limit:
         return f"{name} is {value}, within {show(limit)}"
     if span.value <= limit:

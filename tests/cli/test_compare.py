@@ -236,3 +236,13 @@ def test_a_rise_that_may_be_chance_says_how_many_runs_would_settle_it(cli):
     assert needed(USUAL[:1], MORE[:1]) == 4
     # The variances are 167 and 62,292, and the medians differ by 110.
     assert needed(USUAL, [900, 1300, 1400, 950]) == 43
+
+
+def test_a_new_run_that_was_cut_off_cannot_pull_the_median_down(cli):
+    side("new", MORE[:2])
+    for number in (2, 3):
+        cut = pi.reply(0, 1, pi.call("a"), context=9)
+        write(pi.header(), pi.prompt(0), cut, name=f"new/{number}.jsonl")
+    limits = ("--fail-on", "tokens=+10%", "--fail-on", "pass-rate=-50%")
+    ran = cli("compare", side("base", USUAL), "new", *limits)
+    assert ran.code == 3 and "did not end" in ran.words

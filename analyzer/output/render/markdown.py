@@ -48,7 +48,7 @@ def _draw(block: object) -> Iterator[str]:
     elif isinstance(block, Notes) and not block.private:
         yield from _heading(block.title)
         for note in block.items:
-            label = f"**{escape(note.label)}:** " if note.label else ""
+            label = f"**{escape(note.label.rstrip(':'))}:** " if note.label else ""
             advice = f" → {escape(note.advice)}" if note.advice else ""
             yield f"- {_ICONS.get(note.tone, '')}{label}{escape(note.text)}{advice}"
     elif isinstance(block, Table):

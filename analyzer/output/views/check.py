@@ -165,7 +165,9 @@ def _causes(result: CheckResult, accepted: bool) -> list[Note]:
     for found in sorted(causes.values(), key=len, reverse=True):
         doubt, first = found[0]
         budgets = ", ".join(dict.fromkeys(verdict["budget"] for _, verdict in found))
-        others = len({verdict["session"] for _, verdict in found}) - 1
+        others = len(
+            {verdict["session"] for _, verdict in found} - {ALL_SESSIONS, first["session"]}
+        )
         where = f" in {first['session']}" if result["sessions"] > 1 else ""
         where += f" and {counted(others, 'other session')}" if others else ""
         notes.append(Note(doubt["message"], tone, doubt["reason"], f"concerns {budgets}{where}"))

@@ -20,6 +20,7 @@ from turnclock.analyzer.model.report import (
     Finding,
     Report,
     SessionReport,
+    notable_blind_spots,
     short_id,
     threads,
 )
@@ -113,7 +114,12 @@ def _about(sessions: list[SessionReport]) -> str:
 
 def _facts(report: Report) -> Iterator[tuple[str, str]]:
     totals = report["totals"]
-    spots = (s for session in report["sessions"] for t in threads(session) for s in t["blindSpots"])
+    spots = (
+        s
+        for session in report["sessions"]
+        for t in threads(session)
+        for s in notable_blind_spots(t)
+    )
     blind = {figure for spot in spots for figure in spot["figures"]}
 
     def count(key: str, noun: str) -> str:

@@ -14,6 +14,7 @@ from turnclock.analyzer.model.report import (
     SessionReport,
     Skipped,
     lost_lines,
+    notable_blind_spots,
     threads,
 )
 from turnclock.analyzer.model.table import column
@@ -80,7 +81,7 @@ def _remarks(report: SessionReport, show: Show, most: int | None) -> Iterator[No
     elif not show.turns:
         yield Notes("Slowest turns", notes.slowest_turns(report), private=True)
     yield Notes("Questions", first(notes.questions(report), most, "question"), private=True)
-    spots = [Note(spot["message"], "dim") for spot in report["blindSpots"]]
+    spots = [Note(spot["message"], "dim") for spot in notable_blind_spots(report)]
     yield Notes("What this log cannot show", spots)
 
 
@@ -131,7 +132,9 @@ def _lost(line: int | None, message: str) -> str:
 
 def _at_least(report: SessionReport, figure: str, family: bool = False) -> str:
     spots = (
-        s for thread in (threads(report) if family else [report]) for s in thread["blindSpots"]
+        s
+        for thread in (threads(report) if family else [report])
+        for s in notable_blind_spots(thread)
     )
     own = (spot for spot in spots if family or spot["code"] != "missing-subagents")
     return "at least " if any(figure in spot["figures"] for spot in own) else ""

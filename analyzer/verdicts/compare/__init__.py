@@ -8,7 +8,7 @@ from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.compare.explain import causes, find_outliers
-from turnclock.analyzer.verdicts.compare.gate import judge, movement
+from turnclock.analyzer.verdicts.compare.gate import judge, may_be_chance, movement
 from turnclock.analyzer.verdicts.compare.model_time import model_time_change
 from turnclock.analyzer.verdicts.compare.rows import (
     MARK_LEVEL,
@@ -48,6 +48,7 @@ COMPARE_REASONS = (
     "unreadable-lines",
     "missing-start",
     "misread",
+    "unfinished",
     "lost",
     "skipped",
 )
@@ -165,6 +166,8 @@ def _doubts(base: Side, new: Side, unmatched: list[str | None]) -> Iterator[Doub
             path = run["session"]["path"]
             if run["timing"]["requests"] == 0 and "evalRun" not in run:
                 yield doubt("no-requests", f"{path}: the log has no requests")
+            if side is new and run["session"]["ending"] == "unfinished" and "evalRun" not in run:
+                yield doubt("unfinished", f"{path}: the run did not end, so it looks cheap")
             for own in coverage.partly_read(run):
                 yield {**own, "message": f"{path}: {own['message']}"}
 
@@ -173,6 +176,7 @@ def _failing_early(cases: list[CaseComparison], terms: Terms) -> Iterator[Doubt]
     """Runs that fail early look fast and cheap, so a fall in an ungated pass rate is a doubt."""
     if terms.gates and all(gate.figure for gate in terms.gates):
         for case in cases:
-            if (case["rows"][0]["diff"] or 0) < 0:
+            if ((row := case["rows"][0])["diff"] or 0) < 0:
                 where = f" in {case['case']}" if case["case"] else ""
-                yield doubt("pass-rate", f"the pass rate {movement(case['rows'][0])}{where}")
+                unsure = "" if row["mark"] == "worse" else f", but {may_be_chance(row, MARK_LEVEL)}"
+                yield doubt("pass-rate", f"the pass rate {movement(row)}{where}{unsure}")

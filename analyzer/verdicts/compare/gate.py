@@ -13,6 +13,7 @@ from turnclock.analyzer.verdicts.stats import runs_to_tell
 from turnclock.analyzer.wording.units import short
 
 Runs = list[SessionReport]
+_IN_EVERY_RUN = {"hidden-empty-replies", "no-output-count"}
 
 
 def judge(
@@ -40,7 +41,8 @@ def judge(
         if (row["pWorse"] or 0) <= level:
             status = "fail"
         else:
-            found.append(_may_be_chance(row, level))
+            reason = "too-few-runs" if gate.figure else "pass-rate"
+            found.append(doubt(reason, may_be_chance(row, level)))
     if gate.figure and row["diff"] is not None and status != "fail":
         hidden = (own for run in sides[1] for own in _hidden(run, gate.figure))
         found += coverage.without_settled(hidden, allowed)
@@ -64,11 +66,9 @@ def movement(row: Row) -> str:
     return "rose from zero" if row["change"] is None else f"rose by {row['change']:.1%}"
 
 
-def _may_be_chance(row: Row, level: float) -> Doubt:
-    base, new = row["baseValues"], row["newValues"]
-    needed = runs_to_tell(base, new, row["diff"] or 0, level)
-    message = f"these runs cannot rule out chance; about {needed:,} runs a side would settle it"
-    return doubt("pass-rate" if row["unit"] == "share" else "too-few-runs", message)
+def may_be_chance(row: Row, level: float) -> str:
+    needed = runs_to_tell(row["baseValues"], row["newValues"], row["diff"] or 0, level)
+    return f"these runs cannot rule out chance; about {needed:,} runs a side would settle it"
 
 
 def _hidden(run: SessionReport, figure: Figure) -> list[Doubt]:
@@ -82,13 +82,13 @@ def _undecided(
 ) -> tuple[str, list[Doubt]] | None:
     """The range and its causes, if the most that one side allows would turn the verdict round.
 
-    What both sides leave out alike cannot explain a rise.
+    What the logs of both sides always leave out cannot explain a rise.
     """
     if (figure := gate.figure) is None or row["unit"] == "share":
         return None
     is_exceeded = gate.is_exceeded(row, noise)
-    can_cancel = is_exceeded and not figure.metric.per_command  # Unnamed commands are not alike.
-    shared = {own["cause"] for run in sides[1] for own in _hidden(run, figure) if can_cancel}
+    causes = {own["cause"] for run in sides[1] for own in _hidden(run, figure)}
+    shared = causes & _IN_EVERY_RUN if is_exceeded else set()
     runs = sides[0] if is_exceeded else sides[1]
     maxima, doubts = [], []
     for run, own in ((run, figure.as_in(run, [])) for run in runs):

@@ -3,6 +3,7 @@
 import json
 import shutil
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -134,6 +135,7 @@ def test_a_reply_without_its_output_count_is_bounded_by_its_size():
 def test_hidden_retries_have_no_bound():
     own = verdict(recorded("codex-0.177.3/parallel"), "failed-requests=1000")
     assert (own["status"], own["atMost"]) == ("inconclusive", None)
+    assert "nothing bounds the rest" in own["message"]
 
 
 def test_a_command_may_have_run_in_a_missing_subagent_for_as_long_as_that_worked():
@@ -167,3 +169,33 @@ def test_a_comparison_goes_by_the_sizes_too(cli):
 
     assert [code(False, True, 10, limit) for limit in ("+0%", "+50%")] == [3, 0]
     assert [code(True, False, count, "+5%") for count in (10, 20)] == [3, 1]
+
+
+def launching(name, parent, last_request, calls=0, context=100, **asked):
+    stated = {"agentId": "a", "totalTokens": last_request, "totalToolUseCount": calls}
+    launch = claude.block(10, "m", claude.call("t", "Task", **asked), "tool_use")
+    answer = claude.block(3000, "n", "Done", "end_turn", {"input_tokens": context})
+    for reply in (launch, answer):
+        reply["message"] |= {"model": parent, "id": reply["uuid"]}
+    result = claude.result(2000, "t", toolUseResult=stated | {"totalDurationMs": 1900})
+    return write(claude.prompt(0), launch, result, answer, name=name)
+
+
+@pytest.mark.parametrize(("asked", "status"), [("haiku", "pass"), ("opus", "inconclusive")])
+def test_a_missing_subagent_is_not_priced_as_its_cheaper_parent(asked, status):
+    log = launching("log.jsonl", "claude-haiku-4-5", 50_000, model=asked)
+    assert verdict(log, "cost=0.15")["status"] == status
+
+
+def test_missing_subagents_on_both_sides_do_not_cancel_out(cli):
+    for run in range(4):
+        launching(f"base/{run}.jsonl", "m", 50_000, calls=30)
+        launching(f"new/{run}.jsonl", "m", 100, context=900)
+    assert cli("compare", "base", "new", "--fail-on", "tokens=+10%").code == 3
+
+
+def test_a_subagents_log_with_fewer_calls_than_its_parent_states_is_cut():
+    logs = shutil.copytree(recorded("claude-code-2.0.76/subagents"), Path("logs"))
+    subagent = next(logs.rglob("agent-a1695b0.jsonl"))
+    subagent.write_bytes(b"".join(subagent.read_bytes().splitlines(True)[:5]))
+    assert verdict(logs, "tokens=100k")["status"] == "inconclusive"

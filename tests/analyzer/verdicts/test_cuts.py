@@ -16,6 +16,7 @@ from benchmarks.truth import TELEMETRY, recordings
 from tests.builders import RECORDINGS, log_of
 from tests.live.helpers import post
 from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.verdicts.budgets import Budget, check
 from turnclock.analyzer.verdicts.coverage import Allowed
 from turnclock.live.recording.recorder import Recorder
@@ -28,6 +29,7 @@ FIGURES = (
 # With blind spots accepted, only the signs of the cut itself can keep the gate shut.
 ALLOWED = Allowed.typed(["blind-spot"])
 CUTS_PER_LOG = 8
+QUERY = Query()
 TELEMETRY_FILES = sorted(TELEMETRY.glob("*/*/logs/telemetry.jsonl"))
 
 
@@ -40,7 +42,7 @@ def main_logs():
 def sessions_in(lines):
     Path("part.jsonl").write_bytes(b"".join(lines))
     with suppress(turnclock.TurnclockError):
-        return turnclock.analyze("part.jsonl")
+        return profile(["part.jsonl"], QUERY).report
     return None
 
 
