@@ -49,6 +49,7 @@ _KEYED = ("tools", "hooks", "toolKinds", "commands", "alsoRan")
 _NULLED = ("title", "prompt", "summary", "errorMessage", "text", "input", ARGUMENT)
 """These become null. Any other text becomes `[redacted]`."""
 _UNQUOTING_WARNINGS = (MISSING_START, MISSING_PARENT, NO_REQUESTS, UNCLOSED, LOST_TELEMETRY)
+_FIGURES = frozenset([int, float, bool, type(None)])
 _NAME = re.compile(r"[\w.:@/\[\]<>+-]{1,100}( [\w.()+-]{1,20}){0,3}|\(unnamed model\)")
 _PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$|^arn:")
 
@@ -99,7 +100,7 @@ class Redactor:
 
         def column(name: str) -> list[Any]:
             values, safe = table.column(name), partial(self._value, name)
-            return [v if v is None or type(v) is int else safe(v) for v in values]
+            return [v if type(v) in _FIGURES else safe(v) for v in values]
 
         return Rows(table.names, column)
 
@@ -135,7 +136,8 @@ class Redactor:
             inner = field if field in _OWN_WORDS else ""
             return {rename(key): self._value(inner, item) for key, item in value.items()}
         if isinstance(value, dict):
-            return {key: self._value(key, item) for key, item in value.items()}
+            texts = ((key, item) for key, item in value.items() if type(item) not in _FIGURES)
+            return value | {key: self._value(key, item) for key, item in texts}
         return self._text(field, value) if isinstance(value, str) else value
 
     def _text(self, field: str, text: str) -> str:

@@ -109,7 +109,7 @@ def script_of(line: str, depth: int = 0) -> Script:
     known = (w for w in map(_launched, whole.doubtful) if w and _program(w[0]) in _WELL_KNOWN)
     for words in filter(None, [*map(_launched, whole.commands), *known]):
         if (inner := _inner_line(words)) is None:
-            commands += filter(None, [words, _run_by_find(words)])
+            commands += [words, *_run_by_find(words)] if words[0] == "find" else [words]
             is_whole &= not _reads_its_script(words)
         elif depth == _DEEPEST_SHELL:
             is_whole = False
@@ -154,9 +154,9 @@ def _launched(words: list[str]) -> list[str]:
     return words
 
 
-def _run_by_find(words: list[str]) -> list[str]:
+def _run_by_find(words: list[str]) -> Iterator[list[str]]:
     places = (at for at, word in enumerate(words, 1) if word in ("-exec", "-execdir"))
-    return _launched(words[next(places, len(words)) :]) if words[0] == "find" else []
+    return filter(None, (_launched(words[at:]) for at in places))
 
 
 def _inner_line(words: list[str]) -> str | None:

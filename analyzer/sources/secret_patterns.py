@@ -26,6 +26,7 @@ _ISSUED = {
 }
 _PASSWORD = r"pass(?:word|wd|phrase)|_pass|_pwd"
 _NAME = (
+    r"(?=[_aceklmpst])"  # Testing the first letter makes the search much faster.
     rf"(?:{_PASSWORD}|secret|token|credentials?|key-data|(?-i:_PAT|_AUTH|\bPASS(?==))"
     r"|(?:api|access|account|auth|private|secret|signing|encryption|master|license)[_ -]?key"
     r"|(?-i:(?<!PRIMARY)(?<!FOREIGN)(?<!PUBLIC)(?<!CACHE)(?<!SORT)(?<!PARTITION)_KEY))"
@@ -64,7 +65,7 @@ _PATTERNS = {
     # A line of a .env file, whose value needs no quotes whatever it holds.
     rf"(?im)^(?:[ \t]*\d+[→\t])?[+-]?(?:export )?(?-i:[A-Z\d_]{{0,60}}?){_NAME}(?-i:(?<![a-z]))="
     rf"(?![\"']|(?-i:\$[A-Z_]+$))(?P<line>(?:{_NO_COMMAND}\S){{1,999}})\r?$": _NAME_HINTS,
-    rf"(?i){_NAME}>(?P<element>[^\s<]{{4,999}})</": _NAME_HINTS,
+    rf"(?i){_NAME}>(?P<element>[^\s<]{{4,999}})</": "</",
     rf"(?i){_NAME}(?:\\?[\"']?\]?(?P<sign>(?:: \w{{1,9}})? ?(?::=|=>|=)|:| is| provided:"
     rf"|(?<=[\"']),(?= ?[\"'])|\s{{1,40}}value:)[ \t]{{0,3}}| ){_VALUE}": _NAME_HINTS,
 }

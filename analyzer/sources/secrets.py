@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from turnclock.analyzer.sources.secret_patterns import is_secret_name, secrets_in
 
@@ -11,6 +12,7 @@ _JSON_STRING = rb'(?:("[\w-]{1,80}")(\s*:\s*))?("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)(?
 _WORTH_REMEMBERING = r"(?=.*\d)(?=.*[A-Za-z])\S{8,}"
 
 
+@lru_cache(maxsize=1024)
 def masked(text: str) -> str:
     """For showing. A mask that was padded when it was stored becomes short again."""
     safe = padded(text, set())

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Parser
 
 LONGEST_CHARS = 100_000
 # Agents on Windows run PowerShell. Its simple lines parse as bash, but its here-strings do not.
@@ -43,12 +43,12 @@ def parsed(line: str) -> Script:
         node = nodes.pop()
         kind, children = node.type, node.named_children
         if kind == "command":
-            words = (child for child in children if child.type not in _NOT_WORDS)
-            commands.append([_text(word, source) for word in words])
+            places = [child.byte_range for child in children if child.type not in _NOT_WORDS]
+            commands.append([source[start:end].decode(errors="replace") for start, end in places])
             if not _SUBSTITUTES.search(source, node.start_byte, node.end_byte):
                 continue  # No other command is inside, which spares most of the walk.
         elif kind in _BUILT_INS:
-            commands.append([_text(node.children[0], source)])
+            commands.append([node.children[0].type])
         elif kind == "heredoc_redirect":
             # The grammar does not look for backticks in a here-document.
             is_whole &= not _RUNS_BACKTICKS.match(source, node.start_byte, node.end_byte)
@@ -69,10 +69,6 @@ def unquoted(word: str) -> str:
         with suppress(ValueError):
             return "".join(shlex.split(word))
     return word
-
-
-def _text(node: Node, source: bytes) -> str:
-    return source[node.start_byte : node.end_byte].decode(errors="replace")
 
 
 @cache
