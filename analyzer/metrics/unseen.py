@@ -88,6 +88,8 @@ class Yardstick:
     def records(self, gap: Gap) -> Unseen | None:
         """Unless the log numbers its records, as many requests as fit into the gap are missing."""
         requests = self.session.requests
+        if requests[1:] and requests[0].line == requests[-1].line:
+            return None  # All records are on one line, so the gap cannot be placed among them.
         after = bisect_left(requests, gap.line, key=lambda request: request.line)
         start = requests[after - 1].start if after else self.wall.start
         # The next request may have lost a call, which ran until the request after that.

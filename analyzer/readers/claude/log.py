@@ -87,7 +87,7 @@ class LogReader:
         """A record names the one before it, which shows when a record is missing."""
         parent, before = entry.parentUuid or entry.logicalParentUuid, self.chain.last_at
         if self.first_parent is None and thread is self.main:
-            self.first_parent = parent, line
+            self.first_parent, parent = (parent, line), None  # That is a missing start, not a gap.
         if self.chain.link(entry.uuid, parent, line, at) and before and at:
             thread.lost_record(at)
             thread.session.lost.append((before, at))
@@ -119,7 +119,7 @@ class LogReader:
         if self.main.session.title:
             session.blind_spots.append(TITLE_REQUEST)
         parent, line = self.first_parent or (None, 1)
-        session.gaps = [gap for gap in self.chain.gaps() if gap.line > line]
+        session.gaps = self.chain.gaps()
         if parent and parent not in self.seen:
             if self.head.parent_id is None:
                 sign = "its first message answers one that is not there"

@@ -54,7 +54,7 @@ class LogReader(_Entries):
             if first.parentUuid:
                 sign = "its first record follows one that is not there"
                 session.damage.append(missing_start(sign, line))
-            session.gaps = [gap for gap in _gaps(self.lines) if gap.line > line]
+            session.gaps = _gaps(self.lines)[bool(first.parentUuid) :]
         files = {
             path.name.partition(".")[0].removeprefix("agent-"): path
             for path in _subagent_files(self.path)

@@ -199,3 +199,11 @@ def test_a_subagents_log_with_fewer_calls_than_its_parent_states_is_cut():
     subagent = next(logs.rglob("agent-a1695b0.jsonl"))
     subagent.write_bytes(b"".join(subagent.read_bytes().splitlines(True)[:5]))
     assert verdict(logs, "tokens=100k")["status"] == "inconclusive"
+
+
+@pytest.mark.parametrize("agent", ["claude-code-2.0.76", "qwen-code-0.24.4", "pi-1.10.0"])
+def test_a_gap_shows_also_where_all_records_are_on_one_line(agent):
+    lines = log_of(f"{agent}/parallel").read_bytes().splitlines()
+    del lines[len(lines) // 2]
+    Path("log.jsonl").write_bytes(b"\r".join(lines))
+    assert verdict("log.jsonl", "tokens=9M")["status"] == "inconclusive"
