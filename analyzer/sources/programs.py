@@ -11,6 +11,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _NAME = re.compile(r"[\w@][\w.+@-]{0,63}|[.:]|\[\[?")
 _TAKES_A_VALUE = r"[-+][a-z]*o|-[OWX]|--rcfile|-ExecutionPolicy"
 _DEEPEST_SHELL = 3
+_SHORTEST_KEY = 15
 _SHELLS = frozenset("sh bash zsh dash ksh fish pwsh powershell".split())
 _LAUNCHERS = {
     "sudo": "-u -g -h -C -D -p -R -T -U -r -t --user --group --chdir",
@@ -219,7 +220,8 @@ def name_of(words: list[str]) -> str | None:
 def _program(word: str) -> str | None:
     """A program's name without its folder, version or extension, or None if it is no name."""
     program = re.sub(r"(?<=.)@.*|\.exe$|(?<=^python)[\d.]+$", "", _base(word))
-    return program if _NAME.fullmatch(program) and masked(program) == program else None
+    is_secret = len(program) >= _SHORTEST_KEY and masked(program) != program
+    return program if _NAME.fullmatch(program) and not is_secret else None
 
 
 @lru_cache(maxsize=4096)
