@@ -98,10 +98,14 @@ def _blocks(result: CheckResult) -> list[Block]:
         for v in reversed(verdicts)
         if v["value"] == 0 and Budget.of(v["budget"], 0).figure.tool
     }
+    # Of the ranges that reach across a budget's limit, the widest is shown.
+    ranges = (v for v in verdicts if v["status"] == "inconclusive" and v["atMost"] is not None)
+    widest = {v["budget"]: v for v in sorted(ranges, key=lambda v: v["atMost"] or 0)}
     groups: dict[str, list[Note]] = defaultdict(list)
     for verdict in sorted(verdicts, key=lambda verdict: verdict["status"] != "fail"):
         stands_out = verdict["status"] == "fail" or verdict["session"] == ALL_SESSIONS
-        if stands_out or not is_brief or unused.get(verdict["budget"]) is verdict:
+        is_example = any(own.get(verdict["budget"]) is verdict for own in (unused, widest))
+        if stands_out or not is_brief or is_example:
             note = Outcome("", "", verdict["status"], _located(verdict)).note()
             groups[verdict["session"]].append(replace(note, link=verdict["link"]))
     return [

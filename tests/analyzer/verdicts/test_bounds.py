@@ -207,3 +207,10 @@ def test_a_gap_shows_also_where_all_records_are_on_one_line(agent):
     del lines[len(lines) // 2]
     Path("log.jsonl").write_bytes(b"\r".join(lines))
     assert verdict("log.jsonl", "tokens=9M")["status"] == "inconclusive"
+
+
+def test_a_check_of_many_sessions_shows_one_range_for_each_budget(cli):
+    for number in range(6):
+        records = steps(10)
+        write(*records[:4], *records[5:], name=f"logs/{number}.jsonl")
+    assert cli("check", "logs", "--max", "tokens=66k").words.count("may be up to") == 1
