@@ -5,7 +5,8 @@ from pathlib import Path
 
 from turnclock.analyzer.model.session import Damage, Session, Settings
 from turnclock.analyzer.readers.agent import Agent, Database, Head, Home
-from turnclock.analyzer.readers.pi.reader import TOOLS, PiReader
+from turnclock.analyzer.readers.pi.calls import TOOLS
+from turnclock.analyzer.readers.pi.reader import PiReader
 from turnclock.analyzer.sources import database
 from turnclock.analyzer.sources.files import unzstd
 from turnclock.analyzer.sources.records import Intake

@@ -9,7 +9,8 @@ from typing import Any
 from turnclock.analyzer.model.errors import NotASession
 from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
-from turnclock.analyzer.readers.pi.reader import TOOLS, PiReader
+from turnclock.analyzer.readers.pi.calls import TOOLS
+from turnclock.analyzer.readers.pi.reader import PiReader
 from turnclock.analyzer.sources.untyped import text_field
 
 _DEEPEST_FOLDER = 4

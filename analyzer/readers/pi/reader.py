@@ -1,6 +1,5 @@
 """pi's entries as requests and calls."""
 
-import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,19 +12,25 @@ from turnclock.analyzer.model.session import (
     Gap,
     Origin,
     Prompt,
-    Question,
     Request,
     Session,
     StopReason,
     ToolCall,
-    Usage,
 )
-from turnclock.analyzer.readers.agent import Head, Tools
+from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import text_of
+from turnclock.analyzer.readers.pi.calls import (
+    STAND_IN,
+    TOOLS,
+    answer_to,
+    place_call,
+    says_it_failed,
+)
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
 from turnclock.analyzer.readers.pi.studio import StudioQuestions
+from turnclock.analyzer.readers.pi.usage import note_rates, usage_of
 from turnclock.analyzer.readers.providers import FAILURES
 from turnclock.analyzer.readers.thread import (
     NOT_CLOSED,
@@ -51,30 +56,6 @@ _ENDINGS: dict[str | None, Ending] = {
 }
 _ORIGINS: dict[str | None, Origin] = {name: name for name in get_args(Origin)}
 _ROLES = ("user", "assistant", "toolResult")
-TOOLS = Tools(
-    questions=("AskUserQuestion", "ask"),
-    subagents=("task", "sessions_spawn", "subagent"),
-    polling=("wait", "process"),
-    shells=("bash", "Bash", "exec", "powershell"),
-    reading=("read", "Read", "grep", "Grep", "find", "glob", "Glob", "ls", "Ls"),
-    files=("read", "Read", "edit", "Edit", "write", "Write", "ls", "Ls"),
-    timeout=("timeout", 1000),
-)
-# OpenClaw writes this in place of a lost result, but only at the next prompt, so its time is wrong.
-_STAND_IN = "[openclaw] missing tool result"
-_OUTCOME, _OUTCOME_BYTES = re.compile(rb'"(?:status|ok)":'), 2000
-_FAILED = (
-    "error",
-    "failed",
-    "failure",
-    "timeout",
-    "timed_out",
-    "blocked",
-    "denied",
-    "forbidden",
-    "unavailable",
-)
-_LOCAL = re.compile(r"^(?:ollama|lm-?studio|llama[-._]?cpp|vllm|sglang|mlx|local)$", re.IGNORECASE)
 _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of text it sent out
 # A compaction is logged only at its end. It is one request, which seldom takes five minutes, so a
 # longer gap after a finished turn was mostly the wait for someone to type /compact.
@@ -245,7 +226,7 @@ class PiThread(Thread):
 
     def _spent_aside(self, usage: PiUsage, model: str | None, provider: str | None) -> None:
         self.session.side_usages.append(
-            _usage(usage, model or (self.last.model if self.last else None), provider)
+            usage_of(usage, model or (self.last.model if self.last else None), provider)
         )
 
     def _message(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
@@ -308,11 +289,11 @@ class PiThread(Thread):
         request.has_text = None if message.unread else request.has_text
         request.paused = message.rawStopReason == "pause_turn"
         if message.usage and message.usage.counts_input:
-            usage = _usage(message.usage, message.model, message.provider)
+            usage = usage_of(message.usage, message.model, message.provider)
             if request.stop in ("error", "aborted") and not message.rawStopReason:
                 usage.output = None  # A broken stream keeps its initial output count.
             request.use(usage)
-            self._note_rates(message.usage, message.model)
+            note_rates(self.session, message.usage, message.model)
         if request.stop == "error":
             fail(request, message.errorMessage, message.status, FAILURES.get(message.failure))
         elif request.stop == "aborted":
@@ -324,16 +305,6 @@ class PiThread(Thread):
         request.copied = self.is_copy(request.end)
         self.last_result_at, self.previous_at, self.backoff_from = None, request.end, None
         return request
-
-    def _note_rates(self, usage: PiUsage, model: str | None) -> None:
-        """Takes each of a model's prices from the first reply that paid it."""
-        if (cost := usage.cost) and cost.input is not None and cost.total:
-            rates = self.session.logged_rates.setdefault(model, [0.0] * 4)
-            if 0 in rates:
-                tokens = usage.input, usage.output, usage.cacheRead, usage.cacheWrite
-                dollars = cost.input, cost.output, cost.cacheRead, cost.cacheWrite
-                for index, (count, paid) in enumerate(zip(tokens, dollars, strict=True)):
-                    rates[index] = rates[index] or (paid / count if paid and count else 0)
 
     def _turn_of(self, start: int | None) -> Prompt | None:
         """The earlier turn that a reply belongs to, if that turn is still running.
@@ -363,12 +334,12 @@ class PiThread(Thread):
 
     def _result(self, message: Message, line: int, at: int | None) -> None:
         text = text_of(message.content)
-        if text.startswith(_STAND_IN):
+        if text.startswith(STAND_IN):
             return
         call = self.pending.pop(message.toolCallId, None) or self.add_call(
             None, line, message.toolCallId, message.toolName, b""
         )
-        self.add_result(call, text, bool(message.isError) or _says_it_failed(message.details))
+        self.add_result(call, text, bool(message.isError) or says_it_failed(message.details))
         if message.usage and not self.is_copy(at):
             self._spent_aside(message.usage, message.model, message.provider)
         if call.name == "yield" and not call.is_error and call.prompt:
@@ -377,33 +348,16 @@ class PiThread(Thread):
             self.yielded_at = at
         if message.content is None or message.prunedAt is not None or message.chars is not None:
             call.output_chars, call.result_digest = message.chars, None
-        self._place_call(call, message, at)
+        if (logged := self.started.pop(call.id, None)) is not None and message.startedAt is None:
+            message.startedAt = logged
+        is_alone = self.last is not None and len(self.last.calls) == 1
+        place_call(call, message, at, self.last_result_at, is_alone)
         call.may_wait |= call in self.asking.calls
         self.last_result_at, self.resumed_by = at, call.prompt
         if call.kind == "subagent" and not call.is_error:
             call.agent_id, self.has_launched = call.id, True
         for question in self.asked.pop(call, ()):
-            question.answer = _answer(message, question)
-
-    def _place_call(self, call: ToolCall, message: Message, at: int | None) -> None:
-        if (logged := self.started.pop(call.id, None)) is not None and message.startedAt is None:
-            message.startedAt = logged
-        start = call.start if message.startedAt is None else round(message.startedAt)
-        if message.durationMs is not None:
-            length = round(message.durationMs)
-            # Results of a parallel batch all carry the slowest call's time. A call that fits
-            # behind the result before it ran after that one.
-            before = self.last_result_at
-            ran_later = before is not None and at is not None and before + length <= at
-            if message.startedAt is None and at is not None and (start is None or ran_later):
-                start = at - length
-            call.place(start, None if start is None else start + length, "measured")
-        elif message.startedAt is not None:
-            call.place(start, at, "measured")
-        else:
-            alone = self.last is not None and len(self.last.calls) == 1
-            call.place(start, at, "inferred" if alone else "upperBound")
-            call.firm = True
+            question.answer = answer_to(message, question)
 
     def _compaction(self, entry: Entry, line: int, at: int | None) -> None:
         compaction = self.add_compaction(line)
@@ -414,7 +368,7 @@ class PiThread(Thread):
             start = None
         compaction.place(start, at, "upperBound" if idle else "inferred")
         if usage := entry.result.usage if entry.result else entry.usage:
-            compaction.usage = _usage(usage, last.model if last else None)
+            compaction.usage = usage_of(usage, last.model if last else None)
 
     def _custom(self, entry: Entry, line: int, at: int | None) -> None:
         if entry.customType == "turnclock.request_start":
@@ -434,44 +388,3 @@ class PiThread(Thread):
             self.prompt.closed_at, self.prompt.ending = at, _ENDINGS.get(status)
             if self.backoff_from is not None and at is not None:
                 self.session.backoffs.append((self.backoff_from, at))
-
-
-def _says_it_failed(details: msgspec.Raw) -> bool:
-    """OpenClaw's tools report most failures in their details, and leave `isError` false."""
-    if not details or not _OUTCOME.search(details, 0, _OUTCOME_BYTES):
-        return False
-    if not isinstance(said := loose_json(bytes(details)), dict):
-        return False
-    return (
-        said.get("ok") is False
-        or text_field(said, "status") in _FAILED
-        or bool(said.get("exitCode"))
-    )
-
-
-def _usage(usage: PiUsage, model: str | None, provider: str | None = None) -> Usage:
-    is_free = provider is not None and _LOCAL.search(provider) is not None
-    return Usage(
-        usage.input or 0,
-        usage.output,
-        usage.cacheRead or 0,
-        usage.cacheWrite or 0,
-        usage.cacheWrite1h or 0,
-        model,
-        # pi writes a cost of zero for a model whose price it does not know.
-        (usage.cost and usage.cost.total) or (0.0 if is_free else None),
-        usage.reasoning or usage.reasoningTokens,
-    )
-
-
-def _answer(message: Message, question: Question) -> str | None:
-    details = loose_json(bytes(message.details))
-    if isinstance(details, dict) and "answer" in details:
-        return text_field(details, "answer")
-    if message.isError:
-        return None
-    text = text_of(message.content)
-    if isinstance(answers := loose_json(text), dict):
-        return text_field(answers, question.question)
-    named = [label for label in question.options if label in text]
-    return max(named, key=len) if named else text or None
