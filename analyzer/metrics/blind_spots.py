@@ -10,6 +10,7 @@ from turnclock.analyzer.metrics.unseen import Yardstick, together
 from turnclock.analyzer.model.report import (
     FAMILY_FIGURES,
     LOST_RECORDS,
+    TIME_FIGURES,
     UNLOGGED_TITLE,
     BlindSpotRow,
 )
@@ -17,7 +18,6 @@ from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCa
 from turnclock.analyzer.wording.units import counted
 
 _TOKENS = ("totalTokens", "costUsd")
-_TIMES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
 _NEVER_BILLED = ("rate-limit", "context-overflow", "auth", "quota", "bad-request")
 
 
@@ -126,9 +126,8 @@ def _in_spans(yardstick: Yardstick) -> Iterator[BlindSpot]:
     if count := len([r for r in session.requests if r.duration is None]):
         message = f"no duration is logged for {counted(count, 'request')}"
         if session.requests[-1].end is None and yardstick.wall.duration is not None:
-            yield BlindSpot(
-                "untimed-requests", ("wallMs", "activeMs", "modelMs"), message
-            )  # It may outlast the log.
+            # The last request may have gone on after the log's end, so nothing bounds it.
+            yield BlindSpot("untimed-requests", ("wallMs", "activeMs", "modelMs"), message)
         else:
             yield BlindSpot("untimed-requests", ("modelMs",), message, count)
     if count := len([c for c in session.calls if c.duration is None and c.kind != "question"]):
@@ -140,7 +139,7 @@ def _in_spans(yardstick: Yardstick) -> Iterator[BlindSpot]:
         more = f" and in {counted(len(gaps) - 1, 'more place')}" if gaps[1:] else ""
         message = f"records are missing before line {gaps[0].line}{more}"
         work = together(map(yardstick.records, gaps))
-        yield BlindSpot(LOST_RECORDS, (*FAMILY_FIGURES, *_TIMES), message, at_most=work)
+        yield BlindSpot(LOST_RECORDS, (*FAMILY_FIGURES, *TIME_FIGURES), message, at_most=work)
 
 
 def _in_conversation(turns: list[Turn], yardstick: Yardstick) -> Iterator[BlindSpot]:

@@ -15,6 +15,7 @@ from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import (
     NO_LISTS,
+    TIME_FIGURES,
     BlindSpotRow,
     SessionReport,
     has_blind_spot,
@@ -30,7 +31,7 @@ _ALSO_HIDDEN_WITH = {"turn-time": "turnMs", "command-time": "toolCalls"}
 _BOUNDED_BY = {
     **dict.fromkeys(("requests", "failedRequests", "retriedRequests", "emptyStops"), ("requests",)),
     **dict.fromkeys(("toolCalls", "toolErrors"), ("toolCalls",)),
-    **dict.fromkeys(("wallMs", "activeMs", "modelMs", "toolWallMs"), ("ms",)),
+    **dict.fromkeys(TIME_FIGURES, ("ms",)),
     "peakContextTokens": ("contextTokens",),
     "totalTokens": ("inputTokens", "cacheReadTokens", "outputTokens"),
     "costUsd": ("costUsd",),

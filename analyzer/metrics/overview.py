@@ -18,7 +18,7 @@ from turnclock.analyzer.metrics.model_time import (
 )
 from turnclock.analyzer.metrics.periods import Part
 from turnclock.analyzer.metrics.tools import command_rows, server_of, tool_rows
-from turnclock.analyzer.model.report import UNNAMED_COMMAND, SessionReport, threads
+from turnclock.analyzer.model.report import TIME_FIGURES, UNNAMED_COMMAND, SessionReport, threads
 from turnclock.analyzer.model.session import Precision
 from turnclock.analyzer.model.table import Rows
 
@@ -27,7 +27,6 @@ Grouping = Literal[
 ]
 Groups = list[dict[str, Any]]
 
-_TIMES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
 _COUNTS = ("requests", "failedRequests", "emptyStops", "toolCalls", "totalTokens")
 
 
@@ -156,7 +155,7 @@ def of_parts(parts: Sequence[Part]) -> dict[str, Any]:
     cost = known_sum([row["costUsd"] for row in rows])
     return {
         "sessions": len(parts),
-        **{name: known_sum([row[name] for row in rows]) for name in (*_TIMES, *_COUNTS)},
+        **{name: known_sum([row[name] for row in rows]) for name in (*TIME_FIGURES, *_COUNTS)},
         "costUsd": None if cost is None else round(cost, 9),
         **per_request(requests),
         **wait_and_pace(requests),

@@ -44,6 +44,7 @@ FAMILY_FIGURES = (
     *("outputChars", "peakContextTokens", "totalTokens", "costUsd"),
 )
 """The figures that include subagents, as a blind spot names them."""
+TIME_FIGURES = ("wallMs", "activeMs", "modelMs", "toolWallMs")
 UNNAMED_COMMAND = "(unnamed)"
 REDACTED = "[redacted]"
 PHASES = {

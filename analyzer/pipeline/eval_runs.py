@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import msgspec
 
-from turnclock.analyzer.model.report import EvalRun, Figures, Skipped
+from turnclock.analyzer.model.report import TIME_FIGURES, EvalRun, Figures, Skipped
 from turnclock.analyzer.model.session import Origin
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.analyzer.sources.walk import label_of
@@ -84,6 +84,6 @@ def add_eval_run(report: Figures, log: Path) -> None:
 def forget_length(report: Figures) -> None:
     """Marks a run that went on past its log's last record, such as one that hung."""
     report["timing"]["wallMs"] = report["timing"]["activeMs"] = None
-    figures = ["wallMs", "activeMs", "modelMs", "toolWallMs"]
+    figures = list(TIME_FIGURES)
     message = "the run went on for longer than its log shows"
     report["blindSpots"].append({"code": "cut-short", "figures": figures, "message": message})

@@ -8,6 +8,7 @@ from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.report import (
     FAMILY_FIGURES,
     RECORDABLE,
+    TIME_FIGURES,
     UNLOGGED_TITLE,
 )
 from turnclock.analyzer.model.session import BlindSpot, Session
@@ -19,7 +20,7 @@ from turnclock.analyzer.readers.thread import missing_start
 
 _PARTIAL = BlindSpot(
     "partial-telemetry",
-    (*FAMILY_FIGURES, "wallMs", "activeMs", "modelMs", "toolWallMs"),
+    (*FAMILY_FIGURES, *TIME_FIGURES),
     "a part of this session's telemetry was lost or never sent",
 )
 _NO_START = missing_start("the telemetry begins in mid-session", None)

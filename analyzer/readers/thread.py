@@ -6,7 +6,13 @@ from collections.abc import Container, Iterable
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from turnclock.analyzer.model.report import FAMILY_FIGURES, MISSING_START, UNCLOSED, UNLOGGED_TITLE
+from turnclock.analyzer.model.report import (
+    FAMILY_FIGURES,
+    MISSING_START,
+    TIME_FIGURES,
+    UNCLOSED,
+    UNLOGGED_TITLE,
+)
 from turnclock.analyzer.model.session import (
     BlindSpot,
     Compaction,
@@ -253,8 +259,7 @@ def left_recording(request: int) -> BlindSpot:
 
 
 def no_times(message: str, *more_figures: str) -> BlindSpot:
-    figures = ("wallMs", "activeMs", "modelMs", "toolWallMs", *more_figures)
-    return BlindSpot("no-times", figures, message)
+    return BlindSpot("no-times", (*TIME_FIGURES, *more_figures), message)
 
 
 def hidden_retries(message: str) -> BlindSpot:
