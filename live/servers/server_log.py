@@ -13,7 +13,7 @@ from turnclock.live.conversation.log import LogWriter
 from turnclock.live.conversation.messages import Reply, Text, ToolResult, ToolUse
 from turnclock.live.servers.exchange import Exchange
 from turnclock.live.servers.protocols.base import MALFORMED_REQUEST, Asked, WireProtocol
-from turnclock.live.system.secrets import Scrubber
+from turnclock.live.system.secrets import keys_in
 
 
 @dataclass(slots=True)
@@ -87,7 +87,7 @@ class ServerLog:
             if self._log.file.closed:
                 return
             known = self._log.scrub.keys
-            sent = (key for own in exchange.keys for key in Scrubber({"OPENAI_API_KEY": own}).keys)
+            sent = (key for own in exchange.keys for key in keys_in({"OPENAI_API_KEY": own}))
             known += [key for key in sent if key not in known]
             conversation = self._conversation(asked)
             self._log.thread = conversation.number

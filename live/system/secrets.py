@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from turnclock.analyzer.output.atomic import write_atomically
@@ -23,7 +24,7 @@ _DUMMY = re.compile(
 )
 
 
-def _keys(environment: Mapping[str, str]) -> list[str]:
+def keys_in(environment: Mapping[str, str]) -> list[str]:
     """Each key as it is sent: without the white space around it, and apart from its
     header's name.
     """
@@ -36,7 +37,7 @@ def _keys(environment: Mapping[str, str]) -> list[str]:
     return [key for key in keys if len(key) >= _SHORTEST_KEY and not _DUMMY.fullmatch(key)]
 
 
-def _secrets(environment: Mapping[str, str]) -> set[str]:
+def _secrets_in(environment: Mapping[str, str]) -> set[str]:
     """The values of variables such as GITHUB_TOKEN, and secrets inside others, such as a URL."""
     found: set[str] = set()
     for name, value in environment.items():
@@ -47,7 +48,7 @@ def _secrets(environment: Mapping[str, str]) -> set[str]:
 
 
 def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
-    keys = _keys(os.environ)
+    keys = keys_in(os.environ)
     return {
         name: value
         for name, value in environment.items()
@@ -58,8 +59,13 @@ def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
 class Scrubber:
     def __init__(self, given: Mapping[str, str] | None = None) -> None:
         """`given` is an agent's environment, which may hold keys that ours does not."""
-        self.keys = _keys(os.environ) + _keys(given or {})
-        self._secrets = _secrets(os.environ) | _secrets(given or {})
+        self.keys = keys_in(os.environ) + keys_in(given or {})
+        self._environments = dict(os.environ), dict(given or {})
+
+    @cached_property
+    def _secrets(self) -> set[str]:
+        """Found on first use, since each tool call has a scrubber that needs only the keys."""
+        return {secret for own in self._environments for secret in _secrets_in(own)}
 
     def __call__(self, text: str) -> str:
         """Hides provider keys, which not even the model may see."""
