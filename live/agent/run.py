@@ -18,7 +18,7 @@ from turnclock.live.agent.tools.files import file_tools
 from turnclock.live.agent.tools.mcp_servers import mcp_tools
 from turnclock.live.conversation.log import LogWriter
 from turnclock.live.conversation.messages import Message, Reply, Text
-from turnclock.live.servers.scripted.script import Script
+from turnclock.live.servers.scripted.script import Script, header_facts
 from turnclock.live.servers.scripted.server import serving
 from turnclock.live.system.processes import Place, Processes
 from turnclock.live.system.secrets import Scrubber
@@ -49,7 +49,7 @@ async def run_agent(
         log = open_log()
         stack.callback(log.close)
         log.scrub = Scrubber(task.environment)
-        facts = agent.recording.header_facts() if agent.recording else {}
+        facts = header_facts(agent.recording)
         log.header(cwd, agent.script is not None, None, shell=list(agent.shell), **facts)
         toolbox = Toolbox(tools, agent.max_output_chars, log.scrub)
         loop = AgentLoop(agent.for_whole_script(), model, toolbox, log, log.now() + task.timeout_ms)

@@ -25,6 +25,7 @@ from turnclock.live.recording.launch import agent_started_by, switch_on
 from turnclock.live.recording.recorder import Recorder
 from turnclock.live.servers.loopback import base_urls
 from turnclock.live.servers.proxy import forwarding
+from turnclock.live.servers.scripted.script import header_facts
 from turnclock.live.servers.scripted.server import serving
 from turnclock.live.servers.server_log import ServerLog
 from turnclock.live.system.processes import Capture, Place, Processes
@@ -41,7 +42,7 @@ def serve_model(box: Sandbox, repeat: int, stack: ExitStack) -> str | None:
     if not scripted and upstream is None:
         return None
     keep_text = scripted or box.cell.case.reads_text
-    facts = agent.recording.header_facts() if agent.recording else {}
+    facts = header_facts(agent.recording)
     log = ServerLog(box.root / _SERVER_LOG, keep_text, scripted, facts, masks=False)
     stack.callback(log.close)
     if agent.script:

@@ -84,12 +84,12 @@ def _lack_in_world(case: Case, result: Result) -> str | None:
         return None
     if (state := kept.state_in(_root(result))) is None:
         return "its checks need its workspace, which is kept only by --keep"
-    reaches_out = case.serve or not all(map(_stays_inside, case.checks))
-    if reaches_out and (case.teardown or state.had_helpers):
+    if not case.serve and all(map(_stays_inside, case.checks)):
+        return None
+    if case.teardown or state.had_helpers:
         return f"its checks may need what setup provided, and that has been torn down; {_RUN_AGAIN}"
     try:
-        if reaches_out:
-            socket.create_server(("127.0.0.1", int(state.values["TURNCLOCK_PORT"]))).close()
+        socket.create_server(("127.0.0.1", int(state.values["TURNCLOCK_PORT"]))).close()
     except OSError:
         return f"its port {state.values['TURNCLOCK_PORT']} is in use; stop what listens there"
     return None
@@ -132,9 +132,7 @@ async def _judge(run: Run, result: Result, log: Path, prices: Prices) -> None:
 
 def _needs_workspace(case: Case) -> bool:
     """The values that setup handed back are kept with the workspace too."""
-    return bool(case.bystanders or case.serve or case.setup) or any(
-        check.kind not in NEED_ONLY_THE_LOG for check in case.checks
-    )
+    return bool(case.bystanders or case.serve or case.setup) or case.reads_files
 
 
 def _root(result: Result) -> Path:

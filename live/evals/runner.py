@@ -13,7 +13,6 @@ from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.live.agent.anthropic_client import AnthropicClient
 from turnclock.live.agent.settings import AgentSettings
 from turnclock.live.agent.tools.mcp_servers import left_out
-from turnclock.live.evals.check_specs import NEED_ONLY_THE_LOG
 from turnclock.live.evals.one_run import OneRun
 from turnclock.live.evals.plan import Run
 from turnclock.live.evals.store import Store
@@ -68,9 +67,8 @@ def refuse_unsafe(runs: list[Run], jobs: int, out: Path) -> None:
         case = cell.case
         if case.workspace:
             refuse_masked_calls(cell.agent.script)
-            judges_files = any(check.kind not in NEED_ONLY_THE_LOG for check in case.checks)
             is_reset = case.setup or case.teardown
-            if uses[cell.path_of(case.workspace)] > 1 and judges_files and not is_reset:
+            if uses[cell.path_of(case.workspace)] > 1 and case.reads_files and not is_reset:
                 raise TurnclockError(
                     f"case {case.name} shares its workspace with other runs, so one run's work "
                     "could pass the next; reset it with setup or teardown, or make it the fixture"

@@ -16,7 +16,13 @@ from turnclock.analyzer.verdicts.compare.rows import Gate
 from turnclock.live.agent import settings
 from turnclock.live.agent.tools.ask import Label
 from turnclock.live.agent.tools.mcp_servers import Server
-from turnclock.live.evals.check_specs import Check, CommandSpec, Text, accepted_by
+from turnclock.live.evals.check_specs import (
+    NEED_ONLY_THE_LOG,
+    Check,
+    CommandSpec,
+    Text,
+    accepted_by,
+)
 
 
 def _folder_name(name: str) -> str:
@@ -132,6 +138,11 @@ class Case(AgentKeys):
         """Whether judging it takes the text of the conversation."""
         kinds = ("reply", "asked", "called", "python")
         return bool(self.observe) or any(check.kind in kinds for check in self.checks)
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether one of its checks needs more than the log."""
+        return any(check.kind not in NEED_ONLY_THE_LOG for check in self.checks)
 
     def settings_on(self, arm: Arm) -> Arm:
         own = {

@@ -28,6 +28,7 @@ def command(
     from turnclock.live.runs.rerun import refuse_masked_calls, refuse_to_unwrap
     from turnclock.live.servers.loopback import base_urls
     from turnclock.live.servers.scripted.loading import load_script
+    from turnclock.live.servers.scripted.script import header_facts
     from turnclock.live.servers.scripted.server import serving
     from turnclock.live.servers.server_log import ServerLog
 
@@ -35,7 +36,7 @@ def command(
     refuse_to_unwrap(script)
     refuse_masked_calls(script)
     require_consent([(script, ())], yes)
-    facts = script.recording.header_facts() if script.recording else {}
+    facts = header_facts(script.recording)
     with ExitStack() as stack:
         written = log and stack.enter_context(closing(ServerLog(log, True, True, facts)))
         url = stack.enter_context(serving(script, log=written or None, port=port)).url

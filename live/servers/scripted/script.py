@@ -79,14 +79,15 @@ class Recording:
     is_partial: bool
     """The session had work that is not played, such as a compaction or a subagent."""
 
-    def header_facts(self) -> dict[str, bool]:
-        """What the log of a rerun must say of itself."""
-        return {"replayed": True, "playsOnlyPart": self.is_partial}
-
     def is_left_by(self, request: int, failed: list[bool]) -> bool:
         """Whether a call of this request, counted from 1, fails now and did not before."""
         before = next(iter(self.failed_calls[request - 1 : request]), [])
         return any(now and not then for now, then in zip(failed, before, strict=False))
+
+
+def header_facts(recording: Recording | None) -> dict[str, bool]:
+    """What the log of a rerun must say of itself."""
+    return {"replayed": True, "playsOnlyPart": recording.is_partial} if recording else {}
 
 
 class Script(Written):
