@@ -38,8 +38,11 @@ def wrapper_for(script: Script | None, given: Sequence[str]) -> Sequence[str]:
     if given or not (script and script.recording and _calls_a_shell(script)):
         return given
     if (logged := script.recording.shell) is None or any(MASK in word for word in logged):
-        lack = "does not say which wrapper its commands ran in"
-        lack = lack if logged is None else "has a masked secret in the wrapper of its commands"
+        lack = (
+            "does not say which wrapper its commands ran in"
+            if logged is None
+            else "has a masked secret in the wrapper of its commands"
+        )
         raise TurnclockError(
             f"the saved session {lack}; name the wrapper with --shell or an arm's shell, "
             'or give "bash -c" to run them without one'

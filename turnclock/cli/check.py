@@ -29,10 +29,8 @@ def command(
     Run it without a budget to list the names.
     """
     with_text = text_formats(shared.redact, pages_only=True)
-    outputs, settings = (
-        Outputs(output, files, verdicts=True, with_text=with_text),
-        load_config(shared.config),
-    )
+    outputs = Outputs(output, files, verdicts=True, with_text=with_text)
+    settings = load_config(shared.config)
     budgets, allowed = settings.gate(limits, allow)
     targets = Targets.typed(paths)
     query = query_for(shared, settings, targets.ids, include_copied=include_copied)

@@ -35,8 +35,9 @@ def command(
     elif not piped:
         check_writable(out)
         refuse_to_overwrite_log(out, exporting=True)
-    for path in () if shared.redact or piped else out.glob(f"*.{to}") if as_tables else [out]:
-        refuse_tracked(path)
+    if not (shared.redact or piped):
+        for path in out.glob(f"*.{to}") if as_tables else [out]:
+            refuse_tracked(path)
     config = load_config(shared.config)
     targets = Targets.typed(paths)
     query = query_for(shared, config, targets.ids, with_text=True, include_copied=include_copied)

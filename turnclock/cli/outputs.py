@@ -19,13 +19,9 @@ def text_formats(
     """The formats that show conversation text. Verdicts have it only in their pages' timelines."""
     if redact:
         return set()
-    return (
-        {"html"}
-        if pages_only
-        else {"html", "text"}
-        if summary
-        else {"html", "text", "json", "jsonl"}
-    )
+    if pages_only:
+        return {"html"}
+    return {"html", "text"} if summary else {"html", "text", "json", "jsonl"}
 
 
 class Outputs:

@@ -48,9 +48,8 @@ class SignalReader:
             raise BadRecord("it stands for telemetry that the receiver had to refuse")
         self.signals += _useful(signals_of(body, line))
         if body.turnclockLine is not None:
-            self._has_gap |= body.turnclockLine > self._next_number or (
-                body.turnclockLine == 1 < self._next_number
-            )
+            follows_unclosed = body.turnclockLine == 1 and self._next_number > 1
+            self._has_gap |= follows_unclosed or body.turnclockLine > self._next_number
             self._next_number = 1 if body.turnclockClosed else body.turnclockLine + 1
 
     def sessions(self) -> list[Session]:
