@@ -63,9 +63,11 @@ def _lack_in_log(run: Run, result: Result, store: Store) -> str | None:
     replayed = replay(store.log_of(run), "", Path(), RunEnd(), Prices())
     if replayed.session.omits_text:
         return f"its log has no text for these checks; {_RUN_AGAIN}"
-    for check in case.checks:
-        if MASK in _text_read_by(check, replayed):
-            return f"a secret was masked in the text that {check.title!r} reads; {_RUN_AGAIN}"
+    read = [(check.title, _text_read_by(check, replayed)) for check in case.checks]
+    read += [(name, _arguments(o.tool, replayed)) for name, o in case.observe.items() if o.input]
+    for title, text in read:
+        if MASK in text:
+            return f"a secret was masked in the text that {title!r} reads; {_RUN_AGAIN}"
     return None
 
 
@@ -74,9 +76,13 @@ def _text_read_by(check: Check, replayed: Replayed) -> str:
     if check.reply or (check.asked and check.asked.matches):
         return str([replayed.answers, [q.question for own in family for q in own.questions]])
     if check.called and check.called.input:
-        tool = check.called.tool.lower()
-        return str([call.args for own in family for call in own.calls if call.name.lower() == tool])
+        return _arguments(check.called.tool, replayed)
     return str(replayed.result) if check.python else ""
+
+
+def _arguments(tool: str, replayed: Replayed) -> str:
+    calls = (call for own in replayed.session.family() for call in own.calls)
+    return str([call.args for call in calls if call.name.lower() == tool.lower()])
 
 
 def _lack_in_world(case: Case, result: Result) -> str | None:

@@ -58,3 +58,19 @@ def test_files_that_a_killed_rejudge_had_set_aside_are_left_alone(suite, evaluat
     ran = evaluate(path, "--rejudge")
     assert ran.code == 2 and "move them back" in ran.err
     assert (root / "set-aside/work/workspace/page").exists()
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"checks": [{"called": {"tool": "bash", "input": "ghp_"}}]},
+        {"observe": {"token": {"tool": "bash", "input": "ghp_a1"}}},
+    ],
+)
+def test_text_in_which_a_secret_was_masked_is_not_judged_again(suite, evaluate, case):
+    path = suite(bash("true ghp_" + "a1B2" * 9), DONE, **case)
+    assert evaluate(path).code == 0
+    before = Path("out/a/c/1/result.json").read_bytes()
+    ran = evaluate(path, "--rejudge")
+    assert ran.code == 2 and "a secret was masked" in ran.err
+    assert Path("out/a/c/1/result.json").read_bytes() == before
