@@ -6,7 +6,7 @@ The cuts that may pass are those that docs/ci.md lists.
 import json
 import random
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -14,12 +14,15 @@ import pytest
 import turnclock
 from benchmarks.truth import TELEMETRY, recordings
 from tests.builders import RECORDINGS, log_of
-from tests.live.helpers import post
+from tests.live.helpers import DONE, post
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.verdicts.budgets import Budget, check
 from turnclock.analyzer.verdicts.coverage import Allowed
 from turnclock.live.recording.recorder import Recorder
+from turnclock.live.servers.scripted.script import Script
+from turnclock.live.servers.scripted.server import serving
+from turnclock.live.servers.server_log import ServerLog
 from turnclock.live.system.secrets import Scrubber
 
 FIGURES = (
@@ -141,3 +144,21 @@ def test_no_part_of_our_own_recording_passes(file):
     lines = recorder.path.read_bytes().splitlines(True)
     assert sessions_in(lines)["sessions"][0]["warnings"] == []
     assert list(passing_cuts(lines, label(file))) == []
+
+
+@pytest.mark.parametrize("is_one_conversation", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_part_of_our_own_servers_log_passes(seed, is_one_conversation):
+    path, messages = Path("session.jsonl"), []
+    script = Script.model_validate({"replies": [DONE] * 3})
+    log = ServerLog(path, keep_text=False, scripted=False)
+    with closing(log), serving(script, log=log) as server:
+        for number in range(3):
+            messages = messages if is_one_conversation else []
+            messages.append({"role": "user", "content": f"Task {number}"})
+            body = json.dumps({"model": "m", "max_tokens": 1, "messages": messages})
+            assert post(server.url, body, kind="messages") == 200
+            messages.append({"role": "assistant", "content": DONE["text"]})
+    lines = path.read_bytes().splitlines(True)
+    assert sessions_in(lines)["sessions"][0]["warnings"] == []
+    assert [cut[:2] for cut in passing_cuts(lines, seed)] == []
