@@ -35,6 +35,8 @@ class LogReader:
         self.chain = Chain()
         self.seen = self.chain.ids
         self.earlier: list[Session] = []
+        self.first_line = 1
+        """Where the current session begins, in a file that joins several logs."""
         self._begin(whole_text)
 
     def _begin(self, whole_text: bool) -> None:
@@ -64,6 +66,7 @@ class LogReader:
             if entry.parentUuid is None and self._opens_another(entry):
                 self.earlier.append(self._session())
                 self._begin(self.main.whole_text)
+                self.first_line = line
         at = epoch_ms(entry.timestamp)
         is_aside = entry.isSidechain and self.head.parent_id is None
         thread = self._sidechain(entry) if is_aside else self.main
@@ -119,7 +122,7 @@ class LogReader:
         if self.main.session.title:
             session.blind_spots.append(TITLE_REQUEST)
         parent, line = self.first_parent or (None, 1)
-        session.gaps = self.chain.gaps()
+        session.gaps = [gap for gap in self.chain.gaps() if gap.line >= self.first_line]
         if parent and parent not in self.seen:
             if self.head.parent_id is None:
                 sign = "its first message answers one that is not there"
