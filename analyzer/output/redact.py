@@ -26,7 +26,7 @@ from turnclock.analyzer.model.report import (
 )
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.table import Rows
-from turnclock.analyzer.sources.programs import is_well_known
+from turnclock.analyzer.sources.programs import public_part
 from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.wording.failures import cause
 
@@ -157,12 +157,14 @@ class Redactor:
         return short if _NAME.fullmatch(short) and masked(short) == short else self._number(name)
 
     def _new_command(self, name: str) -> str:
-        is_typed = any(f"{name} ".lower().startswith(f"{typed} ") for typed in self._typed)
-        stays = is_typed or is_well_known(name) or name == UNNAMED_COMMAND
-        return name if stays else self._number(name)
+        """A project's own task loses its name but keeps its runner's, as in `make (unnamed 1)`."""
+        public = public_part(name)
+        stays = name.lower() in self._typed or name in (public, UNNAMED_COMMAND)
+        return name if stays else self._number(name, public)
 
-    def _number(self, name: str) -> str:
-        return self._numbered.setdefault(name, f"(unnamed {len(self._numbered) + 1})")
+    def _number(self, name: str, kept: str = "") -> str:
+        alias = f"{kept} (unnamed {len(self._numbered) + 1})"
+        return self._numbered.setdefault(name, alias.lstrip())
 
 
 def summary_of(session: SessionReport) -> SessionReport:

@@ -21,6 +21,8 @@ _ENVELOPE = re.compile(
     r"\A(?:\s*System(?: \(untrusted\))?: \[\d{4}-[^\n]*\n)*"
     r"\s*(?:\[[^\[\]\n]{0,120}\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\[\]\n]{0,20}\] )?"
 )
+# Claude Code starts a session with this when the user accepts a plan and clears the context.
+_ACCEPTED_PLAN = re.compile(r"\s*Implement the following plan:\s*(?:#+ *(?:Plan: *)?(.+))?")
 _HOOK_NOTICE = re.compile(
     r"(?:Stop|SubagentStop|(?:Pre|Post)ToolUse|SessionStart|UserPromptSubmit|TeammateIdle"
     r"|TaskCompleted)(?::\S+)? hook (?:feedback|success|additional context|blocking error):"
@@ -44,6 +46,8 @@ def typed_text(text: str) -> str | None:
     """The start of a prompt, without what the agents wrap around it or add to it."""
     if any(sign in text for sign in _SIGNS_OF_ADDITIONS):
         text = re.sub(_WRAPPER, " ", re.sub(_INJECTED, " ", text))
+    if plan := _ACCEPTED_PLAN.match(text):
+        text = f"Plan: {plan[1] or text[plan.end() :]}"
     start = _ENVELOPE.sub("", text.lstrip(), count=1)[: 10 * _PROMPT_CHARS]
     # Each word and its space take two characters or more, so the later words would be cut anyway.
     words = start.split(maxsplit=_PROMPT_CHARS // 2)

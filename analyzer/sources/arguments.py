@@ -7,7 +7,7 @@ from turnclock.analyzer.sources.untyped import loose_json
 
 _ARGUMENT_CHARS = 4000
 _ARGUMENT_KEYS = (
-    *("command", "cmd", "path", "file_path", "filePath", "pattern", "query", "url", "skill"),
+    *("command", "cmd", "pattern", "query", "path", "file_path", "filePath", "url", "skill"),
     *("name", "description"),
 )
 

@@ -17,8 +17,12 @@ _FILTERS = frozenset(
     """cat head tail grep egrep rg sed awk cut sort uniq wc tee tr jq less nl ls find rm
     cp mv touch chmod yes kill pkill""".split()
 )
-_WORK, _UNNAMED, _SLEEP, _FILTER, _CHORE = range(5)
+_PREPARING_IN_GIT = "add status rm mv restore checkout switch branch stash fetch config rev-parse"
+_FORMATS = re.compile(r"\b(?:fmt|format|gofmt|goimports|prettier|black|isort)\b")
+_TESTS = re.compile(r"\b(?:tests?|e2e|pytest|jest|vitest|mocha|rspec|phpunit|unittest|nextest)\b")
+_TESTING, _WORK, _PREPARING, _UNNAMED, _SLEEP, _FILTER, _CHORE = range(7)
 _RANKS = {
+    **{f"git {word}": _PREPARING for word in _PREPARING_IN_GIT.split()},
     UNNAMED_COMMAND: _UNNAMED,
     "sleep": _SLEEP,
     **dict.fromkeys(_FILTERS, _FILTER),
@@ -27,6 +31,7 @@ _RANKS = {
 _READERS = frozenset(
     [*"cat head tail grep rg sed nl ls find wc".split(), "git show", "git log", "git diff"]
 )
+_LOOKS = frozenset("cd pwd echo printf true sort uniq cut tr jq egrep".split()) | {"git status"}
 _WRITES = re.compile(r"(?<!2)>|\s-(?:i|-in-place|delete|exec)|\b(?:tee|rm|mv|cp|touch|kill)\b")
 _QUICK_PROGRAMS = """cd pushd popd export echo printf true : test [ [[ mkdir pwd which date cat head
     tail grep egrep rg sed awk cut sort uniq wc tee tr jq nl ls rm mv touch chmod ln stat file diff
@@ -65,7 +70,7 @@ def command_of(line: str) -> Command:
     return Command(
         None if name == UNNAMED_COMMAND else name,
         tuple(other for other in others if _rank(other) < _CHORE),
-        name in _READERS and not _WRITES.search(line),
+        name in _READERS and all(map(_only_looks, names)) and not _WRITES.search(line),
         _effort(named, script.is_whole and not script.is_open_ended),
     )
 
@@ -76,8 +81,14 @@ def does_work(name: str) -> bool:
 
 
 def _rank(name: str) -> int:
-    """A program that only prepares or filters gives a line its name if there is no other."""
-    return _RANKS.get(name, _WORK)
+    """The program with the lowest rank names the line, since it probably took the longest."""
+    if name in _RANKS:
+        return _RANKS[name]
+    return _TESTING if _TESTS.search(name) else _PREPARING if _FORMATS.search(name) else _WORK
+
+
+def _only_looks(name: str) -> bool:
+    return name in _READERS or name in _LOOKS
 
 
 def _effort(named: _Named, is_all_there: bool) -> Effort | None:

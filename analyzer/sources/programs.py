@@ -82,9 +82,12 @@ _SUBCOMMANDS = frozenset(
     tsc typecheck types uninstall unit up update upgrade verify version vet view watch
     worktree""".split()
 )
-"""Only these words are kept after a program's name, so that no free argument is."""
+"""Only these words and a runner's task are kept after a program's name, and no free argument."""
+_TASK = re.compile(r"[A-Za-z][\w-]{0,31}(?::[\w-]{1,31}){0,2}")
 _SECOND_LEVEL = frozenset("run compose pr issue mod nextest pip".split())
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "mise")
+_TASK_RUNNERS = frozenset(["make", "just", "rake", *(f"{name} run" for name in _SCRIPT_RUNNERS)])
+"""The word after these is the name of one of the project's tasks."""
 _PYTHON_LAUNCHERS = ("uv run", "pdm run", "pipx run", "coverage run")
 _OTHER_PROGRAMS = """. : [ [[ ag ansible awk aws az base64 basename bat biome black bunx c++ cat
     cc cd chmod chown clang claude cmake codex column comm copilot cp ctest curl cut date declare
@@ -130,6 +133,13 @@ def is_well_known(name: str) -> bool:
     """Whether a name says nothing about its project, as that of the project's own script may."""
     program, *subcommands = re.split("[ :]", name) if name != ":" else [name]
     return program in _WELL_KNOWN and all(word in (*_SUBCOMMANDS, "pip") for word in subcommands)
+
+
+def public_part(name: str) -> str:
+    """The first words of a command's name, as far as they are well known."""
+    while name and not is_well_known(name):
+        name = name.rpartition(" ")[0]
+    return name
 
 
 def _launched(words: list[str]) -> list[str]:
@@ -201,16 +211,17 @@ def name_of(words: list[str]) -> str | None:
     while program in _VALUED and (len(name) == 1 or (len(name) == 2 and name[1] in _SECOND_LEVEL)):
         words = _past_options(words[1:], _VALUED[program])
         word = unquoted(words[0]) if words else ""
-        is_script = program in _SCRIPT_RUNNERS and (name[1:] == ["run"] or program != "npm")
+        if " ".join(name) in _TASK_RUNNERS:
+            is_task = _TASK.fullmatch(word) and masked(word) == word
+            return " ".join([*name, word] if is_task else name)
+        is_script = program in _SCRIPT_RUNNERS and program != "npm"
         is_known = (
             all(part in _SUBCOMMANDS for part in word.split(":"))
             if is_script
             else word in _SUBCOMMANDS
         )
         # What follows `cargo run` or `docker run` is an argument, whatever it looks like.
-        if not (is_known or word == "pip") or (
-            name[1:] == ["run"] and program not in (*_SCRIPT_RUNNERS, "gh")
-        ):
+        if not (is_known or word == "pip") or (name[1:] == ["run"] and program != "gh"):
             break
         name.append(word)
     return " ".join(name)
