@@ -93,7 +93,7 @@ class Identity(TypedDict):
     agent: NotRequired[str]
     """The agent that wrote the log, as `--agent` names it."""
     project: NotRequired[str | None]
-    """The working folder, or else the project under which the agent filed the log."""
+    """The working folder or its worktree's repository, or else where the agent filed the log."""
     keptCommands: NotRequired[list[str]]
     """With `--redact`, the commands that kept their names although they are not well known."""
     recordWith: NotRequired[str | None]

@@ -1,6 +1,7 @@
 """Getting records: from the store where it has them, and otherwise from the logs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 from msgspec import Struct, msgpack
 
@@ -9,6 +10,7 @@ from turnclock.analyzer.model.report import Skipped, threads
 from turnclock.analyzer.pipeline.record import Encoded, Source
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.pipeline.workers import read_all
+from turnclock.analyzer.sources.worktrees import repository_of
 
 
 class Loaded(Struct, eq=False):
@@ -30,6 +32,7 @@ class Loader:
         self.skipped: dict[str, Skipped] = {}
         self._loaded: dict[Source, list[Loaded]] = {}
         self._has_text: set[Source] = set()
+        self._repository_of = cache(repository_of)
 
     def load(self, sources: Sequence[Source]) -> list[Loaded]:
         # A file may change while it is read, so its key must be taken first.
@@ -49,12 +52,12 @@ class Loader:
         """Reads the sessions' logs again for their text. A log that has gone leaves it out."""
         sources = dict.fromkeys(session.source for session in sessions)
         for source, result in self._read([s for s in sources if s not in self._has_text], True):
-            fresh = _decoded(result.records_with_text or result.records, source)
+            fresh = self._decoded(result.records_with_text or result.records, source)
             for session, record in zip(self._loaded[source], fresh, strict=False):
                 session.record = record
 
     def _take(self, source: Source, data: bytes) -> None:
-        records = _decoded(data, source)
+        records = self._decoded(data, source)
         self._loaded[source] = [Loaded(own, source, place) for place, own in enumerate(records)]
 
     def _read(self, sources: list[Source], with_text: bool) -> Iterator[tuple[Source, Encoded]]:
@@ -75,11 +78,14 @@ class Loader:
         wants_telemetry = any(log.asked_for for log in group.telemetry)
         return self.store.key((logs, sizes, wants_telemetry, source.copies), group.files())
 
+    def _decoded(self, data: bytes, source: Source) -> list[Record]:
+        """Adds what a stored record cannot hold, since it depends on the command or the disk.
 
-def _decoded(data: bytes, source: Source) -> list[Record]:
-    """A record names its log by an absolute path, and a report names it as the user did."""
-    labels = {log.file.absolute: log.file.label for log in source.group.logs()}
-    records: list[Record] = msgpack.decode(data)
-    for identity in (thread["session"] for record in records for thread in threads(record)):
-        identity["path"] = labels[identity["path"]]
-    return records
+        A record names its log by an absolute path, and a report names it as the user did.
+        """
+        labels = {log.file.absolute: log.file.label for log in source.group.logs()}
+        records: list[Record] = msgpack.decode(data)
+        for identity in (thread["session"] for record in records for thread in threads(record)):
+            identity["path"] = labels[identity["path"]]
+            identity["project"] = identity["project"] and self._repository_of(identity["project"])
+        return records
