@@ -23,7 +23,17 @@ from turnclock.analyzer.model.session import Precision
 from turnclock.analyzer.model.table import Rows
 
 Grouping = Literal[
-    "day", "week", "agent", "version", "model", "project", "session", "tool", "command", "server"
+    "day",
+    "week",
+    "month",
+    "agent",
+    "version",
+    "model",
+    "project",
+    "session",
+    "tool",
+    "command",
+    "server",
 ]
 Groups = list[dict[str, Any]]
 

@@ -1,4 +1,4 @@
-"""A session's figures, divided among the days or weeks on which it made its requests."""
+"""A session's figures, divided among the days, weeks or months in which it made its requests."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -41,6 +41,10 @@ def week_of(ms: int) -> str:
     """A week goes by the date of its Monday."""
     day = date.fromisoformat(day_of(ms))
     return (day - timedelta(days=day.weekday())).isoformat()
+
+
+def month_of(ms: int) -> str:
+    return day_of(ms)[:7]
 
 
 def by_period(session: SessionReport, period_of: Callable[[int], str]) -> dict[str | None, Part]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from turnclock.analyzer.metrics import overview
 from turnclock.analyzer.metrics.overview import Grouping, Groups
-from turnclock.analyzer.metrics.periods import Part, by_period, day_of, week_of
+from turnclock.analyzer.metrics.periods import Part, by_period, day_of, month_of, week_of
 from turnclock.analyzer.metrics.tools import server_of
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SessionReport, short_id
@@ -90,7 +90,7 @@ def _session_row(index: int, session: SessionReport) -> dict[str, Any]:
     return {"session": short_id(session) or None, **figures, **place}
 
 
-_PERIODS = {"day": day_of, "week": week_of}
+_PERIODS = {"day": day_of, "week": week_of, "month": month_of}
 _KEYS: dict[str, Callable[[SessionReport], str | None]] = {
     "agent": lambda session: session["session"]["agent"],
     "project": lambda session: session["session"]["project"],

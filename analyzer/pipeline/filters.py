@@ -1,5 +1,6 @@
 """Choosing sessions by time, agent, project and model."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from math import inf
@@ -84,17 +85,21 @@ class Filters(Struct, frozen=True):
         if self.ids:
             answers["id"] = _has_id(session, self.ids)
         if self.projects:
-            answers["project for --project"] = _mentions(self.projects, [identity["project"]])
+            folders = [identity["project"], identity["cwd"]]  # They differ in a worktree.
+            answers["project for --project"] = _mentions(self.projects, folders)
         if self.models:
             models = [model for thread in threads(session) for model in thread["session"]["models"]]
             answers["model for --model"] = _mentions(self.models, models)
         return answers
 
 
-def point_in_time(text: str, end_of_day: bool) -> int | None:
-    """A local date or time, or a span back from now such as `7d`."""
+def point_in_time(text: str, at_its_end: bool) -> int | None:
+    """A local month, date or time, or a span back from now such as `7d`."""
+    if named := re.fullmatch(r"([12]\d{3})-(0?[1-9]|1[0-2])", text.strip()):
+        years, month = divmod(int(named[2]) - 1 + at_its_end, 12)
+        text, at_its_end = f"{int(named[1]) + years}-{month + 1:02}-01", False
     try:
-        day = date.fromisoformat(text.strip()) + timedelta(days=end_of_day)
+        day = date.fromisoformat(text.strip()) + timedelta(days=at_its_end)
         return epoch_ms(datetime(day.year, day.month, day.day).astimezone())
     except (ValueError, OverflowError):
         pass
@@ -105,7 +110,7 @@ def point_in_time(text: str, end_of_day: bool) -> int | None:
     try:
         return round(datetime.now().timestamp() * 1000 - parse(text, "ms"))
     except TurnclockError:
-        expected = "a date such as 2026-03-31, or a span such as 7d or 12h"
+        expected = "a month or a date such as 2026-03 or 2026-03-31, or a span such as 7d or 12h"
         raise TurnclockError(f"{text!r} is not {expected}") from None
 
 

@@ -12,7 +12,7 @@ from turnclock.analyzer.output.render import OutputFormat
 
 SAMPLE_LOG = Path(__file__).parent.parent / "samples" / "bakery.jsonl"
 SAMPLE_SCRIPT = SAMPLE_LOG.with_suffix(".yaml")
-_WHEN = "A date, or a span back from now such as 7d."
+_WHEN = "A month, a date, or a span back from now such as 7d."
 
 Paths = Annotated[
     list[str],

@@ -31,8 +31,8 @@ _MOST_WARNINGS = 10
 def query_for(shared: Shared, config: Config, ids: Iterable[str] = (), **more: Any) -> Query:
     """`more` has further fields of the query."""
     filters = Filters(
-        point_in_time(shared.since, end_of_day=False) if shared.since else None,
-        point_in_time(shared.until, end_of_day=True) if shared.until else None,
+        point_in_time(shared.since, at_its_end=False) if shared.since else None,
+        point_in_time(shared.until, at_its_end=True) if shared.until else None,
         tuple(agent_of(name.lower()).name for name in shared.agents or ()),
         tuple(str(Path(p).resolve()) if p.startswith(".") else p for p in shared.projects or ()),
         tuple(shared.models or ()),

@@ -41,8 +41,8 @@ def command(
         Grouping | None,
         typer.Option(
             metavar="KEY",
-            help="Regroup by day, week, agent, version, model, project, session, tool, "
-            "command or server (MCP).",
+            help="Regroup by day, week, month, agent, version, model, project, session, "
+            "tool, command or server (MCP).",
         ),
     ] = None,
     sort: Annotated[
@@ -77,7 +77,7 @@ def command(
         say(f"newest session: {sessions[0]['session']['path']}")
     if (requests or turns) and (len(sessions) > 1 or by):
         say("--requests and --turns need a single session: name one file, or add --last")
-    if by in ("day", "week") and (shared.since or shared.until):
+    if by in ("day", "week", "month") and (shared.since or shared.until):
         say(f"--since and --until go by a session's start, so the outer {by}s may be incomplete")
     if output != "text":
         warn(report)
