@@ -19,13 +19,13 @@ _Use = tuple[Usage, int | None, int | None]
 def usages_of(session: Session) -> list[Usage]:
     if session.usage_sums is not None:
         return session.usage_sums
-    return [request.usage for request in session.requests if request.usage] + _side_usages(session)
+    return [request.usage for request in session.requests if request.usage] + side_usages(session)
 
 
 def billing_of(session: Session) -> Billing:
     began, usages = session.first_at, usages_of(session)
     uses: list[_Use] = [(r.usage, i, r.end) for i, r in enumerate(session.requests) if r.usage]
-    uses += [(usage, None, None) for usage in _side_usages(session)]
+    uses += [(usage, None, None) for usage in side_usages(session)]
     sums = session.usage_sums
     if not any(usage.has_input for usage in usages):
         usages = sums = []  # The output alone is too little to estimate a cost from.
@@ -40,7 +40,7 @@ def billing_of(session: Session) -> Billing:
     }
 
 
-def _side_usages(session: Session) -> list[Usage]:
+def side_usages(session: Session) -> list[Usage]:
     return [c.usage for c in session.compactions if c.usage] + session.side_usages
 
 

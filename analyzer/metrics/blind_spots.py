@@ -10,6 +10,7 @@ from turnclock.analyzer.metrics.unseen import Yardstick, together
 from turnclock.analyzer.model.report import (
     FAMILY_FIGURES,
     LOST_RECORDS,
+    NO_OUTPUT_COUNT,
     TIME_FIGURES,
     UNLOGGED_TITLE,
     BlindSpotRow,
@@ -108,7 +109,7 @@ def _in_usage(yardstick: Yardstick) -> Iterator[BlindSpot]:
         if uncounted := [r for r in billed if r.usage and r.usage.output is None]:
             message = f"no final output count is logged for {counted(len(uncounted), 'request')}"
             output = yardstick.outputs(uncounted)
-            yield BlindSpot("no-output-count", _TOKENS, message, at_most=output)
+            yield BlindSpot(NO_OUTPUT_COUNT, _TOKENS, message, at_most=output)
         if count := len([c for c in session.compactions if c.usage is None]):
             message = f"no usage is logged for {counted(count, 'compaction')}"
             summaries = yardstick.summaries(count)

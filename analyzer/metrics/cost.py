@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from turnclock.analyzer.metrics.intervals import known_sum
-from turnclock.analyzer.model.record import TOKEN_KINDS, Bill, Billing, Counts, Record
+from turnclock.analyzer.model.record import TOKEN_KINDS, Bill, Billing, Counts, Record, Tally
 from turnclock.analyzer.model.report import BlindSpotRow, SessionReport, WarningRow
 from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.model.table import Rows
@@ -29,6 +29,7 @@ class Rates(NamedTuple):
     cache_write_1h: float
 
 
+_USUAL_RATIOS = Rates(1, 5, 0.1, 1.25, 2)
 Tiers = Sequence[tuple[int, Rates]]
 """The rates for an input above each size, smallest first."""
 
@@ -110,20 +111,29 @@ def _dearest(model: str, unseen: Unseen, billing: Billing, prices: PriceList) ->
     return cost / 1e6 * max([1, *(bill["factor"] for bill in bills)])
 
 
-def worth(saved: dict[str, Counts], billing: Billing, prices: PriceList) -> float | None:
-    """The dollars that these tokens of each model cost, or None if any price is unknown."""
-    dollars = [_worth(model, counts, billing, prices) for model, counts in saved.items()]
+def worth(tally: Tally, billing: Billing, prices: PriceList) -> float | None:
+    """The dollars that these tokens cost, or None if any price is unknown."""
+    dollars = [_worth(*entry, billing, prices) for entry in tally]
     return None if None in dollars else known_sum(dollars)
 
 
-def _worth(model: str, counts: Counts, billing: Billing, prices: PriceList) -> float | None:
+def _worth(
+    model: str, factor: float, size: int, counts: Counts, billing: Billing, prices: PriceList
+) -> float | None:
     """The log's own rates come first, since the session's cost was reckoned with them."""
     rates = billing["loggedRates"].get(model)
     if rates and all(rate or not count for rate, count in zip(rates, counts, strict=False)):
         dearer = counts[-1] * max(0, _HOUR_WRITE_IN_INPUTS * rates[0] - rates[3])
         return sum(rate * count for rate, count in zip(rates, counts, strict=False)) + dearer
-    tiers = prices.tiers(model, billing["at"])
-    return _token_costs([counts], tiers[:1])[0] if tiers else None
+    if not (tiers := model and prices.tiers(model, billing["at"])):
+        return None
+    billed = [tier for tier in tiers if tier[0] < size] or tiers[:1]
+    return factor * _token_costs([counts], billed[-1:])[0]
+
+
+def relative_worth(tally: Tally) -> float:
+    """For a model without a price, what these tokens cost in relation to its other tokens."""
+    return sum(_token_costs([counts for *_, counts in tally], [(0, _USUAL_RATIOS)]))
 
 
 def _bill_cost(bill: Bill, prices: PriceList, is_summed: bool) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from turnclock.analyzer.metrics.intervals import known_max, known_sum
+from turnclock.analyzer.metrics.spend import summed
 from turnclock.analyzer.model.report import (
     SCHEMA_VERSION,
     Report,
@@ -40,6 +41,7 @@ def report_of(sessions: list[SessionReport], skipped: list[Skipped]) -> Report:
             "costEstimated": any(price["estimated"] for price in prices),
             "unpricedModels": sorted({m for price in prices for m in price["unpricedModels"]}),
             "sessionsWithoutCost": sum(s["withSubagents"]["costUsd"] is None for s in sessions),
+            "spend": summed([session["spend"] for session in sessions]),
         },
         "skipped": skipped,
     }

@@ -5,6 +5,7 @@ and working folder. The only conversation text in a stored record is its title. 
 that MessagePack can hold.
 """
 
+from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict
 
 from turnclock.analyzer.model.report import Figures, FindingFigures
@@ -14,6 +15,12 @@ TOKEN_KINDS = ("input", "output", "read", "written", "forAnHour")
 """Uncached input, output, cache reads, cache writes, and the writes that are kept for an hour."""
 Counts = list[int]
 """A number of tokens for each of `TOKEN_KINDS`."""
+Tally = Sequence[tuple[str, float, int, Counts]]
+"""Tokens, sorted by what decides their price.
+
+Each entry has a model, the multiplier of a service tier, the rough size of the requests' input,
+and the counts.
+"""
 
 
 class Bill(TypedDict):
@@ -49,10 +56,12 @@ class Billing(TypedDict):
 
 
 class FindingFacts(FindingFigures):
+    count: int
+    """The number of its cases. It is 0 for a thread to which the remedy would only add cost."""
     details: dict[str, Any]
     """The values from which the finding's rule words its message and remedy."""
-    savedTokens: dict[str, Counts]
-    """For each model, the tokens that the remedy would have saved."""
+    savedTokens: Tally
+    """The tokens that the remedy would have saved, less those that it would have added."""
 
 
 class Provenance(TypedDict):
@@ -76,7 +85,10 @@ class Record(Figures):
     waits: Packed
     turnDurationsMs: bytes
     billing: Billing
+    spentTokens: dict[str, Tally]
+    """The tokens behind each part of `spend` that the log can show."""
     findings: list[FindingFacts]
+    """All of them, however small, since they add up over a history."""
     subagents: list["Record"]
     provenance: NotRequired[Provenance]
     """A subagent's record has none."""

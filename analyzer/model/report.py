@@ -30,6 +30,8 @@ UNCLOSED, LOST_TELEMETRY = "unclosed-recording", "lost-telemetry"
 """The warnings on a recording without its closing line, and on telemetry with a gap."""
 LOST_RECORDS, UNLOGGED_TITLE = "lost-records", "unlogged-title"
 """The blind spots of a log with a gap, and of one that leaves out the request for its title."""
+NO_OUTPUT_COUNT = "no-output-count"
+"""The blind spot of a log that lacks the final output count of some replies."""
 MISREAD = ("unknown-usage", "no-content", "totals-disagree")
 """The warnings that say that a log's format may have changed."""
 RECORDABLE = ("hidden-retries", "hidden-empty-replies")
@@ -238,6 +240,23 @@ class UsageTotals(TypedDict):
     """The cost in US dollars. `pricing` says whether it is an estimate."""
 
 
+class Spend(TypedDict):
+    """What the cost paid for, with subagents. The parts are estimates that sum to the cost."""
+
+    startingPromptUsd: float | None
+    """Sending the system prompt, tool definitions and instructions with every request."""
+    conversationUsd: float | None
+    """Sending the prompts, earlier replies and summaries."""
+    toolResultsUsd: float | None
+    """Sending the results of tool calls."""
+    outputUsd: float | None
+    """Writing the replies, with reasoning."""
+    lostCacheUsd: float | None
+    """The extra paid for input that had been in the prompt cache and no longer was."""
+    otherUsd: float | None
+    """Compactions, side calls, searches, and input that the log cannot divide."""
+
+
 class WithSubagents(TypedDict):
     requests: int | None
     """The attempts to get a reply."""
@@ -314,16 +333,16 @@ class ContextSegment(TypedDict):
     """The size of that request's input. The parts sum to it."""
     estimate: bool
     """Always true, since logs give only the whole size and not its parts."""
-    startingPrompt: int
-    """The tokens that the first request of the stretch already had."""
+    startingPrompt: int | None
+    """The tokens that came before the first prompt, or null if the log lacks its start."""
     userText: int
-    """The tokens of later prompts."""
+    """The tokens of the prompts."""
     modelOutput: int
     """The tokens of earlier replies."""
     tools: dict[str, int]
     """The tokens of each tool's results, largest first."""
     other: int
-    """Growth that no prompt, reply or result explains."""
+    """Earlier conversation, such as a compaction's summary, and growth that nothing explains."""
 
 
 class Timed(TypedDict):
@@ -453,6 +472,8 @@ class QuestionRow(TypedDict):
 class FindingFigures(TypedDict):
     code: str
     """The kind of finding, such as context-bloat."""
+    subject: NotRequired[str | None]
+    """The command, tool, hook, model or setting that it is about."""
     ms: int | None
     """The time that all its cases took."""
     tokens: int | None
@@ -474,6 +495,44 @@ class Finding(FindingFigures):
     """What to do about it."""
     savesUsd: NotRequired[float | None]
     """An estimate of the US dollars that the remedy would have saved."""
+
+
+class Place(TypedDict):
+    id: str | None
+    """The id of the session or subagent whose log it is."""
+    path: str
+    """The log file."""
+    line: int
+    """The line in that file."""
+    session: int
+    """The index of the session in `sessions`."""
+    thread: int
+    """0 for the main thread. Subagents count from 1, level by level."""
+    request: int | None
+    """The number of the request in that thread, from 1."""
+    call: int | None
+    """The number of the tool call in that thread, from 1."""
+
+
+class Change(TypedDict):
+    """One change to make, over all sessions of a report."""
+
+    code: str
+    """The kind of finding, such as permission-wait."""
+    subject: str | None
+    """The command, tool, hook, model or setting that it is about."""
+    message: str
+    """What was seen."""
+    remedy: str
+    """What to do about it."""
+    sessions: int
+    """The number of sessions in which it was seen."""
+    savesMs: int | None
+    """An estimate of how much sooner the sessions would have ended with the remedy."""
+    savesUsd: float | None
+    """An estimate of the US dollars that the remedy would have saved, less what it costs."""
+    worst: Place
+    """The worst example."""
 
 
 class BlindSpotRow(TypedDict):
@@ -550,6 +609,8 @@ class SessionReport(Figures):
 
     pricing: Pricing
     """Where the cost comes from."""
+    spend: NotRequired[Spend]
+    """What the cost paid for."""
     requests: NotRequired[Sequence[RequestRow]]
     """Every attempt to get a reply, in order."""
     toolEvents: NotRequired[Sequence[ToolEvent]]
@@ -563,7 +624,7 @@ class SessionReport(Figures):
     subagents: list["SessionReport"]
     """The threads that this one started."""
     findings: list[Finding]
-    """What to change, the most valuable first."""
+    """What to change, the most valuable first. Each is in the thread that has its worst case."""
 
 
 class Totals(WithSubagents):
@@ -583,6 +644,8 @@ class Totals(WithSubagents):
     """The models that have no known price."""
     sessionsWithoutCost: int
     """The number of sessions that the cost leaves out."""
+    spend: NotRequired[Spend]
+    """What the cost paid for."""
 
 
 class Skipped(TypedDict):
@@ -603,6 +666,8 @@ class Report(TypedDict):
     """Their sums, with subagents. The peak is a maximum."""
     skipped: list[Skipped]
     """What should have been read and could not be."""
+    findings: NotRequired[list[Change]]
+    """What to change, the most valuable first."""
     groups: NotRequired[list[dict[str, Any]]]
     """The rows of the table that `--by` asked for."""
 
@@ -652,7 +717,24 @@ def lost_lines(thread: Figures) -> list[WarningRow]:
 
 
 def short_id(report: SessionReport) -> str:
+    return shortened(report["session"]["id"] or "")
+
+
+def shortened(whole: str) -> str:
     """Eight characters of a session's id. Ids that begin with the time differ only at their end."""
-    whole = report["session"]["id"] or ""
     is_random_uuid = len(whole) == 36 and whole[14] == "4"
     return whole[:8] if is_random_uuid else whole if len(whole) <= 12 else whole[-8:].lstrip("-")
+
+
+def place_of(finding: FindingFigures, session: SessionReport, index: int, thread: int) -> Place:
+    """A subagent that has no log of its own goes by its session's id."""
+    own, main = threads(session)[thread]["session"], session["session"]
+    return {
+        "id": (main if own["path"] == main["path"] else own)["id"],
+        "path": own["path"],
+        "line": finding["line"],
+        "session": index,
+        "thread": thread,
+        "request": finding["request"],
+        "call": finding["call"],
+    }

@@ -22,6 +22,7 @@ from turnclock.analyzer.model.report import (
     RequestRow,
     SessionReport,
     Skipped,
+    Spend,
     ToolEvent,
     ToolTotals,
     Wait,
@@ -110,6 +111,7 @@ def bring_up_to_date(session: SessionReport) -> None:
             add_agent_facts(identity, identity["path"])
         _fill(thread, commands={}, hooks={}, toolKinds={}, turnDurationsMs=[])
         _fill(thread, **{name: [] for name in ROW_LISTS})
+        _fill(thread, spend=dict.fromkeys(Spend.__annotations__))
         _fill(thread["breakdown"], hooksMs=None)
         _fill(thread["bounds"], inferredTools=[], activeAtLeastMs=timing["activeMs"])
         _fill(thread["bounds"], activeAtMostMs=None, toolWallAtMostMs=None)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -60,8 +60,18 @@ def dollars(usd: float | None) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
 
 
+def about_dollars(usd: float | None) -> str:
+    """For an estimate, whose cents mean nothing from $10 on."""
+    return dollars(usd) if usd is None or usd < 0.01 else f"${usd:,.{2 if usd < 9.995 else 0}f}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in a sentence: "a, b and c"."""
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
 def short(value: float | None, unit: Unit) -> str:
