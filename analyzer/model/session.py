@@ -170,6 +170,8 @@ class ToolCall(Span):
     also_ran: tuple[str, ...] = ()
     """The other programs in the same line of shell."""
     reads_only: bool = False
+    edits: bool = False
+    """It creates or changes a file."""
     loads_tools: bool = False
     """It adds tools to the requests that follow."""
     args: bytes = b""
@@ -286,20 +288,54 @@ class Gap(Struct, frozen=True):
     """How many are missing, in a format that numbers them."""
 
 
-class Settings(Struct, frozen=True):
-    """The agent's own ways to follow a finding's advice. Each completes the sentence "Set ..."."""
+class Permissions(Struct, frozen=True):
+    """How to tell an agent that it need not ask. An empty text means that there is no way."""
 
+    allow: str = ""
+    """The sentence that says where to put `{rules}`."""
+    command: str = ""
+    """The rule for lines that begin with a `{command}`, or with its list of `{words}`."""
+    edits: str = ""
+    """The rule for edits to the project's files."""
+    mcp: str = ""
+    """The rule for an MCP server's `{tool}`."""
+    tools: tuple[tuple[str, str], ...] = ()
+    """The built-in tools that are safe to allow, each with its rule."""
+
+
+class Settings(Struct, frozen=True):
+    """The agent's own ways to follow a finding's advice. An empty text means that there is none."""
+
+    instructions: str = "the agent's instructions"
+    """The file in which users tell the agent how to work."""
+    permissions: Permissions = Permissions()
+    # Each of these completes the sentence "Set ...".
     reasoning: str = ""
-    permissions: str = ""
     cache_lifetime: str = ""
     tools_up_front: str = ""
-    shell_output: str = ""
-    mcp_output: str = ""
     output_limit: str = ""
     timeout: str = ""
     fallback: str = ""
-    instructions: str = "the agent's instructions"
-    """The file in which users tell the agent how to work."""
+    compact_at_120k: str = ""
+    # Each of these is a command that the user types.
+    compact: str = ""
+    clear: str = ""
+    list_context: str = ""
+    list_servers: str = ""
+    switch_model: str = ""
+    install: str = ""
+    """It installs a `{version}` of the agent."""
+    hooks: str = ""
+    """The advice for the slow hooks of an `{event}`."""
+    is_users_own: bool = False
+    """The user wrote the agent, and so can change how it builds its requests."""
+
+
+OWN_AGENT = Settings(
+    reasoning="a lower reasoning effort",
+    cache_lifetime='`"ttl": "1h"` in the requests\' `cache_control`',
+    is_users_own=True,
+)
 
 
 class Session(Struct, eq=False):
@@ -322,6 +358,10 @@ class Session(Struct, eq=False):
     compactions: list[Compaction] = []
     questions: list[Question] = []
     hooks: list[Hook] = []
+    preamble: dict[str, int] = {}
+    """The characters of each part of the starting prompt that the log shows, such as `skills`."""
+    servers: dict[str, int] = {}
+    """The characters that each MCP server added to the starting prompt."""
     approvals: list[Interval] = []
     """Waits for the user inside a turn, other than calls of kind `question`."""
     likely_approvals: list[Interval] = []

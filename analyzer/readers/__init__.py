@@ -7,7 +7,7 @@ from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import Identity
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.session import OWN_AGENT, Settings
 from turnclock.analyzer.readers import (
     atif,
     claude,
@@ -65,9 +65,10 @@ def add_agent_facts(identity: Identity, absolute_path: str) -> None:
 
 
 def settings_of(identity: Identity) -> Settings:
-    """turnclock's own agent and synthetic logs use pi's format, but have none of its settings."""
+    """turnclock's own agent and its servers use pi's format, but have none of pi's settings."""
+    agent = agent_of(identity["format"])
     is_ours = identity["origin"] or (identity["agentVersion"] or "").startswith("turnclock")
-    return Settings() if is_ours else agent_of(identity["format"]).settings
+    return OWN_AGENT if is_ours and agent is pi.AGENT else agent.settings
 
 
 def record_command(format_name: str) -> str | None:

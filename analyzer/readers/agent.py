@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from turnclock.analyzer.model.report import LOST_TELEMETRY
-from turnclock.analyzer.model.session import Damage, Session, Settings
+from turnclock.analyzer.model.session import OWN_AGENT, Damage, Session, Settings
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Consumer
 
@@ -88,6 +88,8 @@ class Tools(Struct, frozen=True):
     """They run the line of shell in their `command` or `cmd`."""
     reading: tuple[str, ...] = ()
     """They only read, so several calls can share one request."""
+    editing: tuple[str, ...] = ()
+    """They create or change a file."""
     loading: tuple[str, ...] = ()
     """They add tools to the requests that follow."""
     files: tuple[str, ...] = ()
@@ -193,7 +195,7 @@ class Agent(Struct, frozen=True):
     telemetry: Telemetry | None = None
     log_options: tuple[str, ...] = ()
     """Options of its command that name a log, or a folder of logs, outside its homes."""
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings = OWN_AGENT
     aliases: tuple[str, ...] = ()
     """Other names that users may type, and other names under which reports show its formats."""
     log_names: str | None = None

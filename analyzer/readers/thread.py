@@ -160,6 +160,7 @@ class Thread:
             call.kind = "subagent"
         call.polls, call.is_shell = name in tools.polling, name in tools.shells
         call.reads_only, call.loads_tools = name in tools.reading, name in tools.loading
+        call.edits = name in tools.editing
         call.effort = "file" if name in tools.files else "quick" if call.reads_only else None
         call.usual_limit_ms = _LONGEST_FETCH_MS if name in tools.fetching else None
         return call

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.session import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.claude import calls, log, stream, telemetry
 from turnclock.analyzer.readers.claude.model_calls import side_files
@@ -75,16 +75,29 @@ AGENT = Agent(
     telltale=r'"(parentUuid|parent_tool_use_id)":|"subtype":"init"',
     homes=(Home(".claude", "projects", "CLAUDE_CONFIG_DIR"),),
     settings=Settings(
+        instructions="CLAUDE.md",
+        permissions=Permissions(
+            allow="Add {rules} to permissions.allow in .claude/settings.json.",
+            command="Bash({command} *)",
+            edits="Edit(/**)",
+            mcp="{tool}",
+            tools=(("WebSearch", "WebSearch"), ("WebFetch", "WebFetch(domain:<a site you trust>)")),
+        ),
         reasoning="a lower level with /effort",
-        permissions="a rule for them with /permissions",
-        cache_lifetime="ENABLE_PROMPT_CACHING_1H=1",
+        cache_lifetime='`"promptCacheTtl": "1h"` in ~/.claude/settings.json',
         tools_up_front="ENABLE_TOOL_SEARCH=false",
-        shell_output="BASH_MAX_OUTPUT_LENGTH",
-        mcp_output="MAX_MCP_OUTPUT_TOKENS",
         output_limit="CLAUDE_CODE_MAX_OUTPUT_TOKENS",
         timeout="API_TIMEOUT_MS",
         fallback="--fallback-model",
-        instructions="CLAUDE.md",
+        # Claude Code compacts about 33k tokens before its window is full.
+        compact_at_120k='`"autoCompactWindow": 150000` in ~/.claude/settings.json',
+        clear="/clear",
+        list_context="/context",
+        list_servers="/mcp",
+        switch_model="/model",
+        install="claude install {version}",
+        hooks='In .claude/settings.json, add `"async": true` to the {event} hooks '
+        "whose result the agent does not need.",
     ),
     aliases=("claude", telemetry.NAME),
     empty_names=_UUID.pattern,  # 2.0 leaves empty files that are named like sessions.

@@ -3,6 +3,7 @@
 from turnclock.analyzer.model.session import TurnClock
 from turnclock.analyzer.readers.claude.background import NOTIFICATION, take_launch, was_awaited
 from turnclock.analyzer.readers.claude.hooks import AFTER_CALL, PROMPT_SUBMITTED, STOP
+from turnclock.analyzer.readers.claude.preamble import note_part
 from turnclock.analyzer.readers.claude.progress import Progress
 from turnclock.analyzer.readers.claude.records import Activity, Entry, Message
 from turnclock.analyzer.readers.claude.subagents import work_in_notification
@@ -71,6 +72,8 @@ class LogThread(ClaudeThread):
 
     def attached(self, data: Activity | None, line: int, at: int | None) -> None:
         self.ready(at)
+        if data and not any(request.usage for request in self.session.requests):
+            note_part(self.session, data)
         if not (data and data.hookEvent and (data.type or "").startswith("hook_")):
             return
         if (took := millis(data.durationMs)) is not None and at is not None:

@@ -22,6 +22,7 @@ TOOLS = Tools(
     shells=("Bash", "PowerShell"),
     reading=("Read", "Grep", "Glob", "LS"),
     loading=("ToolSearch",),
+    editing=_EDITS,
     files=(
         *_EDITS,
         *("Read", "LS", "NotebookRead", "EnterPlanMode", "TodoWrite"),

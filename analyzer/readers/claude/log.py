@@ -149,6 +149,8 @@ class LogReader:
             session.id = entry.sessionId
         session.agent_version = entry.version or session.agent_version
         session.cwd = session.cwd or entry.cwd
+        if entry.synthetic:
+            session.origin = "synthetic"
 
     def _other(self, thread: LogThread, entry: Entry, line: int, at: int | None) -> None:
         kind = entry.type

@@ -125,6 +125,10 @@ class Activity(Fields):
     elapsedTimeMs: Millis | None = None
     timeoutMs: Millis | None = None
     message: Raw = ABSENT
+    content: Raw = ABSENT
+    files: Raw = ABSENT
+    addedNames: Raw = ABSENT
+    addedBlocks: Raw = ABSENT
 
 
 class Entry(Fields):
@@ -175,6 +179,8 @@ class Entry(Fields):
     totalCostUSD: Dollars | None = None
     hasUnknownModelCost: bool | None = None
     modelUsage: dict[str, ModelUsage] | None = None
+    synthetic: bool | None = None
+    """Claude Code never writes this. It marks the logs that were made up as samples."""
 
 
 class Event(Entry):

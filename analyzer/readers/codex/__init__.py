@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.session import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.codex import calls, rollout, stream, telemetry, thread
 from turnclock.analyzer.readers.joined import Joined
@@ -68,12 +68,18 @@ AGENT = Agent(
     ),
     calls.TOOLS,
     settings=Settings(
-        reasoning="a lower model_reasoning_effort",
-        permissions="a prefix_rule for them in ~/.codex/rules",
-        shell_output="tool_output_token_limit",
-        mcp_output="tool_output_token_limit",
-        timeout="stream_idle_timeout_ms",
         instructions="AGENTS.md",
+        permissions=Permissions(
+            allow="Add {rules} to ~/.codex/rules/default.rules.",
+            command='prefix_rule(pattern={words}, decision="allow")',
+        ),
+        reasoning="a lower model_reasoning_effort in ~/.codex/config.toml",
+        timeout="stream_idle_timeout_ms",
+        compact_at_120k="`model_auto_compact_token_limit = 120000` in ~/.codex/config.toml",
+        clear="/new",
+        list_servers="/mcp",
+        switch_model="/model",
+        install="npm install -g @openai/codex@{version}",
     ),
     aliases=(telemetry.NAME,),
     programs=("codex",),

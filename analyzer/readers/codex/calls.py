@@ -15,6 +15,7 @@ TOOLS = Tools(
     subagents=("spawn_agent", "wait_agent"),
     polling=("wait", "write_stdin"),
     shells=("exec_command", "shell", "shell_command", "local_shell", "command_execution"),
+    editing=("apply_patch",),
     files=("apply_patch", "view_image", "update_plan", "read_file", "list_dir"),
     timeout=("timeout_ms", 1),
     default_timeout_ms=30_000,  # By then a command has timed out, or goes on in the background.

@@ -1,5 +1,7 @@
 """One Codex thread. Requests have no records of their own; they show in the token counts."""
 
+import re
+
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.session import (
@@ -45,6 +47,11 @@ _SAME_MOMENT_MS = 1000
 # was held back by something else, and the format allows only a reply that is still streaming.
 _STREAM_RAN_ON_MS = 300
 _BROKEN_STREAM = "the stream failed"
+_PREAMBLE = re.compile(
+    r"(?P<instructions><(?:INSTRUCTIONS|user_instructions)>.*?(?:</(?:INSTRUCTIONS|user_instructions)>|\Z))"
+    r"|(?P<skills><skills_instructions>.*?(?:</skills_instructions>|\Z))",
+    re.DOTALL,
+)
 _INJECTED = ("<", "# AGENTS.md")
 _TITLE_REQUESTS = (0, 141)  # The terminal client asks for a title in 0.177, and not yet in 0.140.
 _RETRIES = hidden_retries("Codex does not log HTTP errors that it retried")
@@ -230,6 +237,9 @@ class CodexThread(Thread):
 
     def _input(self, payload: Payload, line: int, at: int | None) -> None:
         self.late_items = None
+        if self.last is None:
+            for part in _PREAMBLE.finditer(text_of(payload.content)):
+                self.session.preamble[part.lastgroup or ""] = len(part[0])
         if payload.type == "agent_message":
             self._take_back_failure(at)
         elif payload.role == "user":

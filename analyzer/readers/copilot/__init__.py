@@ -8,7 +8,7 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import UnreadableLog
-from turnclock.analyzer.model.session import Request, Session, Settings
+from turnclock.analyzer.model.session import Permissions, Request, Session, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.copilot.records import Event
@@ -113,6 +113,18 @@ AGENT = Agent(
     telltale=r'"type":"(session\.start|assistant\.turn_start)"',
     homes=(Home(".copilot", "session-state", "COPILOT_HOME"),),
     settings=Settings(
-        reasoning="a lower --reasoning-effort", permissions="--allow-tool", instructions="AGENTS.md"
+        instructions="AGENTS.md",
+        permissions=Permissions(
+            allow="Start copilot with {rules}.",
+            command="--allow-tool 'shell({command}:*)'",
+            edits="--allow-tool write",
+        ),
+        reasoning="a lower --reasoning-effort",
+        compact="/compact",
+        clear="/clear",
+        list_context="/context",
+        list_servers="/mcp",
+        switch_model="/model",
+        install="npm install -g @github/copilot@{version}",
     ),
 )

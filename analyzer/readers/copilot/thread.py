@@ -25,6 +25,7 @@ TOOLS = Tools(
     polling=("read_bash", "read_powershell", "read_agent"),
     shells=("bash", "powershell"),
     reading=("view", "grep", "glob", "rg"),
+    editing=("edit", "create", "apply_patch"),
     files=("view", "edit", "create", "apply_patch", "str_replace_editor", "report_intent", "skill"),
     fetching=("web_fetch", "web_search"),
 )

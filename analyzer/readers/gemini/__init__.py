@@ -6,7 +6,7 @@ from os.path import abspath
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.session import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.gemini import log, stream, telemetry
 from turnclock.analyzer.readers.joined import Joined
@@ -59,10 +59,19 @@ AGENT = Agent(
     ),
     log.TOOLS,
     settings=Settings(
-        reasoning="a lower thinkingConfig in modelConfigs",
-        permissions="tools.allowed",
-        shell_output="tools.truncateToolOutputThreshold",
         instructions="GEMINI.md",
+        permissions=Permissions(
+            allow="Add {rules} to tools.allowed in .gemini/settings.json.",
+            command="run_shell_command({command})",
+            edits='"replace", "write_file"',
+            tools=(("google_web_search", "google_web_search"),),
+        ),
+        reasoning="a lower thinkingConfig in modelConfigs",
+        compact="/compress",
+        clear="/clear",
+        list_servers="/mcp",
+        switch_model="/model",
+        install="npm install -g @google/gemini-cli@{version}",
     ),
     aliases=(telemetry.NAME,),
     programs=("gemini", "gemini-cli"),

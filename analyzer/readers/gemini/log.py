@@ -35,6 +35,7 @@ TOOLS = Tools(
     subagents=("invoke_agent", "delegate_to_agent"),
     shells=("run_shell_command",),
     reading=("read_file", "list_directory", "glob", "grep_search", "search_file_content"),
+    editing=("write_file", "replace"),
     files=("read_file", "list_directory", "write_file", "replace", "write_todos", "save_memory"),
     fetching=("web_fetch", "google_web_search"),
 )

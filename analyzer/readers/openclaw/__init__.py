@@ -58,5 +58,12 @@ AGENT = Agent(
         Home(".openclaw", _FILES, "OPENCLAW_STATE_DIR"),
         Home("", f".openclaw*/{_FILES}", "OPENCLAW_HOME"),
     ),
-    settings=Settings(reasoning="a lower level with /think", instructions="AGENTS.md"),
+    settings=Settings(
+        instructions="AGENTS.md",
+        reasoning="a lower level with /think",
+        compact="/compact",
+        clear="/new",
+        list_context="/context",
+        switch_model="/model",
+    ),
 )

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from turnclock.analyzer.model.errors import UnreadableLog
-from turnclock.analyzer.model.session import Session, Settings
+from turnclock.analyzer.model.session import Permissions, Session, Settings
 from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.opencode.records import Export, Info, Message, Part
 from turnclock.analyzer.readers.opencode.thread import NAME, TOOLS, OpenCodeThread
@@ -115,6 +115,18 @@ AGENT = Agent(
     homes=(
         Home(".local/share", "opencode/opencode*.db", "XDG_DATA_HOME", "OPENCODE_DB", is_file=True),
     ),
-    settings=Settings(permissions="permission in opencode.json", instructions="AGENTS.md"),
+    settings=Settings(
+        instructions="AGENTS.md",
+        permissions=Permissions(
+            allow="Merge {rules} into permission in opencode.json.",
+            command='"bash": {{"{command} *": "allow"}}',
+            edits='"edit": "allow"',
+        ),
+        compact="/compact",
+        clear="/new",
+        switch_model="/models",
+        install="opencode upgrade {version}",
+        hooks='Set `"snapshot": false` in opencode.json, unless you use /undo to restore files.',
+    ),
     output_folders=("tool-output",),
 )

@@ -22,6 +22,7 @@ TOOLS = Tools(
     subagents=("task",),
     shells=("bash",),
     reading=("read", "grep", "glob", "list"),
+    editing=("edit", "write", "apply_patch"),
     files=(
         "read",
         "list",

@@ -73,9 +73,12 @@ AGENT = Agent(
     programs=("pi", "omp", "pi-coding-agent"),
     log_options=("--session", "--session-dir"),
     settings=Settings(
+        instructions="AGENTS.md",
         reasoning="a lower level with --thinking",
         cache_lifetime="PI_CACHE_RETENTION=long",
-        instructions="AGENTS.md",
+        compact="/compact",
+        clear="/new",
+        switch_model="/model",
     ),
     aliases=("pi-stream",),
 )

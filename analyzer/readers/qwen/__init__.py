@@ -10,7 +10,7 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import NotASession, UnreadableLog
-from turnclock.analyzer.model.session import Gap, Session, Settings
+from turnclock.analyzer.model.session import Gap, Permissions, Session, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.joined import Joined
@@ -141,8 +141,18 @@ AGENT = Agent(
     telltale=r'"systemPayload":',
     homes=(Home(".qwen", "projects", "QWEN_HOME"), Home(".qwen", "projects", "QWEN_RUNTIME_DIR")),
     settings=Settings(
-        permissions="tools.allowed",
-        shell_output="tools.truncateToolOutputThreshold",
         instructions="QWEN.md",
+        permissions=Permissions(
+            allow="Add {rules} to permissions.allow in .qwen/settings.json.",
+            command="Bash({command} *)",
+            edits="Edit(/**)",
+            mcp="{tool}",
+        ),
+        compact="/compress",
+        clear="/clear",
+        list_context="/context",
+        list_servers="/mcp",
+        switch_model="/model",
+        install="npm install -g @qwen-code/qwen-code@{version}",
     ),
 )

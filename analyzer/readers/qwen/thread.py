@@ -14,6 +14,7 @@ TOOLS = Tools(
     subagents=("agent", "task"),
     shells=("run_shell_command",),
     reading=("read_file", "grep_search", "glob", "list_directory"),
+    editing=("write_file", "edit", "replace"),
     files=("read_file", "list_directory", "write_file", "edit", "replace", "todo_write", "skill"),
     fetching=("web_fetch", "web_search"),
     timeout=("timeout", 1),
