@@ -80,6 +80,10 @@ def does_work(name: str) -> bool:
     return _rank(name) < _FILTER
 
 
+def runs_tests(name: str) -> bool:
+    return _rank(name) == _TESTING
+
+
 def _rank(name: str) -> int:
     """The program with the lowest rank names the line, since it probably took the longest."""
     if name in _RANKS:
