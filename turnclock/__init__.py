@@ -30,7 +30,7 @@ def analyze(
         include_copied: Keep history that a fork or a resume copied from another log.
 
     Returns:
-        Plain dicts and lists: `{"schemaVersion", "sessions", "totals", "skipped"}`.
+        Plain dicts and lists: `{"schemaVersion", "sessions", "totals", "skipped", "findings"}`.
         Times are integer ms, and what the log cannot show is None.
 
     Raises:
@@ -40,7 +40,7 @@ def analyze(
     from turnclock.analyzer.output.render.data import plain_data
     from turnclock.analyzer.pipeline.run import Query, profile
 
-    query = Query(with_text=not summary, include_copied=include_copied)
+    query = Query(with_text=not summary, with_changes=True, include_copied=include_copied)
     report = profile([path, *more], query).report
     report["sessions"] = list(map(summary_of if summary else plain_data, report["sessions"]))
     return report

@@ -11,7 +11,7 @@ from turnclock.analyzer.metrics.bounds import bounds_of
 from turnclock.analyzer.metrics.breakdown import Work
 from turnclock.analyzer.metrics.findings import findings, limit_to_critical_path
 from turnclock.analyzer.metrics.findings.evidence import Evidence
-from turnclock.analyzer.metrics.findings.tokens import LARGE_RESULT_CHARS
+from turnclock.analyzer.metrics.findings.results import LARGE_RESULT_CHARS
 from turnclock.analyzer.metrics.intervals import known_max, known_sum
 from turnclock.analyzer.metrics.model_time import Split, split, with_models
 from turnclock.analyzer.metrics.rows import (
@@ -21,6 +21,7 @@ from turnclock.analyzer.metrics.rows import (
     turn_columns,
     wait_columns,
 )
+from turnclock.analyzer.metrics.spend import spent_tokens
 from turnclock.analyzer.metrics.text import start_of, title_of
 from turnclock.analyzer.metrics.tools import per_command, per_tool, special_kinds, tool_wall
 from turnclock.analyzer.metrics.totals import combine
@@ -60,6 +61,7 @@ def record_of(session: Session, is_subagent: bool) -> Record:
     model = _model_time(session, Rows.from_columns(requests))
     segments = context.segments_of(session, LARGE_RESULT_CHARS)
     yardstick = Yardstick(session, wall)
+    evidence = Evidence(session, work, segments, model, timing["activeMs"] or 0, is_subagent)
     return {
         "schemaVersion": SCHEMA_VERSION,
         "session": _identity(session, work),
@@ -91,7 +93,8 @@ def record_of(session: Session, is_subagent: bool) -> Record:
         "waits": packed(wait_columns(session, wall)),
         "turnDurationsMs": msgpack.encode(reply_gaps(turns)),
         "billing": billing_of(session),
-        "findings": findings(Evidence(session, work, segments, model, timing["activeMs"] or 0)),
+        "spentTokens": spent_tokens(session, segments),
+        "findings": findings(evidence),
         "subagents": subagents,
     }
 

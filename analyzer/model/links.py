@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from xxhash import xxh3_64_hexdigest
 
-from turnclock.analyzer.model.report import Finding, SessionReport
+from turnclock.analyzer.model.report import Place, SessionReport
 
 SpanRef = tuple[Literal["request", "call", "turn"], int]
 """A request, a tool call or a turn, by its number in the thread's list. The first is number 1."""
@@ -32,12 +32,12 @@ def link(session: SessionReport, span: str = "", pick: str = "") -> str:
     return urlencode({name: value for name, value in parts.items() if value})
 
 
-def finding_link(session: SessionReport, thread: int, finding: Finding) -> str:
-    if request := finding["request"]:
-        return link(session, span_id(thread, ("request", request)))
-    if call := finding["call"]:
-        return link(session, span_id(thread, ("call", call)))
-    return link(session, pick=f"line:{thread}:{finding['line']}")
+def link_to(session: SessionReport, place: Place) -> str:
+    if request := place["request"]:
+        return link(session, span_id(place["thread"], ("request", request)))
+    if call := place["call"]:
+        return link(session, span_id(place["thread"], ("call", call)))
+    return link(session, pick=f"line:{place['thread']}:{place['line']}")
 
 
 def linked_key(link: str) -> str:

@@ -36,7 +36,7 @@ _OWN_WORDS = frozenset(
     inputsDigest""".split()
 )
 """Fields that hold only turnclock's own words, or the names of a suite's arms and cases."""
-_SENTENCES = ("message", "remedy")
+_SENTENCES = ("message", "remedy", "subject")
 """Our own sentences. Of a log they quote only the names of tools and commands."""
 _NAMES = frozenset(
     """id agentVersion terminalReason toolUseId toolName name tools upperBoundTools inferredTools
@@ -70,6 +70,11 @@ class Redactor:
         report = selection.report.copy()
         report["sessions"] = self.sessions(report["sessions"], prefix)
         report["totals"] = self._value("", report["totals"])
+        if "findings" in report:
+            report["findings"] = self._value("", report["findings"])
+            for place in (change["worst"] for change in report["findings"]):
+                thread = threads(report["sessions"][place["session"]])[place["thread"]]
+                place["path"] = thread["session"]["path"]
         report["skipped"] = [
             {"path": f"{prefix}skipped-{number}", "reason": "run without --redact to see why"}
             for number in range(1, len(report["skipped"]) + 1)

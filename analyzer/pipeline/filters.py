@@ -28,7 +28,7 @@ class Filters(Struct, frozen=True):
     models: tuple[str, ...] = ()
     last: bool = False
     ids: tuple[str, ...] = ()
-    """Whole ids of sessions, or their starts or ends."""
+    """Whole ids of sessions or of their subagents, or their starts or ends."""
 
     def describe(self) -> str:
         def local(ms: int | None) -> tuple[str, ...]:
@@ -48,7 +48,7 @@ class Filters(Struct, frozen=True):
     def choose(self, sessions: Sequence[Figures]) -> tuple[list[int], list[Skipped]]:
         """The indexes of the sessions that pass, and the sessions that a filter cannot place."""
         for given in self.ids:
-            if not any(_has_id(session, (given,)) for session in sessions):
+            if not any(has_id(own, (given,)) for session in sessions for own in threads(session)):
                 raise TurnclockError(
                     f"{given}: no such file or folder, and no session here has that id"
                 )
@@ -83,7 +83,7 @@ class Filters(Struct, frozen=True):
         if self.agents:
             answers["agent"] = identity["agent"] in self.agents
         if self.ids:
-            answers["id"] = _has_id(session, self.ids)
+            answers["id"] = any(has_id(thread, self.ids) for thread in threads(session))
         if self.projects:
             folders = [identity["project"], identity["cwd"]]  # They differ in a worktree.
             answers["project for --project"] = _mentions(self.projects, folders)
@@ -114,7 +114,7 @@ def point_in_time(text: str, at_its_end: bool) -> int | None:
         raise TurnclockError(f"{text!r} is not {expected}") from None
 
 
-def _has_id(session: Figures, ids: tuple[str, ...]) -> bool:
+def has_id(session: Figures, ids: tuple[str, ...]) -> bool:
     whole = session["session"]["id"] or ""
     return whole.startswith(ids) or whole.endswith(ids)
 

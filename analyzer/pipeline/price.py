@@ -1,5 +1,6 @@
 """From a record to a report: its costs, and its findings in words with what they would save."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,10 +13,15 @@ from turnclock.analyzer.metrics.cost import (
     with_unseen_cost,
     worth,
 )
-from turnclock.analyzer.metrics.findings import share_saved, worded
+from turnclock.analyzer.metrics.findings import add_findings, changes
+from turnclock.analyzer.metrics.findings.pool import Case, Stake
+from turnclock.analyzer.metrics.findings.slower import slower
+from turnclock.analyzer.metrics.spend import add_spend
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import (
+    Change,
     Figures,
+    Report,
     RequestRow,
     SessionReport,
     ToolEvent,
@@ -39,19 +45,25 @@ def priced_all(records: list[Record], prices: Prices, store: Store) -> list[Sess
 
 
 def priced(record: Record, prices: PriceList) -> SessionReport:
-    session, settings = _with_costs(record, prices), settings_of(record["session"])
-    spent = session["withSubagents"]["costUsd"]
-    for thread, report in zip(threads(record), threads(session), strict=True):
-        for facts in thread["findings"]:
-            saves = None
-            if (
-                spent is not None
-                and (usd := worth(facts["savedTokens"], thread["billing"], prices)) is not None
-            ):
-                saves = round(min(spent, max(0.0, usd)), 6)
-            report["findings"].append(worded(facts, settings, saves))
-        report["findings"].sort(key=lambda finding: -share_saved(finding, session))
+    session = _with_costs(record, prices)
+    add_findings(session, _cases(record, session, prices))
     return session
+
+
+def changes_for(report: Report, records: list[Record], prices: PriceList) -> list[Change]:
+    """The findings of all the sessions together. `records` has those of the report's sessions."""
+    sessions = report["sessions"]
+    cases = [case for pair in zip(records, sessions, strict=True) for case in _cases(*pair, prices)]
+    cases += slower(sessions, settings_of)
+    return changes(report, cases)
+
+
+def _cases(record: Record, session: SessionReport, prices: PriceList) -> Iterator[Case]:
+    settings, has_cost = settings_of(record["session"]), Stake.of(session).usd is not None
+    for thread, own in enumerate(threads(record)):
+        for facts in own["findings"]:
+            usd = worth(facts["savedTokens"], own["billing"], prices) if has_cost else None
+            yield Case(facts, usd, session, thread, settings)
 
 
 def _with_costs(record: Record, prices: PriceList) -> SessionReport:
@@ -71,4 +83,5 @@ def _with_costs(record: Record, prices: PriceList) -> SessionReport:
     }
     session: SessionReport = report
     add_cost(session, record["billing"], prices)
+    add_spend(session, record, prices)
     return session

@@ -15,7 +15,7 @@ from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import group
 from turnclock.analyzer.pipeline.load import Loader
-from turnclock.analyzer.pipeline.price import priced, priced_all
+from turnclock.analyzer.pipeline.price import changes_for, priced, priced_all
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.record import Source
 from turnclock.analyzer.pipeline.select import select
@@ -30,6 +30,8 @@ class Query(Struct, frozen=True):
     prices: Prices = field(default_factory=Prices)
     with_text: bool = False
     """Every session's report holds its prompts, questions, call summaries and error texts."""
+    with_changes: bool = False
+    """The report has the findings of all its sessions together."""
     include_copied: bool = False
     expects_logs_in_each_path: bool = True
     """A folder without any log is listed as skipped."""
@@ -54,7 +56,8 @@ def profile(paths: Paths, query: Query) -> Selection:
             raise TurnclockError(_why_nothing(paths, is_filtered, unplaced or skipped))
         if query.with_text:
             loader.add_text(chosen)
-        sessions = priced_all([session.record for session in chosen], query.prices, store)
+        records = [session.record for session in chosen]
+        sessions = priced_all(records, query.prices, store)
     if query.expects_logs_in_each_path:
         skipped += [{"path": label_of(p), "reason": "holds no session log"} for p in found.barren]
 
@@ -63,7 +66,10 @@ def profile(paths: Paths, query: Query) -> Selection:
         return priced(chosen[index].record, query.prices)
 
     skipped = sorted(skipped + unplaced, key=lambda item: item["path"])
-    return Selection(report_of(sessions, skipped), session_with_text)
+    report = report_of(sessions, skipped)
+    if query.with_changes:
+        report["findings"] = changes_for(report, records, query.prices)
+    return Selection(report, session_with_text)
 
 
 def conversation(log: Path, prices: Prices) -> tuple[SessionReport, Session]:

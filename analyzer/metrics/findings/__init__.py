@@ -1,72 +1,146 @@
 """Findings: what to change, and what that would have saved.
 
-A finding has two functions, which `_RULES` lists under its code. One finds its facts in a session,
-for the record. The other words them, for the report. Messages hold no conversation text, because
-they are posted in public.
+A finding has two functions, which `_RULES` lists under its code. One finds its facts in a thread,
+for the record. The other words what a session or a whole history adds up to, and returns None if
+the agent offers no remedy. Messages hold no conversation text, because they are posted in public.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
-from turnclock.analyzer.metrics.findings import calls, failures, replies, tokens
-from turnclock.analyzer.metrics.findings.evidence import Evidence, Found, Words
+from turnclock.analyzer.metrics.findings import (
+    approvals,
+    cache,
+    calls,
+    failures,
+    replies,
+    results,
+    sizes,
+    slower,
+)
+from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
+from turnclock.analyzer.metrics.findings.pool import Case, Pool, Stake, Words, pools
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union
 from turnclock.analyzer.model.record import FindingFacts, Record
-from turnclock.analyzer.model.report import Finding, SessionReport, ended_at, started_at, threads
-from turnclock.analyzer.model.session import Request, Session, Settings
+from turnclock.analyzer.model.report import (
+    Change,
+    Place,
+    Report,
+    SessionReport,
+    ended_at,
+    place_of,
+    started_at,
+    threads,
+)
+from turnclock.analyzer.model.session import Request, Session, Settings, ToolCall
 
-_RULES: dict[str, tuple[Callable[[Evidence], Iterator[Found]], Callable[..., Words]]] = {
-    "failed-requests": (failures.failed_requests, failures.word_failed_requests),
-    "empty-stop": (failures.empty_stops, failures.word_empty_stops),
-    "output-limit": (failures.output_limit, failures.word_output_limit),
-    "unfinished-call": (failures.unfinished_calls, failures.word_unfinished_calls),
-    "context-bloat": (tokens.bloat, tokens.word_bloat),
-    "lost-cache": (tokens.lost_cache, tokens.word_lost_cache),
-    "repeated-call": (calls.repeats, calls.word_repeats),
-    "round-trips": (calls.round_trips, calls.word_round_trips),
-    "slow-command": (calls.slow_commands, calls.word_slow_commands),
-    "permission-wait": (calls.permission_waits, calls.word_permission_waits),
-    "slow-request": (replies.slow_requests, replies.word_slow_requests),
-    "heavy-reasoning": (replies.heavy_reasoning, replies.word_heavy_reasoning),
+
+class _Rule(NamedTuple):
+    find: Callable[[Evidence], Iterator[Found]] | None
+    """None if only a history can show it."""
+    word: Callable[[Pool, Settings], Words | None]
+    is_failure: bool = False
+    """It spoils a run, so a session lists it even if the remedy saves nothing."""
+
+
+FAILED_REQUESTS = "failed-requests"
+_RULES = {
+    FAILED_REQUESTS: _Rule(failures.failed_requests, failures.word_failed_requests, True),
+    "empty-stop": _Rule(failures.empty_stops, failures.word_empty_stops, True),
+    "output-limit": _Rule(failures.output_limit, failures.word_output_limit, True),
+    "unfinished-call": _Rule(failures.unfinished_calls, failures.word_unfinished_calls, True),
+    "starting-prompt": _Rule(sizes.starting_prompt, sizes.word_starting_prompt),
+    "long-context": _Rule(sizes.long_context, sizes.word_long_context),
+    "context-bloat": _Rule(results.bloat, results.word_bloat),
+    "lost-cache": _Rule(cache.lost_cache, cache.word_lost_cache),
+    "repeated-call": _Rule(calls.repeats, calls.word_repeats),
+    "round-trips": _Rule(calls.round_trips, calls.word_round_trips),
+    "slow-command": _Rule(calls.slow_commands, calls.word_slow_commands),
+    "slow-hook": _Rule(calls.slow_hooks, calls.word_slow_hooks),
+    "permission-wait": _Rule(approvals.permission_waits, approvals.word_permission_waits),
+    "heavy-reasoning": _Rule(replies.heavy_reasoning, replies.word_heavy_reasoning),
+    slower.CODE: _Rule(None, slower.word_slower),
 }
 
 
 def findings(evidence: Evidence) -> list[FindingFacts]:
     return [
         _facts(code, found, evidence.session)
-        for code, (find, _) in _RULES.items()
-        for found in find(evidence)
+        for code, rule in _RULES.items()
+        for found in (rule.find(evidence) if rule.find else ())
     ]
 
 
-def worded(facts: FindingFacts, settings: Settings, saves_usd: float | None) -> Finding:
-    _, word = _RULES[facts["code"]]
-    message, remedy = word(facts, settings, **facts["details"])
-    return {
-        "code": facts["code"],
-        "message": message,
-        "remedy": remedy,
-        "ms": facts["ms"],
-        "tokens": facts["tokens"],
-        "line": facts["line"],
-        "request": facts["request"],
-        "call": facts["call"],
-        "savesMs": facts["savesMs"],
-        "savesUsd": saves_usd,
-    }
+def add_findings(session: SessionReport, cases: Iterable[Case]) -> None:
+    for pool, (message, remedy) in _worded(cases, Stake.of(session), with_failures=True):
+        facts = pool.worst.facts
+        threads(session)[pool.worst.thread]["findings"].append(
+            {
+                "code": facts["code"],
+                "subject": pool.subject,
+                "message": message,
+                "remedy": remedy,
+                "ms": pool.ms,
+                "tokens": pool.tokens,
+                "line": facts["line"],
+                "request": facts["request"],
+                "call": facts["call"],
+                "savesMs": pool.saves_ms,
+                "savesUsd": pool.saves_usd,
+            }
+        )
+
+
+def changes(report: Report, cases: Iterable[Case]) -> list[Change]:
+    stake = Stake(report["totals"]["activeMs"], report["totals"]["costUsd"])
+    indexes = {id(session): index for index, session in enumerate(report["sessions"])}
+
+    def place(case: Case) -> Place:
+        return place_of(case.facts, case.session, indexes[id(case.session)], case.thread)
+
+    return [
+        {
+            "code": pool.worst.facts["code"],
+            "subject": pool.subject,
+            "message": message,
+            "remedy": remedy,
+            "sessions": pool.sessions(),
+            "savesMs": pool.saves_ms,
+            "savesUsd": pool.saves_usd,
+            "worst": place(pool.worst),
+        }
+        for pool, (message, remedy) in _worded(cases, stake, with_failures=False)
+    ]
+
+
+def _worded(
+    cases: Iterable[Case], stake: Stake, with_failures: bool
+) -> Iterator[tuple[Pool, Words]]:
+    for pool in pools(cases, stake):
+        rule = _RULES[pool.worst.facts["code"]]
+        is_due = stake.is_worth(pool.saves_ms, pool.saves_usd) or (
+            with_failures and rule.is_failure
+        )
+        if is_due and (words := rule.word(pool, pool.worst.settings)):
+            yield pool, words
 
 
 def _facts(code: str, found: Found, session: Session) -> FindingFacts:
     case = found.case
     return {
         "code": code,
+        "subject": found.subject,
+        "count": found.count,
         "ms": found.ms,
         "tokens": found.tokens,
         "line": case.line,
         "request": session.requests.index(case) + 1 if isinstance(case, Request) else None,
-        "call": session.calls.index(case) + 1 if case in session.calls else None,
+        "call": session.calls.index(case) + 1
+        if isinstance(case, ToolCall) and case in session.calls
+        else None,
         "savesMs": found.saves_ms,
         "details": found.details,
-        "savedTokens": found.saves.by_model,
+        "savedTokens": found.saves.tally(),
     }
 
 
@@ -80,15 +154,3 @@ def limit_to_critical_path(parent: Session, subagents: list[Record]) -> None:
         _, end = spans[index]
         for finding in timed:
             finding["savesMs"] = length(subtract([(end - (finding["savesMs"] or 0), end)], busy))
-
-
-def share_saved(finding: Finding, session: SessionReport) -> float:
-    """The larger of a finding's shares in the session's time and money.
-
-    Tokens stand in for money where that is unknown.
-    """
-    totals, ms = session["withSubagents"], finding["savesMs"] or 0
-    of_time = ms / max(1, ms, session["timing"]["activeMs"] or 0)
-    if totals["costUsd"]:
-        return max(of_time, (finding["savesUsd"] or 0) / totals["costUsd"])
-    return max(of_time, (finding["tokens"] or 0) / (totals["totalTokens"] or 1))

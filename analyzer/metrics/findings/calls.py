@@ -1,5 +1,7 @@
-"""Findings about tool calls: repeats, round trips, slow commands and waits for permission."""
+"""Findings about calls and hooks that took time: repeats, round trips and slow work."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -7,34 +9,27 @@ from turnclock.analyzer.metrics.context import Segment
 from turnclock.analyzer.metrics.findings.evidence import (
     Evidence,
     Found,
-    Tokens,
-    Words,
-    and_more,
+    by_subject,
+    spared_tokens,
+    subject_of,
     whole,
-    with_setting,
 )
-from turnclock.analyzer.metrics.intervals import (
-    intervals_of,
-    known_sum,
-    length,
-    subtract,
-    union,
-    within,
-)
-from turnclock.analyzer.metrics.tools import by_command, precision_of, total_time
-from turnclock.analyzer.model.record import FindingFacts
-from turnclock.analyzer.model.report import UNNAMED_COMMAND
-from turnclock.analyzer.model.session import Request, Settings, ToolCall
+from turnclock.analyzer.metrics.findings.pool import Pool, Words
+from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.tokens import CHARS_PER_TOKEN, OUTPUT
+from turnclock.analyzer.metrics.tools import precision_of, total_time
+from turnclock.analyzer.model.session import Hook, Settings, ToolCall
+from turnclock.analyzer.sources.commands import does_work, runs_tests
 from turnclock.analyzer.wording.units import counted, duration
 
 _REPEATS = 3
 _WORTH_KEEPING_CHARS = 2_000
 _SHORTEST_RUN = 3
 _FEWEST_SPARED_REQUESTS = 4
-_NOTABLE_SHARE = 0.03
-_COMMAND_SHARE = 0.2
-_COMMAND_MS = 30_000  # Halving anything shorter is not worth the work.
-_PERMISSION_MS = 5_000
+_SLOW_RUN_MS = 10_000  # Halving a shorter run is not worth the work.
+_WAITS = re.compile(rb"\b(?:wait|watch|sleep)\b", re.IGNORECASE)
+_GIT_HOOKS = {"git commit": "pre-commit", "git push": "pre-push"}
+_SLOW_HOOK_MS = 2_000
 
 
 def repeats(evidence: Evidence) -> Iterator[Found]:
@@ -58,27 +53,26 @@ def repeats(evidence: Evidence) -> Iterator[Found]:
             else:
                 run = [call]
             seen[key] = (run, len(seen) + (key not in seen))
-    if runs:
-        worst = max(runs, key=len)
-        wasted = [call for run in runs for call in run[1:]]
+    runs.sort(key=len, reverse=True)
+    for subject, wasted in by_subject(call for run in runs for call in run[1:]).items():
         spared = set(wasted)
         needless = [r for r in evidence.session.requests if r.calls and spared.issuperset(r.calls)]
         yield Found(
-            worst[1],
-            {"count": len(runs), "tool": worst[0].name, "times": len(worst)},
+            wasted[0],
+            subject,
+            len(wasted),
+            {},
             known_sum(call.duration for call in wasted),
-            sum(call.output_chars or 0 for call in wasted) // 4,
+            sum(call.output_chars or 0 for call in wasted) // CHARS_PER_TOKEN,
             evidence.sooner(whole([*wasted, *needless])),
-            Tokens.of(needless),
+            spared_tokens(needless),
         )
 
 
-def word_repeats(
-    found: FindingFacts, settings: Settings, count: int, tool: str, times: int
-) -> Words:
+def word_repeats(pool: Pool, settings: Settings) -> Words:
     return (
-        f"the same {tool} call gave the same result {times} times{and_more(count)}",
-        "Tell the agent to reuse the result, or to change course when nothing changes.",
+        f"{counted(pool.count, 'call')} to {pool.subject} only repeated an earlier result",
+        f"Say in {settings.instructions} to reuse a result, or to change course if it recurs.",
     )
 
 
@@ -89,7 +83,7 @@ def round_trips(evidence: Evidence) -> Iterator[Found]:
     def lone_read(index: int) -> object:
         request = requests[index]
         if len(request.calls) == 1 and (call := request.calls[0]).reads_only and not call.is_error:
-            return request.prompt, call.command or call.name
+            return request.prompt, subject_of(call)
         return None
 
     runs = [list(run) for key, run in groupby(range(len(requests)), lone_read) if key]
@@ -101,102 +95,89 @@ def round_trips(evidence: Evidence) -> Iterator[Found]:
     if len(spared) < _FEWEST_SPARED_REQUESTS:
         return
     waiting = dict(zip(split.indexes, split.waiting, strict=True))
-    saved = evidence.sooner({requests[i]: waiting[i] for i in spared if i in waiting})
-    share = len(spared) / len(requests) / 2 if saved is None else saved / (evidence.active_ms or 1)
-    if share < _NOTABLE_SHARE:
-        return
-    longest, saves = max(runs, key=len), Tokens()
-    needless: list[Request] = [requests[index] for index in spared]
-    for request in needless:
-        saves.add_input(request)
-    call = requests[longest[0]].calls[0]
+    needless = [requests[index] for index in spared]
+    saves = spared_tokens(needless)
+    for usage in filter(None, (request.usage for request in needless)):
+        saves.add(usage, OUTPUT, -(usage.output or 0))  # The calls must still be written.
     yield Found(
-        requests[longest[0]],
-        {"count": len(runs), "tool": call.command or call.name, "times": len(longest)},
+        requests[max(runs, key=len)[0]],
+        None,
+        len(spared) + len(runs),
+        {},
         known_sum(request.duration for request in needless),
         known_sum(request.context for request in needless),
-        saved,
+        evidence.sooner({requests[i]: waiting[i] for i in spared if i in waiting}),
         saves,
     )
 
 
-def word_round_trips(
-    found: FindingFacts, settings: Settings, count: int, tool: str, times: int
-) -> Words:
+def word_round_trips(pool: Pool, settings: Settings) -> Words:
     return (
-        f"{times} requests in a row each made one {tool} call{and_more(count)}",
-        f"Ask in {settings.instructions} for independent reads in one reply.",
+        f"{pool.count:,} requests made one read or search each, three or more in a row",
+        f"Ask in {settings.instructions} for independent reads and searches in one reply.",
     )
 
 
 def slow_commands(evidence: Evidence) -> Iterator[Found]:
-    for name, calls in by_command(evidence.session.calls).items():
-        total = total_time(calls) or 0
-        least = max(_COMMAND_MS, _COMMAND_SHARE * evidence.active_ms)
-        if total < least or name == UNNAMED_COMMAND:
-            continue
-        saved = evidence.sooner({call: ms / 2 for call, ms in whole(calls).items()})
-        if 2 * (saved or 0) < least:
-            continue
-        unsure = sum(c.duration or 0 for c in calls if c.precision == "upperBound" and c.may_wait)
+    slow = (c for c in evidence.session.calls if c.kind == "tool" and _is_slow_work(c))
+    for name, calls in by_subject(slow).items():
         details = {
-            "command": name,
-            "runs": len([call for call in calls if not call.polls]),
             "is_bound": precision_of(calls) == "upperBound",
-            "may_be_waiting": 2 * unsure > total,
+            "chained": sum(any(map(does_work, call.also_ran)) for call in calls),
         }
-        yield Found(max(calls, key=lambda call: call.duration or 0), details, total, None, saved)
+        yield Found(
+            max(calls, key=lambda call: call.duration or 0),
+            name,
+            len([call for call in calls if not call.polls]),
+            details,
+            total_time(calls),
+            None,
+            evidence.sooner({call: ms / 2 for call, ms in whole(calls).items()}),
+        )
 
 
-def word_slow_commands(
-    found: FindingFacts,
-    settings: Settings,
-    command: str,
-    runs: int,
-    is_bound: bool,
-    may_be_waiting: bool,
-) -> Words:
-    remedy = "Halve it: run only the part that matters, cache its work, or run it less often."
-    if command == "sleep":
-        remedy = "Halve it by waiting for the event itself, such as an open port."
-    elif may_be_waiting:
-        allow = with_setting("If you were asked, allow such calls", settings.permissions)
-        remedy = f"This may be waiting for permission. {allow} Otherwise halve its work."
-    took = ("at most " if is_bound else "") + duration(found["ms"])
-    return f"{command} took {took} in {counted(runs, 'run')}", remedy
+def _is_slow_work(call: ToolCall) -> bool:
+    """Only a build or a test is taken for slow if its span may hold a wait for permission."""
+    if not call.command or not (call.polls or (call.duration or 0) >= _SLOW_RUN_MS):
+        return False
+    if call.command != "sleep" and (_WAITS.search(call.args) or not does_work(call.command)):
+        return False
+    if call.may_wait and call.precision == "upperBound":
+        return call.effort == "build"
+    return call.effort == "build" or call.command in _GIT_HOOKS or not (call.effort or call.polls)
 
 
-def permission_waits(evidence: Evidence) -> Iterator[Found]:
-    session = evidence.session
-    # A subagent's waits are also its parent's, and are named where their calls are.
-    below = union(w for s in session.subagents for w in s.approvals + s.likely_approvals)
-    if not (waits := subtract(union(session.approvals + session.likely_approvals), below)):
-        return
-    busy = union(intervals_of([*session.requests, *session.calls]))
-    waits = [wait for wait in waits if subtract([wait], within(busy, *wait))]
-    idle = subtract(waits, busy)
-    if length(idle) >= max(_PERMISSION_MS, _NOTABLE_SHARE * evidence.active_ms):
-        _, granted = max(idle, key=lambda wait: wait[1] - wait[0])
-        call = min(session.calls, key=lambda call: _distance(call, granted), default=None)
-        details = {
-            "count": len(waits),
-            "tool": call and (call.command or call.name),
-            "is_estimate": bool(session.likely_approvals),
-        }
-        yield Found(call or session.requests[0], details, length(idle), None, length(idle))
-
-
-def word_permission_waits(
-    found: FindingFacts, settings: Settings, count: int, tool: str | None, is_estimate: bool
-) -> Words:
-    took = ("≈" if is_estimate else "") + duration(found["ms"])
-    longest = f", longest before {tool}" if tool else ""
+def word_slow_commands(pool: Pool, settings: Settings) -> Words:
+    name = pool.subject or ""
+    remedy = f"make it faster, or say in {settings.instructions} to run only the part that matters"
+    if name == "sleep":
+        remedy = f"say in {settings.instructions} to wait for the event itself, not a fixed time"
+    elif name in _GIT_HOOKS:
+        remedy = f"have git's {_GIT_HOOKS[name]} hook check only what changed"
+    elif runs_tests(name):
+        remedy = f"say in {settings.instructions} to test only what changed until the work is done"
+    chained = " (with chained commands)" if 2 * sum(pool.values("chained")) > pool.count else ""
+    bound = "at most " if all(pool.values("is_bound")) else ""
     return (
-        f"{counted(count, 'wait')} for permission took {took}{longest}",
-        with_setting("Allow the calls that you always approve", settings.permissions),
+        f"{name}{chained} took {bound}{duration(pool.ms)} in {counted(pool.count, 'slow run')}",
+        f"To halve that, {remedy}.",
     )
 
 
-def _distance(call: ToolCall, granted: int) -> int:
-    """How far from the end of a wait the call began, or went on after a pause."""
-    return min(abs(time - granted) for time in (call.start or 0, *(end for _, end in call.pauses)))
+def slow_hooks(evidence: Evidence) -> Iterator[Found]:
+    by_event: dict[str, list[Hook]] = defaultdict(list)
+    for hook in evidence.session.hooks:
+        if (hook.duration or 0) >= _SLOW_HOOK_MS:
+            by_event[hook.event].append(hook)
+    for event, hooks in by_event.items():
+        worst = max(hooks, key=lambda hook: hook.duration or 0)
+        ms = known_sum(hook.duration for hook in hooks)
+        yield Found(worst, event, len(hooks), {}, ms, None, evidence.sooner(whole(hooks)))
+
+
+def word_slow_hooks(pool: Pool, settings: Settings) -> Words:
+    remedy = settings.hooks or "Have the {event} hooks start their slow work in the background."
+    return (
+        f"{pool.subject} hooks took {duration(pool.ms)} in {counted(pool.count, 'slow run')}",
+        remedy.format(event=pool.subject),
+    )

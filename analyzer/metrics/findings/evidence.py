@@ -1,5 +1,6 @@
 """What the rules look at, and what they return."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,11 +16,8 @@ from turnclock.analyzer.metrics.intervals import (
     union,
 )
 from turnclock.analyzer.metrics.model_time import Split
+from turnclock.analyzer.metrics.tokens import Tokens
 from turnclock.analyzer.model.session import Request, Session, Span, ToolCall
-
-UNCACHED, OUTPUT, READ, WRITTEN, FOR_AN_HOUR = range(5)
-Words = tuple[str, str]
-"""A finding's message and its remedy."""
 
 
 class Evidence(Struct):
@@ -28,6 +26,7 @@ class Evidence(Struct):
     segments: list[Segment]
     split: Split
     active_ms: int
+    is_subagent: bool
 
     def sooner(self, cuts: Mapping[Span, float]) -> int | None:
         """How much sooner the thread would end if each span were shorter by so many ms.
@@ -51,58 +50,19 @@ class Evidence(Struct):
         return length(subtract(freed, union(busy)))
 
 
-class Tokens(Struct):
-    """For each model, how many fewer tokens of each kind a remedy would have been billed.
-
-    A count is negative where the remedy moves tokens to that kind.
-    """
-
-    by_model: dict[str, list[int]] = {}
-
-    def add(self, request: Request, kind: int, count: float) -> None:
-        if request.usage and request.model:
-            self.by_model.setdefault(request.model, [0] * 5)[kind] += round(count)
-
-    def add_input(self, request: Request) -> None:
-        """What is new in a request would be sent with the next one, so only the rest is saved."""
-        if usage := request.usage:
-            is_cached = usage.cache_read or usage.cache_write
-            self.add(
-                request,
-                READ if is_cached else UNCACHED,
-                usage.cache_read if is_cached else usage.input,
-            )
-
-    def add_unread(self, request: Request, count: float) -> None:
-        """Tokens that the request did not read from the cache."""
-        if (usage := request.usage) and usage.cache_write > usage.input:
-            self.add(request, WRITTEN, count)
-            self.add(request, FOR_AN_HOUR, count if usage.cache_write_1h else 0)
-        else:
-            self.add(request, UNCACHED, count)
-
-    @classmethod
-    def of(cls, needless: Iterable[Request]) -> "Tokens":
-        tokens = cls()
-        for request in needless:
-            tokens.add_input(request)
-            tokens.add(request, OUTPUT, (request.usage and request.usage.output) or 0)
-        return tokens
-
-
 class Found(Struct):
-    case: Request | ToolCall
-    """The worst or the first case, which the message names."""
-    details: dict[str, Any]
-    """The further arguments of the function that words the finding."""
+    """All the cases of one subject in one thread."""
+
+    case: Span
+    """The worst or the first of them."""
+    subject: str | None
+    count: int
+    details: dict[str, Any] = {}
+    """What the rule needs to word the finding."""
     ms: int | None = None
     tokens: int | None = None
     saves_ms: int | None = None
     saves: Tokens = field(default_factory=Tokens)
-
-
-def and_more(items: int) -> str:
-    return f" (+{items - 1} more)" if items > 1 else ""
 
 
 def spent(requests: list[Request]) -> tuple[int | None, int | None]:
@@ -114,5 +74,20 @@ def whole(spans: Iterable[Span]) -> dict[Span, float]:
     return {span: span.duration for span in spans if span.duration is not None}
 
 
-def with_setting(remedy: str, setting: str) -> str:
-    return f"{remedy}: set {setting}." if setting else f"{remedy}."
+def by_subject(calls: Iterable[ToolCall]) -> dict[str, list[ToolCall]]:
+    groups: dict[str, list[ToolCall]] = defaultdict(list)
+    for call in calls:
+        groups[subject_of(call)].append(call)
+    return groups
+
+
+def subject_of(call: ToolCall) -> str:
+    return call.command or call.name
+
+
+def spared_tokens(requests: Iterable[Request]) -> Tokens:
+    """The tokens that are saved if these requests are not made."""
+    tokens = Tokens()
+    for usage in filter(None, (request.usage for request in requests)):
+        tokens.add_request(usage)
+    return tokens
