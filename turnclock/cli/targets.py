@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.pipeline.filters import has_id
 from turnclock.analyzer.readers import usual_folders
 from turnclock.cli.streams import say
 
@@ -18,7 +20,7 @@ class Targets:
     paths: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
     place: tuple[str, int] | None = None
-    """A log and a line in it, typed as `path:line`."""
+    """A log or a session's id, and a line in it, typed as `LOG:LINE` or `ID:LINE`."""
 
     @classmethod
     def typed(cls, arguments: Sequence[str]) -> "Targets":
@@ -31,9 +33,24 @@ class Targets:
             elif line.isdecimal() and os.path.isfile(os.path.expanduser(path)):
                 targets.paths.append(path)
                 targets.place = path, int(line[:18])
+            elif line.isdecimal() and re.fullmatch(r"[\w-]+", path):
+                targets.ids.append(path)
+                targets.place = path, int(line[:18])
             else:
                 (targets.ids if _SESSION_ID.fullmatch(text) else targets.paths).append(text)
         return targets
+
+    def line_in(self, sessions: Sequence[SessionReport]) -> tuple[int, int] | None:
+        """The index of the thread whose line was named, and that line."""
+        if self.place is None:
+            return None
+        name, line = self.place
+        if name not in self.ids:
+            return 0, line
+        if len(sessions) > 1:
+            raise TurnclockError(f"{len(sessions)} sessions match; name one log, as LOG:{line}")
+        named = (has_id(thread, (name,)) for thread in threads(sessions[0]))
+        return next(index for index, is_named in enumerate(named) if is_named), line
 
     def paths_or_usual_folders(self) -> list[str]:
         if self.paths:

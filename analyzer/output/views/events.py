@@ -77,10 +77,12 @@ def events_of(report: SessionReport) -> list[Event]:
     return events
 
 
-def events_at(report: SessionReport, events: list[Event], line: int) -> list[Event]:
-    """The events on a line of the session's main file, or else those on the nearest line before."""
-    paths = [thread["session"]["path"] for thread in threads(report)]
-    own = [event for event in events if event.line and paths[event.thread] == paths[0]]
+def events_at(
+    report: SessionReport, events: list[Event], line: int, thread: int = 0
+) -> list[Event]:
+    """The events on a line of a thread's log, or else those on the nearest line before."""
+    paths = [own["session"]["path"] for own in threads(report)]
+    own = [event for event in events if event.line and paths[event.thread] == paths[thread]]
     lines = [event.line or 0 for event in own]
     nearest = max((number for number in lines if number <= line), default=min(lines, default=0))
     return [event for event in own if event.line == nearest]
