@@ -2,19 +2,20 @@
 
 import io
 import os
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.text import Text
 
 from turnclock.analyzer.output.render.plain import plain, without_commands
 from turnclock.analyzer.output.views.document import Bar, Document, Facts, Notes, Table, text_of
 from turnclock.analyzer.output.views.parts import MARK_LEGEND, clipped
 
-PIPED_WIDTH = 80
+USUAL_WIDTH = 100
 GLYPHS = {
     "modelMs": ("█", "blue"),
     "toolsMs": ("▒", "green"),
@@ -28,28 +29,47 @@ GLYPHS = {
 }
 _STYLES = {"plain": "", "good": "green", "bad": "red", "warn": "yellow", "dim": "dim"}
 _UNLIMITED = 100_000
-_LONGEST_CELL = 120
+_LONGEST_CELL = 200
+_QUOTED = re.compile("`[^`]+`")
+_TIE = "\0"  # `plain` leaves none of these in a text.
+_WORD = re.compile(r"[^ /\\]*[ /\\]+|[^ /\\]+")
 _NARROWEST_TEXT = 10
 
 
 def screen_width(terminal: bool) -> int:
-    return max(40, shutil.get_terminal_size().columns) if terminal else PIPED_WIDTH
+    """`COLUMNS` sets the width of piped output too."""
+    if terminal or os.environ.get("COLUMNS", "").isdecimal():
+        return max(40, shutil.get_terminal_size((USUAL_WIDTH, 0)).columns)
+    return USUAL_WIDTH
 
 
 def text(document: Document, terminal: bool) -> str:
     width = screen_width(terminal) if terminal or document.wraps else _UNLIMITED
+    spare = [b.items for b in document.blocks if isinstance(b, Notes) and b.may_shrink]
+    for items in spare if document.height else ():
+        while items[1:] and _text(document, USUAL_WIDTH, False).count("\n") > (
+            document.height or 0
+        ):
+            items.pop()
+    return _text(document, width, terminal)
+
+
+def _text(document: Document, width: int, terminal: bool) -> str:
     title, subtitle = plain(document.title), plain(document.subtitle)
     parts: list[Text] = [Text.assemble((title, "bold"), "  ", (subtitle, "dim"))]
-    if cell_len(title) + cell_len(subtitle) + 2 > min(width, PIPED_WIDTH):
+    if cell_len(title) + cell_len(subtitle) + 2 > min(width, USUAL_WIDTH):
         parts = [*_wrapped("", title, width, "bold"), *_wrapped("", subtitle, width, "dim")]
-    gap = [Text(plain(document.topic))]  # The topic takes the place of the first empty line.
+    # The topic takes the place of the first empty line.
+    gap = [Text(clipped(plain(document.topic), width))]
     gap[0].truncate(width, overflow="ellipsis")
     for block in document.filled():
         if drawn := list(_draw(block, width)):
             parts += [*gap, *drawn]
             gap = [] if isinstance(block, Bar) else [Text()]
     body = printed(parts, width, terminal)
-    legend = [f"{mark} {meaning}" for mark, meaning in MARK_LEGEND.items() if mark in body]
+    # Everyone reads ≈ as "about", so it is not worth a line of a short answer.
+    marks = [mark for mark in MARK_LEGEND if mark in body and not (document.height and mark == "≈")]
+    legend = [f"{mark} {MARK_LEGEND[mark]}" for mark in marks]
     return body + (printed([Text("  ".join(legend), "dim")], width, terminal) if legend else "")
 
 
@@ -68,7 +88,7 @@ def printed(lines: list[Text], width: int, terminal: bool) -> str:
 
 def _draw(block: object, width: int) -> Iterator[Text]:
     if isinstance(block, Bar):
-        yield from _bar(block, min(width, PIPED_WIDTH))
+        yield from _bar(block, min(width, USUAL_WIDTH))
     elif isinstance(block, Facts):
         indent = max(len(label) for label, _ in block.rows) + 2
         for label, value in block.rows:
@@ -81,9 +101,11 @@ def _draw(block: object, width: int) -> Iterator[Text]:
 
 
 def _wrapped(label: str, body: str, width: int, style: str, label_style: str = "") -> list[Text]:
-    """Breaks only at spaces, so that a path stays whole."""
+    """Breaks only at spaces, so that a path stays whole, and not in what is quoted for typing."""
     room = max(20, width - cell_len(label))
-    lines = textwrap.wrap(plain(body), room, break_long_words=False, break_on_hyphens=False)
+    tied = _QUOTED.sub(lambda m: m[0].replace(" ", _TIE) if len(m[0]) < room else m[0], plain(body))
+    wrapped = textwrap.wrap(tied, room, break_long_words=False, break_on_hyphens=False)
+    lines = [line.replace(_TIE, " ") for line in wrapped]
     return [
         Text.assemble((" " * cell_len(label) if index else label, label_style), (line, style))
         for index, line in enumerate(lines)
@@ -127,7 +149,7 @@ def grid(table: Table, width: int) -> Iterator[Text]:
 
     rich's own tables take a second for a thousand rows.
     """
-    rows = [[plain(text_of(cell)[:_LONGEST_CELL]) for cell in row] for row in table.rows]
+    rows = [[plain(clipped(text_of(cell), _LONGEST_CELL)) for cell in row] for row in table.rows]
     rows.insert(0, list(map(plain, table.columns)))
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     numeric = [table.is_numeric(index) for index in range(len(widths))]
@@ -140,23 +162,30 @@ def grid(table: Table, width: int) -> Iterator[Text]:
         widths[at] = min(widths[at], max(_NARROWEST_TEXT, widths[at] - excess()))
         for row in rows:
             row[at] = clipped(row[at], widths[at])
-    textual = [index for index, is_number in enumerate(numeric) if not is_number]
-    while excess() > 0 and textual:
-        widest = max(textual, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST_TEXT:
-            break
-        widths[widest] -= 1
+    narrowest = {
+        index: max(
+            [_NARROWEST_TEXT, *(cell_len(w) for row in rows for w in _WORD.findall(row[index]))]
+        )
+        for index, is_number in enumerate(numeric)
+        if not is_number and excess() > 0
+    }
+    while excess() > 0 and (wide := [i for i, least in narrowest.items() if widths[i] > least]):
+        widths[max(wide, key=widths.__getitem__)] -= 1
     for number, row in enumerate(rows):
         for cells in zip_longest(*map(_folded, row, widths), fillvalue=""):
             yield Text("  ".join(map(_aligned, cells, widths, numeric)), "" if number else "dim")
 
 
 def _folded(cell: str, width: int) -> list[str]:
-    """Breaks at spaces, and inside a word only if that alone is too long."""
+    """Breaks only after a space or a slash, and never inside a name."""
     if cell_len(cell) <= width:
         return [cell]
-    lines = textwrap.wrap(cell, width, break_long_words=False, break_on_hyphens=False)
-    return [part for line in lines for part in chop_cells(line, width)]
+    lines = [""]
+    for word in _WORD.findall(cell):
+        if lines[-1] and cell_len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return [line.rstrip() for line in lines]
 
 
 def _aligned(cell: str, width: int, is_number: bool) -> str:
