@@ -85,7 +85,7 @@ def command(
     from turnclock.cli.query import read
 
     try:
-        query = Query(prices=settings.prices, with_text=True)
+        query = Query(prices=settings.prices, with_text=True, with_changes=True)
         selection = read([out], query, redact, [budget.figure for budget in budgets])
     except TurnclockError:
         say(f"turnclock: nothing was recorded: {recording.likely_cause()}")

@@ -26,12 +26,15 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="[PATH...]",
-            help="Logs, folders, a session's id, or LOG:LINE; - is stdin. "
+            help="Logs, folders, a session's id, or ID:LINE or LOG:LINE; - is stdin. "
             "[default: the agents' usual folders]",
         ),
     ] = None,
     output: options.Format = "text",
     files: options.Files = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add every finding, table and caveat.")
+    ] = False,
     requests: Annotated[bool, typer.Option("--requests", help="Add a row per request.")] = False,
     turns: Annotated[bool, typer.Option("--turns", help="Add a row per turn.")] = False,
     summary: Annotated[
@@ -56,7 +59,7 @@ def command(
     ] = False,
     include_copied: options.IncludeCopied = False,
 ) -> None:
-    """One session in detail, or an overview of many."""
+    """Where the time and money went, and what to change, for one session or many."""
     outputs = Outputs(
         output, files, verdicts=False, with_text=text_formats(shared.redact, summary=summary)
     )
@@ -68,6 +71,7 @@ def command(
         load_config(shared.config),
         targets.ids,
         with_text=bool(outputs.formats & {"json", "jsonl"}) and not summary,
+        with_changes=True,
         include_copied=include_copied,
         expects_logs_in_each_path=bool(targets.paths),
     )
@@ -83,12 +87,13 @@ def command(
         warn(report)
     if by:
         report["groups"] = regroup(by, sessions, sort)
+    place = targets.line_in(sessions)
     written = list(map(summary_of, sessions)) if summary else sessions
     outputs.write(
         Presentation(
             {**report, "sessions": written},
             written,
-            lambda page: report_view(selection, by, Show(requests, turns, page, targets.place)),
+            lambda page: report_view(selection, by, Show(requests, turns, page, details, place)),
             filters=described(query.filters, shared.redact),
         )
     )

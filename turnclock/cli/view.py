@@ -10,6 +10,7 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.views.document import Document
 from turnclock.analyzer.output.views.overview import overview_view
+from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.pipeline.discover import stamp_of
 from turnclock.analyzer.pipeline.run import profile
 from turnclock.analyzer.settings.config import load_config
@@ -48,6 +49,7 @@ def command(
         shared,
         load_config(shared.config),
         targets.ids,
+        with_changes=True,
         include_copied=include_copied,
         expects_logs_in_each_path=bool(targets.paths),
     )
@@ -60,7 +62,9 @@ def command(
                 raise TurnclockError("no session could be read") from None
             raise
         return overview_view(
-            Redactor().selection(selection) if shared.redact else selection, None, everything=True
+            Redactor().selection(selection) if shared.redact else selection,
+            None,
+            Show(everything=True),
         )
 
     viewer = Viewer(read, lambda: stamp_of(logs), described(query.filters, shared.redact))

@@ -18,7 +18,7 @@ _FIGURES = {
     "failed-requests": ("Failures", "retryWaitMs"),
     "peak-context": ("Context", "Tokens"),
     "tool-output": ("Filled by", "Largest"),
-    "cost": ("Cost",),
+    "cost": ("Cost", "Money"),
     "active-time": ("otherMs", "compactionMs", "hooksMs", "backgroundMs", "Subagents"),
 }
 _TAGGED = ("model", "tool", "command", "server")

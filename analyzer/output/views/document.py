@@ -45,6 +45,8 @@ class Notes(Struct):
     items: list[Note]
     private: bool = False
     """Holds conversation text, so it stays out of what gets posted in public."""
+    may_shrink: bool = False
+    """Its last items may be left out, to keep the document to its height."""
 
 
 class Cell(Struct):
@@ -127,6 +129,8 @@ class Document(Struct):
     sessions: list[Linked] = []
     opens_at: str = ""
     """A link that the page follows when it is opened."""
+    height: int | None = None
+    """The most lines that it may take as text, on a screen of the usual width."""
 
     def filled(self) -> list[Block]:
         return [

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -15,17 +15,23 @@ from turnclock.analyzer.metrics.overview import (
     by_tool,
     precisions_of,
 )
-from turnclock.analyzer.model.links import finding_link
 from turnclock.analyzer.model.report import (
-    Finding,
     Report,
     SessionReport,
     notable_blind_spots,
-    short_id,
     threads,
 )
 from turnclock.analyzer.model.selection import Selection
+from turnclock.analyzer.output.views.answer import (
+    SCREEN_LINES,
+    answer,
+    caveats,
+    money,
+    stake_of,
+    verdict,
+)
 from turnclock.analyzer.output.views.behind import group_links, headline_links
+from turnclock.analyzer.output.views.changes import Places, change_notes
 from turnclock.analyzer.output.views.document import (
     Block,
     Document,
@@ -39,7 +45,6 @@ from turnclock.analyzer.output.views.groups import group_tables, models_table
 from turnclock.analyzer.output.views.listing import linked, sessions_table
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
-    advice,
     bar,
     clipped,
     dots,
@@ -47,16 +52,33 @@ from turnclock.analyzer.output.views.parts import (
     skipped_notes,
     slowest_hooks,
 )
+from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.output.views.trends import trends
 from turnclock.analyzer.verdicts.coverage import partly_read
 from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration, local_time
 
 _TOP = 5
-_TITLE_CHARS = 50
+_TITLE_CHARS = 68
 
 
-def overview_view(selection: Selection, by: Grouping | None, everything: bool) -> Document:
+def overview_view(selection: Selection, by: Grouping | None, show: Show) -> Document:
     report, sessions = selection.report, selection.report["sessions"]
+    document = Document(counted(len(sessions), "session"), _about(sessions))
+    if show.everything or show.details:
+        document.blocks = _details(report, by, show.everything)
+        document.sessions = linked(selection) if show.everything else []
+    elif by:
+        document.blocks = [
+            Notes("", list(caveats(report))),
+            *group_tables(by, report["groups"], sessions),
+        ]
+    else:
+        document.blocks, document.height = answer(report, report["findings"]), SCREEN_LINES
+    return document
+
+
+def _details(report: Report, by: Grouping | None, everything: bool) -> list[Block]:
+    sessions = report["sessions"]
     links = headline_links(sessions) if everything else {}
 
     def with_links(tables: list[Table], key: Grouping, groups: Groups) -> list[Table]:
@@ -69,12 +91,13 @@ def overview_view(selection: Selection, by: Grouping | None, everything: bool) -
     def top(title: str, key: Grouping, groups: Groups) -> Table:
         return replace(tables(key, groups[:_TOP])[0], title=title)
 
-    blocks: list[Block] = [*bar(sessions, links), Facts(list(_facts(report)), links)]
-    findings = Notes("Findings", _findings(report))
+    blocks: list[Block] = [Notes("", [verdict(report)]), *bar(sessions, links)]
+    blocks.append(Facts(list(_facts(report)), links))
+    blocks.append(Notes("Findings", change_notes(report["findings"], sessions, stake_of(report))))
     if by:
         blocks += tables(by, report["groups"])
     if everything:
-        blocks += [findings, sessions_table(sessions), *trends(sessions, by)]
+        blocks += [sessions_table(sessions), *trends(sessions, by)]
     if by is None:
         models, tools = by_model(sessions, with_pace=False), by_tool(sessions)
         wordy = sorted(tools, key=lambda row: -(row["outputChars"] or 0))
@@ -86,14 +109,11 @@ def overview_view(selection: Selection, by: Grouping | None, everything: bool) -
             top("Slowest MCP servers", "server", by_server(tools)),
             top("Wordiest tools", "tool", wordy),
         ]
-        blocks += [] if everything else [Notes("Worst sessions", list(_worst(sessions))), findings]
+        blocks += [] if everything else [Notes("Worst sessions", list(_worst(sessions)))]
     blocks += _dots(sessions) if everything else []
     blocks.append(Notes("What these figures leave out", list(_caveats(report))))
-    blocks.append(skipped_notes(report["skipped"], None if everything else _TOP))
-    title = counted(len(sessions), "session")
-    return Document(
-        title, _about(sessions), blocks, sessions=linked(selection) if everything else []
-    )
+    blocks.append(skipped_notes(report["skipped"], None))
+    return blocks
 
 
 def _about(sessions: list[SessionReport]) -> str:
@@ -148,6 +168,8 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     if models := totals["unpricedModels"]:
         cost += f"; no price for {', '.join(models)}"
     yield "Cost", cost
+    if totals["costUsd"]:
+        yield "Money", money(report)
 
 
 def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
@@ -157,44 +179,15 @@ def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
         ("withSubagents", "failedRequests", lambda number: f"{number} failed"),
         ("withSubagents", "emptyStops", lambda number: f"{number} empty"),
     )
+    places = Places(sessions)
     for section, key, caption in rankings:
         entries: list[Any] = sessions
         ranked = sorted(entries, key=lambda session: -(session[section][key] or 0))
         for session in ranked[: 3 if key == "activeMs" else 1]:
             if value := session[section][key]:
-                where = " ".join(filter(None, (short_id(session), session["session"]["path"])))
+                where = places.log(session["session"]["id"], session["session"]["path"])
                 title = clipped(session["session"]["title"], _TITLE_CHARS)
                 yield Note(where, label=caption(value), private_text=title)
-
-
-class _Case(NamedTuple):
-    share: float
-    finding: Finding
-    session: SessionReport
-    thread: int
-
-
-def _findings(report: Report) -> list[Note]:
-    """The findings that share a remedy are added up, and the one that saves most is named."""
-    totals = report["totals"]
-    active, cost = totals["activeMs"] or 1, totals["costUsd"] or 1
-    kinds: dict[tuple[str, str], list[_Case]] = defaultdict(list)
-    for session in report["sessions"]:
-        for index, thread in enumerate(threads(session)):
-            for found in thread["findings"]:
-                share = max((found["savesMs"] or 0) / active, (found["savesUsd"] or 0) / cost)
-                kinds[found["code"], found["remedy"]].append(_Case(share, found, session, index))
-    notes = []
-    ranked = sorted(kinds.values(), key=lambda own: (-sum(c.share for c in own), -len(own)))
-    for cases in ranked[:_TOP]:
-        worst = max(cases, key=lambda c: (c.share, c.finding["ms"] or 0, c.finding["tokens"] or 0))
-        path = threads(worst.session)[worst.thread]["session"]["path"]
-        text = f"{worst.finding['message']}, in {path}:{worst.finding['line']}"
-        remedy = advice([case.finding for case in cases])
-        label = f"worst of {len(cases)}" if cases[1:] else "once"
-        target = finding_link(worst.session, worst.thread, worst.finding)
-        notes.append(Note(text, "plain", label, remedy, target))
-    return notes
 
 
 def _caveats(report: Report) -> Iterator[Note]:

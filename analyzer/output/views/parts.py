@@ -12,7 +12,6 @@ from turnclock.analyzer.metrics.overview import precisions_of
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import (
     PHASES,
-    Finding,
     ModelTime,
     ModelTimeBasis,
     NoSplit,
@@ -20,7 +19,7 @@ from turnclock.analyzer.model.report import (
     Skipped,
 )
 from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Point, Table
-from turnclock.analyzer.wording.units import Unit, counted, dollars, duration, short
+from turnclock.analyzer.wording.units import Unit, counted, duration, short
 
 MARKS = {"measured": "", "inferred": "≈", "upperBound": "≤", "unknown": ""}
 MARK_LEGEND = {"≈": "inferred or estimated", "≤": "upper bound", "–": "unknown"}
@@ -37,6 +36,7 @@ PICKS = {
 }
 """For each metric, the tag of the span on a timeline that does most to explain it."""
 _NAME_CHARS = 90
+_NOTABLE_OVERLAP = 0.1
 _TOP_HOOKS = 3
 _NOTABLE_HOOKS_MS = 1000
 _TOOL_KINDS = {"shell": " (shell)", "subagent": " (subagents)", "question": " (asks the user)"}
@@ -66,8 +66,10 @@ def percent(share: float | None) -> Cell:
     return Cell(f"{share:.{1 if 0 < share < 0.1 else 0}%}", share)
 
 
-def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar]:
-    """Active time by what filled it, with the wait for the user beside it."""
+def bar(
+    sessions: Sequence[SessionReport], links: Mapping[str, str], is_brief: bool = False
+) -> list[Bar]:
+    """Active time by what filled it. In full, it has small parts too, and the wait for the user."""
     breakdowns: list[Any] = [session["breakdown"] for session in sessions]
     buckets = {key: sum([breakdown[key] or 0 for breakdown in breakdowns]) for key in PHASES}
     waited, total = buckets.pop("userMs"), sum(buckets.values())
@@ -78,6 +80,8 @@ def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar
         "modelMs": sum([session["timing"]["modelMs"] or 0 for session in sessions]),
         "toolsMs": sum([session["timing"]["toolWallMs"] or 0 for session in sessions]),
     }
+    if is_brief and buckets["bothMs"] < _NOTABLE_OVERLAP * total:
+        buckets["modelMs"] += buckets.pop("bothMs")
     names = PHASES | {"bothMs": "of these, both at once"}
     parts = [
         (
@@ -87,9 +91,9 @@ def bar(sessions: Sequence[SessionReport], links: Mapping[str, str]) -> list[Bar
             + f" {shown[key] / total:.0%}",
         )
         for key, ms in buckets.items()
-        if total and shown[key] / total >= 0.005
+        if total and shown[key] / total >= (0.01 if is_brief else 0.005)
     ]
-    aside = f"and {duration(waited)} waiting for the user" if waited else ""
+    aside = f"and {duration(waited)} waiting for the user" if waited and not is_brief else ""
     most = sum([session["bounds"]["activeAtMostMs"] or 0 for session in sessions])
     return (
         [Bar(f"{'≈' * (most > total)}{duration(total)} active time", parts, aside, links)]
@@ -117,20 +121,11 @@ def bounded(row: Mapping[str, Any], key: str) -> Cell:
 
 
 def clipped(text: str | None, most: int) -> str:
-    return text or "" if len(text or "") <= most else (text or "")[: most - 1].rstrip() + "…"
-
-
-def saving(findings: Sequence[Finding]) -> str:
-    ms = sum(finding["savesMs"] or 0 for finding in findings)
-    usd = sum(finding["savesUsd"] or 0 for finding in findings)
-    parts = [duration(ms)] * bool(ms) + [dollars(usd)] * (usd >= 0.0005)
-    return " and ".join(f"≈{part}" for part in parts)
-
-
-def advice(findings: Sequence[Finding]) -> str:
-    """The first finding's remedy, after what all of them would save."""
-    saved = saving(findings)
-    return (f"Saves {saved}. " if saved else "") + findings[0]["remedy"]
+    """Cuts between words or after a slash, unless one word takes most of the room."""
+    if text is None or len(text) <= most:
+        return text or ""
+    end = max(text.rfind(" ", 0, most), text.rfind("/", 0, most - 1) + 1)
+    return text[: end if end > most // 3 else most - 1].rstrip() + "…"
 
 
 def model_split(time: ModelTime, basis: ModelTimeBasis) -> str:

@@ -1,4 +1,4 @@
-"""A report: one session in detail, or an overview of several."""
+"""A report on one session or on many: the short answer, the details, or one line of a log."""
 
 from typing import TYPE_CHECKING
 
@@ -16,4 +16,4 @@ def report_view(selection: Selection, by: "Grouping | None", show: Show) -> Docu
         return session_view(selection.session_with_text(0), show, report["skipped"])
     from turnclock.analyzer.output.views.overview import overview_view
 
-    return overview_view(selection, by, show.everything)
+    return overview_view(selection, by, show)

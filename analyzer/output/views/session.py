@@ -1,4 +1,4 @@
-"""One session, on one screen."""
+"""One session: the short answer, or its details."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -8,35 +8,41 @@ from msgspec import Struct
 
 from turnclock.analyzer.metrics.overview import by_server
 from turnclock.analyzer.metrics.tools import tool_rows
+from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.report import (
     MISSING_START,
     NO_REQUESTS,
+    Report,
     SessionReport,
     Skipped,
     lost_lines,
     notable_blind_spots,
+    short_id,
     threads,
 )
 from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
+from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, money, stake_of, verdict
 from turnclock.analyzer.output.views.behind import headline_links
+from turnclock.analyzer.output.views.changes import change_notes, changes_in
 from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     bar,
     bounded,
-    first,
     marked,
     model_split,
     skipped_notes,
     slowest_hooks,
 )
+from turnclock.analyzer.output.views.place import place_view
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration, local_time
 
 _SPARKS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 32
 _TOP = 3
+_LONGEST_TITLE = 32
 ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
 
 
@@ -44,43 +50,55 @@ class Show(Struct, frozen=True):
     requests: bool = False
     turns: bool = False
     everything: bool = False
-    place: tuple[str, int] | None = None
-    """A log and a line in it, to say what happened there."""
+    """All that a page has room for."""
+    details: bool = False
+    place: tuple[int, int] | None = None
+    """The index of a thread and a line in its log, to say what happened there."""
 
 
 def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] = ()) -> Document:
-    most = None if show.everything else _TOP
-    links = headline_links([report]) if show.everything else {}
-    here = notes.at_place(report, show.place)
-    found = notes.findings(report)
-    of_all = f" (the best {most} of {len(found)})" if most and len(found) > most else ""
-    findings = Notes(f"Findings{of_all}", found[:most])
-    blocks: list[Block] = [Notes("", first(_warnings(report), most, "warning"))]
-    if report["timing"]["requests"] != 0:
-        blocks += [*bar([report], links), Facts(list(_facts(report, show)), links)]
-        blocks += [Timeline(report), findings] if show.everything else []
-        blocks += _remarks(report, show, most)
-    blocks.append(skipped_notes(skipped, most))
-    if show.everything:
-        blocks += [*tables.details(report), tables.turns(report)]
-        blocks += [tables.requests(report, with_subagents=True), tables.calls(report)]
-    else:
-        blocks += [findings, Notes("At the line you named", here, private=True)]
+    if show.place and not show.everything:
+        return place_view(report, *show.place, about(report))
+    whole = report_of([report], list(skipped))
+    is_brief = not (show.everything or show.details) and report["timing"]["requests"] != 0
+    blocks = answer(whole, changes_in(report)) if is_brief else _details(whole, show)
+    if not show.everything:
         blocks += [tables.turns(report)] if show.turns else []
         blocks += [tables.requests(report, with_subagents=False)] if show.requests else []
     path = report["session"]["path"]
     name = "standard input" if path == "-" else PurePath(path).name
-    topic, opens_at = report["session"]["title"] or "", here[0].link if here else ""
-    return Document(name, about(report), blocks, topic=topic, opens_at=opens_at or "")
+    return Document(
+        min(name, short_id(report) or name, key=len) if len(name) > _LONGEST_TITLE else name,
+        about(report),
+        blocks,
+        topic=report["session"]["title"] or "",
+        opens_at=notes.link_to_line(report, *show.place) if show.place else "",
+        height=SCREEN_LINES if is_brief and not (show.turns or show.requests) else None,
+    )
 
 
-def _remarks(report: SessionReport, show: Show, most: int | None) -> Iterator[Notes]:
-    yield Notes("Hidden failures", first(notes.failures(report), most and 5, "failure"))
+def _details(whole: Report, show: Show) -> list[Block]:
+    (report,) = whole["sessions"]
+    links = headline_links([report]) if show.everything else {}
+    blocks: list[Block] = [Notes("", _warnings(report))]
+    if report["timing"]["requests"] != 0:
+        facts = [*_facts(report, show), ("Money", money(whole))]
+        found = change_notes(changes_in(report), [report], stake_of(whole))
+        blocks += [Notes("", [verdict(whole)]), *bar([report], links), Facts(facts, links)]
+        blocks += [Timeline(report), Notes("Findings", found), *_remarks(report, show)]
+    blocks += [skipped_notes(whole["skipped"], None), *tables.details(report)]
     if show.everything:
-        yield Notes("Calls that went wrong", notes.failed_calls(report), private=True)
-    elif not show.turns:
+        blocks += [tables.turns(report), tables.requests(report, with_subagents=True)]
+        blocks.append(tables.calls(report))
+    return blocks
+
+
+def _remarks(report: SessionReport, show: Show) -> Iterator[Notes]:
+    yield Notes("Hidden failures", notes.failures(report))
+    yield Notes("Calls that went wrong", notes.failed_calls(report), private=True)
+    if not (show.everything or show.turns):
         yield Notes("Slowest turns", notes.slowest_turns(report), private=True)
-    yield Notes("Questions", first(notes.questions(report), most, "question"), private=True)
+    yield Notes("Questions", notes.questions(report), private=True)
     spots = [Note(spot["message"], "dim") for spot in notable_blind_spots(report)]
     yield Notes("What this log cannot show", spots)
 

@@ -3,19 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from turnclock.analyzer.metrics.findings import share_saved
 from turnclock.analyzer.metrics.intervals import known_sum, roughest
-from turnclock.analyzer.model.links import finding_link, link, span_id
+from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
 from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.views.document import Note
 from turnclock.analyzer.output.views.events import events_at, events_of
-from turnclock.analyzer.output.views.parts import advice, clipped, marked
+from turnclock.analyzer.output.views.parts import clipped, first, marked
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import duration
 
 _SLOWEST_TURNS = 3
-_PROMPT_CHARS = 58
+_PROMPT_CHARS = 76
 _QUOTED_CHARS = 200
 _MOST_LISTED_ALIKE = 3
 _MOST_FAILED_CALLS = 12
@@ -96,21 +95,7 @@ def failed_calls(report: SessionReport) -> list[Note]:
         times = f" {len(more) + 1} times" if more else ""
         text = f"{name} failed{times}{error and ': '}{error}"
         notes.append(_located(text, index, line, link(report, span_id(index, ("call", number)))))
-    rest = [Note("The table of tool calls has the others.", "dim")] * (
-        len(notes) > _MOST_FAILED_CALLS
-    )
-    return notes[:_MOST_FAILED_CALLS] + rest
-
-
-def findings(report: SessionReport) -> list[Note]:
-    found = []
-    for index, thread in enumerate(threads(report)):
-        for finding in thread["findings"]:
-            target = finding_link(report, index, finding)
-            note = _located(finding["message"], index, finding["line"], target)
-            note.tone, note.advice = "plain", advice([finding])
-            found.append((share_saved(finding, report), note))
-    return [note for _, note in sorted(found, key=lambda item: -item[0])]
+    return first(notes, _MOST_FAILED_CALLS, "error")
 
 
 def slowest_turns(report: SessionReport) -> list[Note]:
@@ -136,11 +121,6 @@ def questions(report: SessionReport) -> list[Note]:
     ]
 
 
-def at_place(report: SessionReport, place: tuple[str, int] | None) -> list[Note]:
-    notes = []
-    for event in events_at(report, events_of(report), place[1]) if place else ():
-        facts = [event.name, event.time, event.outcome, event.summary]
-        facts += [f"{name.lower()} {value}" for name, value in event.details]
-        target = event.ref and link(report, span_id(event.thread, event.ref))
-        notes.append(Note(" · ".join(filter(None, facts)), label=f"line {event.line}", link=target))
-    return notes
+def link_to_line(report: SessionReport, thread: int, line: int) -> str:
+    spans = (event for event in events_at(report, events_of(report), line, thread) if event.ref)
+    return next((link(report, span_id(e.thread, e.ref)) for e in spans if e.ref), "")

@@ -54,11 +54,11 @@ def waited_in(turn: TurnRow) -> int:
 def sources(segment: ContextSegment) -> list[tuple[str, int]]:
     """Largest first."""
     parts = [
-        ("starting prompt", segment["startingPrompt"]),
+        ("starting prompt", segment["startingPrompt"] or 0),
         ("user text", segment["userText"]),
         ("model output", segment["modelOutput"]),
         *segment["tools"].items(),
-        ("other", segment["other"]),
+        ("earlier conversation", segment["other"]),
     ]
     return sorted((part for part in parts if part[1]), key=lambda part: -part[1])
 

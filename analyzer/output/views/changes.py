@@ -1,0 +1,102 @@
+"""Findings as the changes to make, for one session or for a history."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from turnclock.analyzer.metrics.findings.pool import Stake
+from turnclock.analyzer.model.links import link_to
+from turnclock.analyzer.model.report import (
+    Change,
+    Place,
+    SessionReport,
+    place_of,
+    shortened,
+    threads,
+)
+from turnclock.analyzer.output.views.document import Note
+from turnclock.analyzer.wording.units import about_dollars, counted, duration
+
+_MOST_CHANGES = 3
+
+
+def changes_in(session: SessionReport) -> list[Change]:
+    """The findings of the session and its subagents, the most valuable first."""
+    found: list[Change] = [
+        {
+            "code": finding["code"],
+            "subject": finding["subject"],
+            "message": finding["message"],
+            "remedy": finding["remedy"],
+            "sessions": 1,
+            "savesMs": finding["savesMs"],
+            "savesUsd": finding["savesUsd"],
+            "worst": place_of(finding, session, 0, index),
+        }
+        for index, thread in enumerate(threads(session))
+        for finding in thread["findings"]
+    ]
+    stake = Stake.of(session)
+    return sorted(found, key=lambda change: -stake.share(change["savesMs"], change["savesUsd"]))
+
+
+def best(changes: list[Change], stake: Stake) -> list[Change]:
+    """The best saving of time and that of money always have a place, and other kinds come next."""
+    for_time = [change for change in changes if stake.is_worth_time(change["savesMs"])]
+    for_money = [change for change in changes if stake.is_worth_money(change["savesUsd"])]
+    worthy = [change for change in changes if change in for_time or change in for_money]
+    codes = [change["code"] for change in worthy]
+    firsts = [change for index, change in enumerate(worthy) if change["code"] not in codes[:index]]
+    chosen: list[Change] = []
+    for change in (*for_time[:1], *for_money[:1], *firsts, *worthy):
+        if change not in chosen and len(chosen) < _MOST_CHANGES:
+            chosen.append(change)
+    return [change for change in changes if change in chosen]
+
+
+def change_notes(
+    changes: list[Change], sessions: Sequence[SessionReport], stake: Stake
+) -> list[Note]:
+    places, notes = Places(sessions), []
+    for change in changes:
+        where = places.name(change["worst"])
+        if len(sessions) > 1:
+            many = change["sessions"] > 1
+            where = f"{counted(change['sessions'], 'session')}, worst {where}" if many else where
+        target = link_to(sessions[change["worst"]["session"]], change["worst"])
+        text = f"{change['message']} · {where}"
+        notes.append(Note(text, "plain", _saving(change, stake), change["remedy"], target))
+    return notes
+
+
+def _saving(change: Change, stake: Stake) -> str:
+    """A saving of cents is left out beside one of minutes, and the other way round."""
+    ms, usd = change["savesMs"], change["savesUsd"]
+    is_worth = stake.is_worth(ms, usd)
+    parts = []
+    if stake.is_worth_time(ms) or (ms and not is_worth):
+        parts.append(f"≈{duration(ms)}")
+    if stake.is_worth_money(usd):
+        parts.append(f"≈{about_dollars(usd)}")
+    return ", ".join(parts)
+
+
+class Places:
+    """Names a line of a log in the shortest way that `report` can open."""
+
+    def __init__(self, sessions: Sequence[SessionReport]) -> None:
+        self._is_single = len(sessions) == 1
+        self._main_path = sessions[0]["session"]["path"]
+        family = (thread for session in sessions for thread in threads(session))
+        self._uses = Counter(shortened(thread["session"]["id"] or "") for thread in family)
+
+    def log(self, whole_id: str | None, path: str) -> str:
+        short = shortened(whole_id or "")
+        return short if short and self._uses[short] == 1 else path
+
+    def line(self, whole_id: str | None, path: str, line: int) -> str:
+        if self._is_single and path == self._main_path:
+            return f"line {line}"
+        return f"{self.log(whole_id, path)}:{line}"
+
+    def name(self, place: Place) -> str:
+        return self.line(place["id"], place["path"], place["line"])
