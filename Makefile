@@ -4,6 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint docs hooks clean
 
 demo: .venv/installed
+	$(BIN)/turnclock report sample_sessions/history
 	$(BIN)/turnclock report sample_sessions/bakery.jsonl
 
 # Many tests start turnclock as a process, which is much slower without compiled modules.
