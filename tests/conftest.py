@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.builders import SPAWNED
+from turnclock.analyzer.metrics.findings import pool
 from turnclock.cli import run_app
 
 AGENT_VARIABLES = (
@@ -24,6 +25,7 @@ AGENT_VARIABLES = (
     "QWEN_",
     "OPENCODE_",
     "TURNCLOCK_CACHE_DIR",
+    "COLUMNS",
     "OTEL_",
     "OPENAI_",
 )
@@ -66,6 +68,13 @@ def scratch(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".git").mkdir()
     return temporary
+
+
+@pytest.fixture
+def any_saving_counts(monkeypatch):
+    """Lets a small log show a finding that would be dropped as worth only cents or seconds."""
+    for name in ("_ALWAYS_ENOUGH_MS", "_ALWAYS_ENOUGH_USD"):
+        monkeypatch.setattr(pool, name, 1e-6)
 
 
 @dataclass

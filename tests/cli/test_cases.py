@@ -26,7 +26,8 @@ def fits(value, right):
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
-def test_a_case_gives_its_right_values(path, cli):
+def test_a_case_gives_its_right_values(path, cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
     case = json.loads(path.read_bytes())
     shutil.copytree(path.parent, ".", ignore=lambda *_: ["case.json"], dirs_exist_ok=True)
     ran = cli(*case["args"])

@@ -8,7 +8,8 @@ import pytest
 from tests.builders import BAKERY, log_of, recorded, spawn
 
 
-def test_the_waterfall_has_a_row_per_request_and_call(cli):
+def test_the_waterfall_has_a_row_per_request_and_call(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     out = cli("replay", BAKERY).out
     assert len(re.findall(r" request \d+", out)) == 31 and out.count("inspect_design") == 5
     assert re.search(r"3\.2s +10\.5s !+ +request 2 \[timed out, retried\]", out)

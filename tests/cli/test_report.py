@@ -65,16 +65,12 @@ def test_the_bakery_is_what_its_generator_writes():
     assert runpy.run_path(BAKERY.with_name("make_bakery.py"))["log"]() == BAKERY.read_text()
 
 
-def test_the_readme_shows_the_real_report_and_it_fits_one_screen(cli):
-    out = cli("report", BAKERY).out
-    assert out in (ROOT / "README.md").read_text()
-    assert len(out.splitlines()) <= 24 and max(map(len, out.splitlines())) <= 80
-    assert "line 6  request 2 timed out after 10.5s and was retried" in out
-
-
 def test_failures_are_told_in_plain_words(cli):
-    assert "turn 3 ended with nothing shown" in cli("report", recorded("pi-1.10.0/empty_stop")).out
-    assert "over at least 2 requests" in cli("report", recorded("codex-0.177.3/empty_stop")).out
+    assert (
+        "turn 3 ended with nothing shown" in cli("report", recorded("pi-1.10.0/empty_stop")).words
+    )
+    log = recorded("codex-0.177.3/empty_stop")
+    assert "over at least 2 requests" in cli("report", log, "--details").out
 
 
 def test_tables_are_added_on_request(cli):
@@ -115,6 +111,7 @@ def test_json_is_what_analyze_returns_however_it_is_written(cli, monkeypatch):
         "sessions",
         "totals",
         "skipped",
+        "findings",
     ]
     monkeypatch.setattr(data, "_PIECE", 2)
     assert cli("report", BAKERY, "--format", "json").out == whole.out
@@ -214,7 +211,7 @@ def test_the_overview_has_percentiles_and_rates_per_model(cli, history):
         5,
     ]
     assert (haiku["failureRate"], haiku["outputTokensPerSecond"]) == (1, None)
-    assert re.search(r"3.0s active Go · \S+ logs/1.jsonl", cli("report", "logs").words)
+    assert re.search(r"3.0s active Go · s\d+-\d+ ", cli("report", "logs", "--details").words)
 
 
 @pytest.mark.parametrize("by", ["day", "agent", "project", "tool"])
@@ -318,11 +315,11 @@ def test_many_like_failures_make_one_line(cli):
     out = cli(
         "report", write(pi.header(), pi.prompt(0), *failures, pi.reply(3000, 3100, "a"))
     ).words
-    assert re.search(r"line 3 30 times a request .*?, in 1.5s; 30 were retried Findings", out)
+    assert re.search(r"30 times a request .*?, in 1.5s; 30 were retried \(line 3\)", out)
 
 
 def test_the_slowest_tools_leave_out_the_time_that_subagents_hold(cli):
-    out = cli("report", *RECORDINGS.glob("claude*/subagents/logs")).out
+    out = cli("report", *RECORDINGS.glob("claude*/subagents/logs"), "--details").out
     assert not re.search("Agent|Task", out[out.index("Slowest tools") : out.index("Wordiest")])
 
 

@@ -42,8 +42,8 @@ def logs():
 
 
 def test_sessions_go_by_title_and_by_an_id_that_commands_accept(cli, logs):
-    assert "Quick zebra · 5f3a9c21" in cli("report", "logs").words
-    assert "turn 2, 9.0s Slow zebra" in cli("report", "logs", "5f3a9c21").words
+    assert "Quick zebra · 5f3a9c21" in cli("report", "logs", "--details").words
+    assert "turn 2, 9.0s Slow zebra" in cli("report", "logs", "5f3a9c21", "--details").words
     assert "request 2" in cli("replay", "logs", "5f3a9c21").out
     assert "no session here has that id" in cli("report", "logs", "5f3a9c22").err
     write(

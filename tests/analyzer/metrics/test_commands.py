@@ -35,6 +35,11 @@ from turnclock.analyzer.sources.commands import command_of
         ("python -W error -m pytest", "pytest"),
         (r"find . -name x -exec pytest {} \;", "pytest"),
         ("mise run test secret", "mise run test"),
+        ("mise run dup --fix", "mise run dup"),
+        ("make -j8 docs", "make docs"),
+        ("bun run scripts/secret.ts", "bun run"),
+        ("git add -A && git rebase --continue", "git rebase"),
+        ("gofmt -w . && make lint && go test", "go test"),
         ("$url = gh issue create --title x", "gh issue create"),
         ("ghp_" + "a1B2" * 9, None),
         ("$RUNNER x | tail", None),
@@ -68,7 +73,7 @@ def test_commands_have_a_table_a_column_and_a_budget(cli):
         ("git status", 50),
     ]
     assert "bash (shell)" in cli("report", log, "--by", "tool").out
-    assert "MCP docs 900ms" in cli("report", log).words
+    assert "MCP docs 900ms" in cli("report", log, "--details").words
     assert cli("check", log, "--max", "command-time:pytest=60s").code == 1
     assert cli("check", log, "--max", "command-time:git=10ms").code == 1
     assert cli("check", log, "--max", "command-time:git status=60s").code == 0

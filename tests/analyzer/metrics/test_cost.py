@@ -46,7 +46,10 @@ def test_a_total_says_what_it_leaves_out(cli):
     )
     report = turnclock.analyze("logs")
     assert [session["usage"]["costUsd"] for session in report["sessions"]] == [0.25, None]
-    assert "$0.25, leaving out 1 session; no price for mystery" in cli("report", "logs").words
+    details = cli("report", "logs", "--details").words
+    assert "$0.25, leaving out 1 session; no price for mystery" in details
+    brief = cli("report", "logs").words
+    assert "at least $0.25" in brief and "unknown for 1 session (no price for mystery)" in brief
 
 
 def test_a_users_prices_come_first(cli):

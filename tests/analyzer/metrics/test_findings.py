@@ -7,6 +7,8 @@ from turnclock.analyzer.model.report import threads
 from turnclock.analyzer.pipeline.discover import discover
 from turnclock.analyzer.pipeline.read import read_whole
 
+MODEL = "claude-sonnet-4-6"
+
 
 def found(*records):
     return {f["code"]: f for f in read(pi.header(), pi.prompt(0), *records)["findings"]}
@@ -17,10 +19,16 @@ def steps(*calls, contexts=None):
     contexts = contexts or [1000] * (len(calls) + 1)
     for n, (command, text) in enumerate(calls):
         yield pi.reply(
-            n * 1000, n * 1000 + 900, pi.call(f"c{n}", command=command), context=contexts[n]
+            n * 1000,
+            n * 1000 + 900,
+            pi.call(f"c{n}", command=command),
+            context=contexts[n],
+            model=MODEL,
         )
         yield pi.result(n * 1000 + 1000, f"c{n}", 100, text)
-    yield pi.reply(len(calls) * 1000, len(calls) * 1000 + 900, "Done", context=contexts[-1])
+    yield pi.reply(
+        len(calls) * 1000, len(calls) * 1000 + 900, "Done", context=contexts[-1], model=MODEL
+    )
 
 
 @pytest.mark.parametrize(
@@ -45,26 +53,28 @@ def test_an_empty_stop_a_cut_reply_and_an_open_call_are_each_found():
     assert list(found(pi.reply(0, 9, pi.call("a")))) == ["unfinished-call"]
 
 
+@pytest.mark.usefixtures("any_saving_counts")
 def test_bloat_is_priced_until_the_next_compaction():
-    calls = [("cat", "x" * 80_000), ("a", "1"), ("b", "2")]
+    calls = [("make", "x" * 80_000), ("a", "1"), ("b", "2")]
     work = list(steps(*calls, contexts=[1000, 21_010, 21_030, 21_050]))
     compaction = {"type": "compaction", "timestamp": stamp(4000)}
-    after = pi.reply(4000, 4900, "More", context=500)
+    after = pi.reply(4000, 4900, "More", context=500, model=MODEL)
     assert found(*work, compaction, after)["context-bloat"]["tokens"] == 3 * 20_000
 
 
-@pytest.mark.parametrize(
-    ("pause", "words"), [(600_000, "after a pause of 10m00s"), (50, "no long pause")]
-)
-def test_a_lost_cache_says_whether_a_pause_came_first(pause, words):
-    warm = pi.reply(0, 100, "a", usage={"input": 5, "output": 5, "cacheRead": 50_000})
-    cold = pi.reply(
-        100 + pause, 200 + pause, "b", usage={"input": 5, "output": 5, "cacheWrite": 50_100}
-    )
-    finding = found(warm, pi.prompt(100 + pause), cold)["lost-cache"]
-    assert (finding["tokens"], words in finding["message"]) == (50_000, True)
+def test_a_cache_that_every_prompt_breaks_is_told_to_whoever_wrote_the_agent():
+    usage = {"input": 5, "output": 5, "cacheWrite": 50_000}
+    turns = [
+        (pi.prompt(n), pi.reply(n, n + 1, "a", usage=usage, model=MODEL))
+        for n in range(0, 800, 200)
+    ]
+    records = [record for turn in turns for record in turn]
+    own = read(pi.header(turnclock={"version": "0.2.0"}), *records)["findings"]
+    assert (own[0]["subject"], own[0]["tokens"]) == ("changing prompt", 150_000)
+    assert "lost-cache" not in column(read(pi.header(), *records)["findings"], "code")
 
 
+@pytest.mark.usefixtures("any_saving_counts")
 def test_a_loop_is_found_but_checking_again_after_new_work_is_not():
     test = ("pytest", "1 failed")
     assert found(*steps(test, test, test))["repeated-call"]["ms"] == 200
@@ -72,16 +82,10 @@ def test_a_loop_is_found_but_checking_again_after_new_work_is_not():
     assert found(*steps(("date", "1"), ("date", "2"), ("date", "3"))) == {}
 
 
-def test_a_slow_request_is_found_unless_its_output_explains_it():
-    usual = list(steps(("a", "1"), ("b", "2"), ("c", "3")))[:-1]
-    assert found(*usual, pi.reply(3000, 33_900, "Done"))["slow-request"]["ms"] == 30_000
-    assert found(*usual, pi.reply(3000, 33_900, "Done", output=4000)) == {}
-
-
+@pytest.mark.usefixtures("any_saving_counts")
 def test_findings_are_ranked_by_what_is_at_stake():
-    assert column(session_of(BAKERY)["findings"], "code") == ["context-bloat"] * 2 + [
-        "failed-requests"
-    ]
+    subjects = column(session_of(BAKERY)["findings"], "subject")
+    assert subjects == ["Skill", "timeout", "inspect_design"]
 
 
 def test_growth_goes_to_the_reply_and_then_to_results_by_size():

@@ -44,7 +44,7 @@ def test_first_token_times_make_it_measured(cli):
     parts = {"waitingMs": 1000, "writingMs": 2000, "failedMs": 500, "otherMs": 0}
     assert session["modelTime"] == {**parts, "precision": "measured"}
     said = "1.0s waiting (1 × 1.0s), 2.0s writing (50 tokens/s, 25% reasoning), 500ms failed"
-    assert said in cli("report", "log.jsonl").words
+    assert said in cli("report", "log.jsonl", "--details").words
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_no_split_is_given_where_none_holds(cli, options, reason):
     assert (time["waitingMs"], time["writingMs"], time["precision"]) == (None, None, "unknown")
     assert time["otherMs"] == session["timing"]["modelMs"]
     assert session["modelTimeBasis"]["noSplit"] == reason
-    assert "waiting and writing are unknown" in cli("report", "log.jsonl").words
+    assert "waiting and writing are unknown" in cli("report", "log.jsonl", "--details").words
 
 
 @pytest.mark.parametrize(

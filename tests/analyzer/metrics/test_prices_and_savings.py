@@ -6,8 +6,9 @@ import pytest
 
 from tests.builders import T0, claude, column, pi, read, session_of, write
 from turnclock.analyzer.metrics.cost import Rates, worth
-from turnclock.analyzer.metrics.findings.evidence import Tokens, spent
+from turnclock.analyzer.metrics.findings.evidence import spared_tokens, spent
 from turnclock.analyzer.metrics.summary import record_of
+from turnclock.analyzer.metrics.tokens import Tokens
 from turnclock.analyzer.model.session import Prompt, Request, Session, Usage
 from turnclock.analyzer.pipeline.price import priced
 from turnclock.analyzer.pipeline.price_list import Prices
@@ -60,15 +61,23 @@ def test_a_price_that_changes_on_the_half_hour_applies_from_then():
 def test_no_saving_is_above_what_the_session_cost():
     failure = request(1000, 0, stop="error")
     made = record(failure, family_cost=0.25)
-    made["findings"][0]["savedTokens"] = {"m": [10**6, 0, 0, 0, 0]}
+    made["findings"][0]["savedTokens"] = [("m", 1, 0, [10**6, 0, 0, 0, 0])]
     assert column(priced(made, PRICES)["findings"], "savesUsd") == [0.25]
 
 
 def test_a_saving_goes_by_the_logs_own_rates_where_it_has_all_that_it_needs():
     billing = record(request(1, 1), logged_rates={"m": [2.0, 0.0, 0.5, 2.5]})["billing"]
     # A write that is kept for an hour costs twice the input, which is 1.5 more than other writes.
-    assert worth({"m": [1, 0, 4, 10, 6]}, billing, PRICES) == 2 + 2 + 25 + 6 * 1.5
-    assert worth({"m": [0, 10**6, 0, 0, 0]}, billing, PRICES) == 10
+    assert worth([("m", 1, 0, [1, 0, 4, 10, 6])], billing, PRICES) == 2 + 2 + 25 + 6 * 1.5
+    assert worth([("m", 1, 0, [0, 10**6, 0, 0, 0])], billing, PRICES) == 10
+
+
+@pytest.mark.parametrize(("context", "rate"), [(200_000, 3), (200_001, 6)])
+def test_a_saving_goes_by_the_rate_for_the_size_of_its_request(context, rate):
+    saved = Tokens()
+    saved.add_input(Usage(context, 0, model="claude-sonnet-4-5"), 0, 10**6)
+    billing = record(request(1, 1))["billing"] | {"at": 1_767_225_600_000}
+    assert worth(saved.tally(), billing, Prices()) == rate
 
 
 @pytest.mark.parametrize(
@@ -76,16 +85,16 @@ def test_a_saving_goes_by_the_logs_own_rates_where_it_has_all_that_it_needs():
     [
         ((700, 9, 0, 0), [700, 9, 0, 0, 0], [50, 0, 0, 0, 0]),
         ((5, 9, 600, 0), [0, 9, 600, 0, 0], [50, 0, 0, 0, 0]),
-        ((5, 9, 600, 80), [0, 9, 600, 0, 0], [0, 0, 0, 50, 0]),
-        ((5, 9, 0, 80, 80), [0, 9, 0, 0, 0], [0, 0, 0, 50, 50]),
+        ((5, 9, 600, 80), [0, 9, 600, 0, 0], [3, 0, 0, 47, 0]),
+        ((5, 9, 0, 80, 80), [0, 9, 0, 0, 0], [3, 0, 0, 47, 47]),
     ],
 )
 def test_saved_tokens_are_of_the_kind_that_the_request_paid_for(counts, needless, unread):
     saved = Tokens()
-    saved.add_unread(request(*counts), 50)
-    assert (Tokens.of([request(*counts)]).by_model, saved.by_model) == (
-        {"m": needless},
-        {"m": unread},
+    saved.add_input(request(*counts).usage, 0, 50)
+    assert (spared_tokens([request(*counts)]).tally(), saved.tally()) == (
+        [("m", 1, 0, needless)],
+        [("m", 1, 0, unread)],
     )
     assert spent([request(*counts)])[1] == sum(counts[:4])
 
@@ -95,7 +104,7 @@ def test_trimming_a_result_saves_its_write_its_reads_and_its_write_after_a_lost_
         usage = {"input": 0, "output": 0, "cacheRead": read, "cacheWrite": written}
         return pi.reply(number * 10, number * 10 + 5, *content, usage=usage)
 
-    calls = [pi.call(f"c{number}", "fetch") for number in range(4)]
+    calls = [pi.call(f"c{number}", "inspect") for number in range(4)]
     usages = [(0, 1000), (1000, 25_000), (26_000, 0), (0, 26_000)]
     records = [pi.header(), pi.prompt(0)]
     for number, (call, usage) in enumerate(zip(calls, usages, strict=True)):
@@ -105,7 +114,9 @@ def test_trimming_a_result_saves_its_write_its_reads_and_its_write_after_a_lost_
     Path("turnclock.toml").write_text(f"[prices.m]\n{prices}\n")
     (session,) = cli("report", write(*records), "--format", "json").json["sessions"]
     (bloat,) = (found for found in session["findings"] if found["code"] == "context-bloat")
-    assert bloat["savesUsd"] == pytest.approx(0.9 * 25_000 * (10 + 1 + 10) / 1e6, rel=0.001)
+    one_more_request = 1000
+    saved = 0.9 * 25_000 * (10 + 1 + 10) - one_more_request
+    assert bloat["savesUsd"] == pytest.approx(saved / 1e6, rel=0.001)
 
 
 def test_each_requests_cost_survives_an_otlp_export(cli):

@@ -1,88 +1,175 @@
+"""What findings promise, against the same work played again with the remedy followed."""
+
 import pytest
 
-from tests.builders import T0, claude, pi, read, session_of, stamp, write
+from tests.builders import T0, pi, read, session_of, write
+from tests.work import MINUTE, READ, WRITE, Work, cost, found
 
-MODEL = "claude-sonnet-4-6"
 
-
-def found(session, code):
-    return [finding for finding in session["findings"] if finding["code"] == code]
+def assert_saves_as_promised(code, before, after):
+    (finding,) = found(before, code)
+    assert finding["savesUsd"] == pytest.approx(cost(before) - cost(after), rel=0.02)
+    return finding
 
 
 @pytest.mark.parametrize(
-    ("beside_ms", "saves"), [(1000, [30_000]), (40_000, [20_000]), (59_000, [])]
+    ("beside_ms", "saves"), [(4000, [120_000]), (160_000, [80_000]), (236_000, [])]
 )
 def test_a_command_saves_only_what_no_call_beside_it_took(beside_ms, saves):
     calls = pi.call("a", command="pytest"), pi.call("b", "fetch")
     session = read(
         pi.header(),
         pi.prompt(0),
-        pi.reply(0, 100, pi.call("z", command="pytest")),
-        pi.result(100, "z", 0),
-        pi.reply(100, 200, *calls),
-        pi.result(60_200, "a", 60_000),
-        pi.result(60_200, "b", beside_ms),
-        pi.reply(60_200, 60_300, "Done"),
+        pi.reply(0, 200, *calls),
+        pi.result(240_200, "a", 240_000),
+        pi.result(240_200, "b", beside_ms),
+        pi.reply(240_200, 240_300, "Done"),
     )
     assert [finding["savesMs"] for finding in found(session, "slow-command")] == saves
 
 
-def cache_log(pauses, tool="Bash", prompts=False):
-    """Each request after the first reads nothing from the cache."""
-    rows, at = [claude.prompt(0)], 0
-    for number, pause in enumerate([0, *pauses]):
-        at += pause
-        rows += [claude.prompt(at)] if prompts or pause else []
-        usage = {"cache_creation_input_tokens": 100_000 if number else 20_000}
-        block = claude.block(
-            at + 100, f"m{number}", claude.call(f"c{number}", tool, n=number), "tool_use", usage
-        )
-        block["message"]["model"] = MODEL
-        rows += [block, claude.result(at + 200, f"c{number}")]
-        at += 200
-    return read(*rows)
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("npm test", "test only what changed"),
+        ("git add . && git commit -m x", "pre-commit hook"),
+        ("sleep 200", "wait for the event"),
+        ("./jobs wait 7", None),
+        ("gh run watch", None),
+    ],
+)
+def test_a_slow_command_gets_the_remedy_for_its_kind_and_mere_waiting_gets_none(command, advice):
+    session = Work().prompt().call("Bash", ms=200_000, command=command).reply().read()
+    remedies = [finding["remedy"] for finding in found(session, "slow-command")]
+    assert [advice in remedy for remedy in remedies] == ([True] if advice else [])
+
+
+def with_pauses(*pauses, **options):
+    work = Work(**options).prompt().calls(4, tokens=15_000).reply()
+    for pause in pauses:
+        work.prompt(pause).call().reply()
+    return work
+
+
+def test_a_longer_cache_lifetime_saves_the_rewrites_less_its_dearer_writes():
+    before, after = (
+        with_pauses(*[10 * MINUTE] * 3, lifetime=minutes * MINUTE).read() for minutes in (5, 60)
+    )
+    assert "promptCacheTtl" in assert_saves_as_promised("lost-cache", before, after)["remedy"]
+
+
+def test_a_pause_is_quoted_for_the_line_that_is_cited():
+    work = with_pauses(49 * MINUTE).prompt().call(tokens=20_000).reply().prompt(8 * MINUTE).reply()
+    (finding,) = found(work.read(), "lost-cache")
+    assert ("8m00s" in finding["message"], finding["line"]) == (True, len(work.records))
+
+
+def test_a_new_session_after_a_break_saves_all_but_a_fresh_start():
+    before = with_pauses().call(tokens=30_000).reply().prompt(600 * MINUTE).reply().read()
+    first, fresh = (
+        with_pauses().call(tokens=30_000).reply().read(),
+        Work(20_000 + 15_000).prompt().reply().read(),
+    )
+    (finding,) = found(before, "lost-cache")
+    assert finding["savesUsd"] == pytest.approx(cost(before) - cost(first) - cost(fresh), rel=0.02)
+    assert "/clear" in finding["remedy"]
+
+
+def test_loading_tools_at_the_start_saves_the_rewrite_less_carrying_them():
+    before = Work(90_000).prompt().calls(5).call("ToolSearch", tokens=4000)
+    before.cached = 0
+    after = Work(93_900).prompt().calls(6)
+    finding = assert_saves_as_promised("lost-cache", before.reply().read(), after.reply().read())
+    assert "ENABLE_TOOL_SEARCH=false" in finding["remedy"]
+
+
+def test_a_cache_that_was_lost_for_no_known_cause_is_spend_but_no_finding():
+    work = Work(20_000).prompt().call(tokens=80_000).call()
+    work.cached = 0
+    session = work.reply().read()
+    assert session["spend"]["lostCacheUsd"] == pytest.approx(100_100 * (WRITE - READ))
+    assert session["findings"] == []
+
+
+def test_a_shorter_starting_prompt_saves_its_share_of_every_request():
+    before, after = (Work(size).prompt().calls(60).reply().read() for size in (65_000, 45_000))
+    assert "Cut 20k tokens" in assert_saves_as_promised("starting-prompt", before, after)["remedy"]
+
+
+def test_a_starting_prompt_is_told_by_its_parts_and_by_the_servers_that_were_never_called():
+    work = Work(65_000).prompt().attach(type="instructions", files=[{"content": "x" * 40_000}])
+    work.attach(type="skill_listing", content="x" * 8000)
+    work.attach(type="deferred_tools_delta", addedNames=["mcp__idle__a", "mcp__used__a", "Read"])
+    (finding,) = found(work.calls(60).call("mcp__used__a").reply().read(), "starting-prompt")
+    assert "instructions ≈10k and skills ≈2.0k" in finding["message"]
+    assert "never called (idle)" in finding["remedy"]
+
+
+def test_compacting_sooner_saves_the_large_contexts_less_the_compactions():
+    before, after = Work().prompt().calls(200, tokens=800), Work().prompt()
+    for _ in range(200):
+        if after.context > 120_000:
+            after.reply(output=4000)
+            after.cached, after.context = after.start, after.start + 15_000
+        after.call(tokens=800)
+    finding = assert_saves_as_promised("long-context", before.read(), after.read())
+    assert "autoCompactWindow" in finding["remedy"] and "1 compaction" in finding["remedy"]
+
+
+def test_a_session_that_ends_soon_after_its_context_grew_is_not_told_to_compact():
+    assert found(Work().prompt().calls(11, tokens=10_000).reply().read(), "long-context") == []
 
 
 @pytest.mark.parametrize(
-    ("log", "remedy"),
+    ("tool", "arguments", "is_told"),
     [
-        ({"pauses": [0], "tool": "ToolSearch"}, "ENABLE_TOOL_SEARCH=false"),
-        ({"pauses": [600_000] * 3}, "ENABLE_PROMPT_CACHING_1H=1"),
-        ({"pauses": [9 * 3_600_000] * 2}, "Start a new session"),
-        ({"pauses": [0] * 4, "prompts": True}, "Each prompt changes"),
+        ("Bash", {"command": "npm test"}, True),
+        ("mcp__db__query", {}, True),
+        ("Read", {}, False),
+        ("mcp__disk__read_file", {}, False),
+        ("Bash", {"command": "cat app.py"}, False),
+        ("Bash", {"command": "git diff"}, False),
     ],
 )
-def test_a_lost_cache_gets_the_remedy_for_its_cause(log, remedy):
-    session = cache_log(**log)
-    (finding,) = found(session, "lost-cache")
-    assert remedy in finding["remedy"]
-    assert 0 < finding["savesUsd"] < session["usage"]["costUsd"]
+def test_only_a_result_that_the_agent_did_not_need_whole_is_to_be_cut(tool, arguments, is_told):
+    session = Work().prompt().call(tool, 40_000, **arguments).calls(40).reply().read()
+    assert bool(found(session, "context-bloat")) == is_told
 
 
-def test_lost_tokens_are_priced_as_writes_less_reads():
-    (finding,) = found(cache_log([0], "ToolSearch"), "lost-cache")
-    assert finding["savesUsd"] == pytest.approx(20_000 * (3.75 - 0.30) / 1e6)
+def test_a_quieter_command_saves_its_output_less_a_request_for_what_was_cut():
+    def played(tokens, more):
+        work = Work().prompt().call("Bash", tokens, command="npm test")
+        return work.calls(more, tokens=1).calls(40).reply().read()
+
+    assert_saves_as_promised("context-bloat", played(40_000, 0), played(1250, 1))
+
+
+def test_a_slow_hook_saves_its_time_and_quick_ones_are_left_alone():
+    def played(ms):
+        work = Work().prompt()
+        for number in range(100):
+            work.call().now += ms
+            work.attach(
+                type="hook_success", hookEvent="PostToolUse", toolUseID=f"h{number}", durationMs=ms
+            )
+        return work.reply().read()
+
+    (finding,) = found(played(5000), "slow-hook")
+    assert (finding["subject"], finding["savesMs"]) == ("PostToolUse", 500_000)
+    assert found(played(900), "slow-hook") == []
+
+
+def test_what_saves_only_cents_or_seconds_is_no_finding():
+    work = Work(40_000).prompt().call("Bash", ms=100_000, asks=50_000, command="make test")
+    assert work.reply().read()["findings"] == []
 
 
 def test_heavy_reasoning_saves_half_of_its_time():
-    usage = {"input": 10, "output": 4000, "reasoning": 3000}
-    session = read(pi.header(), pi.prompt(0), pi.reply(0, 81_000, "Done", ttft=1000, usage=usage))
+    usage = {"input": 10, "output": 12_000, "reasoning": 9000}
+    session = read(pi.header(), pi.prompt(0), pi.reply(0, 241_000, "Done", ttft=1000, usage=usage))
     (finding,) = found(session, "heavy-reasoning")
-    assert (finding["ms"], finding["savesMs"]) == (60_000, 30_000)
+    assert (finding["ms"], finding["savesMs"]) == (180_000, 90_000)
     assert "--thinking" in finding["remedy"]
-
-
-def test_a_wait_for_permission_is_saved_whole():
-    session = read(
-        claude.prompt(0),
-        claude.block(1000, "m", claude.call("a", command="make test"), "tool_use"),
-        {"type": "call-started", "toolUseId": "a", "timestamp": stamp(21_000)},
-        claude.result(22_000, "a", permissionDecision={"source": "user_temporary"}),
-        claude.block(23_000, "n", "Done", "end_turn"),
-    )
-    (finding,) = found(session, "permission-wait")
-    assert finding["savesMs"] == 20_000
-    assert "make test" in finding["message"]
 
 
 def test_a_subagent_beside_a_slower_one_saves_no_time():
@@ -94,7 +181,6 @@ def test_a_subagent_beside_a_slower_one_saves_no_time():
     for name, end in (("quick", 5000), ("slow", 9000)):
         rows = pi.prompt(100), pi.failure(100, 2100), pi.reply(2100, end, "Done")
         write(pi.header(100), *rows, name=f"{T0}_p/{name}.jsonl")
-    saves = [
-        found(below, "failed-requests")[0]["savesMs"] for below in session_of(main)["subagents"]
-    ]
-    assert saves == [0, 2000]
+    quick, slow = session_of(main)["subagents"]
+    (finding,) = found(slow, "failed-requests")
+    assert (finding["ms"], finding["savesMs"], quick["findings"]) == (4000, 2000, [])

@@ -112,7 +112,7 @@ def test_the_only_conversation_in_the_store_is_a_title_of_200_characters(cli, ca
 def test_text_is_read_once_and_only_for_the_chosen_sessions(cli, reads):
     two_logs()
     cli("report", "logs", "--format", "json")
-    assert "secretprompt" in cli("report", "logs", "--agent", "pi").out
+    assert "secretprompt" in cli("report", "logs", "--agent", "pi", "--details").out
     assert sorted(reads) == ["a.jsonl", "a.jsonl", "b.jsonl"]
 
 

@@ -79,7 +79,8 @@ def test_a_call_that_cannot_have_run_so_long_was_waiting(name, arguments):
     assert tools <= 1 and tools + user == 900
     assert session["toolEvents"][0]["precision"] == "inferred"
     assert session["turns"][0]["activeMs"] == s(4 + tools)
-    assert "permission-wait" in column(session["findings"], "code")
+    has_rule = name in ("Write", "WebFetch") or "git add" in arguments.get("command", "")
+    assert ("permission-wait" in column(session["findings"], "code")) == has_rule
 
 
 @pytest.mark.parametrize("command", ['echo "$(./slow)"', "tail -f log", "while true; do ls; done"])

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+import turnclock
 from tests.builders import RECORDINGS, claude, column, log_of, read, recorded, session_of, write
 
 REJECTED = "The user doesn't want to proceed with this tool use."
@@ -161,3 +164,17 @@ def test_a_failure_that_a_fork_copied_is_not_the_forks_own():
     )
     timing = read(*copied, claude.prompt(20), claude.block(30, "b", "Again", "end_turn"))["timing"]
     assert (timing["requests"], timing["failedRequests"]) == (1, 0)
+
+
+def test_a_gap_in_one_of_two_joined_logs_is_not_the_others():
+    first, second = (
+        log_of(f"claude-code-2.1.358/{name}").read_text() for name in ("sequential", "parallel")
+    )
+    lines = first.splitlines(keepends=True)
+    lines.remove(next(line for line in lines if '"toolUseResult"' in line))
+    Path("both.jsonl").write_text("".join(lines) + second)
+    spots = [
+        [spot["code"] for spot in s["blindSpots"]]
+        for s in turnclock.analyze("both.jsonl")["sessions"]
+    ]
+    assert sorted("lost-records" in codes for codes in spots) == [False, True]

@@ -4,12 +4,16 @@ from pathlib import Path
 
 import pytest
 
+from turnclock.analyzer.metrics.findings import calls
+
+pytestmark = pytest.mark.usefixtures("any_saving_counts")
 DONE = {"text": "Done"}
 
 
 def saving(before, after, code, key):
     (finding,) = (found for found in before.json["findings"] if found["code"] == code)
-    assert code not in [found["code"] for found in after.json["findings"]]
+    left = [found[key] for found in after.json["findings"] if found["code"] == code]
+    assert sum(left) < 0.6 * finding[key]  # Some remedies only halve the cause.
     section, figure = ("timing", "wallMs") if key == "savesMs" else ("usage", "costUsd")
     return finding[key], before.json[section][figure] - after.json[section][figure]
 
@@ -33,13 +37,39 @@ def test_a_request_that_does_not_fail_saves_the_attempt_and_the_backoff(run):
 
 
 def test_a_trimmed_result_saves_its_tokens(run):
-    def steps(chars):
-        big = {"name": "bash", "input": {"command": f"seq 99999 | head -c {chars}"}}
-        small = [{"name": "bash", "input": {"command": f"echo {n}"}} for n in range(8)]
-        return [*({"toolCalls": [call]} for call in (big, *small)), DONE]
-
-    before, after = (run(steps(chars), "--max-output", "100k") for chars in (60_000, 5_000))
+    Path("work/build").write_text("seq -f %079g 750")
+    Path("work/build").chmod(0o755)
+    rest = [f"echo {n}" for n in range(8)]
+    before = run(commands("./build", *rest), "--max-output", "100k")
+    after = run(commands("./build | tail -n 60", "./build | grep 42", *rest))
     said, saved = saving(before, after, "context-bloat", "savesUsd")
+    assert said == pytest.approx(saved, rel=0.2)
+
+
+def commands(*lines, **timing):
+    steps = ({"toolCalls": [{"name": "bash", "input": {"command": line}}]} for line in lines)
+    return [*(step | timing for step in steps), DONE]
+
+
+def test_a_shorter_system_prompt_saves_its_tokens(run):
+    def with_system(tokens):
+        Path("system.md").write_text("rule" * tokens)
+        return run(commands("echo 1", "echo 2", "echo 3"), "--system", "system.md")
+
+    said, saved = saving(with_system(65_000), with_system(45_000), "starting-prompt", "savesUsd")
+    assert said == pytest.approx(saved, rel=0.2)
+
+
+def test_a_result_that_is_reused_saves_the_repeats(run):
+    before, after = (run(commands(*["true"] * times, durationMs=400)) for times in (5, 1))
+    said, saved = saving(before, after, "repeated-call", "savesMs")
+    assert said == pytest.approx(saved, rel=0.2)
+
+
+def test_half_the_work_saves_half_of_a_commands_time(run, monkeypatch):
+    monkeypatch.setattr(calls, "_SLOW_RUN_MS", 500)
+    before, after = (run(commands(f"sleep {seconds}")) for seconds in (2.4, 1.2))
+    said, saved = saving(before, after, "slow-command", "savesMs")
     assert said == pytest.approx(saved, rel=0.2)
 
 

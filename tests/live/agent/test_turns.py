@@ -35,7 +35,7 @@ def test_the_result_is_the_report_of_the_log_with_the_text(run, cli):
     first = result["requests"][0]
     assert (first["contextTokens"], first["outputTokens"]) == (125, 40)
     assert 30 <= first["firstTokenMs"] <= first["durationMs"] >= 60
-    assert "output tokens/s" in cli("report", result["log"]).out
+    assert "output tokens/s" in cli("report", result["log"], "--details").out
     jsonschema.validate(result, cli("schema", "result").json)
 
 

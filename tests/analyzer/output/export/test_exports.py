@@ -87,7 +87,7 @@ def test_duckdb_runs_the_queries_in_the_docs(cli):
     cli("export", ROOT / "sample_sessions", "--to", "parquet", "--out", "tables")
     queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "reports.md").read_text(), re.DOTALL)
     models, tools = (duckdb.sql(query).fetchall() for query in queries)
-    assert models[0][:2] == ("claude-sonnet-4-6", 31)
+    assert [row[:2] for row in models[:2]] == [("claude-opus-4-6", 173), ("claude-sonnet-4-6", 31)]
     assert tools[0] == (str(BAKERY), "inspect_design", 108_000)
 
 
