@@ -37,7 +37,7 @@ _OWN_WORDS = frozenset(
 )
 """Fields that hold only turnclock's own words, or the names of a suite's arms and cases."""
 _SENTENCES = ("message", "remedy", "subject")
-"""Our own sentences. Of a log they quote only the names of tools and commands."""
+"""Our own sentences. Of a log they quote only names, such as those of tools and commands."""
 _NAMES = frozenset(
     """id agentVersion terminalReason toolUseId toolName name tools upperBoundTools inferredTools
     event hooks toolKinds model models unpricedModels""".split()
@@ -64,6 +64,7 @@ class Redactor:
         self._typed = [f.tool.lower() for f in judged if f.tool and f.metric.per_command]
         self._projects: dict[str, str] = {}
         self._numbered: dict[str, str] = {}
+        self._shortened: dict[str, str] = {}
         self._name, self._command = cache(self._new_name), cache(self._new_command)
 
     def selection(self, selection: Selection, prefix: str = "") -> Selection:
@@ -149,8 +150,9 @@ class Redactor:
         if field in _OWN_WORDS:
             return text
         if field in _SENTENCES:
-            for name in sorted((n for n in self._numbered if n in text), key=len, reverse=True):
-                text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self._numbered[name], text)
+            renamed = self._numbered | self._shortened
+            for name in sorted((n for n in renamed if n in text), key=len, reverse=True):
+                text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", renamed[name], text)
             return text
         if field in _COMMANDS:
             return self._command(text)
@@ -159,7 +161,9 @@ class Redactor:
     def _new_name(self, name: str) -> str:
         """A local server may name a model by the path of its file."""
         short = re.split(r"[/\\]", name)[-1] if _PATH.search(name) else name
-        return short if _NAME.fullmatch(short) and masked(short) == short else self._number(name)
+        if not _NAME.fullmatch(short) or masked(short) != short:
+            return self._number(name)
+        return short if short == name else self._shortened.setdefault(name, short)
 
     def _new_command(self, name: str) -> str:
         """A project's own task loses its name but keeps its runner's, as in `make (unnamed 1)`."""

@@ -102,6 +102,15 @@ def test_slower_replies_go_to_a_new_version_or_else_to_the_model(later, subject,
     assert remedy in finding["remedy"]
 
 
+def test_redact_takes_the_folders_off_a_model_that_got_slower(cli):
+    for day in range(8):
+        work = Work(day=day, reply_ms=2000 if day < 4 else 6000).prompt().calls(9).reply()
+        path = work.write()
+        path.write_text(path.read_text().replace("claude-sonnet-4-6", "/home/zebra/m.gguf"))
+    out = cli("report", "logs", "--redact").words
+    assert "With m.gguf" in out and "zebra" not in out
+
+
 def test_redact_hides_a_projects_own_names_in_the_findings(cli):
     history(running("make zebra", 200_000), running("./zebra.sh", 200_000))
     ran = cli("report", "logs", "--redact", "--format", "json")
