@@ -295,6 +295,8 @@ class Permissions(Struct, frozen=True):
     """The sentence that says where to put `{rules}`."""
     command: str = ""
     """The rule for lines that begin with a `{command}`, or with its list of `{words}`."""
+    exact_command: str = ""
+    """The rule for a `{command}` with no further arguments."""
     edits: str = ""
     """The rule for edits to the project's files."""
     mcp: str = ""

@@ -82,12 +82,13 @@ def assert_saved(finding, before, after):
     assert finding[key] == pytest.approx(saved, rel=0.2)
 
 
-@pytest.mark.parametrize("kind", ["command", "edit"])
+@pytest.mark.parametrize("kind", ["command", "exact command", "edit"])
 def test_the_rule_ends_the_waits(kind):
     Path("Makefile").write_text("test:\n\ttrue\n")
-    lines = ("make test", "make test 2>&1 | tail -5", "make test A=1")
+    lines = ("make test", "make test 2>&1 | tail -5", "make test")
     steps = {
-        "command": lambda _: [step("Bash", command=line) for line in lines],
+        "command": lambda _: [step("Bash", command=f"npm test{more}") for more in ("", " a", " b")],
+        "exact command": lambda _: [step("Bash", command=line) for line in lines],
         "edit": lambda run: [
             step("Write", file_path=f"{Path.cwd()}/{run}/{n}.py", content="") for n in "abc"
         ],

@@ -13,7 +13,7 @@ from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract,
 from turnclock.analyzer.metrics.tools import server_of
 from turnclock.analyzer.model.session import Permissions, Session, Settings, ToolCall
 from turnclock.analyzer.sources.arguments import argument_of, shell_line
-from turnclock.analyzer.sources.harmless import prefixes_to_allow
+from turnclock.analyzer.sources.harmless import Allowed, commands_to_allow, only_reads
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.analyzer.wording.units import counted, duration, listed
 
@@ -24,16 +24,13 @@ _LONGEST_WAIT_MS = 1_800_000
 _SHORTEST_AWAY_MS = 60_000
 _SLACK_MS = 100
 _MOST_OPEN_CALLS = 50
-_READING_TOOL = re.compile(
-    r"(?:get|list|read|search|find|view|resolve)[-_A-Z](?!.*(?:and|or)[-_A-Z])"
-)
 _AGENTS_OWN_FILES = re.compile(r"(?:^|[/\\])\.")
 
 
 class _Rule(NamedTuple):
     subject: str
     kind: Literal["command", "edits", "tool"]
-    prefixes: tuple[str, ...] = ()
+    commands: tuple[Allowed, ...] = ()
 
 
 class _Wait(NamedTuple):
@@ -49,10 +46,11 @@ def permission_waits(evidence: Evidence) -> Iterator[Found]:
     for wait in _waits(session):
         by_subject[wait.rule.subject].append(wait)
     for subject, waits in by_subject.items():
-        worst = max(waits, key=lambda wait: wait.ms)
+        # The best example shows the call itself, and not the launch of a subagent.
+        worst = max(waits, key=lambda wait: (wait.shown.kind == "tool", wait.ms))
         details = {
             "kind": worst.rule.kind,
-            "prefixes": [prefix for wait in waits for prefix in wait.rule.prefixes],
+            "commands": [one for wait in waits for one in wait.rule.commands],
             "is_estimate": bool(session.likely_approvals),
         }
         saved = sum(min(wait.ms, _LONGEST_WAIT_MS) for wait in waits)
@@ -88,10 +86,8 @@ def _waits(session: Session) -> Iterator[_Wait]:
 
 def _rule_for(call: ToolCall, cwd: str | None) -> _Rule | None:
     if call.is_shell:
-        prefixes = prefixes_to_allow(shell_line(loose_json(call.args)))
-        return (
-            _Rule(call.command, "command", tuple(prefixes)) if prefixes and call.command else None
-        )
+        allowed = tuple(commands_to_allow(shell_line(loose_json(call.args))))
+        return _Rule(call.command, "command", allowed) if allowed and call.command else None
     if call.edits:
         return _Rule(EDITS, "edits") if _is_in_project(argument_of(call) or "", cwd) else None
     return _Rule(call.name, "tool")
@@ -118,16 +114,18 @@ def word_permission_waits(pool: Pool, settings: Settings) -> Words | None:
 def _rules(pool: Pool, permissions: Permissions) -> list[str]:
     kind, name = pool.details["kind"], pool.subject or ""
     if kind == "command":
-        needed = Counter(prefix for own in pool.values("prefixes") for prefix in own)
+        needed = Counter(Allowed(*one) for own in pool.values("commands") for one in own)
         rules = [
-            permissions.command.format(command=prefix, words=json.dumps(prefix.split()))
-            for prefix, _ in needed.most_common()
+            (permissions.command if is_open else permissions.exact_command).format(
+                command=command, words=json.dumps(command.split())
+            )
+            for (command, is_open), _ in needed.most_common()
         ]
     elif kind == "edits":
         rules = [permissions.edits]
     elif server := server_of(name):
-        only_reads = _READING_TOOL.match(name.partition(server)[2].lstrip("_"))
-        rules = [permissions.mcp.format(tool=name)] if only_reads else []
+        is_safe = only_reads(name.partition(f"_{server}_")[2])
+        rules = [permissions.mcp.format(tool=name)] if is_safe else []
     else:
         rules = [rule for tool, rule in permissions.tools if tool == name]
-    return [rule for rule in rules if rule]
+    return rules if all(rules) else []

@@ -79,6 +79,7 @@ AGENT = Agent(
         permissions=Permissions(
             allow="Add {rules} to permissions.allow in .claude/settings.json.",
             command="Bash({command} *)",
+            exact_command="Bash({command})",
             edits="Edit(/**)",
             mcp="{tool}",
             tools=(("WebSearch", "WebSearch"), ("WebFetch", "WebFetch(domain:<a site you trust>)")),

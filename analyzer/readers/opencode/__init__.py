@@ -120,6 +120,7 @@ AGENT = Agent(
         permissions=Permissions(
             allow="Merge {rules} into permission in opencode.json.",
             command='"bash": {{"{command} *": "allow"}}',
+            exact_command='"bash": {{"{command}": "allow"}}',
             edits='"edit": "allow"',
         ),
         compact="/compact",

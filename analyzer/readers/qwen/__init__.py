@@ -145,6 +145,7 @@ AGENT = Agent(
         permissions=Permissions(
             allow="Add {rules} to permissions.allow in .qwen/settings.json.",
             command="Bash({command} *)",
+            exact_command="Bash({command})",
             edits="Edit(/**)",
             mcp="{tool}",
         ),

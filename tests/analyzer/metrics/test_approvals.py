@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import claude, read
 from tests.work import MINUTE, Work, found
-from turnclock.analyzer.sources.harmless import prefixes_to_allow
+from turnclock.analyzer.sources.harmless import commands_to_allow
 
 
 def waits(work):
@@ -22,7 +22,7 @@ def waits(work):
     ],
 )
 def test_a_rule_names_each_command_as_it_was_written(line, prefixes):
-    assert prefixes_to_allow(line) == prefixes
+    assert [allowed.command for allowed in commands_to_allow(line)] == prefixes
 
 
 @pytest.mark.parametrize(
@@ -33,10 +33,12 @@ def test_a_rule_names_each_command_as_it_was_written(line, prefixes):
         *("npm run test:deploy", "terraform test", "python x.py", "gh api x", "sed -i s/a/b/ f"),
         *("npm test && rm -r x", "npm test $(rm x)", "npm test > app.js", "sudo npm test"),
         *("CI=1 npm test", "git -C x status", "cat /etc/passwd", "$RUNNER test"),
+        *("make build deploy", "mise run build ::: deploy", "git fetch origin +main:main"),
+        *("npm test >&f", "npm test | sort -o app.js", "git diff --output=app.js"),
     ],
 )
 def test_no_rule_is_offered_for_what_may_destroy_or_what_it_would_not_match(line):
-    assert prefixes_to_allow(line) == []
+    assert commands_to_allow(line) == []
 
 
 def test_each_subject_has_its_own_waits_and_its_own_rule():
@@ -45,13 +47,17 @@ def test_each_subject_has_its_own_waits_and_its_own_rule():
     tests, edits = waits(work.call("Bash", asks=9 * MINUTE, command="rm -rf build"))
     assert (tests["subject"], tests["savesMs"]) == ("make test", 4 * MINUTE)
     assert (edits["subject"], edits["savesMs"]) == ("edits", 3 * MINUTE)
-    assert "`Bash(make test *)`" in tests["remedy"] and "`Edit(/**)`" in edits["remedy"]
+    assert "`Bash(make test)`" in tests["remedy"] and "`Edit(/**)`" in edits["remedy"]
 
 
 @pytest.mark.parametrize(
     ("tool", "arguments", "is_offered"),
     [
         ("mcp__tracker__get_issue", {}, True),
+        ("mcp__shop__get_vendor_list", {}, True),
+        ("mcp__db__findOneAndDelete", {}, False),
+        ("mcp__vault__read_secret", {}, False),
+        ("mcp__tracker__resolve_incident", {}, False),
         ("mcp__tracker__delete_issue", {}, False),
         ("mcp__tracker__find_and_replace", {}, False),
         ("Edit", {"file_path": "/etc/hosts"}, False),
