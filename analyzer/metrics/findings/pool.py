@@ -26,6 +26,8 @@ class Case(NamedTuple):
     thread: int
     """An index into the session's `threads`."""
     settings: Settings
+    scope: str | None = None
+    """The project or model to which it is limited, if another's cases need another change."""
 
 
 class Stake(NamedTuple):
@@ -87,7 +89,7 @@ def pools(cases: Iterable[Case], stake: Stake) -> list[Pool]:
     """The most valuable come first. Each agent has its own settings, and so its own pools."""
     alike: dict[object, list[Case]] = {}
     for case in cases:
-        key = case.facts["code"], case.facts["subject"], case.settings
+        key = case.facts["code"], case.facts["subject"], case.settings, case.scope
         alike.setdefault(key, []).append(case)
     found = [_pool(own, stake) for own in alike.values() if any(c.facts["count"] for c in own)]
     return sorted(found, key=lambda pool: -stake.share(pool.saves_ms, pool.saves_usd))

@@ -14,7 +14,7 @@ from turnclock.analyzer.model.record import FindingFacts
 from turnclock.analyzer.model.report import Identity, SessionReport, started_at
 from turnclock.analyzer.model.session import Settings
 from turnclock.analyzer.model.table import Rows
-from turnclock.analyzer.sources.commands import does_work
+from turnclock.analyzer.sources.commands import command_of, does_work
 from turnclock.analyzer.wording.units import duration
 
 CODE = "got-slower"
@@ -64,30 +64,27 @@ def slower(
                 commands[identity["project"], name].append(_sample(session, runs))
             for name, runs in _model_runs(session).items():
                 models[identity["agent"], name].append(_sample(session, runs))
-    for (_, name), samples in commands.items():
+    for (project, name), samples in commands.items():
         if shift := _shift(samples, _day):
-            yield from _cases(shift, "command", name, settings_of)
+            yield from _cases(shift, "command", name, project, settings_of)
     for (agent, name), samples in models.items():
         if shift := _shift(samples, _version):
             version = f"{agent} {_version(shift.after[0])}"
-            yield from _cases(shift, "version", version, settings_of)
+            yield from _cases(shift, "version", version, name, settings_of)
         elif shift := _shift(samples, _day):
-            yield from _cases(shift, "model", name, settings_of)
+            yield from _cases(shift, "model", name, None, settings_of)
 
 
 def _command_runs(session: SessionReport) -> dict[str, list[_Run]]:
     """A call that failed or ran several commands does not show how long the command takes."""
     runs: dict[str, list[_Run]] = defaultdict(list)
-    names = ("command", "durationMs", "line", "kind", "isError", "alsoRan")
+    names = ("command", "durationMs", "line", "kind", "isError", "alsoRan", "atLeastMs")
     calls = Rows.of(session["toolEvents"]).zipped(*names) if session["commands"] else ()
-    for number, (name, ms, line, kind, is_error, others) in enumerate(calls, 1):
-        if (
-            name
-            and ms
-            and kind == "tool"
-            and not is_error
-            and not any(map(does_work, others or ()))
-        ):
+    for number, (name, ms, line, kind, is_error, others, least) in enumerate(calls, 1):
+        if not (name and ms) or kind != "tool" or is_error or any(map(does_work, others or ())):
+            continue
+        # Only a build or a test is taken at its word if it may have waited for permission.
+        if least != 0 or command_of(name).effort == "build":
             runs[name].append(_Run(ms, 1, line, number))
     return runs
 
@@ -122,9 +119,8 @@ def _shift(samples: list[_Sample], period_of: Callable[[_Sample], str | None]) -
     """
     samples = samples[-_MOST_SESSIONS:]
     paces = [sample.pace for sample in samples]
-    if len(paces) < 2 * _FEWEST_SESSIONS or median(paces[-_FEWEST_SESSIONS:]) < _LEAST_RISE * min(
-        paces
-    ):
+    latest = paces[-_FEWEST_SESSIONS:]
+    if len(paces) < 2 * _FEWEST_SESSIONS or median(latest) < _LEAST_RISE * min(paces):
         return None
     periods, logs = list(map(period_of, samples)), list(accumulate(map(log, paces)))
 
@@ -157,6 +153,7 @@ def _cases(
     shift: _Shift,
     kind: Literal["command", "model", "version"],
     subject: str,
+    scope: str | None,
     settings_of: Callable[[Identity], Settings],
 ) -> Iterator[Case]:
     before, after = shift.paces()
@@ -184,7 +181,7 @@ def _cases(
             "details": details,
             "savedTokens": [],
         }
-        yield Case(facts, None, session, 0, settings_of(session["session"]))
+        yield Case(facts, None, session, 0, settings_of(session["session"]), scope)
 
 
 def word_slower(pool: Pool, settings: Settings) -> Words:
@@ -192,10 +189,11 @@ def word_slower(pool: Pool, settings: Settings) -> Words:
     rise = f"from {duration(pool.details['before_ms'])} to {duration(pool.details['after_ms'])}"
     if kind == "command":
         return (
-            f"{pool.subject} went {rise} a run on {since}, and stayed there",
+            f"The usual run of {pool.subject} went {rise} on {since}",
             f"Look for the cause in `git log --before={since}T23:59` and in that day's updates.",
         )
-    reply = f"a reply of {_REPLY_TOKENS} tokens went {rise}"
+    model = f" by {pool.worst.scope}" if pool.worst.scope else ""
+    reply = f"a reply of {_REPLY_TOKENS} tokens{model} went {rise}"
     if kind == "version" and settings.install and re.fullmatch(r"[\w.+-]+", version):
         back = settings.install.format(version=version)
         return (

@@ -63,7 +63,7 @@ def test_a_command_that_got_slower_is_dated_and_saves_the_difference():
     report = history(*(running("make", ms, 2, day=day) for day, ms in enumerate(times)))
     (finding,) = found(report, "got-slower")
     assert [finding[key] for key in ("subject", "sessions", "savesMs")] == ["make", 4, 240_000]
-    assert "from 20.0s to 50.0s a run on 2026-06-01" in finding["message"]
+    assert "from 20.0s to 50.0s on 2026-06-01" in finding["message"]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,22 @@ def test_a_command_that_got_slower_is_dated_and_saves_the_difference():
 def test_a_command_that_recovered_or_ran_in_another_project_did_not_get_slower(seconds, folders):
     days = enumerate(zip(seconds, folders, strict=True))
     works = (running("make", 1000 * s, 2, day=day, cwd=f"/{folder}") for day, (s, folder) in days)
+    assert found(history(*works), "got-slower") == []
+
+
+def test_the_slowdowns_of_two_projects_are_two_findings():
+    times = {"/a": [20] * 4 + [50] * 4, "/b": [10] * 4 + [60] * 4}
+    days = ((cwd, day, s) for cwd, own in times.items() for day, s in enumerate(own))
+    report = history(*(running("make", 1000 * s, 2, day=day, cwd=cwd) for cwd, day, s in days))
+    assert column(found(report, "got-slower"), "savesMs") == [400_000, 240_000]
+
+
+def test_a_wait_that_the_log_does_not_mark_is_no_slowdown():
+    works = [running("./job", 1000 if day < 4 else 50_000, 2, day=day) for day in range(8)]
+    for work in works:
+        work.records = [record for record in work.records if record["type"] != "call-started"]
+        for record in work.records:
+            record.pop("permissionDecision", None)
     assert found(history(*works), "got-slower") == []
 
 
