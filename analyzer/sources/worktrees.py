@@ -7,21 +7,23 @@ from pathlib import Path
 # Worktrees are short-lived, so most are gone by the time of a report. These are the places where
 # agents and worktree tools put them: app/.claude/worktrees/a, app/.worktrees/a, app.worktrees/a.
 _NAMED_AS_ONE = re.compile(
-    r"(.+?)(?:[/\\]\.(?:claude|gemini|qwen)[/\\]|[/\\]\.|__|[.-])worktrees[/\\].+", re.DOTALL
+    r"(.+?)(?:[/\\]\.(?:claude|gemini|qwen)[/\\]|[/\\]\.|__|\.)worktrees[/\\].+", re.DOTALL
 )
+# A folder of worktrees that lies in a home or a hidden folder holds those of many repositories.
+_NO_REPOSITORY = re.compile(r"(?:/root|.*[/\\](?:(?:home|Users)[/\\]|\.)[^/\\]+)", re.DOTALL)
 _LINK = re.compile(r"gitdir: (.+?)(?:[/\\]\.(?:git|bare))?[/\\]worktrees[/\\][^/\\]+")
 _LONGEST_LINK_BYTES = 4096
 
 
 def repository_of(folder: str) -> str:
     """The folder itself, unless it is a worktree or lies in one."""
-    if named := _NAMED_AS_ONE.fullmatch(folder[:_LONGEST_LINK_BYTES]):
-        return named[1]
     # A log may name any path, and opening one that begins with two slashes asks another machine.
     if Path(folder).is_absolute() and not folder.startswith(("//", "\\\\")):
         with suppress(OSError, ValueError):
-            return _linked(Path(folder)) or folder
-    return folder
+            if linked := _linked(Path(folder)):
+                return linked
+    named = _NAMED_AS_ONE.fullmatch(folder[:_LONGEST_LINK_BYTES])
+    return named[1] if named and not _NO_REPOSITORY.fullmatch(named[1]) else folder
 
 
 def _linked(folder: Path) -> str | None:

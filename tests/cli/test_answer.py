@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -84,7 +85,10 @@ def test_an_example_opens_by_its_id_and_line_with_only_its_neighbours(cli):
 def test_a_subagents_line_opens_by_the_subagents_id(cli):
     logs = recorded("claude-code-2.1.358/subagents")
     below = session_of(logs)["subagents"][1]
-    out = cli("report", logs, f"{below['session']['id'][-8:]}:{below['requests'][0]['line']}").out
+    place = f"{below['session']['id'][-8:]}:{below['requests'][0]['line']}"
+    shutil.copytree(logs, Path.home() / ".claude/projects")
+    assert "↳2 ▶ request 1" in cli("replay", place).out
+    out = cli("report", logs, place).out
     assert below["session"]["title"] in out and re.search(r"(?m)^>.*request 1", out)
 
 
@@ -139,3 +143,18 @@ def test_a_repositorys_worktrees_are_one_project(cli, place):
 def test_a_session_that_ended_in_an_error_is_told_its_remedy(cli):
     log = write(pi.header(), pi.prompt(0), pi.failure(0, 50, "401 invalid x-api-key"))
     assert "check the key" in cli("report", log).words
+
+
+@pytest.mark.parametrize(
+    "folder", ["/home/u/.worktrees/a", "/home/u/.tool.worktrees/a", "/x/git-worktrees/a"]
+)
+def test_a_folder_with_the_worktrees_of_many_repositories_is_no_project(cli, folder):
+    Work(cwd=folder).prompt().reply().write()
+    assert groups(cli, "project") == {folder: 1}
+
+
+def test_a_line_of_a_session_that_was_filtered_out_is_an_error(cli):
+    old, new = (Work(day=day).prompt().reply() for day in range(2))
+    old.write(), new.write()
+    ran = cli("report", "logs", f"{old.id[:8]}:2", new.id[:8], "--last")
+    assert ran.code == 2 and "leave out that session" in ran.err

@@ -71,7 +71,7 @@ def command(
         _show(
             [
                 Text(plain(about(session)), "dim"),
-                *waterfall(session, _width(), targets.place and targets.place[1]),
+                *waterfall(session, _width(), targets.line_in([session])),
                 totals(session["timing"], session["bounds"]),
             ]
         )

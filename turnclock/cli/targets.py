@@ -49,8 +49,10 @@ class Targets:
             return 0, line
         if len(sessions) > 1:
             raise TurnclockError(f"{len(sessions)} sessions match; name one log, as LOG:{line}")
-        named = (has_id(thread, (name,)) for thread in threads(sessions[0]))
-        return next(index for index, is_named in enumerate(named) if is_named), line
+        for index, thread in enumerate(threads(sessions[0])):
+            if has_id(thread, (name,)):
+                return index, line
+        raise TurnclockError(f"{name}: the filters leave out that session")
 
     def paths_or_usual_folders(self) -> list[str]:
         if self.paths:

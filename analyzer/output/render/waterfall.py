@@ -48,8 +48,11 @@ def heading(width: int, scale: str) -> Text:
     )
 
 
-def waterfall(report: SessionReport, width: int, line: int | None = None) -> list[Text]:
-    """The bars' axis leaves out waits for the user. A line of the log gives the rows around it."""
+def waterfall(report: SessionReport, width: int, at: tuple[int, int] | None = None) -> list[Text]:
+    """The bars' axis leaves out waits for the user.
+
+    `at` is the index of a thread and a line of its log, and gives only the rows around that line.
+    """
     waits = user_waits(report)
     events = events_of(report) + [
         Event(0, "question", "waiting for the user", a, b - a, duration(b - a), None)
@@ -65,7 +68,7 @@ def waterfall(report: SessionReport, width: int, line: int | None = None) -> lis
         return max(0, min(start, cells - 1)), end
 
     shown = _in_order(events)
-    if line is not None and (here := events_at(report, shown, line)):
+    if at and (here := events_at(report, shown, *at)):
         for event in here:
             event.name = f"▶ {event.name}"
         shown = shown[max(0, shown.index(here[0]) - _AROUND) : shown.index(here[-1]) + _AROUND + 1]

@@ -77,9 +77,7 @@ def events_of(report: SessionReport) -> list[Event]:
     return events
 
 
-def events_at(
-    report: SessionReport, events: list[Event], line: int, thread: int = 0
-) -> list[Event]:
+def events_at(report: SessionReport, events: list[Event], thread: int, line: int) -> list[Event]:
     """The events on a line of a thread's log, or else those on the nearest line before."""
     paths = [own["session"]["path"] for own in threads(report)]
     own = [event for event in events if event.line and paths[event.thread] == paths[thread]]

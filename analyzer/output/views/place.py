@@ -21,7 +21,7 @@ _WAITS = {"user": "waiting for you", "background": "background work"}
 def place_view(session: SessionReport, thread: int, line: int, subtitle: str) -> Document:
     report = threads(session)[thread]
     everything = events_of(report)
-    named = events_at(report, everything, line)
+    named = events_at(report, everything, 0, line)
     title = f"{short_id(report) or report['session']['path']}:{line}"
     if not named:
         return Document(title, subtitle, [Notes("", [Note("The log has no request or call.")])])
