@@ -43,39 +43,42 @@ def spent_tokens(session: Session, segments: list[Segment]) -> dict[str, Tally]:
 
 
 def _divide_input(segment: Segment, parts: dict[str, Tokens]) -> None:
-    start = parts["otherUsd" if segment.starting_prompt is None else "startingPromptUsd"]
-    talk, results, extra = parts["conversationUsd"], parts["toolResultsUsd"], parts["lostCacheUsd"]
-    before, old, old_results = None, 0.0, 0.0
-    for request, (front, of_results) in zip(segment.requests, segment.held, strict=True):
+    """A request is its starting prompt and then a body, of conversation and tool results."""
+    starts = parts["otherUsd" if segment.starting_prompt is None else "startingPromptUsd"]
+    conversation, results = parts["conversationUsd"], parts["toolResultsUsd"]
+    lost_cache = parts["lostCacheUsd"]
+    before, old_body, old_results = None, 0.0, 0.0
+    for request, (start, in_results) in zip(segment.requests, segment.held, strict=True):
         if (usage := request.usage) is None:
             continue
+        # Lost tokens count as read in their own part, and the extra for them goes to `lost_cache`.
         if lost := lost_tokens(before, request) if before else 0:
-            extra.add_input(usage, -lost, lost)
-        cached, rest = usage.cache_read + lost, (request.context or 0) - front
-        start.add_input(usage, min(front, cached), max(0, front - cached))
-        if rest < old:
-            old, old_results = rest, of_results
-        read = max(0, cached - front)
+            lost_cache.add_input(usage, -lost, lost)
+        read = usage.cache_read + lost
+        starts.add_input(usage, min(start, read), max(0, start - read))
+        body, body_read = (request.context or 0) - start, max(0, read - start)
+        if body < old_body:
+            old_body, old_results = body, in_results
         # The cache covers what the last request held, and then some of what is new.
-        results_read = old_results * min(1, read / old) if old else 0
-        if read > old and rest > old:
-            results_read += (of_results - old_results) * (read - old) / (rest - old)
-        results.add_input(usage, results_read, of_results - results_read)
-        talk.add_input(usage, read - results_read, rest - of_results - read + results_read)
-        before, old, old_results = request, rest, of_results
+        results_read = old_results * min(1, body_read / old_body) if old_body else 0
+        if body_read > old_body and body > old_body:
+            results_read += (in_results - old_results) * (body_read - old_body) / (body - old_body)
+        results.add_input(usage, results_read, in_results - results_read)
+        conversation_read = body_read - results_read
+        conversation.add_input(usage, conversation_read, body - in_results - conversation_read)
+        before, old_body, old_results = request, body, in_results
 
 
 def add_spend(report: SessionReport, record: Record, prices: PriceList) -> None:
     """The report must have its cost already, and its subagents their spend."""
-    total = report["withSubagents"]["costUsd"]
-    parts = summed([_own(report, record, prices), *(sub["spend"] for sub in report["subagents"])])
-    if total is None:
+    if (cost := report["withSubagents"]["costUsd"]) is None:
         report["spend"] = summed([])
-    else:
-        known = cast(_Parts, parts)
-        if (rest := total - _sum(known)) >= 0:
-            known["otherUsd"] = (known["otherUsd"] or 0) + rest
-        report["spend"] = summed([_scaled(known, total)])
+        return
+    below = [subagent["spend"] for subagent in report["subagents"]]
+    parts = cast(_Parts, summed([_own(report, record, prices), *below]))
+    # The log's own total may hold calls that it does not list, or may be below the list price.
+    parts["otherUsd"] = (parts["otherUsd"] or 0) + max(0, cost - _sum(parts))
+    report["spend"] = summed([_scaled(parts, cost)])
 
 
 def _own(report: SessionReport, record: Record, prices: PriceList) -> _Parts:

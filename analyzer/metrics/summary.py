@@ -61,7 +61,7 @@ def record_of(session: Session, is_subagent: bool) -> Record:
     model = _model_time(session, Rows.from_columns(requests))
     segments = context.segments_of(session, LARGE_RESULT_CHARS)
     yardstick = Yardstick(session, wall)
-    evidence = Evidence(session, work, segments, model, timing["activeMs"] or 0, is_subagent)
+    evidence = Evidence(session, work, segments, model, is_subagent)
     return {
         "schemaVersion": SCHEMA_VERSION,
         "session": _identity(session, work),

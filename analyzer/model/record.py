@@ -57,7 +57,7 @@ class Billing(TypedDict):
 
 class FindingFacts(FindingFigures):
     count: int
-    """The number of its cases. It is 0 for a thread to which the remedy would only add cost."""
+    """The number of its cases. With none, it only bears on the cases of other threads."""
     details: dict[str, Any]
     """The values from which the finding's rule words its message and remedy."""
     savedTokens: Tally

@@ -40,15 +40,17 @@ class _Rule(NamedTuple):
     """None if only a history can show it."""
     word: Callable[[Pool, Settings], Words | None]
     is_failure: bool = False
-    """It spoils a run, so a session lists it even if the remedy saves nothing."""
+    """It spoils a run, so it is listed if it is common, even if the remedy saves nothing."""
 
 
-FAILED_REQUESTS = "failed-requests"
+FAILED_REQUESTS, EMPTY_STOP, UNFINISHED_CALL = "failed-requests", "empty-stop", "unfinished-call"
+_COMMON_SHARE = 0.1
 _RULES = {
     FAILED_REQUESTS: _Rule(failures.failed_requests, failures.word_failed_requests, True),
-    "empty-stop": _Rule(failures.empty_stops, failures.word_empty_stops, True),
+    EMPTY_STOP: _Rule(failures.empty_stops, failures.word_empty_stops, True),
     "output-limit": _Rule(failures.output_limit, failures.word_output_limit, True),
-    "unfinished-call": _Rule(failures.unfinished_calls, failures.word_unfinished_calls, True),
+    UNFINISHED_CALL: _Rule(failures.unfinished_calls, failures.word_unfinished_calls, True),
+    "no-connection": _Rule(failures.failed_connections, failures.word_failed_connections),
     "starting-prompt": _Rule(sizes.starting_prompt, sizes.word_starting_prompt),
     "long-context": _Rule(sizes.long_context, sizes.word_long_context),
     "context-bloat": _Rule(results.bloat, results.word_bloat),
@@ -72,7 +74,7 @@ def findings(evidence: Evidence) -> list[FindingFacts]:
 
 
 def add_findings(session: SessionReport, cases: Iterable[Case]) -> None:
-    for pool, (message, remedy) in _worded(cases, Stake.of(session), with_failures=True):
+    for pool, (message, remedy) in _worded(cases, Stake.of(session), sessions=1):
         facts = pool.worst.facts
         threads(session)[pool.worst.thread]["findings"].append(
             {
@@ -92,7 +94,7 @@ def add_findings(session: SessionReport, cases: Iterable[Case]) -> None:
 
 
 def changes(report: Report, cases: Iterable[Case]) -> list[Change]:
-    stake = Stake(report["totals"]["activeMs"], report["totals"]["costUsd"])
+    stake = Stake.of_all(report)
     indexes = {id(session): index for index, session in enumerate(report["sessions"])}
 
     def place(case: Case) -> Place:
@@ -109,18 +111,15 @@ def changes(report: Report, cases: Iterable[Case]) -> list[Change]:
             "savesUsd": pool.saves_usd,
             "worst": place(pool.worst),
         }
-        for pool, (message, remedy) in _worded(cases, stake, with_failures=False)
+        for pool, (message, remedy) in _worded(cases, stake, len(indexes))
     ]
 
 
-def _worded(
-    cases: Iterable[Case], stake: Stake, with_failures: bool
-) -> Iterator[tuple[Pool, Words]]:
+def _worded(cases: Iterable[Case], stake: Stake, sessions: int) -> Iterator[tuple[Pool, Words]]:
     for pool in pools(cases, stake):
         rule = _RULES[pool.worst.facts["code"]]
-        is_due = stake.is_worth(pool.saves_ms, pool.saves_usd) or (
-            with_failures and rule.is_failure
-        )
+        is_common = pool.sessions() >= max(min(2, sessions), _COMMON_SHARE * sessions)
+        is_due = stake.is_worth(pool.saves_ms, pool.saves_usd) or (rule.is_failure and is_common)
         if is_due and (words := rule.word(pool, pool.worst.settings)):
             yield pool, words
 

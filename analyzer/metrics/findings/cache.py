@@ -56,7 +56,9 @@ def _cause(before: Request, request: Request, pause: int) -> _Cause | None:
         return "cache lifetime"
     if any(call.loads_tools for call in before.calls):
         return "tool loading"
-    return None if request.prompt is before.prompt else "changing prompt"
+    # If even the front of the request missed the cache, the system prompt has changed.
+    missed_all = request.usage is not None and not request.usage.cache_read
+    return "changing prompt" if missed_all and request.prompt is not before.prompt else None
 
 
 def _found(cause: _Cause, losses: list[_Loss], saves: Tokens) -> Found:
@@ -134,10 +136,12 @@ def word_lost_cache(pool: Pool, settings: Settings) -> Words | None:
         ),
         "changing prompt": (
             "right after a new prompt",
-            "Each prompt changes the start of the request. Move any clock or file list out of the "
-            "system prompt."
-            if settings.is_users_own
-            else "",
+            "Each prompt changes the system prompt. "
+            + (
+                "Move any clock or file list out of it."
+                if settings.is_users_own
+                else "Update the agent, and turn off any extension that adds a clock or file list."
+            ),
         ),
     }[pool.subject or ""]
     lost = f"{amount(pool.tokens)} cached tokens were paid for again"

@@ -14,11 +14,13 @@ from turnclock.analyzer.metrics.findings.evidence import (
     subject_of,
     whole,
 )
+from turnclock.analyzer.metrics.findings.failures import could_not_connect
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.tokens import CHARS_PER_TOKEN, OUTPUT
 from turnclock.analyzer.metrics.tools import precision_of, total_time
 from turnclock.analyzer.model.session import Hook, Settings, ToolCall
+from turnclock.analyzer.sources.arguments import argument_of
 from turnclock.analyzer.sources.commands import does_work, runs_tests
 from turnclock.analyzer.wording.units import counted, duration
 
@@ -41,7 +43,8 @@ def repeats(evidence: Evidence) -> Iterator[Found]:
     for segment in evidence.segments or [Segment(evidence.session.requests)]:
         seen: dict[tuple[str, bytes, int], tuple[list[ToolCall], int]] = {}
         for call in [call for request in segment.requests for call in request.calls]:
-            if call.result_digest is None or call.kind != "tool" or call.polls:
+            is_waiting = call.polls or call.command == "sleep"
+            if call.result_digest is None or call.kind != "tool" or is_waiting:
                 continue
             key = (call.name, call.args, call.result_digest)
             run, distinct = seen.get(key, (None, 0))
@@ -77,19 +80,22 @@ def word_repeats(pool: Pool, settings: Settings) -> Words:
 
 
 def round_trips(evidence: Evidence) -> Iterator[Found]:
-    """Finds runs of requests that each make one call of the same read-only tool."""
+    """Finds runs of requests that each read one file. A search often depends on the one before."""
     requests, split = evidence.session.requests, evidence.split
 
     def lone_read(index: int) -> object:
         request = requests[index]
-        if len(request.calls) == 1 and (call := request.calls[0]).reads_only and not call.is_error:
+        if len(request.calls) == 1 and _reads_a_file(call := request.calls[0]):
             return request.prompt, subject_of(call)
         return None
 
     runs = [list(run) for key, run in groupby(range(len(requests)), lone_read) if key]
-    # A call that is merely repeated is another finding.
+    # Going back to a file shows that one read led to the next.
     runs = [
-        r for r in runs if len({requests[i].calls[0].args for i in r}) == len(r) >= _SHORTEST_RUN
+        run
+        for run in runs
+        if len(run) >= _SHORTEST_RUN
+        and len({argument_of(requests[index].calls[0]) for index in run}) == len(run)
     ]
     spared = [index for run in runs for index in run[1:]]
     if len(spared) < _FEWEST_SPARED_REQUESTS:
@@ -111,40 +117,57 @@ def round_trips(evidence: Evidence) -> Iterator[Found]:
     )
 
 
+def _reads_a_file(call: ToolCall) -> bool:
+    is_whole_read = call.command == "cat" if call.is_shell else call.effort == "file"
+    return call.reads_only and is_whole_read and not call.is_error
+
+
 def word_round_trips(pool: Pool, settings: Settings) -> Words:
     return (
-        f"{pool.count:,} requests made one read or search each, three or more in a row",
-        f"Ask in {settings.instructions} for independent reads and searches in one reply.",
+        f"{pool.count:,} requests read one file each, three or more in a row",
+        f"Ask in {settings.instructions} to read all the files that a step needs in one reply.",
     )
 
 
 def slow_commands(evidence: Evidence) -> Iterator[Found]:
-    slow = (c for c in evidence.session.calls if c.kind == "tool" and _is_slow_work(c))
-    for name, calls in by_subject(slow).items():
+    shell_calls = (call for call in evidence.session.calls if call.command and call.kind == "tool")
+    for name, own in by_subject(shell_calls).items():
+        if not (runs := [run for run in _with_their_polls(own) if _is_slow_work(run)]):
+            continue
+        calls = [call for run in runs for call in run]
         details = {
             "is_bound": precision_of(calls) == "upperBound",
-            "chained": sum(any(map(does_work, call.also_ran)) for call in calls),
+            "chained": sum(any(map(does_work, run[0].also_ran)) for run in runs),
         }
-        yield Found(
-            max(calls, key=lambda call: call.duration or 0),
-            name,
-            len([call for call in calls if not call.polls]),
-            details,
-            total_time(calls),
-            None,
-            evidence.sooner({call: ms / 2 for call, ms in whole(calls).items()}),
-        )
+        saved = evidence.sooner({call: ms / 2 for call, ms in whole(calls).items()})
+        yield Found(max(runs, key=_ms)[0], name, len(runs), details, total_time(calls), None, saved)
 
 
-def _is_slow_work(call: ToolCall) -> bool:
+def _with_their_polls(calls: list[ToolCall]) -> list[list[ToolCall]]:
+    """A command that goes on in the background takes the time of the calls that poll it."""
+    runs: list[list[ToolCall]] = []
+    for call in calls:
+        if call.polls and runs:
+            runs[-1].append(call)
+        else:
+            runs.append([call])
+    return runs
+
+
+def _ms(run: list[ToolCall]) -> int:
+    return sum([call.duration or 0 for call in run])
+
+
+def _is_slow_work(run: list[ToolCall]) -> bool:
     """Only a build or a test is taken for slow if its span may hold a wait for permission."""
-    if not call.command or not (call.polls or (call.duration or 0) >= _SLOW_RUN_MS):
+    call, name = run[0], run[0].command or ""
+    if _ms(run) < _SLOW_RUN_MS or could_not_connect(call):
         return False
-    if call.command != "sleep" and (_WAITS.search(call.args) or not does_work(call.command)):
+    if name != "sleep" and (_WAITS.search(call.args) or not does_work(name)):
         return False
     if call.may_wait and call.precision == "upperBound":
         return call.effort == "build"
-    return call.effort == "build" or call.command in _GIT_HOOKS or not (call.effort or call.polls)
+    return call.effort in ("build", None) or name in _GIT_HOOKS
 
 
 def word_slow_commands(pool: Pool, settings: Settings) -> Words:

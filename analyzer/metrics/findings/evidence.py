@@ -25,7 +25,6 @@ class Evidence(Struct):
     work: Work
     segments: list[Segment]
     split: Split
-    active_ms: int
     is_subagent: bool
 
     def sooner(self, cuts: Mapping[Span, float]) -> int | None:

@@ -1,6 +1,7 @@
 """Findings about requests and calls that went wrong."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from turnclock.analyzer.metrics.blind_spots import lost_results
@@ -10,12 +11,19 @@ from turnclock.analyzer.metrics.findings.evidence import (
     by_subject,
     spared_tokens,
     spent,
+    subject_of,
     whole,
 )
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
+from turnclock.analyzer.metrics.tools import total_time
 from turnclock.analyzer.metrics.turns import backoff
-from turnclock.analyzer.model.session import Request, Settings
+from turnclock.analyzer.model.session import Request, Settings, ToolCall
 from turnclock.analyzer.wording.units import counted, duration
+
+_NO_CONNECTION = re.compile(
+    r"(?:Operation|Connection) timed out|i/o timeout|ETIMEDOUT|Could not resolve host"
+    r"|Network is unreachable"
+)
 
 
 def failed_requests(evidence: Evidence) -> Iterator[Found]:
@@ -68,15 +76,17 @@ def word_failed_requests(pool: Pool, settings: Settings) -> Words:
 def empty_stops(evidence: Evidence) -> Iterator[Found]:
     if empty := [r for r in evidence.session.requests if not r.calls and r.is_empty_stop]:
         # Asking again makes the run right, not shorter, so there is no saving.
-        yield Found(empty[0], None, len(empty), {}, *spent(empty))
+        yield Found(empty[0], empty[0].model, len(empty), {}, *spent(empty))
 
 
 def word_empty_stops(pool: Pool, settings: Settings) -> Words:
+    whose = f" to {pool.subject}" if pool.subject else ""
+    how = f" with {settings.switch_model}" if settings.switch_model else ""
     return (
-        f"{counted(pool.count, 'request')} stopped with no text and no tool call",
+        f"{counted(pool.count, 'request')}{whose} stopped with no text and no tool call",
         "Have the agent treat an empty reply as a failure and ask again."
         if settings.is_users_own
-        else "Check that the work was done, and ask again if it was not.",
+        else f"Check that the work was done. If this recurs, choose another model{how}.",
     )
 
 
@@ -93,6 +103,28 @@ def word_output_limit(pool: Pool, settings: Settings) -> Words:
     return (
         f"The output limit cut off {counted(pool.count, 'request')}",
         f"Raise {settings.output_limit or 'that limit'}, or ask for the work in smaller pieces.",
+    )
+
+
+def could_not_connect(call: ToolCall) -> bool:
+    return bool(call.is_shell and call.error and _NO_CONNECTION.search(call.error))
+
+
+def failed_connections(evidence: Evidence) -> Iterator[Found]:
+    if calls := list(filter(could_not_connect, evidence.session.calls)):
+        worst = max(calls, key=lambda call: call.duration or 0)
+        details = {"commands": list(map(subject_of, calls))}
+        ms, saved = total_time(calls), evidence.sooner(whole(calls))
+        yield Found(worst, "network", len(calls), details, ms, None, saved)
+
+
+def word_failed_connections(pool: Pool, settings: Settings) -> Words:
+    ((most, _),) = Counter(name for own in pool.values("commands") for name in own).most_common(1)
+    calls = counted(pool.count, "command")
+    return (
+        f"{calls} took {duration(pool.ms)} and failed to connect, most often {most}",
+        "The example's error names the host. Make it reachable, as with an HTTPS remote where SSH "
+        f"is blocked, or say in {settings.instructions} to skip that step.",
     )
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.model.record import FindingFacts
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import Report, SessionReport
 from turnclock.analyzer.model.session import Settings
 
 Words = tuple[str, str]
@@ -39,6 +39,10 @@ class Stake(NamedTuple):
     @classmethod
     def of(cls, session: SessionReport) -> "Stake":
         return cls(session["timing"]["activeMs"], session["withSubagents"]["costUsd"])
+
+    @classmethod
+    def of_all(cls, report: Report) -> "Stake":
+        return cls(report["totals"]["activeMs"], report["totals"]["costUsd"])
 
     def share(self, saves_ms: int | None, saves_usd: float | None) -> float:
         """The larger of a saving's shares in the time and in the money."""

@@ -1,7 +1,9 @@
 """Findings about a context that is larger than it need be: at its start, or after long work."""
 
+from collections import Counter
 from collections.abc import Iterator
 from statistics import median_low
+from typing import Any
 
 from turnclock.analyzer.metrics.context import Segment
 from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
@@ -51,27 +53,30 @@ def starting_prompt(evidence: Evidence) -> Iterator[Found]:
 
 def word_starting_prompt(pool: Pool, settings: Settings) -> Words:
     heavy = [case.facts["details"] for case in pool.cases if case.facts["count"]]
-    size, cut = (amount(median_low(own[key] for own in heavy)) for key in ("size", "cut"))
-    usual = " (median)" if len(heavy) > 1 else ""
-    message = (
-        f"A starting prompt of {size} tokens{usual} went with {counted(pool.count, 'request')}"
-    )
-    parts = sorted(pool.details["parts"].items(), key=lambda part: -part[1])
-    if known := [f"{name} ≈{amount(n)}" for name, n in parts if n >= _NOTABLE_PART_TOKENS]:
-        message += f"; {'in the example ' if usual else ''}it holds {listed(known)}"
+    sizes = sorted(own["size"] for own in heavy)
+    span = " to ".join(dict.fromkeys(map(amount, (sizes[0], sizes[-1]))))
+    message = f"A starting prompt of {span} tokens went with {counted(pool.count, 'request')}"
+    parts = {
+        name: median_low(own["parts"].get(name, 0) for own in heavy)
+        for name in _usual(heavy, "parts")
+    }
+    known = [f"{name} ≈{amount(n)}" for name, n in parts.items() if n >= _NOTABLE_PART_TOKENS]
+    message += f"; it holds {listed(known)}" if known else ""
     called = {name for own in pool.values("called") for name in own}
-    idle = [name for name in pool.details["idle"] if name not in called][:_MOST_SERVERS]
-    servers = (
-        f"the MCP servers that were never called ({', '.join(idle)})"
-        if idle
-        else "unused MCP servers"
-    )
-    where = f" in {settings.list_servers}" if settings.list_servers else ""
-    look = (
-        f" {settings.list_context} shows the parts." if settings.list_context and not known else ""
-    )
-    trim = settings.instructions + (" and the skills" if "skills" in dict(parts) else "")
-    return message, f"Cut {cut} tokens: shorten {trim}, and turn off {servers}{where}.{look}"
+    idle = [name for name in _usual(heavy, "idle") if name not in called][:_MOST_SERVERS]
+    steps = [f"shorten {settings.instructions}" + (" and the skills" if "skills" in parts else "")]
+    if settings.list_servers:
+        which = f"{listed(idle)} (never called)" if idle else "unused MCP servers"
+        steps.append(f"turn off {which} in {settings.list_servers}")
+    look = f" {settings.list_context} shows the parts." if settings.list_context else ""
+    cut = amount(median_low(own["cut"] for own in heavy))
+    return message, f"Cut {cut} tokens: {', and '.join(steps)}.{'' if known else look}"
+
+
+def _usual(threads: list[dict[str, Any]], detail: str) -> list[str]:
+    """The names that at least half of the threads have under this detail."""
+    names = Counter(name for details in threads for name in details[detail])
+    return [name for name, count in names.most_common() if 2 * count >= len(threads)]
 
 
 def long_context(evidence: Evidence) -> Iterator[Found]:
@@ -117,11 +122,11 @@ def word_long_context(pool: Pool, settings: Settings) -> Words:
     limit, peak = amount(_COMPACT_AT_TOKENS), amount(max(pool.values("peak")))
     how = f"Have the agent summarise its conversation at {limit}."
     if settings.compact_at_120k:
-        how = f"Compact at {limit}: set {settings.compact_at_120k}."
+        how = f"Set {settings.compact_at_120k}, which compacts near {limit}."
     elif settings.compact:
         how = f"Run {settings.compact} at {limit}."
     added = counted(sum(pool.values("compactions")), "compaction")
     return (
         f"{counted(pool.count, 'request')} sent {limit} to {peak} tokens of context",
-        f"{how} The saving is net of {added}.",
+        f"{how} That adds {added} of about a minute each.",
     )

@@ -100,6 +100,7 @@ def test_a_command_that_cannot_be_named_may_be_any_command(cli, line):
     assert cli("check", log, "--max", "command-time:pytest=8ms").code == 0
 
 
+@pytest.mark.usefixtures("any_saving_counts")
 def test_polling_a_codex_job_counts_for_the_command_that_started_it():
     def call(at, id, name, output, **arguments):
         return [
@@ -121,6 +122,8 @@ def test_polling_a_codex_job_counts_for_the_command_that_started_it():
     )
     assert column(session["toolEvents"], "command") == ["cargo build"] * 2
     assert [session["commands"]["cargo build"][key] for key in ("calls", "totalMs")] == [1, 10_000]
+    (slow,) = session["findings"]
+    assert (slow["subject"], slow["ms"], slow["call"]) == ("cargo build", 10_000, 1)
 
 
 @pytest.mark.parametrize(

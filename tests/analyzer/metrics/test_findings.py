@@ -62,7 +62,7 @@ def test_bloat_is_priced_until_the_next_compaction():
     assert found(*work, compaction, after)["context-bloat"]["tokens"] == 3 * 20_000
 
 
-def test_a_cache_that_every_prompt_breaks_is_told_to_whoever_wrote_the_agent():
+def test_a_cache_that_every_prompt_breaks_has_a_remedy_for_its_writer_and_for_its_user():
     usage = {"input": 5, "output": 5, "cacheWrite": 50_000}
     turns = [
         (pi.prompt(n), pi.reply(n, n + 1, "a", usage=usage, model=MODEL))
@@ -71,7 +71,8 @@ def test_a_cache_that_every_prompt_breaks_is_told_to_whoever_wrote_the_agent():
     records = [record for turn in turns for record in turn]
     own = read(pi.header(turnclock={"version": "0.2.0"}), *records)["findings"]
     assert (own[0]["subject"], own[0]["tokens"]) == ("changing prompt", 150_000)
-    assert "lost-cache" not in column(read(pi.header(), *records)["findings"], "code")
+    assert "Move any clock" in own[0]["remedy"]
+    assert "Update the agent" in read(pi.header(), *records)["findings"][0]["remedy"]
 
 
 @pytest.mark.usefixtures("any_saving_counts")

@@ -44,6 +44,30 @@ def test_a_slow_command_gets_the_remedy_for_its_kind_and_mere_waiting_gets_none(
     assert [advice in remedy for remedy in remedies] == ([True] if advice else [])
 
 
+def test_commands_that_cannot_connect_are_one_finding_and_no_slow_command():
+    work = Work().prompt()
+    for command in ("git push", "git push", "./sync"):
+        work.call("Bash", ms=75_000, command=command)
+        error = {"content": "ssh: connect to host port 22: Operation timed out", "is_error": True}
+        work.records[-1]["message"]["content"][0] |= error
+    (finding,) = work.reply().read()["findings"]
+    assert (finding["code"], finding["savesMs"]) == ("no-connection", 225_000)
+    assert "most often git push" in finding["message"]
+
+
+@pytest.mark.usefixtures("any_saving_counts")
+def test_searches_in_a_row_and_repeated_sleeps_are_no_waste():
+    searching, reading = Work().prompt(), Work().prompt().calls(6, "Read")
+    for number in range(6):
+        searching.call("Grep", pattern=f"a{number}")
+    assert found(reading.reply().read(), "round-trips") != []
+    assert found(searching.reply().read(), "round-trips") == []
+    sleeping = Work().prompt().calls(6, "Bash", command="sleep 1")
+    for record in sleeping.records[3::3]:
+        record["message"]["content"][0]["content"] = ""
+    assert found(sleeping.reply().read(), "repeated-call") == []
+
+
 def with_pauses(*pauses, **options):
     work = Work(**options).prompt().calls(4, tokens=15_000).reply()
     for pause in pauses:
@@ -102,7 +126,7 @@ def test_a_starting_prompt_is_told_by_its_parts_and_by_the_servers_that_were_nev
     work.attach(type="deferred_tools_delta", addedNames=["mcp__idle__a", "mcp__used__a", "Read"])
     (finding,) = found(work.calls(60).call("mcp__used__a").reply().read(), "starting-prompt")
     assert "instructions ≈10k and skills ≈2.0k" in finding["message"]
-    assert "never called (idle)" in finding["remedy"]
+    assert "turn off idle (never called)" in finding["remedy"]
 
 
 def test_compacting_sooner_saves_the_large_contexts_less_the_compactions():
