@@ -59,7 +59,7 @@ def test_the_persons_time_stands_apart_from_the_agents(cli):
     log = Work().prompt().call(ms=0, asks=7 * MINUTE).reply().prompt(20 * MINUTE).reply().write()
     words = cli("report", log).words
     assert "worked for 6.0s" in words
-    assert "7m00s for approvals and answers and 20m00s for the next prompt" in words
+    assert "7m00s for approvals and answers, and 20m00s between turns" in words
 
 
 def test_a_stall_is_named_with_its_line(cli):
@@ -158,3 +158,19 @@ def test_a_line_of_a_session_that_was_filtered_out_is_an_error(cli):
     old.write(), new.write()
     ran = cli("report", "logs", f"{old.id[:8]}:2", new.id[:8], "--last")
     assert ran.code == 2 and "leave out that session" in ran.err
+
+
+def test_markdown_keeps_a_rule_as_it_must_be_typed(cli):
+    log = Work().prompt().call(asks=5 * MINUTE).reply().write()
+    assert "Add `Edit(/**)` to" in cli("report", log, "--format", "markdown").out
+
+
+def test_empty_stops_in_many_sessions_get_an_example_and_a_remedy(cli):
+    for number in range(3):
+        write(pi.header(), pi.prompt(0), pi.reply(0, 9), name=f"logs/{number}.jsonl")
+    assert re.search(r"no tool call · 3 sessions, worst \S+:3 → Check", cli("report", "logs").words)
+
+
+def test_a_log_that_ends_during_a_call_says_so(cli):
+    log = write(pi.header(), pi.prompt(0), pi.reply(0, 9, pi.call("a", command="make test")))
+    assert "make test has no result (line 3)" in cli("report", log).words

@@ -22,6 +22,12 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", safe)
 
 
+def _with_code(text: str) -> str:
+    """What stands in backticks is for typing, so it must be copied without any escapes."""
+    parts = re.split(r"(?<=\s)(`[^`]+`)(?!`)", text)
+    return "".join(plain(part) if index % 2 else escape(part) for index, part in enumerate(parts))
+
+
 def markdown(document: Document) -> str:
     lines = [f"### {escape(document.title)}", "", escape(document.subtitle)]
     for block in document.filled():
@@ -49,7 +55,7 @@ def _draw(block: object) -> Iterator[str]:
         yield from _heading(block.title)
         for note in block.items:
             label = f"**{escape(note.label.rstrip(':'))}:** " if note.label else ""
-            advice = f" → {escape(note.advice)}" if note.advice else ""
+            advice = f"  \n  → {_with_code(note.advice)}" if note.advice else ""
             yield f"- {_ICONS.get(note.tone, '')}{label}{escape(note.text)}{advice}"
     elif isinstance(block, Table):
         yield from _heading(block.title)

@@ -7,7 +7,9 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 from itertools import zip_longest
+from math import inf
 
+from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.text import Text
 
@@ -45,13 +47,21 @@ def screen_width(terminal: bool) -> int:
 
 def text(document: Document, terminal: bool) -> str:
     width = screen_width(terminal) if terminal or document.wraps else _UNLIMITED
-    spare = [b.items for b in document.blocks if isinstance(b, Notes) and b.may_shrink]
-    for items in spare if document.height else ():
-        while items[1:] and _text(document, USUAL_WIDTH, False).count("\n") > (
-            document.height or 0
-        ):
-            items.pop()
-    return _text(document, width, terminal)
+    return _text(_fitted(document), width, terminal)
+
+
+def _fitted(document: Document) -> Document:
+    """Leaves out the last items that may go, until the document fits its height."""
+    blocks = document.blocks[:]
+    fitted = replace(document, blocks=blocks)
+
+    def is_too_tall() -> bool:
+        return _text(fitted, USUAL_WIDTH, False).count("\n") > (document.height or inf)
+
+    for index, block in enumerate(blocks):
+        while isinstance(block, Notes) and block.may_shrink and block.items[1:] and is_too_tall():
+            blocks[index] = block = replace(block, items=block.items[:-1])
+    return fitted
 
 
 def _text(document: Document, width: int, terminal: bool) -> str:

@@ -39,30 +39,33 @@ def changes_in(session: SessionReport) -> list[Change]:
     return sorted(found, key=lambda change: -stake.share(change["savesMs"], change["savesUsd"]))
 
 
-def best(changes: list[Change], stake: Stake) -> list[Change]:
-    """The best saving of time and that of money always have a place, and other kinds come next."""
+def best(changes: list[Change], stake: Stake, failures: list[Change]) -> list[Change]:
+    """The best saving of time and that of money come first, and then other kinds of change."""
     for_time = [change for change in changes if stake.is_worth_time(change["savesMs"])]
     for_money = [change for change in changes if stake.is_worth_money(change["savesUsd"])]
+    leading = [change for change in changes if change in (*for_time[:1], *for_money[:1])]
     worthy = [change for change in changes if change in for_time or change in for_money]
     codes = [change["code"] for change in worthy]
     firsts = [change for index, change in enumerate(worthy) if change["code"] not in codes[:index]]
     chosen: list[Change] = []
-    for change in (*for_time[:1], *for_money[:1], *firsts, *worthy):
-        if change not in chosen and len(chosen) < _MOST_CHANGES:
+    for change in (*leading, *failures[:1], *firsts, *worthy):
+        if change not in chosen:
             chosen.append(change)
-    return [change for change in changes if change in chosen]
+    return chosen[:_MOST_CHANGES]
 
 
 def change_notes(
     changes: list[Change], sessions: Sequence[SessionReport], stake: Stake
 ) -> list[Note]:
     places, notes = Places(sessions), []
+    has_several_agents = len({session["session"]["agent"] for session in sessions}) > 1
     for change in changes:
-        where = places.name(change["worst"])
-        if len(sessions) > 1:
-            many = change["sessions"] > 1
-            where = f"{counted(change['sessions'], 'session')}, worst {where}" if many else where
-        target = link_to(sessions[change["worst"]["session"]], change["worst"])
+        session, where = sessions[change["worst"]["session"]], places.name(change["worst"])
+        if change["sessions"] > 1:
+            where = f"{counted(change['sessions'], 'session')}, worst {where}"
+        if has_several_agents:
+            where = f"{session['session']['agent']}, {where}"
+        target = link_to(session, change["worst"])
         text = f"{change['message']} · {where}"
         notes.append(Note(text, "plain", _saving(change, stake), change["remedy"], target))
     return notes

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.metrics.overview import (
     Grouping,
     Groups,
@@ -16,20 +17,15 @@ from turnclock.analyzer.metrics.overview import (
     precisions_of,
 )
 from turnclock.analyzer.model.report import (
+    NO_OUTPUT_COUNT,
     Report,
     SessionReport,
+    has_blind_spot,
     notable_blind_spots,
     threads,
 )
 from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.output.views.answer import (
-    SCREEN_LINES,
-    answer,
-    caveats,
-    money,
-    stake_of,
-    verdict,
-)
+from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, caveats, verdict
 from turnclock.analyzer.output.views.behind import group_links, headline_links
 from turnclock.analyzer.output.views.changes import Places, change_notes
 from turnclock.analyzer.output.views.document import (
@@ -43,6 +39,7 @@ from turnclock.analyzer.output.views.document import (
 )
 from turnclock.analyzer.output.views.groups import group_tables, models_table
 from turnclock.analyzer.output.views.listing import linked, sessions_table
+from turnclock.analyzer.output.views.money import money
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     bar,
@@ -93,7 +90,9 @@ def _details(report: Report, by: Grouping | None, everything: bool) -> list[Bloc
 
     blocks: list[Block] = [Notes("", [verdict(report)]), *bar(sessions, links)]
     blocks.append(Facts(list(_facts(report)), links))
-    blocks.append(Notes("Findings", change_notes(report["findings"], sessions, stake_of(report))))
+    blocks.append(
+        Notes("Findings", change_notes(report["findings"], sessions, Stake.of_all(report)))
+    )
     if by:
         blocks += tables(by, report["groups"])
     if everything:
@@ -112,7 +111,7 @@ def _details(report: Report, by: Grouping | None, everything: bool) -> list[Bloc
         blocks += [] if everything else [Notes("Worst sessions", list(_worst(sessions)))]
     blocks += _dots(sessions) if everything else []
     blocks.append(Notes("What these figures leave out", list(_caveats(report))))
-    blocks.append(skipped_notes(report["skipped"], None))
+    blocks.append(skipped_notes(report["skipped"]))
     return blocks
 
 
@@ -197,13 +196,17 @@ def _caveats(report: Report) -> Iterator[Note]:
             any(partly_read(session)) for session in sessions
         ),
         "had no request that was recognised": sum(s["timing"]["requests"] == 0 for s in sessions),
+        "lacked the logs of their subagents": _with_spot(sessions, "missing-subagents"),
+        "lacked the output counts of some replies": _with_spot(sessions, NO_OUTPUT_COUNT),
         "had no times": sum(session["timing"]["wallMs"] is None for session in sessions),
         "had copied history, which counts once": sum(bool(s["copiedRequests"]) for s in sessions),
-        "came from agents that do not log every retry": sum(
-            any(spot["code"] == "hidden-retries" for spot in s["blindSpots"]) for s in sessions
-        ),
+        "came from agents that do not log every retry": _with_spot(sessions, "hidden-retries"),
     }
     return (Note(f"{counted(n, 'session')} {what}", "dim") for what, n in counts.items() if n)
+
+
+def _with_spot(sessions: list[SessionReport], code: str) -> int:
+    return sum(has_blind_spot(session, code) for session in sessions)
 
 
 def _dots(sessions: list[SessionReport]) -> list[Dots]:

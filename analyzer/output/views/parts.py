@@ -15,13 +15,18 @@ from turnclock.analyzer.model.report import (
     ModelTime,
     ModelTimeBasis,
     NoSplit,
+    Report,
     SessionReport,
     Skipped,
+    notable_blind_spots,
+    threads,
 )
 from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Point, Table
 from turnclock.analyzer.wording.units import Unit, counted, duration, short
 
 MARKS = {"measured": "", "inferred": "≈", "upperBound": "≤", "unknown": ""}
+NOTABLE_SHARE, SMALLEST_SHARE = 0.1, 0.01
+"""A caveat must concern the first share of a figure to be mentioned, and a part the second."""
 MARK_LEGEND = {"≈": "inferred or estimated", "≤": "upper bound", "–": "unknown"}
 SCRIPTED = "scripted model"
 PICKS = {
@@ -36,7 +41,7 @@ PICKS = {
 }
 """For each metric, the tag of the span on a timeline that does most to explain it."""
 _NAME_CHARS = 90
-_NOTABLE_OVERLAP = 0.1
+_NOTABLE_OVERLAP = 0.025
 _TOP_HOOKS = 3
 _NOTABLE_HOOKS_MS = 1000
 _TOOL_KINDS = {"shell": " (shell)", "subagent": " (subagents)", "question": " (asks the user)"}
@@ -91,7 +96,7 @@ def bar(
             + f" {shown[key] / total:.0%}",
         )
         for key, ms in buckets.items()
-        if total and shown[key] / total >= (0.01 if is_brief else 0.005)
+        if total and shown[key] / total >= (SMALLEST_SHARE if is_brief else 0.005)
     ]
     aside = f"and {duration(waited)} waiting for the user" if waited and not is_brief else ""
     most = sum([session["bounds"]["activeAtMostMs"] or 0 for session in sessions])
@@ -186,9 +191,16 @@ def first(notes: list[Note], most: int | None, noun: str) -> list[Note]:
     return [*notes[:most], Note(f"and {counted(len(notes) - most, f'more {noun}')}", "dim")]
 
 
-def skipped_notes(skipped: Iterable[Skipped], most: int | None) -> Notes:
+def is_blind(report: Report, figure: str, code: str | None = None) -> bool:
+    """Whether some log leaves out part of a figure, for the reason `code` if that is given."""
+    family = (thread for session in report["sessions"] for thread in threads(session))
+    spots = (spot for thread in family for spot in notable_blind_spots(thread))
+    return any(figure in spot["figures"] and code in (None, spot["code"]) for spot in spots)
+
+
+def skipped_notes(skipped: Iterable[Skipped]) -> Notes:
     notes = [Note(f"{item['path']}: {item['reason']}", "warn") for item in skipped]
-    return Notes("Skipped", first(notes, most, "file"))
+    return Notes("Skipped", notes)
 
 
 def dots(

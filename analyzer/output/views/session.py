@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.metrics.overview import by_server
 from turnclock.analyzer.metrics.tools import tool_rows
 from turnclock.analyzer.metrics.totals import report_of
@@ -23,10 +24,11 @@ from turnclock.analyzer.model.report import (
 from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
-from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, money, stake_of, verdict
+from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, verdict
 from turnclock.analyzer.output.views.behind import headline_links
 from turnclock.analyzer.output.views.changes import change_notes, changes_in
 from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
+from turnclock.analyzer.output.views.money import money
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     bar,
@@ -42,7 +44,7 @@ from turnclock.analyzer.wording.units import amount, counted, dollars, duration,
 _SPARKS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 32
 _TOP = 3
-_LONGEST_TITLE = 32
+_RANDOM_ID_CHARS = 24  # A shorter id was made up by someone, and the file's name says as much.
 ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
 
 
@@ -68,7 +70,7 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
     path = report["session"]["path"]
     name = "standard input" if path == "-" else PurePath(path).name
     return Document(
-        min(name, short_id(report) or name, key=len) if len(name) > _LONGEST_TITLE else name,
+        short_id(report) if len(report["session"]["id"] or "") >= _RANDOM_ID_CHARS else name,
         about(report),
         blocks,
         topic=report["session"]["title"] or "",
@@ -83,10 +85,10 @@ def _details(whole: Report, show: Show) -> list[Block]:
     blocks: list[Block] = [Notes("", _warnings(report))]
     if report["timing"]["requests"] != 0:
         facts = [*_facts(report, show), ("Money", money(whole))]
-        found = change_notes(changes_in(report), [report], stake_of(whole))
+        found = change_notes(changes_in(report), [report], Stake.of_all(whole))
         blocks += [Notes("", [verdict(whole)]), *bar([report], links), Facts(facts, links)]
         blocks += [Timeline(report), Notes("Findings", found), *_remarks(report, show)]
-    blocks += [skipped_notes(whole["skipped"], None), *tables.details(report)]
+    blocks += [skipped_notes(whole["skipped"]), *tables.details(report)]
     if show.everything:
         blocks += [tables.turns(report), tables.requests(report, with_subagents=True)]
         blocks.append(tables.calls(report))
