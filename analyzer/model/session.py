@@ -135,6 +135,8 @@ class ToolCall(Span):
     kind: CallKind = "tool"
     polls: bool = False
     """The tool waits for other work, so calling it again and again is normal."""
+    job_id: str | None = None
+    """The id of the call that started the work which it polls."""
     finished: bool = False
     """The log holds its result."""
     firm: bool = False

@@ -145,13 +145,10 @@ def slow_commands(evidence: Evidence) -> Iterator[Found]:
 
 def _with_their_polls(calls: list[ToolCall]) -> list[list[ToolCall]]:
     """A command that goes on in the background takes the time of the calls that poll it."""
-    runs: list[list[ToolCall]] = []
+    runs: dict[object, list[ToolCall]] = defaultdict(list)
     for call in calls:
-        if call.polls and runs:
-            runs[-1].append(call)
-        else:
-            runs.append([call])
-    return runs
+        runs[call.job_id or call.id or call].append(call)
+    return list(runs.values())
 
 
 def _ms(run: list[ToolCall]) -> int:

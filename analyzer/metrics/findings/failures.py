@@ -20,6 +20,7 @@ from turnclock.analyzer.metrics.turns import backoff
 from turnclock.analyzer.model.session import Request, Settings, ToolCall
 from turnclock.analyzer.wording.units import counted, duration
 
+_STALL_MS = 60_000
 _NO_CONNECTION = re.compile(
     r"(?:Operation|Connection) timed out|i/o timeout|ETIMEDOUT|Could not resolve host"
     r"|Network is unreachable"
@@ -65,6 +66,8 @@ def word_failed_requests(pool: Pool, settings: Settings) -> Words:
         "auth": "Log in again, or check the key.",
         "connection": "Check the network, and any proxy or VPN on the way to the provider.",
     }
+    if pool.subject == "connection" and (pool.ms or 0) > _STALL_MS * pool.count:
+        remedies["connection"] = f"{remedies['timeout']} {remedies['connection']}"
     return (
         f"{counted(pool.count, 'request')} failed{cause}{took}",
         remedies.get(
@@ -76,11 +79,12 @@ def word_failed_requests(pool: Pool, settings: Settings) -> Words:
 def empty_stops(evidence: Evidence) -> Iterator[Found]:
     if empty := [r for r in evidence.session.requests if not r.calls and r.is_empty_stop]:
         # Asking again makes the run right, not shorter, so there is no saving.
-        yield Found(empty[0], empty[0].model, len(empty), {}, *spent(empty))
+        yield Found(empty[0], None, len(empty), {"model": empty[0].model}, *spent(empty))
 
 
 def word_empty_stops(pool: Pool, settings: Settings) -> Words:
-    whose = f" to {pool.subject}" if pool.subject else ""
+    models = set(pool.values("model"))
+    whose = f" to {pool.details['model']}" if len(models) == 1 and None not in models else ""
     how = f" with {settings.switch_model}" if settings.switch_model else ""
     return (
         f"{counted(pool.count, 'request')}{whose} stopped with no text and no tool call",

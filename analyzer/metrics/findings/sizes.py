@@ -128,5 +128,5 @@ def word_long_context(pool: Pool, settings: Settings) -> Words:
     added = counted(sum(pool.values("compactions")), "compaction")
     return (
         f"{counted(pool.count, 'request')} sent {limit} to {peak} tokens of context",
-        f"{how} That adds {added} of about a minute each.",
+        f"{how} That adds {added}, and each takes about a minute.",
     )

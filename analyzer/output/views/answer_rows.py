@@ -158,12 +158,14 @@ def _failed_requests(report: Report) -> Iterator[str]:
         causes = Counter(
             filter(None, Rows.joined([Rows.of(t["requests"]) for t in family]).column("failure"))
         )
-        parts = [f"{why}: {n:,}" for why, n in causes.most_common(1) if why != "other"]
-        parts.append(f"retried: {totals['retriedRequests'] or 0:,}")
+        most = "".join(
+            f", mostly {why}"
+            for why, n in causes.most_common(1)
+            if why != "other" and 2 * n > failed
+        )
         worst = max(sessions, key=lambda session: session["withSubagents"]["failedRequests"] or 0)
-        if len(sessions) > 1 and short_id(worst):
-            parts.append(f"most in {short_id(worst)}")
+        where = f" (worst {short_id(worst)})" if len(sessions) > 1 and short_id(worst) else ""
         least = "at least " if is_blind(report, "failedRequests") else ""
-        yield f"{least}{counted(failed, 'request')} ({', '.join(parts)})"
+        yield f"{least}{counted(failed, 'request')}{most if failed > 1 else ''}{where}"
     if empty := totals["emptyStops"]:
         yield counted(empty, "empty stop")

@@ -74,7 +74,7 @@ AGENT = Agent(
             command='prefix_rule(pattern={words}, decision="allow")',
         ),
         reasoning="a lower model_reasoning_effort in ~/.codex/config.toml",
-        timeout="stream_idle_timeout_ms",
+        timeout="a lower stream_idle_timeout_ms for the model provider",
         compact_at_120k="`model_auto_compact_token_limit = 120000` in ~/.codex/config.toml",
         clear="/new",
         list_servers="/mcp",

@@ -79,6 +79,7 @@ class Calls:
         polled = _POLLED.search(args) if call.polls else None
         if polled and (job := self.jobs.get(polled.groups())):
             call.is_shell, call.command, call.also_ran = job.is_shell, job.command, job.also_ran
+            call.job_id = job.job_id or job.id
         elif name == "exec" and (first := _SCRIPTED_COMMAND.search(args)):
             name_command(call, text_field(loose_json(first[1])) or "")
         call.polls |= name == "exec" and "write_stdin(" in args and "exec_command(" not in args

@@ -118,10 +118,11 @@ def test_polling_a_codex_job_counts_for_the_command_that_started_it():
         codex.meta(0, "0.140.0"),
         codex.event(0, "user_message"),
         *call(100, "a", "exec_command", "Process running with session ID 7", cmd="cargo build"),
-        *call(6000, "b", "write_stdin", "Process exited with code 0", session_id=7),
+        *call(5200, "other", "exec_command", "Process exited with code 0", cmd="cargo build -q"),
+        *call(11_000, "b", "write_stdin", "Process exited with code 0", session_id=7),
     )
-    assert column(session["toolEvents"], "command") == ["cargo build"] * 2
-    assert [session["commands"]["cargo build"][key] for key in ("calls", "totalMs")] == [1, 10_000]
+    assert column(session["toolEvents"], "command") == ["cargo build"] * 3
+    assert [session["commands"]["cargo build"][key] for key in ("calls", "totalMs")] == [2, 15_000]
     (slow,) = session["findings"]
     assert (slow["subject"], slow["ms"], slow["call"]) == ("cargo build", 10_000, 1)
 
