@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from math import log, sqrt
-from statistics import median, quantiles
+from statistics import fmean, median, quantiles
 from typing import Literal, NamedTuple
 
 from turnclock.analyzer.metrics.findings.pool import Case, Pool, Words
@@ -21,6 +21,8 @@ CODE = "got-slower"
 _LEAST_RISE = 1.5
 _FEWEST_SESSIONS = 3
 _FEWEST_RUNS = 5
+_LEAST_STANDARD_ERRORS = 4
+_SIGMA_IN_DEVIATIONS = 1.25  # For a normal distribution, in mean absolute deviations.
 _MOST_SESSIONS = 200
 _FIXED_COST_TOKENS = 150  # A request's fixed delay, in the time it takes to write this many.
 _REPLY_TOKENS = 300
@@ -146,7 +148,20 @@ def _is_clear(shift: _Shift) -> bool:
         quantiles(after, n=5, method="inclusive")[0]
         > quantiles(before, n=5, method="inclusive")[-1]
     )
-    return is_apart and min(median(after), median(after[-_FEWEST_SESSIONS:])) >= usual
+    is_slow = min(median(after), median(after[-_FEWEST_SESSIONS:])) >= usual
+    return is_apart and is_slow and _is_beyond_noise(before, after)
+
+
+def _is_beyond_noise(before: list[float], after: list[float]) -> bool:
+    """A t-test on logarithms, with medians so that one extreme session hides nothing.
+
+    The bar is high, since the best of many splits was chosen.
+    """
+    sides = [list(map(log, paces)) for paces in (before, after)]
+    low, high = map(median, sides)
+    deviations = [*(abs(pace - low) for pace in sides[0]), *(abs(pace - high) for pace in sides[1])]
+    error = _SIGMA_IN_DEVIATIONS * fmean(deviations) * sqrt(1 / len(before) + 1 / len(after))
+    return high - low >= _LEAST_STANDARD_ERRORS * error
 
 
 def _cases(

@@ -92,13 +92,14 @@ def test_a_wait_that_the_log_does_not_mark_is_no_slowdown():
     assert found(history(*works), "got-slower") == []
 
 
+@pytest.mark.usefixtures("any_saving_counts")
 def test_noise_is_not_taken_for_a_slowdown():
     chance = random.Random(1)
     works = [Work(day=day).prompt() for day in range(20)]
     for work in works:
         for number in range(20):
             ms = round(40_000 * chance.lognormvariate(0, 0.5))
-            work.call("Bash", ms=ms, command=f"./job{number}")
+            work.calls(2, "Bash", ms=ms, command=f"./job{number}")
     assert found(history(*works), "got-slower") == []
 
 
