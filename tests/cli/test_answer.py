@@ -100,6 +100,13 @@ def test_an_id_that_two_sessions_share_gives_way_to_the_path(cli):
     assert "2 sessions match" in cli("report", "logs", "same-id-1:2").err
 
 
+def test_a_short_id_that_two_sessions_share_gives_way_to_the_whole_id(cli):
+    ids = [f"aaaaaaaa-0000-4000-8000-00000000000{day}" for day in range(2)]
+    for day, whole in enumerate(ids):
+        Work(day=day, sessionId=whole).prompt().call(asks=5 * MINUTE).reply().write()
+    assert f"worst {ids[0]}:2" in cli("report", "logs").words
+
+
 def test_a_narrow_table_breaks_no_name(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     name = "mcp__a_server_with_a_long_name__and_its_tool"

@@ -90,11 +90,11 @@ class Places:
         self._is_single = len(sessions) == 1
         self._main_path = sessions[0]["session"]["path"]
         family = (thread for session in sessions for thread in threads(session))
-        self._uses = Counter(shortened(thread["session"]["id"] or "") for thread in family)
+        ids = (thread["session"]["id"] or "" for thread in family)
+        self._uses = Counter(form for whole in ids for form in _forms_of(whole))
 
     def log(self, whole_id: str | None, path: str) -> str:
-        short = shortened(whole_id or "")
-        return short if short and self._uses[short] == 1 else path
+        return next((form for form in _forms_of(whole_id or "") if self._uses[form] == 1), path)
 
     def line(self, whole_id: str | None, path: str, line: int) -> str:
         if self._is_single and path == self._main_path:
@@ -103,3 +103,8 @@ class Places:
 
     def name(self, place: Place) -> str:
         return self.line(place["id"], place["path"], place["line"])
+
+
+def _forms_of(whole_id: str) -> list[str]:
+    """The short form, and then the whole id for sessions that share it."""
+    return list(filter(None, dict.fromkeys((shortened(whole_id), whole_id))))
