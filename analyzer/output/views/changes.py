@@ -16,6 +16,7 @@ from turnclock.analyzer.model.report import (
 from turnclock.analyzer.output.views.document import Note
 from turnclock.analyzer.wording.units import about_dollars, counted, duration
 
+FINDINGS = "Findings, and what each remedy would have saved"
 _MOST_CHANGES = 3
 
 

@@ -27,7 +27,7 @@ from turnclock.analyzer.model.report import (
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, caveats, verdict
 from turnclock.analyzer.output.views.behind import group_links, headline_links
-from turnclock.analyzer.output.views.changes import Places, change_notes
+from turnclock.analyzer.output.views.changes import FINDINGS, Places, change_notes
 from turnclock.analyzer.output.views.document import (
     Block,
     Document,
@@ -90,9 +90,7 @@ def _details(report: Report, by: Grouping | None, everything: bool) -> list[Bloc
 
     blocks: list[Block] = [Notes("", [verdict(report)]), *bar(sessions, links)]
     blocks.append(Facts(list(_facts(report)), links))
-    blocks.append(
-        Notes("Findings", change_notes(report["findings"], sessions, Stake.of_all(report)))
-    )
+    blocks.append(Notes(FINDINGS, change_notes(report["findings"], sessions, Stake.of_all(report))))
     if by:
         blocks += tables(by, report["groups"])
     if everything:

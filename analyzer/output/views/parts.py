@@ -19,6 +19,7 @@ from turnclock.analyzer.model.report import (
     SessionReport,
     Skipped,
     notable_blind_spots,
+    short_id,
     threads,
 )
 from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Point, Table
@@ -41,6 +42,7 @@ PICKS = {
 }
 """For each metric, the tag of the span on a timeline that does most to explain it."""
 _NAME_CHARS = 90
+_RANDOM_ID_CHARS = 24
 _NOTABLE_OVERLAP = 0.025
 _TOP_HOOKS = 3
 _NOTABLE_HOOKS_MS = 1000
@@ -228,3 +230,11 @@ def name_of(session: SessionReport) -> str:
     """What pages call a session."""
     title = clipped(session["session"]["title"], _NAME_CHARS)
     return title or PurePath(session["session"]["path"]).name
+
+
+def heading_of(session: SessionReport) -> str:
+    """A short id was made up by someone, and then the file's name says more."""
+    identity = session["session"]
+    if len(identity["id"] or "") >= _RANDOM_ID_CHARS:
+        return short_id(session)
+    return "standard input" if identity["path"] == "-" else PurePath(identity["path"]).name

@@ -1,6 +1,6 @@
 """What happened at one line of a log, with the events just before and after it."""
 
-from turnclock.analyzer.model.report import SessionReport, short_id, threads
+from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.output.views.document import (
     Block,
     Cell,
@@ -10,7 +10,7 @@ from turnclock.analyzer.output.views.document import (
     Table,
 )
 from turnclock.analyzer.output.views.events import Event, events_at, events_of
-from turnclock.analyzer.output.views.parts import cell
+from turnclock.analyzer.output.views.parts import cell, heading_of
 from turnclock.analyzer.wording.units import duration
 
 _NEIGHBOURS = 3
@@ -22,7 +22,7 @@ def place_view(session: SessionReport, thread: int, line: int, subtitle: str) ->
     report = threads(session)[thread]
     everything = events_of(report)
     named = events_at(report, everything, 0, line)
-    title = f"{short_id(report) or report['session']['path']}:{line}"
+    title = f"{heading_of(report)}:{line}"
     if not named:
         return Document(title, subtitle, [Notes("", [Note("The log has no request or call.")])])
     events = [event for event in everything if event.thread == named[0].thread]

@@ -1,7 +1,6 @@
 """One session: the short answer, or its details."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 from typing import Any
 
 from msgspec import Struct
@@ -18,7 +17,6 @@ from turnclock.analyzer.model.report import (
     Skipped,
     lost_lines,
     notable_blind_spots,
-    short_id,
     threads,
 )
 from turnclock.analyzer.model.table import column
@@ -26,13 +24,14 @@ from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, verdict
 from turnclock.analyzer.output.views.behind import headline_links
-from turnclock.analyzer.output.views.changes import change_notes, changes_in
+from turnclock.analyzer.output.views.changes import FINDINGS, change_notes, changes_in
 from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
 from turnclock.analyzer.output.views.money import money
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     bar,
     bounded,
+    heading_of,
     marked,
     model_split,
     skipped_notes,
@@ -44,7 +43,6 @@ from turnclock.analyzer.wording.units import amount, counted, dollars, duration,
 _SPARKS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 32
 _TOP = 3
-_RANDOM_ID_CHARS = 24  # A shorter id was made up by someone, and the file's name says as much.
 ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
 
 
@@ -67,10 +65,8 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
     if not show.everything:
         blocks += [tables.turns(report)] if show.turns else []
         blocks += [tables.requests(report, with_subagents=False)] if show.requests else []
-    path = report["session"]["path"]
-    name = "standard input" if path == "-" else PurePath(path).name
     return Document(
-        short_id(report) if len(report["session"]["id"] or "") >= _RANDOM_ID_CHARS else name,
+        heading_of(report),
         about(report),
         blocks,
         topic=report["session"]["title"] or "",
@@ -87,7 +83,7 @@ def _details(whole: Report, show: Show) -> list[Block]:
         facts = [*_facts(report, show), ("Money", money(whole))]
         found = change_notes(changes_in(report), [report], Stake.of_all(whole))
         blocks += [Notes("", [verdict(whole)]), *bar([report], links), Facts(facts, links)]
-        blocks += [Timeline(report), Notes("Findings", found), *_remarks(report, show)]
+        blocks += [Timeline(report), Notes(FINDINGS, found), *_remarks(report, show)]
     blocks += [skipped_notes(whole["skipped"]), *tables.details(report)]
     if show.everything:
         blocks += [tables.turns(report), tables.requests(report, with_subagents=True)]

@@ -41,7 +41,7 @@ def test_the_overview_leads_to_requests_and_calls(open_page, logs):
     expect(page.locator("#scope")).to_have_text("Filters: agent pi · Times are in UTC")
     there_and_back(page, page.get_by_role("link", name="pytest", exact=True), "pytest zebra")
     there_and_back(
-        page, page.get_by_role("link", name="1 request failed"), MARKUP, by_keyboard=True
+        page, page.get_by_role("link", name="1 failed request, 0 empty"), MARKUP, by_keyboard=True
     )
     there_and_back(page, page.locator(".dot[title*='Slow']").first, "turn 1")
     there_and_back(page, page.locator("#trends figure").nth(1).locator("a").nth(1), "9.0s")
@@ -109,7 +109,7 @@ def test_redact_covers_the_embedded_sessions(cli, logs, command):
 def test_view_serves_the_pages_and_picks_up_new_and_growing_sessions(page, logs, view):
     page.goto(view("old", "new"))
     there_and_back(
-        page, page.get_by_role("link", name="1 request failed"), MARKUP, by_keyboard=True
+        page, page.get_by_role("link", name="1 failed request, 0 empty"), MARKUP, by_keyboard=True
     )
     place_survives_a_reload(page)
     grown = log("new/d.jsonl", "Fresh", 3 * DAY)

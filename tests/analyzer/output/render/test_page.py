@@ -24,7 +24,7 @@ def test_zooming_redraws_a_shorter_range(open_page):
 
 def test_a_finding_jumps_to_its_span(open_page):
     page = open_page("report", BAKERY)
-    page.get_by_role("link", name="Skill: 52k chars").click()
+    page.get_by_role("link", name="Skill gave 2 large results").click()
     expect(page.locator("#details")).to_contain_text("site-design")
     page.get_by_role("link", name="1 request failed").click()
     expect(page.locator("#details")).to_contain_text("Request timed out.")
@@ -102,7 +102,7 @@ def test_a_finding_goes_to_its_own_call_among_several_on_one_line(open_page):
     page = open_page(
         "report", write(pi.header(), pi.reply(0, 5, *calls[::-1]), pi.result(9, "c", 4))
     )
-    page.get_by_role("link", name="the log ends during a call").click()
+    page.get_by_role("link", name="The log ends during 2 calls").click()
     expect(page.locator("#details")).to_contain_text("also lost")
 
 
@@ -162,5 +162,5 @@ def test_tables_stay_whole_on_a_phone(open_page):
 
 def test_a_path_with_a_line_opens_at_that_place(open_page, cli):
     expect(open_page("report", f"{BAKERY}:6").locator("#details")).to_contain_text("request 2")
-    assert "line 6 request 2 · 10.5s · timed out" in cli("report", f"{BAKERY}:6").words
+    assert "> 6 3.2s 10.5s request 2 timed out, retried" in cli("report", f"{BAKERY}:6").words
     assert "▶ request 2" in cli("replay", f"{BAKERY}:6").out
