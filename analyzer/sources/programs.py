@@ -55,7 +55,10 @@ _VALUED = {
     "pnpm": "-C --dir -F --filter",
     "bun": "--cwd --filter",
     "cargo": "-C --manifest-path -Z --config",
-    "make": "-C -f -j -I",
+    "make": "-C -f -j -I --directory --file --makefile",
+    "just": "-f -d --justfile --working-directory",
+    "rake": "-f -C --rakefile --directory",
+    "mise": "-C -j -s --cd --jobs",
     "docker": "-H --context -f --file -p",
     "kubectl": "-n --namespace --context",
     "uv": "--project --directory",
@@ -65,8 +68,8 @@ _VALUED = {
     "terraform": "",
     **dict.fromkeys(
         """pip pip3 poetry apt apt-get brew conda dotnet deno gradle gradlew helm podman rustup
-        swift systemctl composer bundle rake rails mix flutter dart bazel just wp ruff playwright
-        vite next mise""".split(),
+        swift systemctl composer bundle rails mix flutter dart bazel wp ruff playwright vite
+        next""".split(),
         "",
     ),
 }
@@ -84,6 +87,8 @@ _SUBCOMMANDS = frozenset(
 )
 """Only these words and a runner's task are kept after a program's name, and no free argument."""
 _TASK = re.compile(r"[A-Za-z][\w-]{0,31}(?::[\w-]{1,31}){0,2}")
+_MAY_TAKE_A_VALUE = re.compile(r"-(?!(?:[skBq-]|j\d*|-silent|-quiet|-if-present|-no-.*|.*=.*)$)")
+"""The word after such an option may be its value, and so is not taken for a task."""
 _SECOND_LEVEL = frozenset("run compose pr issue mod nextest pip".split())
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "mise")
 _TASK_RUNNERS = frozenset(["make", "just", "rake", *(f"{name} run" for name in _SCRIPT_RUNNERS)])
@@ -209,11 +214,11 @@ def name_of(words: list[str]) -> str | None:
         return None
     name = [program]
     while program in _VALUED and (len(name) == 1 or (len(name) == 2 and name[1] in _SECOND_LEVEL)):
-        words = _past_options(words[1:], _VALUED[program])
+        rest = _past_options(words[1:], _VALUED[program])
+        before, words = words[-len(rest) - 1], rest
         word = unquoted(words[0]) if words else ""
         if " ".join(name) in _TASK_RUNNERS:
-            is_task = _TASK.fullmatch(word) and masked(word) == word
-            return " ".join([*name, word] if is_task else name)
+            return " ".join([*name, word] if _is_task(word, before) else name)
         is_script = program in _SCRIPT_RUNNERS and program != "npm"
         is_known = (
             all(part in _SUBCOMMANDS for part in word.split(":"))
@@ -225,6 +230,11 @@ def name_of(words: list[str]) -> str | None:
             break
         name.append(word)
     return " ".join(name)
+
+
+def _is_task(word: str, before: str) -> bool:
+    is_name = _TASK.fullmatch(word) and masked(word) == word
+    return word in _SUBCOMMANDS or bool(is_name and not _MAY_TAKE_A_VALUE.match(before))
 
 
 @lru_cache(maxsize=4096)
