@@ -15,7 +15,7 @@ from turnclock.analyzer.model.report import (
     has_blind_spot,
 )
 from turnclock.analyzer.sources.commands import command_of, does_work
-from turnclock.analyzer.sources.programs import is_well_known
+from turnclock.analyzer.sources.programs import is_bare_runner, is_well_known
 
 
 def refuse_unless_a_name(typed: str) -> None:
@@ -71,7 +71,8 @@ def _alone(report: SessionReport, command: str | None) -> list[Item]:
 def unnamed(report: SessionReport, command: str | None) -> BlindSpotRow | None:
     """A command without a name, such as `$RUNNER`, may be any command.
 
-    So may one that `--redact` renamed before the report was saved.
+    So may one that `--redact` renamed before the report was saved. A bare `make` may be any of its
+    tasks.
     """
     kept = report["session"].get("keptCommands")
     may_be_renamed = (
@@ -79,6 +80,8 @@ def unnamed(report: SessionReport, command: str | None) -> BlindSpotRow | None:
     )
 
     def is_unknown(name: str) -> bool:
+        if command and is_bare_runner(name) and _runs(command, name):
+            return True
         return name == UNNAMED_COMMAND or bool(may_be_renamed and not is_well_known(name))
 
     others = [(name, row) for name, row in command_rows(report) if not _runs(name, command)]

@@ -119,6 +119,7 @@ def script_of(line: str, depth: int = 0) -> Script:
     for words in filter(None, [*map(_launched, whole.commands), *known]):
         if (inner := _inner_line(words)) is None:
             commands += [words, *_run_by_find(words)] if words[0] == "find" else [words]
+            commands += [words[:1]] if _has_further_tasks(words) else []
             is_whole &= not _reads_its_script(words)
         elif depth == _DEEPEST_SHELL:
             is_whole = False
@@ -138,6 +139,11 @@ def is_well_known(name: str) -> bool:
     """Whether a name says nothing about its project, as that of the project's own script may."""
     program, *subcommands = re.split("[ :]", name) if name != ":" else [name]
     return program in _WELL_KNOWN and all(word in (*_SUBCOMMANDS, "pip") for word in subcommands)
+
+
+def is_bare_runner(name: str) -> bool:
+    """Whether a name such as `make` or `npm run` leaves open which task it ran."""
+    return name in _TASK_RUNNERS or (name in _SCRIPT_RUNNERS and name != "npm")
 
 
 def public_part(name: str) -> str:
@@ -173,6 +179,14 @@ def _launched(words: list[str]) -> list[str]:
 def _run_by_find(words: list[str]) -> Iterator[list[str]]:
     places = (at for at, word in enumerate(words, 1) if word in ("-exec", "-execdir"))
     return filter(None, (_launched(words[at:]) for at in places))
+
+
+def _has_further_tasks(words: list[str]) -> bool:
+    """`make lint dist` also runs a task that its name, `make lint`, does not show."""
+    if (program := _base(words[0])) not in _TASK_RUNNERS:
+        return program == "mise" and ":::" in words
+    rest = [word for word in words[1:] if not _ASSIGNMENT.match(word)]
+    return bool(_past_options(_past_options(rest, _VALUED[program])[1:], _VALUED[program]))
 
 
 def _inner_line(words: list[str]) -> str | None:

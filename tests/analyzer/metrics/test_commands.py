@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.builders import codex, column, pi, read, write
+from tests.work import Work
 from turnclock.analyzer.sources.commands import command_of
 
 
@@ -153,6 +154,26 @@ def test_a_command_cannot_hide_behind_another(cli, line, code):
     assert cli("check", log, "--max", "command-time:pytest=6s").code == 0
     cli("export", log, "--to", "otlp", "--out", "trace.jsonl")
     assert cli("check", "trace.jsonl", "--max", "command-time:pytest=1s").code == code
+
+
+@pytest.mark.parametrize(
+    ("line", "task", "code"),
+    [
+        ("make dist", "make dist", 1),
+        ("make lint -C app V=1", "make dist", 0),
+        ("make lint dist", "make dist", 3),
+        ("make V=1 dist", "make dist", 3),
+        ("make $TARGET", "make dist", 3),
+        ("just lint dist", "just dist", 3),
+        ("mise run lint ::: dist", "mise run dist", 3),
+        ("yarn dist", "yarn run dist", 3),
+    ],
+)
+def test_a_task_cannot_hide_behind_its_runner(cli, line, task, code):
+    log = Work().prompt().call("Bash", ms=5000, command=line).reply().write()
+    assert cli("check", log, "--max", f"command-time:{task}=1s").code == code
+    assert cli("check", log, "--max", f"command-time:{task}=6s").code == 0
+    assert cli("check", log, "--max", "command-time:pytest=1s").code == 0
 
 
 @pytest.mark.parametrize(
