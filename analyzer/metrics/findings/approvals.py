@@ -17,7 +17,6 @@ from turnclock.analyzer.sources.harmless import Allowed, commands_to_allow, only
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.analyzer.wording.units import counted, duration, listed
 
-EDITS = "edits"
 _SHORTEST_WAIT_MS = 1000
 # A person who takes longer has left, and would not have come back sooner to a finished task.
 _LONGEST_WAIT_MS = 1_800_000
@@ -48,15 +47,15 @@ def permission_waits(evidence: Evidence) -> Iterator[Found]:
     for subject, waits in by_subject.items():
         # The best example shows the call itself, and not the launch of a subagent.
         worst = max(waits, key=lambda wait: (wait.shown.kind == "tool", wait.ms))
+        whole = sum(wait.ms for wait in waits)
+        saved = sum(min(wait.ms, _LONGEST_WAIT_MS) for wait in waits)
         details = {
             "kind": worst.rule.kind,
             "commands": [one for wait in waits for one in wait.rule.commands],
             "is_estimate": bool(session.likely_approvals),
+            "away_ms": whole - saved,
         }
-        saved = sum(min(wait.ms, _LONGEST_WAIT_MS) for wait in waits)
-        yield Found(
-            worst.shown, subject, len(waits), details, sum(w.ms for w in waits), None, saved
-        )
+        yield Found(worst.shown, subject, len(waits), details, whole, None, saved)
 
 
 def _waits(session: Session) -> Iterator[_Wait]:
@@ -89,7 +88,7 @@ def _rule_for(call: ToolCall, cwd: str | None) -> _Rule | None:
         allowed = tuple(commands_to_allow(shell_line(loose_json(call.args))))
         return _Rule(call.command, "command", allowed) if allowed and call.command else None
     if call.edits:
-        return _Rule(EDITS, "edits") if _is_in_project(argument_of(call) or "", cwd) else None
+        return _Rule("edits", "edits") if _is_in_project(argument_of(call) or "", cwd) else None
     return _Rule(call.name, "tool")
 
 
@@ -104,9 +103,10 @@ def word_permission_waits(pool: Pool, settings: Settings) -> Words | None:
     if not (rules := _rules(pool, settings.permissions)):
         return None
     who = "File edits" if pool.details["kind"] == "edits" else pool.subject
-    took = ("≈" if any(pool.values("is_estimate")) else "") + duration(pool.saves_ms)
+    away = sum(pool.values("away_ms"))
+    took = ("≈" if any(pool.values("is_estimate")) else "") + duration((pool.ms or 0) - away)
     message = f"{who} waited {took} for {counted(pool.count, 'approval')}"
-    if (away := (pool.ms or 0) - (pool.saves_ms or 0)) >= _SHORTEST_AWAY_MS:
+    if away >= _SHORTEST_AWAY_MS:
         message += f", and {duration(away)} more while you were away"
     return message, settings.permissions.allow.format(rules=listed([f"`{r}`" for r in rules]))
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.builders import claude, read
+import turnclock
+from tests.builders import claude, read, write
 from tests.work import MINUTE, Work, found
 from turnclock.analyzer.sources.harmless import commands_to_allow
 
@@ -72,6 +73,20 @@ def test_a_tool_is_allowed_only_if_it_reads_or_edits_the_project(tool, arguments
 def test_a_night_away_is_not_promised_as_a_saving():
     (finding,) = waits(Work().prompt().call(asks=600 * MINUTE))
     assert (finding["ms"], finding["savesMs"]) == (600 * MINUTE, 30 * MINUTE)
+    assert finding["message"].endswith("1 approval, and 9h30m more while you were away")
+
+
+def test_a_wait_beside_other_work_is_not_called_time_away():
+    main = Work().prompt().call("Task", ms=21 * MINUTE, description="Look").reply()
+    main.write()
+    waiting, working = (Work(sessionId=main.id, isSidechain=True, agentId=a) for a in "ab")
+    waiting.prompt(2000).call(asks=20 * MINUTE).reply()
+    working.prompt(2000).call(ms=10 * MINUTE).reply()
+    for name, work in (("a", waiting), ("b", working)):
+        write(*work.records, name=f"logs/{main.id}/subagents/agent-{name}.jsonl")
+    (finding,) = found(turnclock.analyze("logs"), "permission-wait")
+    assert finding["savesMs"] == pytest.approx(10 * MINUTE, rel=0.01)
+    assert finding["message"] == "File edits waited 20m00s for 1 approval"
 
 
 def test_a_wait_goes_to_the_call_that_asked_and_not_to_a_read_behind_it():
