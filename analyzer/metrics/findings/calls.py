@@ -29,7 +29,7 @@ _WORTH_KEEPING_CHARS = 2_000
 _SHORTEST_RUN = 3
 _FEWEST_SPARED_REQUESTS = 4
 _SLOW_RUN_MS = 10_000  # Halving a shorter run is not worth the work.
-_WAITS = re.compile(rb"\b(?:wait|watch|sleep)\b", re.IGNORECASE)
+_WAITS = re.compile(r"\b(?:wait|watch|sleep)\b", re.IGNORECASE)
 _GIT_HOOKS = {"git commit": "pre-commit", "git push": "pre-push"}
 _SLOW_HOOK_MS = 2_000
 
@@ -160,7 +160,7 @@ def _is_slow_work(run: list[ToolCall]) -> bool:
     call, name = run[0], run[0].command or ""
     if _ms(run) < _SLOW_RUN_MS or could_not_connect(call):
         return False
-    if name != "sleep" and (_WAITS.search(call.args) or not does_work(name)):
+    if name != "sleep" and (_WAITS.search(argument_of(call) or "") or not does_work(name)):
         return False
     if call.may_wait and call.precision == "upperBound":
         return call.effort == "build"

@@ -44,6 +44,11 @@ def test_a_slow_command_gets_the_remedy_for_its_kind_and_mere_waiting_gets_none(
     assert [advice in remedy for remedy in remedies] == ([True] if advice else [])
 
 
+def test_a_description_that_speaks_of_waiting_does_not_hide_a_slow_command():
+    work = Work().prompt().call("Bash", ms=200_000, command="make test", description="Test wait")
+    assert len(found(work.reply().read(), "slow-command")) == 1
+
+
 def test_commands_that_cannot_connect_are_one_finding_and_no_slow_command():
     work = Work().prompt()
     for command in ("git push", "git push", "./sync"):
