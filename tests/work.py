@@ -5,7 +5,7 @@ from itertools import count
 from tests.builders import claude, read, stamp, write
 
 MINUTE, DAY = 60_000, 86_400_000
-INPUT, OUTPUT, READ, WRITE, WRITE_1H = (usd / 1e6 for usd in (3, 15, 0.3, 3.75, 6))
+OUTPUT, READ, WRITE = (usd / 1e6 for usd in (15, 0.3, 3.75))
 _numbers = count(1)
 
 

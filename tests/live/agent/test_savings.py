@@ -10,10 +10,10 @@ pytestmark = pytest.mark.usefixtures("any_saving_counts")
 DONE = {"text": "Done"}
 
 
-def saving(before, after, code, key):
+def saving(before, after, code, key, halves=False):
     (finding,) = (found for found in before.json["findings"] if found["code"] == code)
     left = [found[key] for found in after.json["findings"] if found["code"] == code]
-    assert sum(left) < 0.6 * finding[key]  # Some remedies only halve the cause.
+    assert sum(left) < 0.6 * finding[key] if halves else left == []
     section, figure = ("timing", "wallMs") if key == "savesMs" else ("usage", "costUsd")
     return finding[key], before.json[section][figure] - after.json[section][figure]
 
@@ -56,7 +56,8 @@ def test_a_shorter_system_prompt_saves_its_tokens(run):
         Path("system.md").write_text("rule" * tokens)
         return run(commands("echo 1", "echo 2", "echo 3"), "--system", "system.md")
 
-    said, saved = saving(with_system(65_000), with_system(45_000), "starting-prompt", "savesUsd")
+    before, after = with_system(65_000), with_system(45_000)
+    said, saved = saving(before, after, "starting-prompt", "savesUsd", halves=True)
     assert said == pytest.approx(saved, rel=0.2)
 
 
@@ -69,7 +70,7 @@ def test_a_result_that_is_reused_saves_the_repeats(run):
 def test_half_the_work_saves_half_of_a_commands_time(run, monkeypatch):
     monkeypatch.setattr(calls, "_SLOW_RUN_MS", 500)
     before, after = (run(commands(f"sleep {seconds}")) for seconds in (2.4, 1.2))
-    said, saved = saving(before, after, "slow-command", "savesMs")
+    said, saved = saving(before, after, "slow-command", "savesMs", halves=True)
     assert said == pytest.approx(saved, rel=0.2)
 
 

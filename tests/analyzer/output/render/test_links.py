@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.analyzer.output.render.samples import DAY, MARKUP, log
 from tests.builders import pi, write
+from tests.work import Work
 from turnclock.analyzer.output.render import page as page_module
 
 
@@ -46,6 +47,13 @@ def test_the_overview_leads_to_requests_and_calls(open_page, logs):
     there_and_back(page, page.locator(".dot[title*='Slow']").first, "turn 1")
     there_and_back(page, page.locator("#trends figure").nth(1).locator("a").nth(1), "9.0s")
     place_survives_a_reload(page)
+
+
+def test_a_finding_of_a_history_leads_to_its_worst_example(open_page):
+    for ms, command in ((200_000, "npm test -- quick"), (400_000, "npm test -- slowest")):
+        Work().prompt().call().call("Bash", ms=ms, command=command).reply().write()
+    page = open_page("report", "logs")
+    there_and_back(page, page.get_by_role("link", name="npm test took"), "npm test -- slowest")
 
 
 def test_a_breach_and_a_compared_figure_lead_to_their_spans(open_page, logs):
