@@ -64,6 +64,8 @@ def test_a_command_that_got_slower_is_dated_and_saves_the_difference():
     (finding,) = found(report, "got-slower")
     assert [finding[key] for key in ("subject", "sessions", "savesMs")] == ["make", 4, 240_000]
     assert "from 20.0s to 50.0s on 2026-06-01" in finding["message"]
+    mended = (running("make", 20_000, 2).reply().read()["timing"]["activeMs"] for _ in times)
+    assert finding["savesMs"] == report["totals"]["activeMs"] - sum(mended)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders import T0, pi, read, session_of, write
+from tests.builders import T0, codex, pi, read, session_of, write
 from tests.work import MINUTE, READ, WRITE, Work, cost, found
 
 
@@ -93,6 +93,13 @@ def test_a_pause_is_quoted_for_the_line_that_is_cited():
     assert ("8m00s" in finding["message"], finding["line"]) == (True, len(work.records))
 
 
+def test_a_single_pause_is_named_by_its_length():
+    (finding,) = found(
+        with_pauses().call(tokens=200_000).reply().prompt(8 * MINUTE).reply().read(), "lost-cache"
+    )
+    assert finding["message"].endswith("in 1 request after a pause of 8m00s")
+
+
 def test_a_new_session_after_a_break_saves_all_but_a_fresh_start():
     before = with_pauses().call(tokens=30_000).reply().prompt(600 * MINUTE).reply().read()
     first, fresh = (
@@ -110,6 +117,15 @@ def test_loading_tools_at_the_start_saves_the_rewrite_less_carrying_them():
     after = Work(93_900).prompt().calls(6)
     finding = assert_saves_as_promised("lost-cache", before.reply().read(), after.reply().read())
     assert "ENABLE_TOOL_SEARCH=false" in finding["remedy"]
+
+
+def test_a_steady_system_prompt_saves_the_rewrites():
+    before, after = with_pauses(), with_pauses(*[MINUTE] * 3)
+    for _ in range(3):
+        before.prompt(MINUTE).cached = 0
+        before.call().reply()
+    finding = assert_saves_as_promised("lost-cache", before.read(), after.read())
+    assert finding["subject"] == "changing prompt"
 
 
 def test_a_cache_that_was_lost_for_no_known_cause_is_spend_but_no_finding():
@@ -132,6 +148,21 @@ def test_a_starting_prompt_is_told_by_its_parts_and_by_the_servers_that_were_nev
     (finding,) = found(work.calls(60).call("mcp__used__a").reply().read(), "starting-prompt")
     assert "instructions ≈10k and skills ≈2.0k" in finding["message"]
     assert "turn off idle (never called)" in finding["remedy"]
+
+
+def test_a_codex_log_shows_its_instructions_and_skills():
+    text = f"<INSTRUCTIONS>{'x' * 40_000}</INSTRUCTIONS><skills_instructions>{'x' * 8000}"
+    records = [
+        codex.meta(0, "0.177.3"),
+        codex.item(0, "message", role="developer", content=[{"text": text}]),
+        codex.line(0, "turn_context", model="gpt-5"),
+    ]
+    usage = {"input_tokens": 65_000, "output_tokens": 5}
+    for turn in range(1, 21):
+        records += [codex.event(turn, kind) for kind in ("task_started", "user_message")]
+        records += [codex.said(turn), codex.line(turn, "token_usage_record", usage=usage)]
+    (finding,) = found(read(*records), "starting-prompt")
+    assert "instructions ≈10k and skills ≈2.0k" in finding["message"]
 
 
 def test_compacting_sooner_saves_the_large_contexts_less_the_compactions():
@@ -199,6 +230,30 @@ def test_heavy_reasoning_saves_half_of_its_time():
     (finding,) = found(session, "heavy-reasoning")
     assert (finding["ms"], finding["savesMs"]) == (180_000, 90_000)
     assert "--thinking" in finding["remedy"]
+
+
+def test_half_the_reasoning_saves_its_time_and_its_tokens():
+    def played(reasoning):
+        output = 3000 + reasoning
+        usage = {"input": 10, "output": output, "reasoning": reasoning}
+        reply = pi.reply(0, 1000 + 20 * output, "Done", ttft=1000, usage=usage)
+        reply["message"]["model"] = "claude-sonnet-4-6"
+        return read(pi.header(), pi.prompt(0), reply)
+
+    before, after = played(9000), played(4500)
+    finding = assert_saves_as_promised("heavy-reasoning", before, after)
+    assert finding["savesMs"] == before["timing"]["wallMs"] - after["timing"]["wallMs"]
+
+
+def test_a_higher_output_limit_saves_the_reply_that_was_written_twice():
+    before = Work(reply_ms=90_000).prompt().reply(output=16_000)
+    before.records[-1]["message"] |= {"stop_reason": "max_tokens", "content": []}
+    before.context = before.start
+    before = before.reply(output=20_000).read()
+    after = Work(reply_ms=90_000).prompt().reply(output=20_000).read()
+    (finding,) = found(before, "output-limit")
+    assert finding["savesMs"] == before["timing"]["wallMs"] - after["timing"]["wallMs"]
+    assert finding["savesUsd"] == pytest.approx(cost(before) - cost(after), rel=0.2)
 
 
 def test_a_subagent_beside_a_slower_one_saves_no_time():

@@ -74,6 +74,14 @@ def test_half_the_work_saves_half_of_a_commands_time(run, monkeypatch):
     assert said == pytest.approx(saved, rel=0.2)
 
 
+def test_skipping_a_step_that_cannot_connect_saves_its_time(run):
+    Path("work/sync").write_text("sleep 1.5; echo 'ssh: Connection timed out' >&2; exit 255")
+    Path("work/sync").chmod(0o755)
+    before, after = run(commands("echo 1", "./sync")), run(commands("echo 1"))
+    said, saved = saving(before, after, "no-connection", "savesMs")
+    assert said == pytest.approx(saved, rel=0.2)
+
+
 def test_redact_removes_the_conversation_from_a_run(run):
     ran = run(
         [{"toolCalls": [{"name": "bash", "input": {"command": "cat zebra"}}]}, {"text": "zebra"}],
