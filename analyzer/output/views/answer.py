@@ -6,7 +6,6 @@ from typing import Any
 from turnclock.analyzer.metrics.findings import EMPTY_STOP, FAILED_REQUESTS
 from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.model.report import (
-    MISSING_START,
     Change,
     Report,
     lost_lines,
@@ -19,6 +18,8 @@ from turnclock.analyzer.output.views.money import cost_text
 from turnclock.analyzer.output.views.parts import (
     NOTABLE_SHARE,
     bar,
+    copied_notes,
+    lost_text,
 )
 from turnclock.analyzer.wording.units import counted, duration, listed
 
@@ -89,18 +90,12 @@ def caveats(report: Report) -> Iterator[Note]:
     lost = [[w for thread in threads(session) for w in lost_lines(thread)] for session in sessions]
     partial = len(list(filter(None, lost)))
     if len(sessions) == 1 and partial:
-        first = lost[0][0]
-        is_line = first["line"] and first["code"] != MISSING_START
-        why = (
-            f"line {first['line']} was skipped: {first['message']}" if is_line else first["message"]
-        )
         more = f" (and {len(lost[0]) - 1:,} more)" if lost[0][1:] else ""
-        yield Note(f"The figures are partial: {why}{more}.", "warn")
+        yield Note(f"The figures are partial: {lost_text(lost[0][0])}{more}.", "warn")
     elif partial >= NOTABLE_SHARE * len(sessions):
         yield Note(f"The figures are partial: {partial:,} of the logs are not whole.", "warn")
-    if len(sessions) == 1 and (copied := sessions[0]["copiedRequests"]):
-        left_out = f"Left out {counted(copied, 'request')} copied from another session"
-        yield Note(f"{left_out} (see --include-copied).", "dim")
+    if len(sessions) == 1:
+        yield from copied_notes(sessions[0])
     if skipped:
         more = f" (and {counted(len(skipped) - 1, 'more file')})" if skipped[1:] else ""
         yield Note(f"Skipped {skipped[0]['path']}: {skipped[0]['reason']}{more}", "warn")

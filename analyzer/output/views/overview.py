@@ -21,8 +21,6 @@ from turnclock.analyzer.model.report import (
     Report,
     SessionReport,
     has_blind_spot,
-    notable_blind_spots,
-    threads,
 )
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, caveats, verdict
@@ -45,6 +43,7 @@ from turnclock.analyzer.output.views.parts import (
     bar,
     clipped,
     dots,
+    is_blind,
     marked,
     skipped_notes,
     slowest_hooks,
@@ -131,18 +130,11 @@ def _about(sessions: list[SessionReport]) -> str:
 
 def _facts(report: Report) -> Iterator[tuple[str, str]]:
     totals = report["totals"]
-    spots = (
-        s
-        for session in report["sessions"]
-        for t in threads(session)
-        for s in notable_blind_spots(t)
-    )
-    blind = {figure for spot in spots for figure in spot["figures"]}
 
     def count(key: str, noun: str) -> str:
         number: Any = totals.get(key)
         text = f"{UNKNOWN} {noun}s" if number is None else counted(number, noun)
-        if key not in blind or number is None:
+        if number is None or not is_blind(report, key):
             return text
         return f"at least {text}" if number else f"no logged {noun}s"
 
@@ -157,7 +149,9 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         "Failures",
         f"{count('failedRequests', 'failed request')}, {count('emptyStops', 'empty stop')}",
     )
-    tokens = ("at least " if "totalTokens" in blind else "") + amount(totals["totalTokens"])
+    tokens = ("at least " if is_blind(report, "totalTokens") else "") + amount(
+        totals["totalTokens"]
+    )
     yield "Tokens", f"{tokens}, peak context {amount(totals['peakContextTokens'])}"
     cost = dollars(totals["costUsd"]) + (" (estimate)" if totals["costEstimated"] else "")
     if without := totals["sessionsWithoutCost"]:

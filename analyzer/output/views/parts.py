@@ -11,6 +11,7 @@ from turnclock.analyzer.metrics.model_time import tokens_per_second, wait_per_re
 from turnclock.analyzer.metrics.overview import precisions_of
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import (
+    MISSING_START,
     PHASES,
     ModelTime,
     ModelTimeBasis,
@@ -18,6 +19,7 @@ from turnclock.analyzer.model.report import (
     Report,
     SessionReport,
     Skipped,
+    WarningRow,
     notable_blind_spots,
     short_id,
     threads,
@@ -198,6 +200,18 @@ def is_blind(report: Report, figure: str, code: str | None = None) -> bool:
     family = (thread for session in report["sessions"] for thread in threads(session))
     spots = (spot for thread in family for spot in notable_blind_spots(thread))
     return any(figure in spot["figures"] and code in (None, spot["code"]) for spot in spots)
+
+
+def lost_text(warning: WarningRow) -> str:
+    line, message = warning["line"], warning["message"]
+    is_skipped = line is not None and warning["code"] != MISSING_START
+    return f"line {line} was skipped: {message}" if is_skipped else message
+
+
+def copied_notes(session: SessionReport) -> list[Note]:
+    copied = session["copiedRequests"]
+    left_out = f"Left out {counted(copied, 'request')} copied from another session"
+    return [Note(f"{left_out} (see --include-copied).", "dim")] if copied else []
 
 
 def skipped_notes(skipped: Iterable[Skipped]) -> Notes:

@@ -10,7 +10,6 @@ from turnclock.analyzer.metrics.overview import by_server
 from turnclock.analyzer.metrics.tools import tool_rows
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.report import (
-    MISSING_START,
     NO_REQUESTS,
     Report,
     SessionReport,
@@ -31,7 +30,9 @@ from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     bar,
     bounded,
+    copied_notes,
     heading_of,
+    lost_text,
     marked,
     model_split,
     skipped_notes,
@@ -123,11 +124,7 @@ def about(report: SessionReport) -> str:
 def _warnings(report: SessionReport) -> list[Note]:
     said = [Note(w["message"], "warn") for w in report["warnings"] if w["code"] == NO_REQUESTS]
     lost = [
-        Note(
-            ("subagent " if index else "")
-            + (w["message"] if w["code"] == MISSING_START else _lost(w["line"], w["message"])),
-            "warn",
-        )
+        Note(("subagent " if index else "") + lost_text(w), "warn")
         for index, thread in enumerate(threads(report))
         for w in lost_lines(thread)
     ]
@@ -136,14 +133,7 @@ def _warnings(report: SessionReport) -> list[Note]:
             Note("The figures are partial: some of the log could not be read.", "warn"),
             *lost,
         ]
-    if copied := report["copiedRequests"]:
-        left_out = f"Left out {counted(copied, 'request')} copied from another session"
-        said.append(Note(f"{left_out} (see --include-copied).", "dim"))
-    return said
-
-
-def _lost(line: int | None, message: str) -> str:
-    return message if line is None else f"line {line} was skipped: {message}"
+    return said + copied_notes(report)
 
 
 def _at_least(report: SessionReport, figure: str, family: bool = False) -> str:

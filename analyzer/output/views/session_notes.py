@@ -122,5 +122,5 @@ def questions(report: SessionReport) -> list[Note]:
 
 
 def link_to_line(report: SessionReport, thread: int, line: int) -> str:
-    spans = (event for event in events_at(report, events_of(report), thread, line) if event.ref)
-    return next((link(report, span_id(e.thread, e.ref)) for e in spans if e.ref), "")
+    events = events_at(report, events_of(report), thread, line)
+    return next((link(report, span_id(e.thread, e.ref)) for e in events if e.ref), "")
