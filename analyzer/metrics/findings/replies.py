@@ -23,14 +23,14 @@ def heavy_reasoning(evidence: Evidence) -> Iterator[Found]:
     if tokens < _HEAVY_TOKENS:
         return
     output = sum([request.usage.output or 0 for request in requests if request.usage])
+    if tokens < _HEAVY_SHARE_OF_OUTPUT * output:
+        return
     writing = dict(zip(split.indexes, split.writing, strict=True))
     times = {
         requests[i]: writing[i] * min(1, some / of)
         for i, (some, of) in counts.items()
         if i in writing
     }
-    if tokens < _HEAVY_SHARE_OF_OUTPUT * output:
-        return
     saves = Tokens()
     for usage in filter(None, (requests[index].usage for index in counts)):
         saves.add(usage, OUTPUT, (usage.reasoning or 0) / 2)

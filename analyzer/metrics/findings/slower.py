@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from math import log, sqrt
-from statistics import fmean, median, quantiles
+from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 from turnclock.analyzer.metrics.findings.pool import Case, Pool, Words
+from turnclock.analyzer.metrics.intervals import percentile
 from turnclock.analyzer.metrics.periods import day_of
 from turnclock.analyzer.model.record import FindingFacts
 from turnclock.analyzer.model.report import Identity, SessionReport, started_at
@@ -144,10 +145,7 @@ def _is_clear(shift: _Shift) -> bool:
         return False
     before, after = ([sample.pace for sample in side] for side in shift)
     usual = _LEAST_RISE * median(before)
-    is_apart = (
-        quantiles(after, n=5, method="inclusive")[0]
-        > quantiles(before, n=5, method="inclusive")[-1]
-    )
+    is_apart = (percentile(sorted(after), 0.2) or 0) > (percentile(sorted(before), 0.8) or 0)
     is_slow = min(median(after), median(after[-_FEWEST_SESSIONS:])) >= usual
     return is_apart and is_slow and _is_beyond_noise(before, after)
 
