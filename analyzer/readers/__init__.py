@@ -7,7 +7,7 @@ from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import Identity
-from turnclock.analyzer.model.session import OWN_AGENT, Settings
+from turnclock.analyzer.model.settings import OWN_AGENT, Settings
 from turnclock.analyzer.readers import (
     atif,
     claude,

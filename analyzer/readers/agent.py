@@ -8,7 +8,8 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from turnclock.analyzer.model.report import LOST_TELEMETRY
-from turnclock.analyzer.model.session import OWN_AGENT, Damage, Session, Settings
+from turnclock.analyzer.model.session import Damage, Session
+from turnclock.analyzer.model.settings import OWN_AGENT, Settings
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Consumer
 

@@ -32,7 +32,8 @@ from turnclock.analyzer.model.report import (
     started_at,
     threads,
 )
-from turnclock.analyzer.model.session import Request, Session, Settings, ToolCall
+from turnclock.analyzer.model.session import Request, Session, ToolCall
+from turnclock.analyzer.model.settings import Settings
 
 
 class _Rule(NamedTuple):

@@ -11,7 +11,8 @@ from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union, within
 from turnclock.analyzer.metrics.tools import server_of
-from turnclock.analyzer.model.session import Permissions, Session, Settings, ToolCall
+from turnclock.analyzer.model.session import Session, ToolCall
+from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.sources.arguments import argument_of, shell_line
 from turnclock.analyzer.sources.harmless import Allowed, commands_to_allow, only_reads
 from turnclock.analyzer.sources.untyped import loose_json

@@ -10,7 +10,8 @@ from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.findings.sizes import FRESH_START_TOKENS
 from turnclock.analyzer.metrics.tokens import FOR_AN_HOUR, READ, WRITTEN, Tokens
-from turnclock.analyzer.model.session import Request, Settings, Usage
+from turnclock.analyzer.model.session import Request, Usage
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.wording.units import amount, counted, duration
 
 _LIFETIME_MS = 300_000

@@ -19,7 +19,8 @@ from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.tokens import CHARS_PER_TOKEN, OUTPUT
 from turnclock.analyzer.metrics.tools import precision_of, total_time
-from turnclock.analyzer.model.session import Hook, Settings, ToolCall
+from turnclock.analyzer.model.session import Hook, ToolCall
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.sources.arguments import argument_of
 from turnclock.analyzer.sources.commands import does_work, runs_tests
 from turnclock.analyzer.wording.units import counted, duration

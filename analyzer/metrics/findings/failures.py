@@ -17,7 +17,8 @@ from turnclock.analyzer.metrics.findings.evidence import (
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.tools import total_time
 from turnclock.analyzer.metrics.turns import backoff
-from turnclock.analyzer.model.session import Request, Settings, ToolCall
+from turnclock.analyzer.model.session import Request, ToolCall
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.wording.units import counted, duration
 
 _STALL_MS = 60_000

@@ -8,7 +8,7 @@ from msgspec import Struct
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.model.record import FindingFacts
 from turnclock.analyzer.model.report import Report, SessionReport
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.settings import Settings
 
 Words = tuple[str, str]
 """A finding's message and its remedy."""

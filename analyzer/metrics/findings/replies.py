@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.tokens import OUTPUT, Tokens
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.wording.units import amount, duration
 
 _HEAVY_SHARE_OF_OUTPUT = 0.4

@@ -9,7 +9,8 @@ from turnclock.analyzer.metrics.context import Segment
 from turnclock.analyzer.metrics.findings.evidence import Evidence, Found, subject_of
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.tokens import Tokens
-from turnclock.analyzer.model.session import Settings, ToolCall
+from turnclock.analyzer.model.session import ToolCall
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.wording.units import amount, counted
 
 LARGE_RESULT_CHARS = 20_000

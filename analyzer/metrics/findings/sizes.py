@@ -10,7 +10,8 @@ from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.tokens import CHARS_PER_TOKEN, OUTPUT, Tokens
 from turnclock.analyzer.metrics.tools import server_of
-from turnclock.analyzer.model.session import Request, Settings
+from turnclock.analyzer.model.session import Request
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.wording.units import amount, counted, listed
 
 FRESH_START_TOKENS = 15_000

@@ -13,7 +13,7 @@ from turnclock.analyzer.metrics.intervals import percentile
 from turnclock.analyzer.metrics.periods import day_of
 from turnclock.analyzer.model.record import FindingFacts
 from turnclock.analyzer.model.report import Identity, SessionReport, started_at
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.sources.commands import command_of, does_work
 from turnclock.analyzer.wording.units import duration

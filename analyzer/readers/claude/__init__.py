@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
-from turnclock.analyzer.model.session import Permissions, Settings
+from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.claude import calls, log, stream, telemetry
 from turnclock.analyzer.readers.claude.model_calls import side_files

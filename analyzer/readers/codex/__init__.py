@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.model.session import Permissions, Settings
+from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.codex import calls, rollout, stream, telemetry, thread
 from turnclock.analyzer.readers.joined import Joined

@@ -8,7 +8,8 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import UnreadableLog
-from turnclock.analyzer.model.session import Permissions, Request, Session, Settings
+from turnclock.analyzer.model.session import Request, Session
+from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.copilot.records import Event

@@ -6,7 +6,7 @@ from os.path import abspath
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.model.session import Permissions, Settings
+from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.gemini import log, stream, telemetry
 from turnclock.analyzer.readers.joined import Joined

@@ -3,7 +3,8 @@
 import sqlite3
 from pathlib import Path
 
-from turnclock.analyzer.model.session import Damage, Session, Settings
+from turnclock.analyzer.model.session import Damage, Session
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.readers.agent import Agent, Database, Head, Home
 from turnclock.analyzer.readers.pi.calls import TOOLS
 from turnclock.analyzer.readers.pi.reader import PiReader

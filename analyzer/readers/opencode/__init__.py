@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 
 from turnclock.analyzer.model.errors import UnreadableLog
-from turnclock.analyzer.model.session import Permissions, Session, Settings
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.opencode.records import Export, Info, Message, Part
 from turnclock.analyzer.readers.opencode.thread import NAME, TOOLS, OpenCodeThread

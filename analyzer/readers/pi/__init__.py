@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
-from turnclock.analyzer.model.session import Settings
+from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
 from turnclock.analyzer.readers.pi.calls import TOOLS
 from turnclock.analyzer.readers.pi.reader import PiReader

@@ -10,7 +10,8 @@ import msgspec
 
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.errors import NotASession, UnreadableLog
-from turnclock.analyzer.model.session import Gap, Permissions, Session, Settings
+from turnclock.analyzer.model.session import Gap, Session
+from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.joined import Joined
