@@ -38,10 +38,11 @@ class Settings(Struct, frozen=True):
     compact: str = ""
     clear: str = ""
     list_context: str = ""
-    list_servers: str = ""
     switch_model: str = ""
     install: str = ""
     """It installs a `{version}` of the agent."""
+    mcp_servers: str = ""
+    """The command or file in which an MCP server can be turned off."""
     hooks: str = ""
     """The advice for the slow hooks of an `{event}`."""
     is_users_own: bool = False

@@ -66,9 +66,9 @@ def word_starting_prompt(pool: Pool, settings: Settings) -> Words:
     called = {name for own in pool.values("called") for name in own}
     idle = [name for name in _usual(heavy, "idle") if name not in called][:_MOST_SERVERS]
     steps = [f"shorten {settings.instructions}" + (" and the skills" if "skills" in parts else "")]
-    if settings.list_servers:
+    if settings.mcp_servers:
         which = f"{listed(idle)} (never called)" if idle else "unused MCP servers"
-        steps.append(f"turn off {which} in {settings.list_servers}")
+        steps.append(f"turn off {which} in {settings.mcp_servers}")
     look = f" {settings.list_context} shows the parts." if settings.list_context else ""
     cut = amount(median_low(own["cut"] for own in heavy))
     return message, f"Cut {cut} tokens: {', and '.join(steps)}.{'' if known else look}"

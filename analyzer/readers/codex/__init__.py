@@ -77,7 +77,7 @@ AGENT = Agent(
         timeout="a lower stream_idle_timeout_ms for the model provider",
         compact_at_120k="`model_auto_compact_token_limit = 120000` in ~/.codex/config.toml",
         clear="/new",
-        list_servers="/mcp",
+        mcp_servers="~/.codex/config.toml",
         switch_model="/model",
         install="npm install -g @openai/codex@{version}",
     ),

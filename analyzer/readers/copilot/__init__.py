@@ -124,7 +124,7 @@ AGENT = Agent(
         compact="/compact",
         clear="/clear",
         list_context="/context",
-        list_servers="/mcp",
+        mcp_servers="/mcp",
         switch_model="/model",
         install="npm install -g @github/copilot@{version}",
     ),

@@ -69,7 +69,7 @@ AGENT = Agent(
         reasoning="a lower thinkingConfig in modelConfigs",
         compact="/compress",
         clear="/clear",
-        list_servers="/mcp",
+        mcp_servers="/mcp",
         switch_model="/model",
         install="npm install -g @google/gemini-cli@{version}",
     ),

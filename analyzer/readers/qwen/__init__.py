@@ -153,7 +153,7 @@ AGENT = Agent(
         compact="/compress",
         clear="/clear",
         list_context="/context",
-        list_servers="/mcp",
+        mcp_servers="/mcp",
         switch_model="/model",
         install="npm install -g @qwen-code/qwen-code@{version}",
     ),

@@ -162,6 +162,7 @@ def test_a_codex_log_shows_its_instructions_and_skills():
         records += [codex.event(turn, kind) for kind in ("task_started", "user_message")]
         records += [codex.said(turn), codex.line(turn, "token_usage_record", usage=usage)]
     (finding,) = found(read(*records), "starting-prompt")
+    assert "turn off unused MCP servers in ~/.codex/config.toml" in finding["remedy"]
     assert "instructions ≈10k and skills ≈2.0k" in finding["message"]
 
 
