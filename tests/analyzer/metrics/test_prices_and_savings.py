@@ -1,5 +1,6 @@
 """Costs and savings, against sums that can be checked by hand."""
 
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,6 @@ from turnclock.analyzer.model.session import Prompt, Request, Session, Usage
 from turnclock.analyzer.pipeline.price import priced
 from turnclock.analyzer.pipeline.price_list import Prices
 
-HOUR = 3_600_000
 PRICES = Prices({"m": Rates(1, 10, 0.1, 2, 3)})
 
 
@@ -49,13 +49,22 @@ def test_a_service_tier_and_searches_count_in_the_request_and_in_the_total():
     assert session["usage"]["costUsd"] == session["requests"][0]["costUsd"] == pytest.approx(usd)
 
 
-def test_a_price_that_changes_on_the_half_hour_applies_from_then():
-    def cost(hours):
-        at = -T0 % (24 * HOUR) + round(hours * HOUR)
-        reply = pi.reply(at, at + 1, "Hi", model="deepseek-chat", context=10**6)
-        return read(pi.header(at), pi.prompt(at), reply)["usage"]["costUsd"]
-
-    assert cost(16.25) > cost(16.75) == cost(17.25)
+@pytest.mark.parametrize(
+    ("when", "usd"),
+    [
+        ("2025-06-02T16:15Z", 0.27),
+        ("2025-06-02T16:45Z", 0.135),
+        ("2025-06-02T17:15Z", 0.135),
+        ("2025-11-03T16:15Z", 0.28),
+        ("2025-11-03T16:45Z", 0.28),
+    ],
+)
+def test_a_request_has_the_price_of_its_date_and_its_half_hour(when, usd):
+    """DeepSeek halved this model's price at 16:30 UTC each day until 5 September 2025."""
+    at = round(datetime.fromisoformat(when).timestamp() * 1000) - T0
+    reply = pi.reply(at, at + 1, "Hi", model="deepseek-chat", context=10**6)
+    session = read(pi.header(at), pi.prompt(at), reply)
+    assert session["usage"]["costUsd"] == pytest.approx(usd, abs=0.0001)
 
 
 def test_no_saving_is_above_what_the_session_cost():
