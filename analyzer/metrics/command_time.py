@@ -15,7 +15,7 @@ from turnclock.analyzer.model.report import (
     has_blind_spot,
 )
 from turnclock.analyzer.sources.commands import command_of, does_work
-from turnclock.analyzer.sources.programs import is_bare_runner, is_well_known
+from turnclock.analyzer.sources.programs import is_bare_runner, is_well_known, spellings
 
 
 def refuse_unless_a_name(typed: str) -> None:
@@ -44,7 +44,7 @@ def _shared(report: SessionReport, command: str | None) -> int:
 
 def _runs(name: str, command: str | None) -> bool:
     """`git` stands for `git status` and every other subcommand too."""
-    return command is None or f"{name} ".startswith(f"{command} ")
+    return command is None or any(f"{own} ".startswith(f"{command} ") for own in spellings(name))
 
 
 def calls(
@@ -114,8 +114,7 @@ def is_upper_bound(report: SessionReport, command: str | None) -> bool:
 
 
 def names_in(report: SessionReport) -> set[str]:
-    """Every command that ran, with and without its subcommands."""
-    names = [
-        name.split() for first, row in command_rows(report) for name in (first, *row["alsoRan"])
-    ]
+    """Every command that ran, in each spelling, with and without its subcommands."""
+    ran = (name for first, row in command_rows(report) for name in (first, *row["alsoRan"]))
+    names = [spelling.split() for name in ran for spelling in spellings(name)]
     return {" ".join(words[:n]) for words in names for n in range(1, len(words) + 1)}

@@ -93,6 +93,13 @@ _SECOND_LEVEL = frozenset("run compose pr issue mod nextest pip".split())
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "mise")
 _TASK_RUNNERS = frozenset(["make", "just", "rake", *(f"{name} run" for name in _SCRIPT_RUNNERS)])
 """The word after these is the name of one of the project's tasks."""
+_ALIASES = {"t": "test", "tst": "test", "run-script": "run"}
+"""npm and pnpm take these for the same subcommands."""
+_BUILT_IN = re.compile(
+    r"\w+ (?:add|ci|config|create|deploy|exec|fetch|init|install|list|ls|pack|publish|remove|rm"
+    r"|uninstall|up|update|upgrade|version|view)|bun (?:build|test)|yarn check|mise (?:fmt|watch)"
+)
+"""A script runner does these itself, even where the project has a script of the same name."""
 _PYTHON_LAUNCHERS = ("uv run", "pdm run", "pipx run", "coverage run")
 _OTHER_PROGRAMS = """. : [ [[ ag ansible awk aws az base64 basename bat biome black bunx c++ cat
     cc cd chmod chown clang claude cmake codex column comm copilot cp ctest curl cut date declare
@@ -144,6 +151,17 @@ def is_well_known(name: str) -> bool:
 def is_bare_runner(name: str) -> bool:
     """Whether a name such as `make` or `npm run` leaves open which task it ran."""
     return name in _TASK_RUNNERS or (name in _SCRIPT_RUNNERS and name != "npm")
+
+
+@lru_cache(maxsize=4096)
+def spellings(name: str) -> tuple[str, ...]:
+    """The names of one command. `npm test` and `npm run test` start the same script."""
+    runner, _, rest = name.partition(" ")
+    script = rest.removeprefix("run ")
+    short = f"{runner} {script}"
+    if runner not in _SCRIPT_RUNNERS or script in ("", "run") or _BUILT_IN.fullmatch(short):
+        return (name,)
+    return short, f"{runner} run {script}"
 
 
 def public_part(name: str) -> str:
@@ -231,6 +249,8 @@ def name_of(words: list[str]) -> str | None:
         rest = _past_options(words[1:], _VALUED[program])
         before, words = words[-len(rest) - 1], rest
         word = unquoted(words[0]) if words else ""
+        if name in (["npm"], ["pnpm"]):
+            word = _ALIASES.get(word, word)
         if " ".join(name) in _TASK_RUNNERS:
             return " ".join([*name, word] if _is_task(word, before) else name)
         is_script = program in _SCRIPT_RUNNERS and program != "npm"

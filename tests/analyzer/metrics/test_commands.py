@@ -177,6 +177,30 @@ def test_a_task_cannot_hide_behind_its_runner(cli, line, task, code):
 
 
 @pytest.mark.parametrize(
+    ("line", "budget", "is_same"),
+    [
+        ("npm run test", "npm test", True),
+        ("npm test", "npm run test", True),
+        ("npm t", "npm test", True),
+        ("npm run-script build", "npm run build", True),
+        ("npm test", "npm run", True),
+        ("pnpm lint", "pnpm run lint", True),
+        ("yarn run test:unit", "yarn test:unit", True),
+        ("mise test:ci", "mise run test:ci", True),
+        ("npm ci", "npm run ci", False),
+        ("pnpm run install", "pnpm install", False),
+        ("bun test", "bun run test", False),
+    ],
+)
+def test_a_budget_covers_every_spelling_of_a_script(cli, line, budget, is_same):
+    log = Work().prompt().call("Bash", ms=5000, command=line).reply().write()
+    ran = cli("check", log, "--max", f"command-time:{budget}=1s")
+    assert ran.code == (1 if is_same else 0)
+    ran = cli("check", log, "--max", f"command-time:{budget}=6s")
+    assert ran.code == 0 and ("never called" in ran.out) != is_same
+
+
+@pytest.mark.parametrize(
     ("typed", "advice"),
     [("python3", "'command-time:python'"), ("sleep 1", "'command-time:sleep'"), ("npx", "starts")],
 )
