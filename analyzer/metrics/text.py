@@ -12,6 +12,7 @@ from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.model.table import Columns, packed
 from turnclock.analyzer.sources.arguments import argument_of
 from turnclock.analyzer.sources.secrets import masked
+from turnclock.analyzer.wording.clip import clipped
 
 _SUMMARY_CHARS = 80
 _START_CHARS = 200
@@ -60,8 +61,7 @@ def call_text(calls: Sequence[ToolCall]) -> Columns:
 
 
 def _summary(argument: str) -> str:
-    text = " ".join(argument[: 4 * _SUMMARY_CHARS].split())
-    return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1] + "…"
+    return clipped(" ".join(argument[: 4 * _SUMMARY_CHARS].split()), _SUMMARY_CHARS)
 
 
 def _ends_of(error: str) -> str:

@@ -409,7 +409,7 @@ class ToolEvent(Timed):
     isError: bool | None
     """Whether it failed, or null if it has no result."""
     summary: str | None
-    """The start of its main argument."""
+    """The start of its main argument, or the end of a long path."""
     command: NotRequired[str | None]
     """For a shell call, the program that did the work and its subcommand, without arguments."""
     alsoRan: NotRequired[list[str] | None]

@@ -1,1 +1,1 @@
-"""Quantities, failures and misspelt names in words, and quantities as people type them."""
+"""Quantities, failures and misspelt names in words, shortened texts, and typed quantities."""

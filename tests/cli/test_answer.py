@@ -113,6 +113,12 @@ def test_a_narrow_table_breaks_no_name(cli, monkeypatch):
     assert name in cli("report", Work().prompt().call(name).reply().write(), "--by", "tool").out
 
 
+def test_a_long_summary_ends_between_words(cli):
+    log = Work().prompt().call("Bash", command="echo " + "croissants " * 9).reply().write()
+    (call,) = cli("report", log, "--format", "json").json["sessions"][0]["toolEvents"]
+    assert call["summary"] == "echo" + " croissants" * 6 + "…"
+
+
 def test_an_accepted_plan_goes_by_its_heading():
     prompt = claude.prompt(0, "Implement the following plan:\n\n# Plan: Add vouchers\n\n## Context")
     assert read(prompt, claude.block(9, "m", "Done"))["session"]["title"] == "Plan: Add vouchers"

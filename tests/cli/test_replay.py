@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.builders import BAKERY, log_of, recorded, spawn
+from tests.work import Work
 
 
 def test_the_waterfall_has_a_row_per_request_and_call(cli, monkeypatch):
@@ -15,6 +16,27 @@ def test_the_waterfall_has_a_row_per_request_and_call(cli, monkeypatch):
     assert re.search(r"3\.2s +10\.5s !+ +request 2 \[timed out, retried\]", out)
     assert re.search(r"15\.7s +2\.7s +█ +41k  request 3", out)
     assert max(map(len, out.splitlines())) <= 80
+
+
+DEEP = "/home/me/projects/bakery/packages/storefront/src/components/checkout/forms/voucher.py"
+LONG_TOOL = "mcp__a_server_with_a_long_name__and_its_tool"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "ending"),
+    [
+        ("Read", {"file_path": DEEP}, "Read …/checkout/forms/voucher.py"),
+        ("Read", {"file_path": "C:" + DEEP.replace("/", "\\")}, r"…\checkout\forms\voucher.py"),
+        ("Read", {"file_path": "/app/" + "voucher_" * 5 + ".py"}, "…/" + "voucher_" * 3 + "vou…"),
+        ("Bash", {"command": "pytest -q tests/integration/test_vouchers.py"}, "/integration/…"),
+        ("Grep", {"pattern": "apply_voucher|remove_all_vouchers"}, "Grep apply_voucher|…"),
+        (LONG_TOOL, {"query": "vouchers"}, LONG_TOOL),
+    ],
+)
+def test_a_row_breaks_no_name_and_a_path_keeps_its_file(cli, tool, arguments, ending):
+    log = Work().prompt().call(tool, **arguments).reply().write()
+    (row,) = (line for line in cli("replay", log).out.splitlines() if tool in line)
+    assert row.endswith(ending)
 
 
 def test_subagents_are_on_the_same_clock(cli):

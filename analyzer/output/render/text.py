@@ -15,7 +15,8 @@ from rich.text import Text
 
 from turnclock.analyzer.output.render.plain import plain, without_commands
 from turnclock.analyzer.output.views.document import Bar, Document, Facts, Notes, Table, text_of
-from turnclock.analyzer.output.views.parts import MARK_LEGEND, clipped
+from turnclock.analyzer.output.views.parts import MARK_LEGEND
+from turnclock.analyzer.wording.clip import clipped
 
 USUAL_WIDTH = 100
 GLYPHS = {

@@ -19,6 +19,7 @@ from turnclock.analyzer.output.views.events import (
     events_of,
 )
 from turnclock.analyzer.output.views.parts import marked
+from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.units import amount, counted, duration
 
 _LOOKS = {
@@ -36,6 +37,7 @@ _ORDINARY = ("tool use", "stop")
 _SHORTEST_WAIT_MS = 1000
 _FOLLOW_CELL_MS = 1000
 _AROUND = 8
+_SHORTEST_SUMMARY = 4
 
 
 def bar_width(width: int) -> int:
@@ -109,16 +111,18 @@ def _row(event: Event, first_cell: int, last_cell: int, width: int) -> Text:
     cells, (glyph, colour) = bar_width(width), _LOOKS[event.kind]
     bar = " " * first_cell + glyph * max(1, min(last_cell, cells) - first_cell)
     outcome = "" if event.outcome in _ORDINARY else event.outcome
-    words = " ".join(filter(None, (event.name, outcome and f"[{outcome}]", event.summary)))
+    style = "red" if colour == "red" else ""
     line = Text.assemble(
         f"{duration(event.start):>7} {event.time:>7} ",
         (("" if event.length is None else bar).ljust(cells), colour),
         f" {amount(event.context) if event.context else '':>7}  ",
         (f"↳{event.thread} " if event.thread else "", "dim"),
-        (plain(words), "red" if colour == "red" else ""),
+        (plain(f"{event.name} [{outcome}]" if outcome else event.name), style),
     )
-    # What went wrong matters more than the right margin.
-    line.truncate(width + (len(outcome) if event.kind == "failed" else 0), overflow="ellipsis")
+    # The name and what went wrong matter more than the right margin, so only the summary is cut.
+    if event.summary and (room := width - line.cell_len - 1) >= _SHORTEST_SUMMARY:
+        line.append(" " + clipped(plain(event.summary), room), style)
+        line.truncate(width, overflow="ellipsis")  # Wide characters take two cells each.
     return line
 
 

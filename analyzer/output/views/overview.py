@@ -41,7 +41,6 @@ from turnclock.analyzer.output.views.money import money
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     bar,
-    clipped,
     dots,
     is_blind,
     marked,
@@ -51,6 +50,7 @@ from turnclock.analyzer.output.views.parts import (
 from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.output.views.trends import trends
 from turnclock.analyzer.verdicts.coverage import partly_read
+from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration, local_time
 
 _TOP = 5

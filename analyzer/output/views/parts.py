@@ -25,6 +25,7 @@ from turnclock.analyzer.model.report import (
     threads,
 )
 from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Point, Table
+from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.units import Unit, counted, duration, short
 
 MARKS = {"measured": "", "inferred": "≈", "upperBound": "≤", "unknown": ""}
@@ -127,14 +128,6 @@ def slowest_hooks(sessions: Sequence[SessionReport]) -> str:
 
 def bounded(row: Mapping[str, Any], key: str) -> Cell:
     return Cell(marked(row[key], row["precision"]), row[key])
-
-
-def clipped(text: str | None, most: int) -> str:
-    """Cuts between words or after a slash, unless one word takes most of the room."""
-    if text is None or len(text) <= most:
-        return text or ""
-    end = max(text.rfind(" ", 0, most), text.rfind("/", 0, most - 1) + 1)
-    return text[: end if end > most // 3 else most - 1].rstrip() + "…"
 
 
 def model_split(time: ModelTime, basis: ModelTimeBasis) -> str:

@@ -9,7 +9,8 @@ from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
 from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.views.document import Note
 from turnclock.analyzer.output.views.events import events_at, events_of
-from turnclock.analyzer.output.views.parts import clipped, first, marked
+from turnclock.analyzer.output.views.parts import first, marked
+from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import duration
 

@@ -18,12 +18,12 @@ from turnclock.analyzer.model.report import (
 from turnclock.analyzer.output.views.document import Cell, Table
 from turnclock.analyzer.output.views.parts import (
     cell,
-    clipped,
     marked,
     percent,
     span_cell,
     tool_table,
 )
+from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.failures import cause_of
 
 NO_END, NO_RESULT = "no end logged", "no result"

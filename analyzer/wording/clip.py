@@ -1,0 +1,21 @@
+"""Shortening a text without breaking the names in it."""
+
+import re
+
+_PATH = re.compile(r"[\w~.:@+…-]*(?:[/\\][\w.@+\[\]()-]+)+/?")
+_SEPARATOR = re.compile(r"[/\\]")
+
+
+def clipped(text: str | None, most: int) -> str:
+    """Cuts between words, unless one word takes most of the room.
+
+    A path loses its first folders instead, because people know a file by its name.
+    """
+    if text is None or len(text) <= most:
+        return text or ""
+    if _PATH.fullmatch(text):
+        starts = [separator.start() for separator in _SEPARATOR.finditer(text[:-1])]
+        text = "…" + text[next((at for at in starts if len(text) - at < most), starts[-1]) :]
+        return text if len(text) <= most else text[: most - 1] + "…"
+    end = max(text.rfind(" ", 0, most), *(text.rfind(mark, 0, most - 1) + 1 for mark in "/|,"))
+    return text[: end if end > most // 3 else most - 1].rstrip() + "…"
