@@ -37,9 +37,13 @@ def total(report: SessionReport, command: str | None) -> float | None:
 
 def _shared(report: SessionReport, command: str | None) -> int:
     """The time of calls in which the command ran after another. Its own part is at most that."""
-    rows = command_rows(report)
-    others = (row["alsoRan"].items() for name, row in rows if not _runs(name, command))
-    return sum(ms for also in others for name, ms in also if _runs(name, command))
+    shared = 0
+    for name, row in command_rows(report):
+        if not _runs(name, command):
+            ms = sum(ms for also, ms in row["alsoRan"].items() if _runs(also, command))
+            # A call that ran two of the command's names is in the sum twice.
+            shared += min(ms, row["totalMs"] or ms)
+    return shared
 
 
 def _runs(name: str, command: str | None) -> bool:

@@ -94,12 +94,16 @@ _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "mise")
 _TASK_RUNNERS = frozenset(["make", "just", "rake", *(f"{name} run" for name in _SCRIPT_RUNNERS)])
 """The word after these is the name of one of the project's tasks."""
 _ALIASES = {"t": "test", "tst": "test", "run-script": "run"}
-"""npm and pnpm take these for the same subcommands."""
+"""npm's and pnpm's other names for `test` and `run`."""
 _BUILT_IN = re.compile(
-    r"\w+ (?:add|ci|config|create|deploy|exec|fetch|init|install|list|ls|pack|publish|remove|rm"
-    r"|uninstall|up|update|upgrade|version|view)|bun (?:build|test)|yarn check|mise (?:fmt|watch)"
+    r"npm (?!(?:test|start|stop|restart)$).*"
+    r"|\w+ (?:add|config|create|exec|init|install|list|ls|pack|publish|remove|rm|uninstall|up"
+    r"|update|upgrade|version)|pnpm (?:deploy|fetch)|mise (?:fmt|generate|lock|sync|watch)"
 )
-"""A script runner does these itself, even where the project has a script of the same name."""
+"""Without `run`, a runner does these itself, even if the project has a script of that name.
+
+`bun test` and `bun build` are not among them, because after `--filter` they start the script.
+"""
 _PYTHON_LAUNCHERS = ("uv run", "pdm run", "pipx run", "coverage run")
 _OTHER_PROGRAMS = """. : [ [[ ag ansible awk aws az base64 basename bat biome black bunx c++ cat
     cc cd chmod chown clang claude cmake codex column comm copilot cp ctest curl cut date declare

@@ -189,7 +189,11 @@ def test_a_task_cannot_hide_behind_its_runner(cli, line, task, code):
         ("mise test:ci", "mise run test:ci", True),
         ("npm ci", "npm run ci", False),
         ("pnpm run install", "pnpm install", False),
-        ("bun test", "bun run test", False),
+        ("npm docs", "npm run docs", False),
+        ("mise sync node", "mise run sync", False),
+        ("pnpm deploy", "pnpm run deploy", False),
+        ("yarn deploy", "yarn run deploy", True),
+        ("bun --filter app build", "bun run build", True),
     ],
 )
 def test_a_budget_covers_every_spelling_of_a_script(cli, line, budget, is_same):
@@ -198,6 +202,12 @@ def test_a_budget_covers_every_spelling_of_a_script(cli, line, budget, is_same):
     assert ran.code == (1 if is_same else 0)
     ran = cli("check", log, "--max", f"command-time:{budget}=6s")
     assert ran.code == 0 and ("never called" in ran.out) != is_same
+
+
+def test_a_call_counts_once_however_many_of_its_commands_a_budget_covers(cli):
+    line = "pytest; npm run test; npm test"
+    log = Work().prompt().call("Bash", ms=5000, command=line).reply().write()
+    assert cli("check", log, "--max", "command-time:npm test=6s").code == 0
 
 
 @pytest.mark.parametrize(
