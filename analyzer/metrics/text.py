@@ -61,7 +61,7 @@ def call_text(calls: Sequence[ToolCall]) -> Columns:
 
 
 def _summary(argument: str) -> str:
-    return clipped(" ".join(argument[: 4 * _SUMMARY_CHARS].split()), _SUMMARY_CHARS)
+    return clipped(" ".join(argument.split()), _SUMMARY_CHARS)
 
 
 def _ends_of(error: str) -> str:

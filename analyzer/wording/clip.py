@@ -2,12 +2,16 @@
 
 import re
 
-_PATH = re.compile(r"[\w~.:@+…-]*(?:[/\\][\w.@+\[\]()-]+)+/?")
+_PATH = re.compile(
+    r"(?:~|…|[A-Z]:)?[/\\][^/\\\s]+[/\\](?:\S| (?=[A-Z]))+|[\w.@-]+(?:/[\w.@$+\[\]()-]+)+/?",
+    re.ASCII,
+)
+"""A space before a capital, as in `My Projects`, is part of a path. Others begin an argument."""
 _SEPARATOR = re.compile(r"[/\\]")
 
 
 def clipped(text: str | None, most: int) -> str:
-    """Cuts between words, unless one word takes most of the room.
+    """Cuts at a space, a slash or a `|`, unless one word takes most of the room.
 
     A path loses its first folders instead, because people know a file by its name.
     """
@@ -17,5 +21,5 @@ def clipped(text: str | None, most: int) -> str:
         starts = [separator.start() for separator in _SEPARATOR.finditer(text[:-1])]
         text = "…" + text[next((at for at in starts if len(text) - at < most), starts[-1]) :]
         return text if len(text) <= most else text[: most - 1] + "…"
-    end = max(text.rfind(" ", 0, most), *(text.rfind(mark, 0, most - 1) + 1 for mark in "/|,"))
+    end = max(text.rfind(" ", 0, most), *(text.rfind(mark, 0, most - 1) + 1 for mark in "/|"))
     return text[: end if end > most // 3 else most - 1].rstrip() + "…"

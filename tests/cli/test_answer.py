@@ -119,6 +119,11 @@ def test_a_long_summary_ends_between_words(cli):
     assert call["summary"] == "echo" + " croissants" * 6 + "…"
 
 
+def test_a_sentence_without_spaces_is_not_cut_like_a_path(cli):
+    log = Work().prompt(text="请修复结账页面的优惠券错误" * 9 + "前端/后端").reply().write()
+    assert "\n请修复" in cli("report", log).out
+
+
 def test_an_accepted_plan_goes_by_its_heading():
     prompt = claude.prompt(0, "Implement the following plan:\n\n# Plan: Add vouchers\n\n## Context")
     assert read(prompt, claude.block(9, "m", "Done"))["session"]["title"] == "Plan: Add vouchers"

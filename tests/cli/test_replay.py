@@ -27,7 +27,10 @@ LONG_TOOL = "mcp__a_server_with_a_long_name__and_its_tool"
     [
         ("Read", {"file_path": DEEP}, "Read …/checkout/forms/voucher.py"),
         ("Read", {"file_path": "C:" + DEEP.replace("/", "\\")}, r"…\checkout\forms\voucher.py"),
-        ("Read", {"file_path": "/app/" + "voucher_" * 5 + ".py"}, "…/" + "voucher_" * 3 + "vou…"),
+        ("Read", {"file_path": "/app/" + "voucher_" * 5 + ".py"}, "…/" + "voucher_" * 3 + "vo…"),
+        ("Read", {"file_path": "/app" + "/folder" * 60 + "/voucher.py"}, "/folder/voucher.py"),
+        ("Read", {"file_path": "/Users/me/My Projects/bakery/routes/$id.tsx"}, "/routes/$id.tsx"),
+        ("Read", {"file_path": "/app" + "/项目文件夹" * 3 + "/voucher.py"}, "夹/voucher.py"),
         ("Bash", {"command": "pytest -q tests/integration/test_vouchers.py"}, "/integration/…"),
         ("Grep", {"pattern": "apply_voucher|remove_all_vouchers"}, "Grep apply_voucher|…"),
         (LONG_TOOL, {"query": "vouchers"}, LONG_TOOL),

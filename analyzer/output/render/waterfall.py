@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from itertools import accumulate
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from turnclock.analyzer.metrics.changes import Changes
@@ -121,8 +122,9 @@ def _row(event: Event, first_cell: int, last_cell: int, width: int) -> Text:
     )
     # The name and what went wrong matter more than the right margin, so only the summary is cut.
     if event.summary and (room := width - line.cell_len - 1) >= _SHORTEST_SUMMARY:
-        line.append(" " + clipped(plain(event.summary), room), style)
-        line.truncate(width, overflow="ellipsis")  # Wide characters take two cells each.
+        # Wide characters take two cells each, so fewer of them fit.
+        cuts = (clipped(plain(event.summary), most) for most in range(room, 0, -1))
+        line.append(" " + next(cut for cut in cuts if cell_len(cut) <= room), style)
     return line
 
 
