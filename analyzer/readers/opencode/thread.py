@@ -1,5 +1,8 @@
 """OpenCode's messages as requests and calls. A message's place stands for a line number."""
 
+from collections import deque
+from statistics import median
+
 from turnclock.analyzer.model.session import Hook, Request, Session, StopReason, ToolCall
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.fields import rounded
@@ -12,6 +15,7 @@ from turnclock.analyzer.readers.thread import (
     fail,
     hidden_retries,
     unknown_usage,
+    version_numbers,
 )
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -47,14 +51,15 @@ _STOPS: dict[str | None, StopReason] = {
 _RETRIES = hidden_retries("OpenCode does not log HTTP errors that it retried")
 # A stream that ends without a finish reason gets one of these, and zeros for its usage.
 _NO_REASON = ("unknown", "other")
+_SILENT = "(no output)"
 _REJECTED = "The user rejected permission"
 # A step's end is written within 50 ms of its last tool's, unless the reply was still streaming.
 _STREAM_RAN_ON_MS = 250
 _ID_TIME_BITS = 36
-# A model writes a call's arguments at about this pace, which is 50 tokens a second.
+# Until a session shows its own pace, a model is taken to write arguments at 50 tokens a second.
 _MS_PER_ARGUMENT_BYTE = 5
-_RESTAMPED_MS = 1000
-_SLOWEST_ARGUMENTS_MS = 5000
+_CALLS_FOR_PACE = 15
+_KEEPS_STARTS_SINCE = (1, 18, 26)
 _LONGEST_SNAPSHOT_MS = 60_000
 
 
@@ -64,6 +69,8 @@ class OpenCodeThread(Thread):
         session, self.began_at = self.session, rounded(info.time.created)
         session.id, session.cwd, session.agent_version = info.id, info.directory, info.version
         session.title = None if (info.title or "").startswith("New session - ") else info.title
+        self.moves_starts = version_numbers(info.version) < _KEEPS_STARTS_SINCE
+        self.paces = deque[float](maxlen=_CALLS_FOR_PACE)
         session.blind_spots.append(_RETRIES)
         if session.title and not info.parentID:
             session.blind_spots.append(TITLE_REQUEST)
@@ -173,8 +180,8 @@ class OpenCodeThread(Thread):
             self.add_result(call, text, failed)
             call.place(call.start, rounded(state.time.end), "measured")
             call.may_wait = True
-            if call.is_shell and text:
-                _undo_restamping(call, part, info)
+            if self.moves_starts:
+                self._undo_restamping(call, part, info)
             call.kind = "question" if text.startswith(_REJECTED) else call.kind
         if metadata and call.kind == "subagent":
             call.agent_id = text_field(metadata.sessionId)
@@ -185,14 +192,20 @@ class OpenCodeThread(Thread):
             )
         return call
 
+    def _undo_restamping(self, call: ToolCall, part: Part, info: Info) -> None:
+        """Older versions move a command's start each time it prints.
 
-def _undo_restamping(call: ToolCall, part: Part, info: Info) -> None:
-    """A command's start is moved each time it prints. Its part's id says when it was asked for."""
-    if call.start is not None and (asked := _time_in_id(part, info)) is not None:
-        start = asked + len(part.state.input) * _MS_PER_ARGUMENT_BYTE
-        # Slow arguments also delay a start. One that was moved tends to lie just before the end.
-        if call.start - start >= min(_SLOWEST_ARGUMENTS_MS, _RESTAMPED_MS + (call.duration or 0)):
-            call.place(start, call.end, "inferred")
+        The part's id says when the model began to write the call, and the calls whose start is
+        true show how fast it writes.
+        """
+        asked, size = _time_in_id(part, info), len(part.state.input)
+        if call.start is None or asked is None or asked > call.start or not size:
+            return
+        if call.is_shell and (part.state.output or part.state.error or _SILENT) != _SILENT:
+            written = asked + round(size * median(self.paces or [_MS_PER_ARGUMENT_BYTE]))
+            call.place(min(written, call.start), call.end, "inferred")
+        else:
+            self.paces.append((call.start - asked) / size)
 
 
 def _time_in_id(part: Part, info: Info) -> int | None:

@@ -390,6 +390,33 @@ def test_opencodes_approval_wait_and_snapshot_are_no_tool_time():
     assert session["hooks"]["snapshot"]["totalMs"] == 500
 
 
+def opencode_call(tool, asked, start, end):
+    """The arguments have 100 bytes."""
+    time = {"start": T0 + start, "end": T0 + end}
+    state = {"status": "completed", "input": {"a": "x" * 91}, "output": "ok", "time": time}
+    name = f"prt_{(T0 + asked) % 2**36 << 12:012x}"
+    return {"type": "tool", "id": name, "callID": name, "tool": tool, "state": state}
+
+
+@pytest.mark.parametrize(
+    ("version", "writing_ms", "ms", "precision"),
+    [
+        ("1.18.25", 0, 910, "inferred"),
+        ("1.18.25", 300, 610, "inferred"),
+        ("1.18.25", 1000, 10, "inferred"),
+        ("1.18.26", 0, 10, "measured"),
+    ],
+)
+def test_a_moved_start_is_undone_at_the_pace_of_the_sessions_other_calls(
+    version, writing_ms, ms, precision
+):
+    parts = [opencode_call("read", 0, writing_ms, 1000), opencode_call("bash", 2000, 2900, 2910)]
+    reply = {"role": "assistant", "time": {"created": T0, "completed": T0 + 3000}}
+    info = {"id": "ses_1", "version": version}
+    command = read({"info": info, "messages": [{"info": reply, "parts": parts}]})["toolEvents"][1]
+    assert (command["durationMs"], command["precision"]) == (ms, precision)
+
+
 def qwen(at, kind, parent, **fields):
     ids = {"uuid": f"q{at}", "parentUuid": parent, "sessionId": "q"}
     return {"type": kind, "timestamp": stamp(at), "message": {"parts": []}} | ids | fields
