@@ -7,7 +7,6 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 from itertools import zip_longest
-from math import inf
 
 from msgspec.structs import replace
 from rich.cells import cell_len
@@ -53,11 +52,13 @@ def text(document: Document, terminal: bool) -> str:
 
 def _fitted(document: Document) -> Document:
     """Leaves out the last items that may go, until the document fits its height."""
+    if (height := document.height) is None:
+        return document
     blocks = document.blocks[:]
     fitted = replace(document, blocks=blocks)
 
     def is_too_tall() -> bool:
-        return _text(fitted, USUAL_WIDTH, False).count("\n") > (document.height or inf)
+        return _text(fitted, USUAL_WIDTH, False).count("\n") > height
 
     for index, block in enumerate(blocks):
         while isinstance(block, Notes) and block.may_shrink and block.items[1:] and is_too_tall():
