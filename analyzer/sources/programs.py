@@ -90,7 +90,9 @@ _TASK = re.compile(r"[A-Za-z][\w-]{0,31}(?::[\w-]{1,31}){0,2}")
 _MAY_TAKE_A_VALUE = re.compile(r"-(?!(?:[skBq-]|j\d*|-silent|-quiet|-if-present|-no-.*|.*=.*)$)")
 """The word after such an option may be its value, and so is not taken for a task."""
 _SECOND_LEVEL = frozenset("run compose pr issue mod nextest pip".split())
-_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "mise")
+_RUN_IS_OPTIONAL = ("pnpm", "yarn", "bun", "mise")
+"""These start any script by its name alone, as in `pnpm lint`."""
+_SCRIPT_RUNNERS = ("npm", *_RUN_IS_OPTIONAL)
 _TASK_RUNNERS = frozenset(["make", "just", "rake", *(f"{name} run" for name in _SCRIPT_RUNNERS)])
 """The word after these is the name of one of the project's tasks."""
 _ALIASES = {"t": "test", "tst": "test", "run-script": "run"}
@@ -154,7 +156,7 @@ def is_well_known(name: str) -> bool:
 
 def is_bare_runner(name: str) -> bool:
     """Whether a name such as `make` or `npm run` leaves open which task it ran."""
-    return name in _TASK_RUNNERS or (name in _SCRIPT_RUNNERS and name != "npm")
+    return name in _TASK_RUNNERS or name in _RUN_IS_OPTIONAL
 
 
 @lru_cache(maxsize=4096)
@@ -257,10 +259,9 @@ def name_of(words: list[str]) -> str | None:
             word = _ALIASES.get(word, word)
         if " ".join(name) in _TASK_RUNNERS:
             return " ".join([*name, word] if _is_task(word, before) else name)
-        is_script = program in _SCRIPT_RUNNERS and program != "npm"
         is_known = (
             all(part in _SUBCOMMANDS for part in word.split(":"))
-            if is_script
+            if program in _RUN_IS_OPTIONAL
             else word in _SUBCOMMANDS
         )
         # What follows `cargo run` or `docker run` is an argument, whatever it looks like.

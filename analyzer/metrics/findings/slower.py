@@ -206,15 +206,14 @@ def word_slower(pool: Pool, settings: Settings) -> Words:
             f"Look for the cause in `git log --before={since}T23:59` and in that day's updates.",
         )
     model = f" by {pool.worst.scope}" if pool.worst.scope else ""
-    reply = f"a reply of {_REPLY_TOKENS} tokens{model} went {rise}"
+    message = (
+        f"With {pool.subject}, since {since}, a reply of {_REPLY_TOKENS} tokens{model} went {rise}"
+    )
     if kind == "version" and settings.install and re.fullmatch(r"[\w.+-]+", version):
         back = settings.install.format(version=version)
         return (
-            f"With {pool.subject}, since {since}, {reply}",
+            message,
             f"Try the earlier version: `{back}`. If that is as slow, the provider is the cause.",
         )
     how = f" with {settings.switch_model}" if settings.switch_model else ""
-    return (
-        f"With {pool.subject}, since {since}, {reply}",
-        f"Try another model{how}, or another provider.",
-    )
+    return message, f"Try another model{how}, or another provider."

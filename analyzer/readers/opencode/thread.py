@@ -181,7 +181,7 @@ class OpenCodeThread(Thread):
             call.place(call.start, rounded(state.time.end), "measured")
             call.may_wait = True
             if self.moves_starts:
-                self._undo_restamping(call, part, info)
+                self._undo_restamping(call, part, info, text)
             call.kind = "question" if text.startswith(_REJECTED) else call.kind
         if metadata and call.kind == "subagent":
             call.agent_id = text_field(metadata.sessionId)
@@ -192,7 +192,7 @@ class OpenCodeThread(Thread):
             )
         return call
 
-    def _undo_restamping(self, call: ToolCall, part: Part, info: Info) -> None:
+    def _undo_restamping(self, call: ToolCall, part: Part, info: Info, output: str) -> None:
         """Older versions move a command's start each time it prints.
 
         The part's id says when the model began to write the call, and the calls whose start is
@@ -201,7 +201,7 @@ class OpenCodeThread(Thread):
         asked, size = _time_in_id(part, info), len(part.state.input)
         if call.start is None or asked is None or asked > call.start or not size:
             return
-        if call.is_shell and (part.state.output or part.state.error or _SILENT) != _SILENT:
+        if call.is_shell and output not in ("", _SILENT):
             written = asked + round(size * median(self.paces or [_MS_PER_ARGUMENT_BYTE]))
             call.place(min(written, call.start), call.end, "inferred")
         else:
