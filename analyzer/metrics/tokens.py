@@ -2,7 +2,7 @@
 
 from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.model.record import Tally
-from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.model.session import Usage, all_input
 
 UNCACHED, OUTPUT, READ, WRITTEN, FOR_AN_HOUR = range(5)
 CHARS_PER_TOKEN = 4
@@ -19,7 +19,7 @@ class Tokens:
 
     def at_rates_of(self, usage: Usage) -> list[float]:
         """The counts, by kind, of the tokens that are priced as this usage was."""
-        size = usage.input + usage.cache_read + usage.cache_write
+        size = all_input(usage)
         size = 0 if size <= _SMALLEST_THRESHOLD else size - (size - 1) % _SIZE_STEP
         return self._counts.setdefault((usage.model, usage.tier, size), [0.0] * 5)
 

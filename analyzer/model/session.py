@@ -80,6 +80,10 @@ class Usage(Struct, gc=False):
     """False where the log gives only the output, which is too little to estimate a cost from."""
 
 
+def all_input(usage: Usage) -> int:
+    return usage.input + usage.cache_read + usage.cache_write
+
+
 class TurnClock(Struct, frozen=True):
     """The agent's own measure of a stretch of work. It leaves out the waits for a person."""
 
@@ -221,7 +225,7 @@ class Request(Span):
 
     def use(self, usage: Usage) -> None:
         """Record usage. All zeros is a placeholder, not a measurement."""
-        context = usage.input + usage.cache_read + usage.cache_write
+        context = all_input(usage)
         if context or usage.output:
             self.usage, self.context = usage, context or None
 

@@ -25,6 +25,7 @@ from turnclock.analyzer.model.session import (
     Session,
     ToolCall,
     Usage,
+    all_input,
 )
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.excerpts import error_text, is_notice, typed_text
@@ -232,10 +233,6 @@ def disagreeing_totals(logged: int, usages: Iterable[Usage | None]) -> list[Dama
         return []
     message = f"the log's own total is {logged:,} tokens, but its records add up to {found:,}"
     return [Damage("totals-disagree", None, message)]
-
-
-def all_input(usage: Usage) -> int:
-    return usage.input + usage.cache_read + usage.cache_write
 
 
 def first_model(session: Session) -> str | None:

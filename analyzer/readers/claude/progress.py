@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import msgspec
 
-from turnclock.analyzer.model.session import ToolCall
+from turnclock.analyzer.model.session import ToolCall, all_input
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.records import Activity, Step
-from turnclock.analyzer.readers.thread import Thread, all_input
+from turnclock.analyzer.readers.thread import Thread
 
 # A command gets its first progress record after 2 s. Starting its shell can take as long again.
 _LONGEST_SILENT_MS = 4000

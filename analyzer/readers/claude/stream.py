@@ -8,12 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from turnclock.analyzer.model.clock import epoch_ms
-from turnclock.analyzer.model.session import BlindSpot, Gap, Prompt, Session, Usage
+from turnclock.analyzer.model.session import BlindSpot, Gap, Prompt, Session, Usage, all_input
 from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.claude.records import Event
 from turnclock.analyzer.readers.claude.thread import ClaudeThread
 from turnclock.analyzer.readers.thread import (
-    all_input,
     first_model,
     hidden_retries,
     missing_start,

@@ -4,7 +4,14 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from turnclock.analyzer.model.session import Precision, Request, Session, StopReason, Usage
+from turnclock.analyzer.model.session import (
+    Precision,
+    Request,
+    Session,
+    StopReason,
+    Usage,
+    all_input,
+)
 from turnclock.analyzer.readers.claude.background import NOTIFICATION
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.hooks import PROMPT_SUBMITTED, STOP, Hooks
@@ -12,7 +19,7 @@ from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata,
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
-from turnclock.analyzer.readers.thread import Thread, all_input, cut_off, fail
+from turnclock.analyzer.readers.thread import Thread, cut_off, fail
 
 _NOTES: dict[str, StopReason] = {
     "[Your previous response had no visible output": "stop",

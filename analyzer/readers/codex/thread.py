@@ -11,6 +11,7 @@ from turnclock.analyzer.model.session import (
     Request,
     Session,
     StopReason,
+    all_input,
 )
 from turnclock.analyzer.readers.codex.calls import TOOLS, Calls
 from turnclock.analyzer.readers.codex.records import (
@@ -25,7 +26,6 @@ from turnclock.analyzer.readers.fields import millis, text_of
 from turnclock.analyzer.readers.thread import (
     TITLE_REQUEST,
     Thread,
-    all_input,
     disagreeing_totals,
     fail,
     hidden_retries,

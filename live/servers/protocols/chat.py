@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 
-from turnclock.analyzer.model.session import StopReason, Usage
+from turnclock.analyzer.model.session import StopReason, Usage, all_input
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols.base import (
@@ -60,7 +60,7 @@ def _envelope(reply: Reply, kind: str, choices: list[Json]) -> Json:
 
 
 def _usage(usage: Usage) -> Json:
-    prompt, output = usage.input + usage.cache_read + usage.cache_write, usage.output or 0
+    prompt, output = all_input(usage), usage.output or 0
     counts = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output}
     return {**counts, "prompt_tokens_details": {"cached_tokens": usage.cache_read}}
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from itertools import count
 
+from turnclock.analyzer.model.session import all_input
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols.base import (
@@ -71,7 +72,7 @@ def _item(part: ReplyPart, name: str) -> Json:
 
 def whole(reply: Reply) -> Json:
     usage, why = reply.usage, _CUT_SHORT.get(reply.stop)
-    sent, output = usage.input + usage.cache_read + usage.cache_write, usage.output or 0
+    sent, output = all_input(usage), usage.output or 0
     return {
         "id": reply.id,
         "object": "response",
