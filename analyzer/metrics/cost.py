@@ -48,8 +48,7 @@ def add_cost(report: SessionReport, billing: Billing, prices: PriceList) -> None
     report["withSubagents"] = {**report["withSubagents"], "costUsd": logged}
     if logged is not None and not below:
         return
-    bills = billing["bills"] if billing["sums"] is None else billing["sums"]
-    costs = [_bill_cost(bill, prices, billing["sums"] is not None) for bill in bills]
+    bills, costs = bill_costs(billing, prices)
     unpriced = {bill["model"] for bill, cost in zip(bills, costs, strict=True) if cost is None}
     searching = (bill for bill in bills if bill["searches"] and bill["model"] not in unpriced)
     if any(prices.per_search(bill["model"], bill["at"]) is None for bill in searching):
@@ -65,6 +64,12 @@ def add_cost(report: SessionReport, billing: Billing, prices: PriceList) -> None
             "estimated": is_estimate and total is not None,
             "unpricedModels": sorted(unpriced),
         }
+
+
+def bill_costs(billing: Billing, prices: PriceList) -> tuple[list[Bill], list[float | None]]:
+    """The bills that count beside `loggedUsd`, and the cost of each."""
+    bills = billing["bills"] if billing["sums"] is None else billing["sums"]
+    return bills, [_bill_cost(bill, prices, billing["sums"] is not None) for bill in bills]
 
 
 def request_costs(record: Record, prices: PriceList) -> list[float | None]:

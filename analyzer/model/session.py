@@ -143,6 +143,8 @@ class ToolCall(Span):
     """The id of the call that started the work which it polls."""
     finished: bool = False
     """The log holds its result."""
+    has_begun: bool = False
+    """The log shows that it runs, or that no approval can hold it back."""
     firm: bool = False
     """Some tool surely ran for the whole span, even if it is an upper bound for this call."""
     may_wait: bool = False
@@ -358,6 +360,12 @@ class Session(Struct, eq=False):
     """It was read from what the agent printed, which says less than a saved log."""
     stops_mid_turn: bool = False
     """The log shows that its last turn was still going on when the log stopped."""
+    under_way: Compaction | Hook | None = None
+    """A compaction or a hook that has begun, and has no end in the log so far."""
+    asking_since: int | None = None
+    """The time of a logged request for approval that has no answer so far."""
+    next_model: str | None = None
+    """The model that the next request will go to, where the log says so before the reply."""
     forked: bool = False
     """The log hints that it began as a copy, without marking how much."""
     copied_requests: int = 0

@@ -75,6 +75,7 @@ class Calls:
             request, line, block.id, block.name, args
         )
         self.called_at[block.id], call.start = at, self.started.get(block.id, at)
+        call.has_begun = block.id in self.started or not self._can_ask()
         if call.kind == "subagent":
             call.agent_id = call.id  # It is at work, also if the log never shows its result.
         if len(request.calls) > 1:
@@ -108,7 +109,7 @@ class Calls:
     def start(self, call_id: str | None, at: int | None) -> None:
         self.started[call_id] = at
         if (call := self.by_id.get(call_id)) and not call.finished:
-            call.start = at
+            call.start, call.has_begun = at, True
 
     def settle(self, session: Session) -> None:
         """Adds the results whose calls were lost to a copy of the thread's session."""

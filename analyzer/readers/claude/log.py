@@ -10,6 +10,7 @@ from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.claude.activity import LogThread
+from turnclock.analyzer.readers.claude.hooks import STOP
 from turnclock.analyzer.readers.claude.model_calls import add_compaction_usage
 from turnclock.analyzer.readers.claude.records import Entry
 from turnclock.analyzer.readers.fields import millis
@@ -163,6 +164,7 @@ class LogReader:
         elif kind == "api-request":
             if is_conversation(entry.querySource):
                 thread.request_sent(line, at)
+                thread.session.next_model = entry.params.model if entry.params else None
         elif kind == "call-started":
             thread.calls.start(entry.toolUseId, at)
         elif kind == "cost-state":
@@ -190,6 +192,8 @@ class LogReader:
 
     def _finish(self, thread: LogThread) -> Session:
         session = thread.finish()
+        stopping = thread.hooks.of(STOP, (thread.prompt, thread.last))
+        session.under_way = stopping if stopping and stopping.end is None else None
         if not thread.marked and session.requests:
             session.blind_spots.append(_RETRIES)
             # These versions do not ask again after an empty reply, so its turn looks unanswered.

@@ -131,6 +131,10 @@ class Activity(Fields):
     addedBlocks: Raw = ABSENT
 
 
+class Parameters(Fields):
+    model: str | None = None
+
+
 class Entry(Fields):
     type: str = ""
     subtype: str | None = None
@@ -169,6 +173,7 @@ class Entry(Fields):
     streamCutCause: str | None = None
     requestSessionId: str | None = None
     querySource: str | None = None
+    params: Parameters | None = None
     retryInMs: Millis | None = None
     toolUseId: str | None = None
     toolUseResult: Raw = ABSENT

@@ -73,6 +73,7 @@ class Calls:
         name = payload.name or payload.type.removesuffix("_call")
         call = self.thread.add_call(request, line, payload.call_id, name, args.encode())
         self.pending[call.id], call.start = call, at
+        call.has_begun = self.unattended or name in TOOLS.polling
         self.previous_output, self.last_item_at = None, at
         if "_permissions" in args and _ESCALATED.search(args):  # The first test is much faster.
             self.escalated.add(call)

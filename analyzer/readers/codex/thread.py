@@ -105,7 +105,7 @@ class CodexThread(Thread):
             session.blind_spots.append(TITLE_REQUEST)
 
     def context(self, payload: Payload) -> None:
-        self.model = payload.model or self.model
+        self.model = self.session.next_model = payload.model or self.model
         self.tier = tier_of(payload.service_tier)
         self.calls.unattended = bytes(payload.approval_policy) == b'"never"'
         self.late_items = None

@@ -94,6 +94,9 @@ class CopilotThread(Thread):
     def finish(self) -> Session:
         session = self.session.copy()
         session.stops_mid_turn = self.turn_began is not None
+        session.under_way = next(iter(self.hooks.values()), self.compacting)
+        session.asking_since = min(filter(None, self.asked_at.values()), default=None)
+        session.next_model = self.model
         return session
 
     def _user(self, data: Data, line: int, at: int | None) -> None:
@@ -156,6 +159,7 @@ class CopilotThread(Thread):
                 request, line, asked.toolCallId, asked.name, bytes(asked.arguments)
             )
             self.running[call.id], call.start, request.stop = call, at, "toolUse"
+            call.has_begun = self.logs_approvals
             arguments = loose_json(call.args) if call in self.asked else None
             if isinstance(arguments, dict):
                 for question in self.asked[call]:

@@ -175,7 +175,9 @@ class PiThread(Thread):
             self.will_retry = self.last is not None and self.last.stop == "error"
         elif kind == "auto_retry_end":
             self.will_retry = False
-        elif kind not in ("model_change", "thinking_level_change"):
+        elif kind == "model_change":
+            self.session.next_model = entry.modelId or entry.model
+        elif kind != "thinking_level_change":
             return
         if at is not None:
             self.previous_at = at
@@ -218,6 +220,7 @@ class PiThread(Thread):
         if writer := entry.turnclock:
             session.agent_version = writer.version and f"turnclock {writer.version}"
             session.is_replayed, session.seen_by_server = writer.replayed, writer.server is not None
+            session.next_model = writer.model
             session.omits_text, self.is_unclosed = writer.omitsText, writer.closes
             session.shell = [] if writer.server or writer.origin == "synthetic" else writer.shell
             session.blind_spots += [PARTLY_REPLAYED] if writer.playsOnlyPart else []
@@ -284,6 +287,8 @@ class PiThread(Thread):
                         request, line, block.id, block.name, bytes(block.arguments)
                     )
                     call.start, call.prompt = request.end, request.prompt
+                    # Only an extension can hold a call back, and those guard the shell.
+                    call.has_begun = not call.is_shell or self.session.agent_version is not None
                     self.pending[block.id] = call
         request.stop = _STOPS.get(message.stopReason)
         request.has_text = None if message.unread else request.has_text

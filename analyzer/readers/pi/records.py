@@ -89,6 +89,7 @@ class Writer(Fields):
     """The wrapper of the bash tool. The first release did not write it."""
     closes: bool = False
     """The log is whole only if it has a closing entry."""
+    model: str | None = None
     server: str | None = None
     """The protocol, if the log was written by a server from the requests that it saw."""
 
@@ -106,6 +107,7 @@ class Entry(Fields):
     usage: PiUsage | None = None
     cwd: str | None = None
     model: str | None = None
+    modelId: str | None = None
     provider: str | None = None
     name: str | None = None
     title: str | None = None

@@ -1,0 +1,68 @@
+"""What a thread had in hand when its log stopped, by the log alone."""
+
+from itertools import takewhile
+
+from turnclock.analyzer.metrics.intervals import known_max
+from turnclock.analyzer.metrics.turns import Turn, turns_of
+from turnclock.analyzer.model.running import Doubt, Step
+from turnclock.analyzer.model.session import Hook, Request, Session, ToolCall
+
+# A record that comes this long after a finished reply has woken the agent again.
+_WOKEN_MS = 1000
+
+
+def step_of(session: Session) -> Step:
+    turns = turns_of(session)
+    turn = next((turn for turn in reversed(turns) if turn.is_real), None)
+    if isinstance(span := session.under_way, Hook):
+        return Step("hook", span.start, span.event)
+    if turn is None or turn.ending != "unfinished":
+        idle = Step("user", turns[-1].end if turns else session.last_at)
+        return Step("compacting", span.start) if span else idle
+    # A later request shows that the calls before it are over, also if their results were lost.
+    last_calls = turn.requests[-1].calls if turn.requests else []
+    calls = [call for call in last_calls if not call.finished and call.end is None]
+    if session.asking_since is not None:
+        return Step("approval", session.asking_since, _name(calls[0]) if calls else None)
+    if calls:
+        return _in_calls(calls, known_max(call.end for call in last_calls))
+    return Step("compacting", span.start) if span else _asking_the_model(session, turn)
+
+
+def _in_calls(calls: list[ToolCall], last_result: int | None) -> Step:
+    """Of several calls, a question to the person matters most, and then the likeliest to be slow."""
+    call = min(calls, key=lambda c: (c.kind != "question", c.kind != "subagent", not c.has_begun))
+    if call.kind == "question":
+        return Step("user", call.start, call.name)
+    if call.kind == "subagent":
+        return Step("subagents", call.start, call.name)
+    if call.has_begun:
+        return Step("tool", call.start, _name(call))
+    doubt: Doubt = "shell" if call.is_shell else "file" if call.effort == "file" else "other"
+    return Step("tool", known_max([call.start, last_result]), _name(call), doubt=doubt)
+
+
+def _name(call: ToolCall) -> str:
+    return call.command or call.name
+
+
+def _asking_the_model(session: Session, turn: Turn) -> Step:
+    named = (request.model for request in reversed(session.requests) if request.model)
+    model = session.next_model or next(named, None)
+    earlier = turn.requests[::-1]
+    current = earlier.pop(0) if earlier and _is_being_written(earlier[0], session) else None
+    if failed := list(takewhile(lambda request: request.stop == "error", earlier)):
+        return Step("retrying", failed[-1].end or failed[-1].start, model, len(failed) + 1)
+    if current and current.start is not None:
+        return Step("model", current.start, model)
+    woken_at = session.last_at if earlier and earlier[0].is_final else None
+    compacted_at = [compaction.end for compaction in session.compactions[-1:]]
+    return Step("model", known_max([turn.end, woken_at, *compacted_at]), model)
+
+
+def _is_being_written(request: Request, session: Session) -> bool:
+    """A reader may close the last request with the part of its reply that the log has so far."""
+    if request.stop is None:
+        return True
+    is_stale = (session.last_at or 0) - (request.end or 0) > _WOKEN_MS
+    return request.stop in ("stop", "toolUse") and not request.calls and not is_stale

@@ -1,0 +1,105 @@
+"""What a session is doing now. Times are epoch ms, and unknown is None."""
+
+from typing import Literal, TypedDict
+
+from msgspec import Struct
+
+State = Literal[
+    "model",
+    "retrying",
+    "tool",
+    "hook",
+    "compacting",
+    "subagents",
+    "approval",
+    "user",
+    "ended",
+    "unknown",
+]
+NEEDS_A_PERSON = ("approval", "user")
+Doubt = Literal["shell", "file", "other"]
+"""The kind of a call that may be running, or may be waiting for an approval."""
+
+
+class Step(Struct, frozen=True):
+    """What a thread has in hand."""
+
+    state: State
+    since: int | None
+    doing: str | None = None
+    """The model, tool, command or hook event. It never holds an argument."""
+    attempt: int | None = None
+    doubt: Doubt | None = None
+
+
+class Sums(Struct, frozen=True):
+    """The figures of a log so far. The times are its main thread's."""
+
+    active_ms: int = 0
+    model_ms: int = 0
+    tools_ms: int = 0
+    failed_requests: int = 0
+    empty_stops: int = 0
+    priced_usd: float = 0
+    priced: int = 0
+    unpriced: int = 0
+    """These two count the bills that are in `priced_usd`, and those that have no price."""
+
+
+class Glance(Struct, frozen=True):
+    """All that a live view needs of one log. Its only conversation text is the title."""
+
+    id: str | None
+    format: str
+    cwd: str | None
+    title: str | None
+    first_at: int | None
+    last_at: int | None
+    step: Step
+    context: int | None
+    sums: Sums
+
+
+class Activity(TypedDict):
+    state: State
+    """What the agent is doing or waiting for."""
+    stateForMs: int | None
+    """The time from the start of that state until now."""
+    doing: str | None
+    """The model, tool, command or hook event in hand."""
+    attempt: int | None
+    """During retries, the number of the attempt, from 2."""
+    usualMs: int | None
+    """The median time of the same thing in your history, or null under 20 samples."""
+    slow: bool | None
+    """Whether it has taken longer than 95% of those samples."""
+
+
+class RunningAgent(Activity):
+    id: str | None
+    """The id of the session, or null if the agent has written no log yet."""
+    format: str
+    """The log's format, such as claude-code."""
+    path: str | None
+    """The log file."""
+    pid: int | None
+    """The id of the agent's process."""
+    cwd: str | None
+    """The folder that the agent works in."""
+    title: str | None
+    """The agent's own title, or else the first prompt."""
+    contextTokens: int | None
+    """The input of the last request that was answered."""
+    costUsd: float | None
+    """An estimate of the cost so far in US dollars, with subagents."""
+    subagents: int
+    """The number of its subagents that are running."""
+
+
+class Frame(TypedDict):
+    """The agents at one moment."""
+
+    schemaVersion: int
+    """The version of this format."""
+    agents: list[RunningAgent]
+    """Those that need a person come first, and those that have ended last."""
