@@ -13,7 +13,7 @@ from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry, missing_runs
 from turnclock.analyzer.pipeline.store import Store
-from turnclock.analyzer.readers import AGENTS, format_named
+from turnclock.analyzer.readers import agents, format_named
 from turnclock.analyzer.readers.agent import Format, Head, JsonLines, Search
 from turnclock.analyzer.readers.identify import (
     identify,
@@ -121,7 +121,7 @@ class Discovery:
 
 
 def log_walker() -> Walker:
-    return Walker(name for agent in AGENTS for name in agent.output_folders)
+    return Walker(name for agent in agents() for name in agent.output_folders)
 
 
 def discover(paths: Paths, forced: Format | None = None, store: Store | None = None) -> Discovery:

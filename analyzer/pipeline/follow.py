@@ -30,7 +30,7 @@ class Follower:
     def was_replaced(self) -> bool:
         """Whether another file has taken the log's place, or the log has got shorter."""
         with suppress(UnreadableLog):  # During a rotation there is no file for a moment.
-            return any(tail.was_replaced() for tail, _ in self._tails.values())
+            return not all(tail.mark.holds_for(tail.path) for tail, _ in self._tails.values())
         return False
 
     def poll(self) -> list[Session]:

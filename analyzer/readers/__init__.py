@@ -1,63 +1,48 @@
-"""One package for each agent, with all that is known of it. `AGENTS` lists their descriptions."""
+"""One package for each agent, with all that is known of it. `agents` lists their descriptions."""
 
 import re
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import Identity
 from turnclock.analyzer.model.settings import OWN_AGENT, Settings
-from turnclock.analyzer.readers import (
-    atif,
-    claude,
-    codex,
-    copilot,
-    gemini,
-    openclaw,
-    opencode,
-    otel,
-    pi,
-    qwen,
-)
 from turnclock.analyzer.readers.agent import Agent, Format
 from turnclock.analyzer.wording.suggest import unknown_name
 
-AGENTS: list[Agent] = [
-    pi.AGENT,
-    qwen.AGENT,  # Its records look like Claude Code's, so it must be asked first.
-    claude.AGENT,
-    codex.AGENT,
-    gemini.AGENT,
-    opencode.AGENT,
-    copilot.AGENT,
-    openclaw.AGENT,
-    atif.AGENT,
-    otel.AGENT,
-]
+# Qwen Code's records look like Claude Code's, so it must be asked first.
+_PACKAGES = "pi qwen claude codex gemini opencode copilot openclaw atif otel".split()
+
+
+@cache
+def agents() -> list[Agent]:
+    """They are imported on first use, because the status line has time for only one of them."""
+    return [import_module(f"{__name__}.{name}").AGENT for name in _PACKAGES]
 
 
 def formats() -> list[Format]:
-    return [known for agent in AGENTS for known in agent.formats]
+    return [known for agent in agents() for known in agent.formats]
 
 
 @cache
 def agent_of(format_name: str) -> Agent:
     """The agent that a format's name, an agent's name or an alias stands for."""
-    for agent in AGENTS:
+    for agent in agents():
         if format_name in (agent.name, *agent.aliases, *(known.name for known in agent.formats)):
             return agent
     raise TurnclockError(unknown_name("log format", format_name, (f.name for f in formats())))
 
 
 def format_named(name: str) -> Format:
-    own = (otel.AGENT if name.endswith("-telemetry") else agent_of(name)).formats
+    own = agent_of("otel" if name.endswith("-telemetry") else name).formats
     return next((known for known in own if known.name == name), own[0])
 
 
 def add_agent_facts(identity: Identity, absolute_path: str) -> None:
     """Adds what follows from the session's format, so that later steps need not know the agents."""
-    patterns = (a.project_in_path for a in AGENTS if a.project_in_path and not identity["cwd"])
+    patterns = (a.project_in_path for a in agents() if a.project_in_path and not identity["cwd"])
     filed = next(filter(None, (re.search(pattern, absolute_path) for pattern in patterns)), None)
     identity["agent"] = agent_of(identity["format"]).name
     identity["project"] = filed[1] if filed else identity["cwd"] or None
@@ -79,11 +64,11 @@ def record_command(format_name: str) -> str | None:
 
 def usual_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
     """Every folder in which an agent may keep logs, whether or not it exists."""
-    places = (place for agent in AGENTS for place in agent.homes)
+    places = (place for agent in agents() for place in agent.homes)
     return [folder for place in places for folder in place.folders(home, environment)]
 
 
 def home_variables() -> set[str]:
     """The environment variables that move an agent's logs."""
-    places = [place for agent in AGENTS for place in agent.homes]
+    places = [place for agent in agents() for place in agent.homes]
     return {name for p in places for name in (p.root_variable, p.logs_variable) if name}

@@ -5,7 +5,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import EmptyLog, NotASession, UnknownFormat, UnreadableLog
-from turnclock.analyzer.readers import AGENTS, formats
+from turnclock.analyzer.readers import agents, formats
 from turnclock.analyzer.readers.agent import Database, Format, Head, JsonLines
 from turnclock.analyzer.sources.files import (
     archive_kind,
@@ -37,13 +37,13 @@ def identify(path: Path, forced: Format | None = None) -> tuple[Format, list[Hea
                 return _ask_databases(path, candidates)
             return _sniff(file, path, candidates, forced)
     except EmptyLog as error:
-        if any(agent.empty_names and re.match(agent.empty_names, path.name) for agent in AGENTS):
+        if any(agent.empty_names and re.match(agent.empty_names, path.name) for agent in agents()):
             raise NotASession(str(error)) from None
         raise
 
 
 def is_named_like_a_log(path: Path) -> bool:
-    patterns = (agent.log_names for agent in AGENTS if agent.log_names)
+    patterns = (agent.log_names for agent in agents() if agent.log_names)
     name = path.name.lower()
     return bool(_LINES_NAME.search(name)) or any(re.match(p, name) for p in patterns)
 
@@ -64,7 +64,7 @@ def why_passed_over(path: Path, error: UnreadableLog) -> str | None:
         return str(error) if holds_logs else None
     # Without these bytes, UTF-16 and JSON inside a JSON string both read like plain JSON.
     text = start.translate(None, b"\0\\ ").decode("latin-1")
-    agent = next((agent for agent in AGENTS if re.search(agent.telltale, text)), None)
+    agent = next((agent for agent in agents() if re.search(agent.telltale, text)), None)
     if agent is None or "resourceMetrics" in text[:50]:
         return None
     if isinstance(error, UnknownFormat):

@@ -61,9 +61,9 @@ class Intake:
 
     def read(self, path: Path) -> None:
         with open_log(path) as file:
-            self._read(_without_repeats(numbered(file), path))
+            self.feed_lines(_without_repeats(numbered(file), path))
 
-    def _read(self, lines: Iterator[tuple[int, bytes]]) -> None:
+    def feed_lines(self, lines: Iterator[tuple[int, bytes]]) -> None:
         decode, feed, foreign = self.consumer.decode, self.consumer.feed, self.foreign
         number = self.line
         try:
@@ -118,6 +118,13 @@ class Intake:
 
 def invalid_record(line: int, cause: Exception) -> Damage:
     return Damage("invalid-record", line, f"an invalid record ({cause})")
+
+
+def grows_by_lines(path: Path) -> bool:
+    """A compressed file and a JSON document are written whole."""
+    with open_log(path) as file:
+        is_plain = isinstance(getattr(file, "raw", None), FileIO)
+        return is_plain and not _DOCUMENT.match(file.peek(256)[:256])
 
 
 def numbered(file: BufferedReader) -> Iterator[tuple[int, bytes]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnclock.analyzer.readers import AGENTS
+from turnclock.analyzer.readers import agents
 from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.switching import standard_switches
 from turnclock.analyzer.sources.programs import programs_in
@@ -25,7 +25,9 @@ class Switched:
 def agent_started_by(command: str | Sequence[str]) -> Agent | None:
     """The agent that a list of arguments or a shell string runs, directly or through a launcher."""
     programs = programs_in(command if isinstance(command, str) else shlex.join(command))
-    return next((agent for program in programs for agent in AGENTS if _names(program, agent)), None)
+    return next(
+        (agent for program in programs for agent in agents() if _names(program, agent)), None
+    )
 
 
 def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> Switched:

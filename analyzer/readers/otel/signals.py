@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from turnclock.analyzer import readers
 from turnclock.analyzer.model.session import Damage, Session
+from turnclock.analyzer.readers import agents
 from turnclock.analyzer.readers.agent import Head, Observed, Telemetry
 from turnclock.analyzer.readers.observing import STATUS, failure_facts, time_of
 from turnclock.analyzer.readers.otel import dialects
@@ -133,9 +133,7 @@ def _useful(signals: Iterable[Signal]) -> Iterator[Signal]:
 def _rules_for(signal: Signal) -> Telemetry | None:
     if "turnclock.order" in signal.attributes:  # Our own export names the agent as its service.
         return None
-    return next(
-        (a.telemetry for a in readers.AGENTS if a.telemetry and a.telemetry.owns(signal)), None
-    )
+    return next((a.telemetry for a in agents() if a.telemetry and a.telemetry.owns(signal)), None)
 
 
 def _once(signals: Iterable[Signal]) -> list[Signal]:

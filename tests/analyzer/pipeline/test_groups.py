@@ -63,7 +63,8 @@ def test_one_description_adds_an_agent_that_keeps_its_sessions_in_a_database(mon
         read=lambda *given: read_toy(*given)[0],
     )
     agent = Agent("toy", (toy,), Tools(), homes=(Home(".toy", "data"),))
-    monkeypatch.setattr(readers, "AGENTS", [*readers.AGENTS, agent])
+    known = [*readers.agents(), agent]
+    monkeypatch.setattr(readers, "agents", lambda: known)
     (folder := Path.home() / ".toy/data").mkdir(parents=True)
     with closing(sqlite3.connect(folder / "toy.db")) as database, database:
         database.execute("create table replies (session, parent, ms)")
