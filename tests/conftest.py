@@ -25,6 +25,7 @@ AGENT_VARIABLES = (
     "QWEN_",
     "OPENCODE_",
     "TURNCLOCK_CACHE_DIR",
+    "TURNCLOCK_DATA_DIR",
     "COLUMNS",
     "OTEL_",
     "OPENAI_",

@@ -30,7 +30,7 @@ def step_of(session: Session) -> Step:
 
 
 def _in_calls(calls: list[ToolCall], last_result: int | None) -> Step:
-    """Of several calls, a question to the person matters most, and then the likeliest to be slow."""
+    """Of several calls, a question matters most, then a subagent, then one that has begun."""
     call = min(calls, key=lambda c: (c.kind != "question", c.kind != "subagent", not c.has_begun))
     if call.kind == "question":
         return Step("user", call.start, call.name)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.sources.folders import OWN_FOLDER
 
-OWN_FOLDER = Path(".turnclock")
 IGNORE_FILE = ".gitignore"
 _EVERYTHING = b"\n# turnclock keeps conversation text here.\n*\n"
 _REMARK = "# turnclock wrote the next file, and it holds conversation text."

@@ -53,7 +53,7 @@ def settings_of(identity: Identity) -> Settings:
     """turnclock's own agent and its servers use pi's format, but have none of pi's settings."""
     agent = agent_of(identity["format"])
     is_ours = identity["origin"] or (identity["agentVersion"] or "").startswith("turnclock")
-    return OWN_AGENT if is_ours and agent is pi.AGENT else agent.settings
+    return OWN_AGENT if is_ours and agent is agent_of("pi") else agent.settings
 
 
 def record_command(format_name: str) -> str | None:
@@ -64,8 +64,7 @@ def record_command(format_name: str) -> str | None:
 
 def usual_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
     """Every folder in which an agent may keep logs, whether or not it exists."""
-    places = (place for agent in agents() for place in agent.homes)
-    return [folder for place in places for folder in place.folders(home, environment)]
+    return [folder for agent in agents() for folder in agent.folders(home, environment)]
 
 
 def home_variables() -> set[str]:

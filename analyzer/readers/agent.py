@@ -1,9 +1,10 @@
 """How a reader's package describes its agent. The rest of turnclock knows an agent only by this."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -28,6 +29,8 @@ class Head(Struct, frozen=True):
     """turnclock made the file from other logs, so a new export may replace it."""
     is_telemetry: bool = False
     """The file holds OpenTelemetry records, which may be about sessions in other files."""
+    changed_at: int | None = None
+    """For a session in a database, the time of its latest message."""
 
 
 class Reader(Consumer, Protocol):
@@ -61,6 +64,11 @@ class JsonLines(_Layout, frozen=True, kw_only=True):
     """A record `type` that every such log has, and no other agent's."""
     is_document: bool = False
     """The file is one JSON value that is written whole, so it cannot be followed as it grows."""
+    carried: tuple[str, ...] | None = None
+    """If set, live views read only the end of a long log, after its first line.
+
+    Each is a regular expression for lines that bear on later ones. The last such line is read too.
+    """
 
 
 class Database(_Layout, frozen=True, kw_only=True):
@@ -184,6 +192,31 @@ class Telemetry(Struct, frozen=True):
     """The name of the event that a process sends first."""
 
 
+class Published(Struct, frozen=True):
+    """What a running agent says about itself, outside its log. It can outlive its process."""
+
+    pid: int
+    session_id: str
+    cwd: str | None
+    started_at: int | None
+    start_ticks: int | None
+    """The start of its process by Linux's own count, which no change of the clock disturbs."""
+    status: Literal["busy", "idle", "approval", "input"] | None
+    since: int | None
+
+
+class Running(Struct, frozen=True):
+    """What can be learnt of the agent while it runs. Functions take a home and an environment."""
+
+    published: Callable[[Path, Mapping[str, str]], Iterable[Published]] = _nothing
+    unlogged_failures: Callable[[Path, Mapping[str, str], str, int], Sequence[int]] = _nothing
+    """The times of a session's failed attempts since a given time, if its log leaves them out."""
+    session_variables: tuple[str, ...] = ()
+    """The environment variables in which it gives its commands the id of their session."""
+    server_words: tuple[str, ...] = ()
+    """A process with all of these arguments serves sessions, and outlives their terminals."""
+
+
 class Agent(Struct, frozen=True):
     name: str
     formats: tuple[Format, ...]
@@ -197,6 +230,7 @@ class Agent(Struct, frozen=True):
     log_options: tuple[str, ...] = ()
     """Options of its command that name a log, or a folder of logs, outside its homes."""
     settings: Settings = OWN_AGENT
+    running: Running = Running()
     aliases: tuple[str, ...] = ()
     """Other names that users may type, and other names under which reports show its formats."""
     log_names: str | None = None
@@ -207,3 +241,11 @@ class Agent(Struct, frozen=True):
     """Folders in which it saves tool output. They are not searched, as output may quote a log."""
     project_in_path: str | None = None
     """For logs without a working folder: a regular expression that finds the project in a path."""
+
+    def folders(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
+        return [folder for place in self.homes for folder in place.folders(home, environment)]
+
+    def is_named_by(self, word: str) -> bool:
+        """It matches `codex`, `/usr/bin/codex`, `codex.js` and `@openai/codex@latest`."""
+        name = re.sub(r"@[^/]*$|\.(exe|cmd|[cm]?js)$", "", re.split(r"[/\\]", word)[-1])
+        return name in self.programs and not any(map(str.isspace, word.rpartition("/")[2]))

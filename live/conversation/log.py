@@ -10,9 +10,10 @@ from typing import Any
 
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.analyzer.output.private import OWN_FOLDER, private_file
+from turnclock.analyzer.output.private import private_file
 from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.commands import command_of
+from turnclock.analyzer.sources.folders import OWN_FOLDER
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.live.conversation.messages import (
     Opaque,

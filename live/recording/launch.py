@@ -26,7 +26,7 @@ def agent_started_by(command: str | Sequence[str]) -> Agent | None:
     """The agent that a list of arguments or a shell string runs, directly or through a launcher."""
     programs = programs_in(command if isinstance(command, str) else shlex.join(command))
     return next(
-        (agent for program in programs for agent in agents() if _names(program, agent)), None
+        (agent for program in programs for agent in agents() if agent.is_named_by(program)), None
     )
 
 
@@ -52,19 +52,13 @@ def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> S
             own = environment.get(name) or environment.get(name.swapcase())
             environment[name] = ",".join(filter(None, (own, "127.0.0.1")))
     if agent and ours.arguments:
-        named = (i for i, word in enumerate(argv) if _names(word, agent))
+        named = (i for i, word in enumerate(argv) if agent.is_named_by(word))
         at = next((i for i in named if not i or argv[i - 1] not in ("-p", "--package")), None)
         if at is not None:
             argv[at + 1 : at + 1] = ours.arguments
         else:
             _put_shim_on_path(agent.programs[0], ours.arguments, environment, scratch)
     return Switched(argv, environment, ours.notes)
-
-
-def _names(word: str, agent: Agent) -> bool:
-    """It matches `codex`, `/usr/bin/codex`, `codex.js` and `@openai/codex@latest`."""
-    name = re.sub(r"@[^/]*$|\.(exe|cmd|[cm]?js)$", "", re.split(r"[/\\]", word)[-1])
-    return name in agent.programs and not any(map(str.isspace, word.rpartition("/")[2]))
 
 
 def _put_shim_on_path(

@@ -33,9 +33,7 @@ def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) 
 
 
 def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]:
-    tops = [
-        folder for home in agent.homes for folder in home.folders(launch.home, launch.environment)
-    ]
+    tops = agent.folders(launch.home, launch.environment)
     words = [part for word in launch.arguments for part in word.split("=", 1)]
     tops += [
         launch.folder / value for option, value in pairwise(words) if option in agent.log_options

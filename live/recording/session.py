@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.analyzer.output.private import OWN_FOLDER, is_unused, make_private_folder
+from turnclock.analyzer.output.private import is_unused, make_private_folder
 from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
+from turnclock.analyzer.sources.folders import RECORDINGS
 from turnclock.live.recording.command import run_in_foreground, wait_for_a_signal
 from turnclock.live.recording.launch import switch_on
 from turnclock.live.recording.recorder import Recorder
 from turnclock.live.system.secrets import Scrubber
-
-_DEFAULT_FOLDER = OWN_FOLDER / "recordings"
 
 
 @dataclass(slots=True)
@@ -116,7 +115,7 @@ class Recording:
 
 
 def new_folder() -> Path:
-    return _DEFAULT_FOLDER / f"{time.strftime('%Y-%m-%dT%H-%M-%S')}_{uuid.uuid4().hex[:6]}"
+    return RECORDINGS / f"{time.strftime('%Y-%m-%dT%H-%M-%S')}_{uuid.uuid4().hex[:6]}"
 
 
 def _make_folder(out: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.output.private import OWN_FOLDER
+from turnclock.analyzer.sources.folders import OWN_FOLDER
 from turnclock.cli import options
 from turnclock.cli.streams import say
 

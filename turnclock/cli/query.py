@@ -1,6 +1,5 @@
 """Reading logs for a command: the query, the progress bar and the warnings."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
-from platformdirs import user_cache_path
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.report import REDACTED, Report, threads
@@ -21,6 +19,7 @@ from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.pipeline.workers import all_cores
 from turnclock.analyzer.readers import agent_of, format_named
 from turnclock.analyzer.settings.config import Config
+from turnclock.analyzer.sources.folders import cache_folder
 from turnclock.cli.options import Shared
 from turnclock.cli.streams import say
 
@@ -44,15 +43,9 @@ def query_for(shared: Shared, config: Config, ids: Iterable[str] = (), **more: A
         config.prices,
         forced=format_named(shared.forced) if shared.forced else None,
         jobs=shared.jobs or all_cores(),
-        cache_folder=None if shared.no_cache else _cache_folder(),
+        cache_folder=None if shared.no_cache else cache_folder(),
         **more,
     )
-
-
-def _cache_folder() -> Path:
-    if moved := os.environ.get("TURNCLOCK_CACHE_DIR"):
-        return Path(os.path.expanduser(moved))
-    return user_cache_path("turnclock", appauthor=False)
 
 
 def read(paths: Paths, query: Query, redact: bool, judged: Iterable[Figure] = ()) -> Selection:

@@ -7,9 +7,10 @@ from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
 from turnclock.analyzer.model.settings import Permissions, Settings
-from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Running, Search
 from turnclock.analyzer.readers.claude import calls, log, stream, telemetry
 from turnclock.analyzer.readers.claude.model_calls import side_files
+from turnclock.analyzer.readers.claude.published import published
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -60,6 +61,7 @@ AGENT = Agent(
             mark="assistant",
             relatives=_relatives,
             side_files=side_files,
+            carried=('"permissionMode":', '"customTitle":'),
         ),
         JsonLines(
             name=stream.NAME,
@@ -100,6 +102,7 @@ AGENT = Agent(
         hooks='In .claude/settings.json, add `"async": true` to the {event} hooks '
         "whose result the agent does not need.",
     ),
+    running=Running(published, session_variables=("CLAUDE_CODE_SESSION_ID",)),
     aliases=("claude", telemetry.NAME),
     empty_names=_UUID.pattern,  # 2.0 leaves empty files that are named like sessions.
     output_folders=("tool-results", "file-history"),

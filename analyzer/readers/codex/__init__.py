@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.model.settings import Permissions, Settings
-from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Running, Search
 from turnclock.analyzer.readers.codex import calls, rollout, stream, telemetry, thread
+from turnclock.analyzer.readers.codex.attempts import unlogged_failures
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -57,6 +58,7 @@ AGENT = Agent(
             reader=rollout.RolloutReader,
             mark="session_meta",
             relatives=_relatives,
+            carried=('"turn_context"', '"task_started"'),
         ),
         JsonLines(
             name=stream.NAME,
@@ -80,6 +82,11 @@ AGENT = Agent(
         mcp_servers="~/.codex/config.toml",
         switch_model="/model",
         install="npm install -g @openai/codex@{version}",
+    ),
+    running=Running(
+        unlogged_failures=unlogged_failures,
+        session_variables=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
+        server_words=("app-server", "--listen"),
     ),
     aliases=(telemetry.NAME,),
     programs=("codex",),

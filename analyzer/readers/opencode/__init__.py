@@ -21,9 +21,10 @@ _UNDECODABLE = (msgspec.DecodeError, TypeError, RecursionError)
 
 
 def _heads(path: Path) -> list[Head]:
-    used = "SELECT id, parent_id FROM session WHERE id IN (SELECT session_id FROM message)"
-    rows = database.rows_if_any(path, _TABLES, f"{used} ORDER BY id")
-    return [Head(str(own), parent and str(parent)) for own, parent in rows]
+    used = """SELECT session.id, parent_id, CAST(max(message.time_created) AS INT)
+        FROM session JOIN message ON session_id = session.id GROUP BY 1 ORDER BY 1"""
+    rows = database.rows_if_any(path, _TABLES, used)
+    return [Head(str(own), parent and str(parent), changed_at=at) for own, parent, at in rows]
 
 
 def _read(path: Path, head: Head, whole_text: bool) -> Session:

@@ -8,7 +8,7 @@ from typing import Any
 
 from turnclock.analyzer.model.errors import NotASession
 from turnclock.analyzer.model.settings import Settings
-from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Running, Search
 from turnclock.analyzer.readers.pi.calls import TOOLS
 from turnclock.analyzer.readers.pi.reader import PiReader
 from turnclock.analyzer.sources.untyped import text_field
@@ -59,6 +59,7 @@ AGENT = Agent(
             mark="session",
             relatives=_relatives,
             neighbours=_neighbours,
+            carried=('"model_change"',),
         ),
     ),
     TOOLS,
@@ -80,5 +81,6 @@ AGENT = Agent(
         clear="/new",
         switch_model="/model",
     ),
+    running=Running(session_variables=("PI_SESSION_ID",)),
     aliases=("pi-stream",),
 )
