@@ -14,6 +14,8 @@ def sums_of(session: Session, prices: PriceList | None) -> Sums:
     """Without a price list, the cost is left out."""
     wall, family = Work.of(session).wall, session.family()
     requests = [request for thread in family for request in thread.requests]
+    # A reply that is still being written can look empty.
+    unsettled = session.requests[-1:] if session.stops_mid_turn else []
     costs: list[float | None] = []
     for billing in map(billing_of, family if prices else ()):
         costs += [] if billing["loggedUsd"] is None else [billing["loggedUsd"]]
@@ -23,7 +25,7 @@ def sums_of(session: Session, prices: PriceList | None) -> Sums:
         known_sum(request.duration for request in session.requests) or 0,
         (wall.buckets["toolsMs"] or 0) + (wall.buckets["bothMs"] or 0),
         sum(request.stop == "error" for request in requests),
-        sum(request.is_empty_stop for request in requests),
+        sum(request.is_empty_stop for request in requests if request not in unsettled),
         known_sum(costs) or 0,
         len(costs) - costs.count(None),
         costs.count(None),

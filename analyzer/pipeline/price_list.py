@@ -32,11 +32,11 @@ _Tariffs = dict[tuple[str, int], _Tariff]
 
 class Prices:
     def __init__(self, own: Mapping[str, Rates] | None = None) -> None:
-        self._own = own or {}
+        self.own = own or {}
         self._known: _Tariffs = {}
 
     def tiers(self, model: str, at: int | None) -> Tiers | None:
-        return [(0, self._own[model])] if model in self._own else self._tariff(model, at).tiers
+        return [(0, self.own[model])] if model in self.own else self._tariff(model, at).tiers
 
     def per_search(self, model: str, at: int | None) -> float | None:
         return self._tariff(model, at).per_search

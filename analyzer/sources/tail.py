@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from io import BufferedReader
+from math import inf
 from pathlib import Path
 
 from msgspec import Struct
@@ -60,15 +61,18 @@ class Tail:
         self.mark = Mark()
         self._half_line = b""
 
-    def read_more(self) -> bool:
-        """Feeds the new whole lines to the intake, and returns whether there were any."""
+    def read_more(self, until: float = inf) -> bool:
+        """Feeds the new whole lines to the intake, and returns whether there were any.
+
+        It stops at the offset `until`.
+        """
         before = self.intake.line
         with open_log(self.path) as file:
             if self.mark.size < self._window.start:
                 self.intake.feed_lines(self._carried_lines(file))
                 self.intake.line = self._window.lines_before
             file.seek(max(self.mark.size, self._window.start))
-            self.intake.feed_lines(enumerate(self._whole_lines(file), self.intake.line + 1))
+            self.intake.feed_lines(enumerate(self._whole_lines(file, until), self.intake.line + 1))
             self.mark = Mark.at(file, file.tell())
         return self.intake.line > before
 
@@ -77,8 +81,8 @@ class Tail:
             file.seek(offset)
             yield number, file.readline(MAX_LINE_BYTES)
 
-    def _whole_lines(self, file: BufferedReader) -> Iterator[bytes]:
-        while piece := file.readline(MAX_LINE_BYTES):
+    def _whole_lines(self, file: BufferedReader, until: float) -> Iterator[bytes]:
+        while piece := file.readline(int(min(MAX_LINE_BYTES, until - file.tell()))):
             self._half_line = (self._half_line + piece)[:MAX_LINE_BYTES]
             if piece.endswith(b"\n"):
                 yield self._half_line
