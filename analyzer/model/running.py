@@ -17,6 +17,7 @@ State = Literal[
     "unknown",
 ]
 NEEDS_A_PERSON = ("approval", "user")
+Status = Literal["busy", "idle", "approval", "input"]
 Doubt = Literal["shell", "file", "other"]
 """The kind of a call that may be running, or may be waiting for an approval."""
 
@@ -30,6 +31,19 @@ class Step(Struct, frozen=True):
     """The model, tool, command or hook event. It never holds an argument."""
     attempt: int | None = None
     doubt: Doubt | None = None
+
+
+class Published(Struct, frozen=True):
+    """What a running agent says about itself, outside its log. It can outlive its process."""
+
+    pid: int
+    session_id: str
+    cwd: str | None
+    started_at: int | None
+    start_ticks: int | None
+    """The start of its process by Linux's own count, which no change of the clock disturbs."""
+    status: Status | None
+    since: int | None
 
 
 class Sums(Struct, frozen=True):

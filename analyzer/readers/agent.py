@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from turnclock.analyzer.model.report import LOST_TELEMETRY
+from turnclock.analyzer.model.running import Published
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.model.settings import OWN_AGENT, Settings
 from turnclock.analyzer.sources.otlp import Signal
@@ -190,19 +191,6 @@ class Telemetry(Struct, frozen=True):
     """Works out `turnclock.*` attributes from a signal's text, before that text is dropped."""
     opening: str | None = None
     """The name of the event that a process sends first."""
-
-
-class Published(Struct, frozen=True):
-    """What a running agent says about itself, outside its log. It can outlive its process."""
-
-    pid: int
-    session_id: str
-    cwd: str | None
-    started_at: int | None
-    start_ticks: int | None
-    """The start of its process by Linux's own count, which no change of the clock disturbs."""
-    status: Literal["busy", "idle", "approval", "input"] | None
-    since: int | None
 
 
 class Running(Struct, frozen=True):

@@ -131,7 +131,7 @@ class Watch:
             session.id or self.head.id,
             session.format,
             earlier.cwd if earlier else session.cwd,
-            _title(own, earlier and earlier.title),
+            _title(own, earlier.title if earlier else None),
             earlier.first_at if earlier else own.first_at,
             max(filter(None, (session.last_at, *times)), default=None),
             step_of(session),

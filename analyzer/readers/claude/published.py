@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
-from turnclock.analyzer.readers.agent import Home, Published
+from turnclock.analyzer.model.running import Published, Status
+from turnclock.analyzer.readers.agent import Home
 from turnclock.analyzer.readers.fields import EpochMs, Fields, rounded
 
 _FOLDER = Home(".claude", "sessions", "CLAUDE_CONFIG_DIR")
@@ -46,7 +47,7 @@ def _is_on_this_machine(said: _File) -> bool:
     )
 
 
-def _status(said: _File) -> Literal["busy", "idle", "approval", "input"] | None:
+def _status(said: _File) -> Status | None:
     if said.status == "waiting":
         return "approval" if said.waitingFor.endswith(("prompt", "request")) else "input"
     return "busy" if said.status == "busy" else "idle" if said.status == "idle" else None

@@ -1,0 +1,77 @@
+"""The state of a living agent: the step in its log, corrected by signs from outside the log."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnclock.analyzer.model.running import Published, Step
+
+# A command's process appears within moments of its call, unless the agent is asking first.
+_STARTING_MS = 600
+# An agent updates its log and its published status a moment apart, in either order.
+_LAG_MS = 1500
+# A local read or edit takes a few seconds at most, even if it waits for a language server.
+_LONGEST_EDIT_MS = 10_000
+_ASKING_THE_MODEL = ("model", "retrying")
+
+
+class Signs(Struct, frozen=True):
+    published: Published | None = None
+    child_since: int | None = None
+    """The start of the oldest living process that the agent began during the step."""
+    child_seen_at: int | None = None
+    """When such a process was last seen."""
+    failures: Sequence[int] = ()
+    """The times of the step's failed attempts, where the log leaves some out."""
+    subagents: Sequence[Step] = ()
+    """The states of the subagents that are at work."""
+
+
+def needs_children(step: Step, published: Published | None) -> bool:
+    """Whether the agent's child processes bear on its state."""
+    if published and published.status:
+        return published.status == "busy" and step.state == "user"
+    return step.doubt == "shell"
+
+
+def state_of(step: Step, signs: Signs, now: int) -> Step:
+    if step.state in _ASKING_THE_MODEL and len(signs.failures) >= (step.attempt or 1):
+        step = Step("retrying", signs.failures[0], step.doing, len(signs.failures) + 1)
+    if step.state == "user" and step.doing is None and signs.subagents:
+        step = Step("subagents", step.since)
+    if signs.published and signs.published.status:
+        return _as_published(step, signs.published, signs, now)
+    if step.state == "subagents":
+        return next((own for own in signs.subagents if own.state == "approval"), step)
+    return _by_processes(step, signs, now) if step.doubt else step
+
+
+def _as_published(step: Step, said: Published, signs: Signs, now: int) -> Step:
+    latest = max(step.since or 0, said.since or 0) or None
+    in_hand = (own for own in (step, *signs.subagents) if own.doubt)
+    if said.status == "approval":
+        doing = next(in_hand, step).doing if step.state not in _ASKING_THE_MODEL else None
+        return Step("approval", said.since, doing)
+    if said.status != "busy":
+        # An interrupt before the first token leaves no record, so the log still shows a request.
+        is_agreed = step.state == "user" or (said.status == "idle" and bool(signs.subagents))
+        is_behind = (step.since or 0) > (said.since or 0) and now - (step.since or 0) < _LAG_MS
+        return step if is_agreed or is_behind else Step("user", said.since)
+    if step.state == "user" and now - (latest or 0) > _LAG_MS:
+        # The status line is a child process too, but it is over in a moment.
+        is_hook = signs.child_since is not None and now - signs.child_since > _LAG_MS
+        return Step("hook" if is_hook else "unknown", latest)
+    return Step("tool", latest, step.doing) if step.doubt else step
+
+
+def _by_processes(step: Step, signs: Signs, now: int) -> Step:
+    """The log has a call with no result, and cannot tell whether it was approved."""
+    if signs.child_since is not None:
+        was_asked = signs.child_since - (step.since or 0) > _STARTING_MS
+        return Step("tool", signs.child_since if was_asked else step.since, step.doing)
+    since = max(step.since or 0, signs.child_seen_at or 0)
+    if now - since <= _STARTING_MS:
+        return replace(step, doubt=None)
+    is_asking = step.doubt == "shell" or (step.doubt == "file" and now - since > _LONGEST_EDIT_MS)
+    return Step("approval" if is_asking else "unknown", since or None, step.doing)
