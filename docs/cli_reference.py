@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.main import get_command
 
-from turnclock.cli import make_app
+from turnclock.cli.app import make_app
 
 _WIDTH = 100
 

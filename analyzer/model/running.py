@@ -89,6 +89,17 @@ class Activity(TypedDict):
     """Whether it has taken longer than 95% of those samples."""
 
 
+class OwnStatus(Struct, frozen=True):
+    """What a status line shows. The counts include subagents."""
+
+    activity: Activity
+    times: Sums
+    context: int | None
+    cost_usd: float | None
+    failed_requests: int
+    empty_stops: int
+
+
 class RunningAgent(Activity):
     id: str | None
     """The id of the session, or null if the agent has written no log yet."""

@@ -24,6 +24,7 @@ from turnclock.analyzer.model.report import (
     blank_question,
     threads,
 )
+from turnclock.analyzer.model.running import RunningAgent
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.sources.programs import public_part
@@ -33,7 +34,7 @@ from turnclock.analyzer.wording.failures import cause
 _OWN_WORDS = frozenset(
     """format agent recordWith startedAt ending origin precision modelPrecision toolWallPrecision
     noSplit stopReason failure kind toolKinds code figures arm case agentDigest
-    inputsDigest""".split()
+    inputsDigest state""".split()
 )
 """Fields that hold only turnclock's own words, or the names of a suite's arms and cases."""
 _SENTENCES = ("message", "remedy", "subject")
@@ -44,6 +45,7 @@ _NAMES = frozenset(
 )
 """Names that the agent gave. They stay if they have the form of a name."""
 _COMMANDS = ("command", "commands", "alsoRan")
+_ABOUT_A_CALL = ("tool", "approval", "unknown")
 _KEYED = ("tools", "hooks", "toolKinds", "commands", "alsoRan")
 """Objects whose keys come from the log."""
 _NULLED = ("title", "prompt", "summary", "errorMessage", "text", "input", ARGUMENT)
@@ -87,9 +89,7 @@ class Redactor:
         copies = []
         for number, session in enumerate(sessions, 1):
             name, project = f"{prefix}session-{number}", session["session"]["project"]
-            alias = project and self._projects.setdefault(
-                project, f"project-{len(self._projects) + 1}"
-            )
+            alias = self._project(project)
             # A saved report that was redacted before has lost its other names for good.
             earlier = session["session"].get("keptCommands", self._typed)
             kept = [command for command in self._typed if command in earlier]
@@ -100,6 +100,16 @@ class Redactor:
                 identity["cwd"] = identity["project"] = alias
                 identity["keptCommands"] = kept
         return copies
+
+    def agents(self, rows: Sequence[RunningAgent]) -> list[RunningAgent]:
+        copies: list[RunningAgent] = self._value("", list(rows))
+        for number, (row, copy) in enumerate(zip(rows, copies, strict=True), 1):
+            copy["path"] = row["path"] and f"session-{number}"
+            copy["cwd"] = self._project(row["cwd"])
+        return copies
+
+    def _project(self, folder: str | None) -> str | None:
+        return folder and self._projects.setdefault(folder, f"project-{len(self._projects) + 1}")
 
     def rows(self, rows: Sequence[Any]) -> Rows:
         table = Rows.of(rows)
@@ -141,6 +151,10 @@ class Redactor:
             rename = self._command if field in _COMMANDS else self._name
             inner = field if field in _OWN_WORDS else ""
             return {rename(key): self._value(inner, item) for key, item in value.items()}
+        if isinstance(value, dict) and value.get("doing"):
+            # A tool's name cannot be told from that of a project's own script.
+            rename = self._command if value["state"] in _ABOUT_A_CALL else self._name
+            return self._value(field, value | {"doing": None}) | {"doing": rename(value["doing"])}
         if isinstance(value, dict):
             texts = ((key, item) for key, item in value.items() if type(item) not in _FIGURES)
             return value | {key: self._value(key, item) for key, item in texts}

@@ -10,21 +10,26 @@ from turnclock.analyzer.pipeline.discover import Discovery, FoundLog, discover
 from turnclock.analyzer.pipeline.families import families_of
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.merge import merge
-from turnclock.analyzer.pipeline.read import Contents, LogFeed, add_telemetry
-from turnclock.analyzer.readers.agent import Format, JsonLines
-from turnclock.analyzer.sources.tail import Tail
+from turnclock.analyzer.pipeline.read import Contents, LogFeed, add_telemetry, read_whole
+from turnclock.analyzer.readers.agent import Database, Format
+from turnclock.analyzer.sources.tail import FileStates, Tail, file_states
 
 _LINES_BEFORE_GIVING_UP = 50  # A young log may hold nothing yet that tells its format.
 
 
 class Follower:
-    def __init__(self, path: Path, forced: Format | None, include_copied: bool) -> None:
+    def __init__(
+        self, path: Path, forced: Format | None, include_copied: bool, session_id: str | None = None
+    ) -> None:
+        """`session_id` chooses among the sessions of a database."""
         self.path, self.forced, self.include_copied = path, forced, include_copied
+        self.session_id = session_id
         self.restart()
 
     def restart(self) -> None:
         self._found: Discovery | None = None
         self._tails: dict[FoundLog, tuple[Tail, LogFeed]] = {}
+        self._stamps: dict[FoundLog, FileStates] = {}
         self._contents = Contents()
 
     def was_replaced(self) -> bool:
@@ -45,7 +50,8 @@ class Follower:
         families = (
             [] if named in telemetry else families_of([g for g in logs if g not in telemetry])
         )
-        root = Group(families[:1], telemetry)
+        chosen = [family for family in families if family.log.head.id == self.session_id]
+        root = Group((chosen or families)[:1], telemetry)
         grown = [log for log in root.logs() if self._read_more(log)]
         if any(log.head.is_telemetry for log in grown):
             add_telemetry(
@@ -55,8 +61,6 @@ class Follower:
 
     def _discover(self) -> Discovery | None:
         found = discover([self.path], self.forced)
-        if found.logs and not isinstance(found.logs[0].format, JsonLines):
-            raise UnreadableLog("is a database, and --follow needs a log that grows by lines")
         if found.skipped and self.path.is_file():
             with self.path.open("rb") as file:
                 if file.read(2**24).count(b"\n") > _LINES_BEFORE_GIVING_UP:
@@ -64,6 +68,8 @@ class Follower:
         return found if found.logs else None
 
     def _read_more(self, log: FoundLog) -> bool:
+        if isinstance(log.format, Database):
+            return self._read_again(log)
         if log not in self._tails:
             lines = LogFeed(log, whole_text=False)
             self._tails[log] = Tail(log.file.path, lines.intake), lines
@@ -72,5 +78,14 @@ class Follower:
             if tail.read_more():
                 if not log.head.is_telemetry:
                     self._contents.logs[log] = lines.sessions()
+                return True
+        return False
+
+    def _read_again(self, log: FoundLog) -> bool:
+        """A database has no end to read on from."""
+        stamp = file_states([log.file.path, *log.format.side_files(log.file.path)])
+        with suppress(UnreadableLog):
+            if stamp != self._stamps.get(log):
+                self._contents.logs[log], self._stamps[log] = read_whole(log, False), stamp
                 return True
         return False

@@ -82,16 +82,16 @@ class Store:
             self._unsaved[key] = value
             self._unsaved_bytes += len(value)
             if self._unsaved_bytes > _MOST_UNSAVED_BYTES:
-                self._save()
+                self.save()
 
     def close(self) -> None:
         if self._unsaved or self._used:
-            self._save()
+            self.save()
         if self._database:
             self._database.close()
         self._path = None
 
-    def _save(self) -> None:
+    def save(self) -> None:
         """Past the size limit, the entries that were used longest ago are dropped."""
         unsaved, self._unsaved, self._unsaved_bytes = self._unsaved, {}, 0
         rows = ((key, self._today, _checksum(key, value) + value) for key, value in unsaved.items())

@@ -205,6 +205,27 @@ class Running(Struct, frozen=True):
     """A process with all of these arguments serves sessions, and outlives their terminals."""
 
 
+class OwnSession(Struct, frozen=True):
+    """The session for which an agent asks for a status line."""
+
+    logs: list[tuple[Path, Head]]
+    """Its main log, and then those of its subagents."""
+    cost_usd: float | None
+    """The agent's own figure."""
+
+
+class StatusLine(Struct, frozen=True):
+    """How the agent is made to show a command's output."""
+
+    settings: Home
+    """Its JSON file of settings."""
+    key: str
+    setting: Callable[[str], dict[str, object]]
+    """The value of that key for a command."""
+    session_in: Callable[[bytes], OwnSession]
+    """Reads what the agent writes to the command's standard input."""
+
+
 class Agent(Struct, frozen=True):
     name: str
     formats: tuple[Format, ...]
@@ -219,6 +240,9 @@ class Agent(Struct, frozen=True):
     """Options of its command that name a log, or a folder of logs, outside its homes."""
     settings: Settings = OWN_AGENT
     running: Running = Running()
+    skills: Home = Home(".agents", "skills")
+    """The user's folder of skills. Most agents share one."""
+    status_line: StatusLine | None = None
     aliases: tuple[str, ...] = ()
     """Other names that users may type, and other names under which reports show its formats."""
     log_names: str | None = None

@@ -1,7 +1,9 @@
 """Reading the lines that were appended to a file since the last look."""
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from io import BufferedReader
 from math import inf
 from pathlib import Path
@@ -13,6 +15,17 @@ from turnclock.analyzer.sources.files import MAX_LINE_BYTES, open_log
 from turnclock.analyzer.sources.records import Intake
 
 _SAMPLE_BYTES = 512
+FileStates = list[tuple[int, int, int]]
+
+
+def file_states(paths: Iterable[Path]) -> FileStates:
+    """A value that changes when one of the files does."""
+    states = []
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(path)
+            states.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return states
 
 
 class Mark(Struct, frozen=True):

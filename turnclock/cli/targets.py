@@ -57,16 +57,20 @@ class Targets:
     def paths_or_usual_folders(self) -> list[str]:
         if self.paths:
             return self.paths
-        folders = usual_folders(Path.home(), os.environ)
-        found = list(dict.fromkeys(str(folder) for folder in folders if folder.exists()))
+        found = existing_usual_folders()
         if self.ids and not found:
             raise TurnclockError(
                 f"{self.ids[0]}: no such file or folder. For a session's id, name its folder too"
             )
         if not found:
-            looked = ", ".join(map(str, folders))
+            looked = ", ".join(map(str, usual_folders(Path.home(), os.environ)))
             raise TurnclockError(
                 f"no agent's logs found; name a PATH or try --sample. Looked in {looked}"
             )
         say(f"looking in {', '.join(found)}")
         return found
+
+
+def existing_usual_folders() -> list[str]:
+    folders = usual_folders(Path.home(), os.environ)
+    return list(dict.fromkeys(str(folder) for folder in folders if folder.exists()))

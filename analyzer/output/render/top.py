@@ -7,10 +7,12 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
+from turnclock.analyzer.model.report import shortened
 from turnclock.analyzer.model.running import RunningAgent, State
 from turnclock.analyzer.output.render.plain import plain
+from turnclock.analyzer.output.render.waterfall import heading
 from turnclock.analyzer.wording.clip import clipped
-from turnclock.analyzer.wording.states import ticking
+from turnclock.analyzer.wording.states import in_words, ticking
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration
 
 _STYLES: dict[State, str] = {
@@ -21,6 +23,9 @@ _STYLES: dict[State, str] = {
     "unknown": "magenta",
 }
 _SLOW_MARK = "!"
+_CHOSEN = "> "
+_FRAME_LINES = 5
+_WATCHING = "Start one in another terminal, and it will appear here."
 
 
 class _Column(NamedTuple):
@@ -80,6 +85,45 @@ def headline(rows: Sequence[RunningAgent]) -> Text:
     return Text(" · ".join(filter(None, parts)), "bold")
 
 
+def state_line(row: RunningAgent) -> Text:
+    style = "bold red" if row["slow"] else _STYLES.get(row["state"], "")
+    return Text(plain(f"Now: {in_words(row)}"), style)
+
+
+def list_screen(
+    rows: Sequence[RunningAgent], chosen: int, is_reading: bool, width: int, height: int
+) -> list[Text]:
+    """`is_reading` says that the usual times are still being worked out."""
+    headings, *lines = table(rows, width - len(_CHOSEN))
+    lines = [Text.assemble(_CHOSEN if at == chosen else "  ", own) for at, own in enumerate(lines)]
+    room = max(1, height - _FRAME_LINES)
+    first = max(0, chosen + 1 - room)
+    more = f"{len(lines[first + room :])} more below · " if lines[first + room :] else ""
+    reading = " · reading your history for the usual times" if is_reading else ""
+    body = (
+        [Text.assemble("  ", headings), *lines[first : first + room]] if rows else [Text(_WATCHING)]
+    )
+    keys = Text(f"{more}↑↓ choose · Enter latest steps · q quit{reading}", "dim")
+    return _cut([headline(rows), Text(), *body, Text(), keys], width, height)
+
+
+def steps_screen(
+    row: RunningAgent, steps: list[Text], totals: Text, width: int, height: int
+) -> list[Text]:
+    names = (row["title"], _project(row), row["format"], shortened(row["id"] or ""))
+    above = [Text(plain(" · ".join(filter(None, names))), "bold"), heading(width, "1 cell = 1s")]
+    below = [totals, state_line(row), Text("Esc back · q quit", "dim")]
+    room = max(1, height - len(above) - len(below))
+    return _cut([*above, *steps[-room:], *below], width, height)
+
+
+def _cut(lines: list[Text], width: int, height: int) -> list[Text]:
+    copies = [line.copy() for line in lines[:height]]
+    for line in copies:
+        line.truncate(width, overflow="ellipsis")
+    return copies
+
+
 def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
     """The line of headings, and a line for each row."""
     cells = [[plain(column.text(row)) for column in _COLUMNS] for row in rows]
@@ -93,6 +137,7 @@ def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
             text.truncate(room, overflow="ellipsis")
             text.align("right" if column.is_number else "left", room)
             line.append(text.plain + " " * gap, _style(column, row) if row else "")
+        line.rstrip()
         line.truncate(width)
         lines.append(line)
     return lines

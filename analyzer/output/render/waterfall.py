@@ -13,6 +13,7 @@ from turnclock.analyzer.model.session import Interval
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import GLYPHS
 from turnclock.analyzer.output.views.events import (
+    MODEL_KINDS,
     STILL_OPEN,
     Event,
     events_at,
@@ -84,6 +85,11 @@ class GrowingWaterfall:
 
     def __init__(self) -> None:
         self._shown: dict[object, str] = {}
+        self._open: dict[object, Event] = {}
+
+    def open_rows(self, width: int) -> list[Text]:
+        """The calls of the main thread's last request that have no result so far."""
+        return [_row(event, 0, 0, width) for event in self._open.values()]
 
     def rows(self, changes: Changes, width: int) -> list[Text]:
         rows = []
@@ -92,6 +98,11 @@ class GrowingWaterfall:
         ):
             key = event.thread, event.ref or (event.kind, event.line)
             state = event.time + event.outcome
+            self._open.pop(key, None)
+            if not event.thread and event.kind in MODEL_KINDS:
+                self._open.clear()
+            elif not event.thread and event.outcome in STILL_OPEN:
+                self._open[key] = event
             if event.outcome not in STILL_OPEN and self._shown.get(key) != state:
                 event.name = f"↻ {event.name}" if key in self._shown else event.name
                 rows.append(_row(event, 0, (event.length or 0) // _FOLLOW_CELL_MS, width))

@@ -30,3 +30,13 @@ class History(Struct, frozen=True):
     def is_stale(self, now: int, size: int | None = None) -> bool:
         has_changed = size is not None and abs(size - self.size) > _NOTABLE_CHANGE * self.size
         return has_changed or abs(now - self.made_at) > _LIFETIME_MS
+
+    @staticmethod
+    def claim_renewal(store: Store, now: int) -> bool:
+        """True for one command an hour, and for none if the cache cannot keep the result."""
+        key, hour = store.key("renewal"), b"%d" % (now // _LIFETIME_MS)
+        if store.get(key) == hour:
+            return False
+        store.put(key, hour)
+        store.save()
+        return store.get(key) == hour

@@ -35,10 +35,16 @@ _Said = Sequence[tuple[Published, Instance]]
 
 class Monitor:
     def __init__(
-        self, paths: Sequence[Path], prices: Prices | None, store: Store, processes: Processes
+        self,
+        paths: Sequence[Path],
+        prices: Prices | None,
+        store: Store,
+        processes: Processes,
+        ids: tuple[str, ...] = (),
     ) -> None:
         """Without paths, it looks in the usual folders, and where each process keeps its logs."""
         self.paths = [path.resolve() for path in paths]
+        self._ids = ids
         self.size = 0
         """The bytes of all the files that the last search came across."""
         self._prices, self._store, self._processes = prices, store, processes
@@ -67,16 +73,17 @@ class Monitor:
         for session in shown if has_searched else ():
             session.set_subagents(self._logs.family_of(session.log).logs()[1:])
         rows = [self._row(session, usual, now) for session in shown]
-        if not self.paths:
+        if not (self.paths or self._ids):
             logged = [session.published for session in sessions]
             rows += [_without_log(own, said, now) for said, own in published if said not in logged]
             rows += [_without_log(own, None, now) for own in idle if own.process.has_terminal()]
         return sorted(rows, key=_order)
 
-    def remember(self, now: int) -> None:
+    def close(self) -> None:
         """Stores which process each session had, so that a later command knows when it is gone."""
-        kept = {key: s for key, s in self._all_sightings().items() if now - s.at < _REMEMBERED_MS}
-        if kept:
+        sightings = self._all_sightings()
+        oldest = max((seen.at for seen in sightings.values()), default=0) - _REMEMBERED_MS
+        if kept := {key: seen for key, seen in sightings.items() if seen.at > oldest}:
             self._store.put(self._store.key("sightings"), msgpack.encode(kept))
 
     def _all_sightings(self) -> dict[_Key, Sighting]:
@@ -137,7 +144,9 @@ class Monitor:
 
     def _is_asked_for(self, session: Followed) -> bool:
         is_below = session.log.file.named or _lies_in(session.log.file.path, self.paths)
-        return is_below or not self.paths
+        whole = session.glance.id or ""
+        has_id = whole.startswith(self._ids) or whole.endswith(self._ids)
+        return (is_below or not self.paths) and (has_id or not self._ids)
 
     def _watch_of(self, log: FoundLog) -> Watch:
         return Watch(log.file.path, log.format, log.head, self._prices, self._store)

@@ -24,17 +24,16 @@ from turnclock.analyzer.pipeline.waiting import separate_waits
 from turnclock.analyzer.readers.agent import Database, Format, Head, JsonLines, Reader
 from turnclock.analyzer.sources.files import refuse_endless
 from turnclock.analyzer.sources.records import Intake, grows_by_lines
-from turnclock.analyzer.sources.tail import Mark, Tail, Window
+from turnclock.analyzer.sources.tail import FileStates, Mark, Tail, Window, file_states
 
 WINDOW_BYTES = 128 * 2**10
 """The window moves on each time that the log has grown by this much."""
 # A reader that starts in mid-log needs a request or two to find its place.
 _REPLIES_IN_WINDOW = 4
-_Stamp = list[tuple[int, int, int]]
 
 
 class _Bookmark(Struct):
-    stamp: _Stamp = []
+    stamp: FileStates = []
     """The state of the log's files when they were last read."""
     glance: Glance | None = None
     mark: Mark = Mark()
@@ -64,20 +63,12 @@ class Watch:
 
     def update(self) -> None:
         """A log that cannot be read for the moment keeps its last glance."""
-        if (stamp := self._stamp()) != self._bookmark.stamp:
+        beside = self.format.side_files(self.path) if isinstance(self.format, Database) else ()
+        if (stamp := file_states([self.path, *beside])) != self._bookmark.stamp:
             with suppress(UnreadableLog):
                 self._read_more()
                 self._bookmark.stamp = stamp
                 self._store.put(self._key, msgpack.encode(self._bookmark))
-
-    def _stamp(self) -> _Stamp:
-        stamp = []
-        beside = self.format.side_files(self.path) if isinstance(self.format, Database) else ()
-        for path in (self.path, *beside):
-            with suppress(OSError):
-                status = os.stat(path)
-                stamp.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        return stamp
 
     def _read_more(self) -> None:
         known = self.format

@@ -11,8 +11,11 @@ from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Runni
 from turnclock.analyzer.readers.claude import calls, log, stream, telemetry
 from turnclock.analyzer.readers.claude.model_calls import side_files
 from turnclock.analyzer.readers.claude.published import published
+from turnclock.analyzer.readers.claude.status_line import STATUS_LINE
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.sources.untyped import text_field
+
+__all__ = ["AGENT", "STATUS_LINE"]
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -103,6 +106,8 @@ AGENT = Agent(
         "whose result the agent does not need.",
     ),
     running=Running(published, session_variables=("CLAUDE_CODE_SESSION_ID",)),
+    skills=Home(".claude", "skills", "CLAUDE_CONFIG_DIR"),
+    status_line=STATUS_LINE,
     aliases=("claude", telemetry.NAME),
     empty_names=_UUID.pattern,  # 2.0 leaves empty files that are named like sessions.
     output_folders=("tool-results", "file-history"),

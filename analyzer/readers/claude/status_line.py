@@ -1,0 +1,42 @@
+"""What Claude Code tells the command of its status line, and how it is told to run one."""
+
+from pathlib import Path
+
+import msgspec
+
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.readers.agent import Head, Home, OwnSession, StatusLine
+from turnclock.analyzer.readers.fields import Dollars, Fields
+
+_REFRESH_SECONDS = 2
+
+
+class _Cost(Fields):
+    total_cost_usd: Dollars | None = None
+
+
+class _Input(Fields):
+    transcript_path: str
+    session_id: str | None = None
+    cost: _Cost | None = None
+
+
+def _session_in(data: bytes) -> OwnSession:
+    try:
+        told = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=_Input)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise TurnclockError(f"standard input is not Claude Code's status JSON: {error}") from error
+    log, head = Path(told.transcript_path), Head(told.session_id)
+    below = (log.parent / log.stem / "subagents").glob("**/agent-*.jsonl")
+    subagents = [(path, Head(path.stem.removeprefix("agent-"), head.id or "")) for path in below]
+    return OwnSession([(log, head), *subagents], told.cost.total_cost_usd if told.cost else None)
+
+
+def _setting(command: str) -> dict[str, object]:
+    """Without an interval, the line would stand still during a slow step."""
+    return {"type": "command", "command": command, "refreshInterval": _REFRESH_SECONDS}
+
+
+STATUS_LINE = StatusLine(
+    Home(".claude", "settings.json", "CLAUDE_CONFIG_DIR"), "statusLine", _setting, _session_in
+)
