@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, Literal, NotRequired, TypedDict, TypeVar
 
 from turnclock.analyzer.model.clock import epoch_ms
+from turnclock.analyzer.model.running import Activity
 from turnclock.analyzer.model.session import (
     CallKind,
     Ending,
@@ -611,6 +612,8 @@ class SessionReport(Figures):
     """Where the cost comes from."""
     spend: NotRequired[Spend]
     """What the cost paid for."""
+    running: NotRequired[Activity]
+    """What the agent was doing, if `report` was run on this session alone while it was working."""
     requests: NotRequired[Sequence[RequestRow]]
     """Every attempt to get a reply, in order."""
     toolEvents: NotRequired[Sequence[ToolEvent]]

@@ -1,5 +1,7 @@
 """Joining what a group's logs say into whole sessions, each with only its own work."""
 
+import re
+
 from turnclock.analyzer.model.report import MISSING_PARENT
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.copies import (
@@ -14,6 +16,7 @@ from turnclock.analyzer.pipeline.read import Contents
 from turnclock.analyzer.pipeline.telemetry import offer_recording, with_telemetry
 from turnclock.analyzer.pipeline.waiting import separate_waits
 
+_REPORT = re.compile(rb"""\bturnclock(?:\.exe)?['"\\]* report\b""")
 _NO_PARENT = Damage(MISSING_PARENT, None, "this is a subagent, and its parent's log is missing")
 
 
@@ -30,9 +33,18 @@ def merge(group: Group, contents: Contents, copies: Copies) -> list[Session]:
             drop_copies_of(session, set(copies.taken[index]))
         if session.is_subagent:
             session.damage.append(_NO_PARENT)
+        _drop_the_asking_call(session)
         offer_recording(session)
         separate_waits(session)
     return sessions
+
+
+def _drop_the_asking_call(session: Session) -> None:
+    """An agent that asks for a report on its own session has that call open at the end."""
+    last = session.requests[-1].calls if session.requests else []
+    running = (call for call in last if call.is_shell and not call.finished)
+    if asking := [call for call in running if _REPORT.search(call.args)]:
+        session.calls = [call for call in session.calls if call not in asking]
 
 
 def _with_subagents(family: Family, contents: Contents) -> list[Session]:

@@ -32,6 +32,8 @@ class Query(Struct, frozen=True):
     """Every session's report holds its prompts, questions, call summaries and error texts."""
     with_changes: bool = False
     """The report has the findings of all its sessions together."""
+    with_running: bool = False
+    """A report on one session that is still running says what its agent is doing."""
     include_copied: bool = False
     expects_logs_in_each_path: bool = True
     """A folder without any log is listed as skipped."""
@@ -58,18 +60,32 @@ def profile(paths: Paths, query: Query) -> Selection:
             loader.add_text(chosen)
         records = [session.record for session in chosen]
         sessions = priced_all(records, query.prices, store)
+        if query.with_running and len(chosen) == 1:
+            _add_running(sessions[0], store)
     if query.expects_logs_in_each_path:
         skipped += [{"path": label_of(p), "reason": "holds no session log"} for p in found.barren]
 
     def session_with_text(index: int) -> SessionReport:
         loader.add_text([chosen[index]])
-        return priced(chosen[index].record, query.prices)
+        session = priced(chosen[index].record, query.prices)
+        if running := sessions[index].get("running"):
+            session["running"] = running
+        return session
 
     skipped = sorted(skipped + unplaced, key=lambda item: item["path"])
     report = report_of(sessions, skipped)
     if query.with_changes:
         report["findings"] = changes_for(report, records, query.prices)
     return Selection(report, session_with_text)
+
+
+def _add_running(session: SessionReport, store: Store) -> None:
+    identity = session["session"]
+    if identity["ending"] == "unfinished" and (log := Path(identity["path"])).is_file():
+        from turnclock.analyzer.pipeline.running.activity import activity_in
+
+        if activity := activity_in(log, identity["id"], store):
+            session["running"] = activity
 
 
 def conversation(log: Path, prices: Prices) -> tuple[SessionReport, Session]:

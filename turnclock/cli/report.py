@@ -57,6 +57,9 @@ def command(
     sample: Annotated[
         bool, typer.Option("--sample", help="Read the bundled synthetic session.")
     ] = False,
+    current: Annotated[
+        bool, typer.Option("--current", help="The session of the agent that runs this command.")
+    ] = False,
     include_copied: options.IncludeCopied = False,
 ) -> None:
     """Where the time and money went, and what to change, for one session or many."""
@@ -66,12 +69,16 @@ def command(
     if sort and not by:
         raise TurnclockError("--sort orders the rows of --by; try --by session")
     targets = Targets.typed([*(paths or ()), *([str(options.SAMPLE_LOG)] if sample else ())])
+    if current and targets != Targets():
+        raise TurnclockError("--current finds its session by itself, so it takes no PATH")
+    targets = Targets.current() if current else targets
     query = query_for(
         shared,
         load_config(shared.config),
         targets.ids,
         with_text=bool(outputs.formats & {"json", "jsonl"}) and not summary,
         with_changes=True,
+        with_running=not current,
         include_copied=include_copied,
         expects_logs_in_each_path=bool(targets.paths),
     )

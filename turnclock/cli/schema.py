@@ -6,14 +6,14 @@ import typer
 
 from turnclock.cli.streams import emit
 
-Kind = Literal["report", "session", "check", "compare", "result", "eval", "suite", "script"]
+Kind = Literal["report", "session", "top", "check", "compare", "result", "eval", "suite", "script"]
 
 
 def command(
     kind: Annotated[Kind, typer.Argument(help="Which output or input file.")] = "report",
 ) -> None:
     """Print a JSON Schema."""
-    from turnclock.analyzer.model import report, session
+    from turnclock.analyzer.model import report, running, session
     from turnclock.analyzer.output.json_schema import json_schema
     from turnclock.analyzer.output.render.data import indented
     from turnclock.analyzer.verdicts import shapes as checks
@@ -27,6 +27,7 @@ def command(
     shapes: dict[Kind, type] = {
         "report": report.Report,
         "session": report.SessionReport,
+        "top": running.Frame,
         "check": checks.CheckResult,
         "compare": comparisons.Comparison,
         "result": runs.Result,
@@ -34,5 +35,5 @@ def command(
         "suite": suite.Suite,
         "script": script.Script,
     }
-    outputs = (session, report, checks, comparisons, runs, evals)
+    outputs = (session, report, running, checks, comparisons, runs, evals)
     emit(indented(json_schema(shapes[kind], (*outputs, suite, check_specs, script, mcp_servers))))

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from turnclock.analyzer.model.clock import now_ms
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.pipeline.filters import has_id
 from turnclock.analyzer.readers import usual_folders
+from turnclock.analyzer.readers.agent import Database
+from turnclock.analyzer.sources.folders import RECORDINGS
 from turnclock.cli.streams import say
 
 _SESSION_ID = re.compile(r"(?=.*(?:\d|^[a-f]+$|[a-z][A-Z]|[A-Z][a-z]*[A-Z]))[\w-]{6,}")
@@ -39,6 +42,15 @@ class Targets:
             else:
                 (targets.ids if _SESSION_ID.fullmatch(text) else targets.paths).append(text)
         return targets
+
+    @classmethod
+    def current(cls) -> "Targets":
+        """The session of the agent that has started this command."""
+        from turnclock.analyzer.pipeline.running.own import own_log
+
+        log = own_log(os.environ, Path.cwd(), now_ms())
+        is_shared = isinstance(log.format, Database)
+        return cls([str(log.file.path)], [log.head.id] if is_shared and log.head.id else [])
 
     def line_in(self, sessions: Sequence[SessionReport]) -> tuple[int, int] | None:
         """The index of the thread whose line was named, and that line."""
@@ -72,5 +84,5 @@ class Targets:
 
 
 def existing_usual_folders() -> list[str]:
-    folders = usual_folders(Path.home(), os.environ)
+    folders = [*usual_folders(Path.home(), os.environ), RECORDINGS]
     return list(dict.fromkeys(str(folder) for folder in folders if folder.exists()))

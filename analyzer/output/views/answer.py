@@ -8,6 +8,7 @@ from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.model.report import (
     Change,
     Report,
+    SessionReport,
     lost_lines,
     threads,
 )
@@ -21,6 +22,7 @@ from turnclock.analyzer.output.views.parts import (
     copied_notes,
     lost_text,
 )
+from turnclock.analyzer.wording.states import in_words
 from turnclock.analyzer.wording.units import counted, duration, listed
 
 SCREEN_LINES = 30
@@ -52,11 +54,20 @@ def answer(report: Report, changes: list[Change]) -> list[Block]:
     if not chosen:
         hint = "No change would save much. turnclock report --details has the rest."
     return [
-        Notes("", [verdict(report), *caveats(report)]),
+        Notes("", [*running_notes(sessions), verdict(report), *caveats(report)]),
         *bar(sessions, {}, is_brief=True),
         rows(report, changes),
         Notes("What to change, and what it would have saved", chosen, may_shrink=True),
         Notes("", [Note(hint, "dim")]),
+    ]
+
+
+def running_notes(sessions: list[SessionReport]) -> list[Note]:
+    """The log ends where the step in hand began, so no figure has that step's time."""
+    return [
+        Note(f"Still running: {in_words(activity)}. The figures end before that.", "warn")
+        for session in sessions
+        if (activity := session.get("running"))
     ]
 
 

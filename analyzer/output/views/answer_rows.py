@@ -136,7 +136,7 @@ def _failed(report: Report, changes: list[Change]) -> str:
     totals, sessions = report["totals"], report["sessions"]
     said = list(_failed_requests(report))
     unfinished = [change for change in changes if change["code"] == UNFINISHED_CALL]
-    for change in unfinished[:1] if len(sessions) == 1 else ():
+    for change in unfinished[:1] if len(sessions) == 1 and "running" not in sessions[0] else ():
         said.append(f"{change['subject']} has no result ({Places(sessions).name(change['worst'])})")
     if errors := totals["toolErrors"]:
         said.append(f"{errors:,} of {counted(totals['toolCalls'] or errors, 'tool call')}")

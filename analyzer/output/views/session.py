@@ -21,7 +21,7 @@ from turnclock.analyzer.model.report import (
 from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
-from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, verdict
+from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, running_notes, verdict
 from turnclock.analyzer.output.views.behind import headline_links
 from turnclock.analyzer.output.views.changes import FINDINGS, change_notes, changes_in
 from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
@@ -79,7 +79,7 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
 def _details(whole: Report, show: Show) -> list[Block]:
     (report,) = whole["sessions"]
     links = headline_links([report]) if show.everything else {}
-    blocks: list[Block] = [Notes("", _warnings(report))]
+    blocks: list[Block] = [Notes("", running_notes([report]) + _warnings(report))]
     if report["timing"]["requests"] != 0:
         facts = [*_facts(report, show), ("Money", money(whole))]
         found = change_notes(changes_in(report), [report], Stake.of_all(whole))
@@ -115,14 +115,15 @@ def about(report: SessionReport) -> str:
         if identity["origin"] == "scripted"
         else identity["origin"],
         "with telemetry" if identity["telemetry"] and "telemetry" not in identity["format"] else "",
-        ENDINGS.get(identity["ending"] or ""),
+        "running" if "running" in report else ENDINGS.get(identity["ending"] or ""),
         identity["terminalReason"],
     )
     return " · ".join(filter(None, parts))
 
 
 def _warnings(report: SessionReport) -> list[Note]:
-    said = [Note(w["message"], "warn") for w in report["warnings"] if w["code"] == NO_REQUESTS]
+    unanswered = (w for w in report["warnings"] if w["code"] == NO_REQUESTS)
+    said = [] if "running" in report else [Note(w["message"], "warn") for w in unanswered]
     lost = [
         Note(("subagent " if index else "") + lost_text(w), "warn")
         for index, thread in enumerate(threads(report))

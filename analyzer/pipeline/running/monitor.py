@@ -79,6 +79,11 @@ class Monitor:
             rows += [_without_log(own, None, now) for own in idle if own.process.has_terminal()]
         return sorted(rows, key=_order)
 
+    def sees_any_agent(self, now: int) -> bool:
+        self._processes.update(now)
+        instances = self._instances.find()
+        return bool(instances) or any(self._instances.published(instances))
+
     def close(self) -> None:
         """Stores which process each session had, so that a later command knows when it is gone."""
         sightings = self._all_sightings()

@@ -1,0 +1,22 @@
+"""What the agent of one reported session is doing, if it is still running."""
+
+from pathlib import Path
+from typing import Any, cast
+
+from turnclock.analyzer.model.clock import now_ms
+from turnclock.analyzer.model.running import Activity
+from turnclock.analyzer.pipeline.running.history import History
+from turnclock.analyzer.pipeline.running.monitor import Monitor
+from turnclock.analyzer.pipeline.store import Store
+from turnclock.analyzer.sources.processes import Processes
+
+
+def activity_in(log: Path, session_id: str | None, store: Store) -> Activity | None:
+    monitor = Monitor([log], None, store, Processes())
+    if not monitor.sees_any_agent(now := now_ms()):  # That spares reading the log again.
+        return None
+    row: Any
+    for row in monitor.look(History.stored(store, []).usual, now):
+        if row["id"] == session_id and row["pid"] is not None:
+            return cast(Activity, {name: row[name] for name in Activity.__annotations__})
+    return None
