@@ -31,6 +31,11 @@ def is_unused(folder: Path) -> bool:
     return not folder.exists() or all(map(_ignores_all, folder.iterdir()))
 
 
+def is_private_folder(folder: Path) -> bool:
+    """Whether `make_private_folder` has been here."""
+    return OWN_FOLDER.name in folder.parts or _ignores_all(folder / IGNORE_FILE)
+
+
 def _ignores_all(path: Path) -> bool:
     return path.name == IGNORE_FILE and path.exists() and path.read_bytes().endswith(_EVERYTHING)
 

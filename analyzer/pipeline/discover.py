@@ -11,6 +11,7 @@ from xxhash import xxh3_64
 
 from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
+from turnclock.analyzer.pipeline.daily import daily_files
 from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry, missing_runs
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers import agents, format_named
@@ -38,6 +39,8 @@ class FoundLog(Struct, frozen=True, eq=False):
     head: Head
     asked_for: bool = True
     """False for a file that was opened only in case it is a subagent's."""
+    is_daily: bool = False
+    """It is telemetry from `record --history`."""
 
 
 class Discovery:
@@ -71,7 +74,7 @@ class Discovery:
     def _add(self, file: FoundFile) -> None:
         asked_for = file.named or not is_eval_telemetry(file.path)
         try:
-            known, heads = self._identified(file)
+            known, heads = self._identified(file, self._forced)
             self.logs += [FoundLog(file, known, head, asked_for) for head in heads]
         except UnreadableLog as error:
             reason: str | None = str(error)
@@ -80,15 +83,15 @@ class Discovery:
             if reason:
                 self.skipped.append({"path": file.label, "reason": reason})
 
-    def _identified(self, file: FoundFile) -> tuple[Format, list[Head]]:
+    def _identified(self, file: FoundFile, forced: Format | None) -> tuple[Format, list[Head]]:
         """A database's sessions change without its file changing, so they are never stored."""
-        facts = "heads", file.absolute, file.named, self._forced and self._forced.name
+        facts = "heads", file.absolute, file.named, forced and forced.name
         key = None if file.problem or file.is_piped else self._store.key(facts, [file.path])
         if stored := self._store.get(key):
             name, heads, neighbours = _decode_heads(stored)
             if neighbours == _neighbours(known := format_named(name), file.path):
                 return known, heads
-        known, heads = _identify(file, self._forced)
+        known, heads = _identify(file, forced)
         if isinstance(known, JsonLines):
             self._store.put(key, msgpack.encode((known.name, heads, _neighbours(known, file.path))))
         return known, heads
@@ -110,6 +113,16 @@ class Discovery:
             with suppress(OSError):
                 for path in sorted(folder.glob(pattern)):
                     self._add_relative(path)
+        self._add_daily_telemetry()
+
+    def _add_daily_telemetry(self) -> None:
+        ids = [log.head.id for log in self.logs if log.head.id and log.asked_for]
+        for file in (file for path in daily_files(ids) for file in self._walker.below(path)):
+            try:
+                known, (head, *_) = self._identified(file, None)
+                self.logs.append(FoundLog(file, known, head, asked_for=False, is_daily=True))
+            except UnreadableLog:
+                self._walker.forget(file.path)
 
     def _add_relative(self, path: Path) -> None:
         for file in self._walker.below(path):
@@ -142,7 +155,8 @@ def _identify(file: FoundFile, forced: Format | None) -> tuple[Format, list[Head
     if not is_expected and not starts_like_a_log(file.path):
         with open_log(file.path) as opened:
             raise refusal_of(opened) or UnknownFormat("is not JSON")
-    return identify(file.path, forced if is_expected and file.path.name != TELEMETRY_FILE else None)
+    is_telemetry = file.path.name.startswith(TELEMETRY_FILE)
+    return identify(file.path, forced if is_expected and not is_telemetry else None)
 
 
 def stamp_of(paths: Paths) -> str:

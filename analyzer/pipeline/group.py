@@ -1,5 +1,6 @@
 """Which files must be read together, because they are about the same sessions."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from turnclock.analyzer.readers.agent import Database
 from turnclock.analyzer.sources.files import open_log
 
 _OPENING_BYTES = 2**14
+_TIME = re.compile(rb'"\d{4}-\d\d-\d\dT[\d:.]+Z"')
 
 
 class Group(Struct, eq=False):
@@ -82,8 +84,8 @@ def _names_in(telemetry: FoundLog, store: Store) -> list[str]:
 def _own_logs(telemetry: FoundLog, logs: list[FoundLog]) -> list[FoundLog]:
     """Of the logs with an id that the telemetry names, those that are about the same run.
 
-    They are the nearest ones of each format, and any that begin with the same bytes, as do the
-    copies that two recordings of one resumed session hold.
+    They are the nearest ones of each format, and any that begin in the same way, as do a log and
+    the copies that recordings hold of it.
     """
     if len(logs) < 2:
         return logs
@@ -101,7 +103,8 @@ def _own_logs(telemetry: FoundLog, logs: list[FoundLog]) -> list[FoundLog]:
 
 def _opening(log: FoundLog) -> bytes:
     with suppress(UnreadableLog), open_log(log.file.path) as file:
-        return file.read(_OPENING_BYTES)
+        # A copy has its secrets masked, so only the times in the first records are compared.
+        return b" ".join(_TIME.findall(opening := file.read(_OPENING_BYTES))) or opening
     return b""
 
 

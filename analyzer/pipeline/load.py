@@ -73,7 +73,9 @@ class Loader:
         group = source.group
         if any(log.file.is_piped for log in group.logs()):
             return None
-        logs = [(log.file.absolute, log.format.name, log.head) for log in group.logs()]
+        logs = [
+            (log.file.absolute, log.format.name, log.head, log.is_daily) for log in group.logs()
+        ]
         sizes = [len(family.logs()) for family in group.families]
         wants_telemetry = any(log.asked_for for log in group.telemetry)
         return self.store.key((logs, sizes, wants_telemetry, source.copies), group.files())

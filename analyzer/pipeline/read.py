@@ -72,14 +72,17 @@ def add_telemetry(contents: Contents, files: list["LogFeed"], whole_text: bool) 
     contents.observed, contents.traced = otel.observe(
         (s for lines in files for s in lines.signals()), whole_text
     )
+    lost = {
+        lines: lines.intake.damage() + cast(otel.SignalReader, lines.reader).damage()
+        for lines in files
+    }
+    # Daily telemetry is unclosed while its agent runs, and for good after a crash. It then lifts
+    # no blind spot, but it must not make a whole log count as damaged.
+    damage = [damage for lines in files if not lines.log.is_daily for damage in lost[lines]]
     # A lost line may have belonged to any session.
-    damage = [damage for lines in files for damage in lines.intake.damage()]
-    damage += [
-        damage for lines in files for damage in cast(otel.SignalReader, lines.reader).damage()
-    ]
     for session in (*contents.traced, *(o.session for o in contents.observed if not o.parent_id)):
         session.damage += damage
-    for thread in contents.observed if damage else ():
+    for thread in contents.observed if any(lost.values()) else ():
         thread.is_whole = False
 
 

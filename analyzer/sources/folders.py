@@ -1,6 +1,7 @@
 """The folders in which turnclock keeps files for its user."""
 
 import os
+import time
 from pathlib import Path
 
 from platformdirs import user_cache_path, user_data_path
@@ -16,6 +17,11 @@ def cache_folder() -> Path:
 
 def data_folder() -> Path:
     return _moved("TURNCLOCK_DATA_DIR") or user_data_path("turnclock", appauthor=False)
+
+
+def new_name() -> str:
+    """A name for a run's file or folder. Such names sort by time."""
+    return f"{time.strftime('%Y-%m-%dT%H-%M-%S')}_{os.urandom(3).hex()}"
 
 
 def _moved(variable: str) -> Path | None:

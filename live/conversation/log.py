@@ -13,7 +13,7 @@ from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.output.private import private_file
 from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.commands import command_of
-from turnclock.analyzer.sources.folders import OWN_FOLDER
+from turnclock.analyzer.sources.folders import OWN_FOLDER, new_name
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.live.conversation.messages import (
     Opaque,
@@ -190,5 +190,4 @@ def _without_text(part: ReplyPart) -> dict[str, Any]:
 
 
 def new_log_path() -> Path:
-    name = f"{time.strftime('%Y-%m-%dT%H-%M-%S')}_{uuid.uuid4().hex[:6]}.jsonl"
-    return OWN_FOLDER / "runs" / name
+    return OWN_FOLDER / "runs" / f"{new_name()}.jsonl"

@@ -1,11 +1,11 @@
 """The receiver for one recording: its address, its file, and what went wrong on the way."""
 
 import secrets
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from turnclock.analyzer.output.private import created
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.servers.loopback import listen, served, url_of
 from turnclock.live.system.secrets import Scrubber
@@ -30,11 +30,12 @@ class Recorder(ExitStack):
     def bodies(self) -> int:
         return self._receiver.bodies if self._receiver else 0
 
-    def start(self, scrub: Scrubber) -> None:
+    def start(self, scrub: Scrubber, on_sessions: Callable[[set[str]], None] | None = None) -> None:
         """The server takes a moment to import, so a command may be started first."""
         from turnclock.live.servers.receiver import Receiver
 
-        receiver = self._receiver = Receiver(created(self.path), self._token, self.keep_text, scrub)
+        receiver = self._receiver = Receiver(self.path, self._token, self.keep_text, scrub)
+        receiver.on_sessions = on_sessions or receiver.on_sessions
         self.enter_context(served(receiver.app(), self._socket, receiver.note_refusal))
 
     def problems(self) -> list[str]:
@@ -50,7 +51,7 @@ class Recorder(ExitStack):
 
         It comes last of all, so a full disk or a kill can only keep it from being written.
         """
-        if receiver := self._receiver:
+        if (receiver := self._receiver) and receiver.lines:
             with suppress(OSError), receiver.file:
-                if is_whole and receiver.lines and not self.problems():
+                if is_whole and not self.problems():
                     receiver.append({"resourceLogs": [], "turnclockClosed": True})

@@ -3,21 +3,23 @@
 import os
 import tempfile
 import time
-import uuid
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.analyzer.output.private import is_unused, make_private_folder
+from turnclock.analyzer.output.private import is_private_folder, is_unused, make_private_folder
 from turnclock.analyzer.readers.agent import Agent, Launch
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
-from turnclock.analyzer.sources.folders import RECORDINGS
 from turnclock.live.recording.command import run_in_foreground, wait_for_a_signal
 from turnclock.live.recording.launch import switch_on
 from turnclock.live.recording.recorder import Recorder
 from turnclock.live.system.secrets import Scrubber
+
+LISTENING = "listening on {url} for OTLP over HTTP; press Ctrl-C to stop"
+_PROXY_LOG = "session.jsonl"
 
 
 @dataclass(slots=True)
@@ -40,7 +42,7 @@ class Recording:
             return
         launch = Launch(self.command, os.environ, Path.home(), Path.cwd(), self.keep_text)
         began = time.time()
-        path = self.out / TELEMETRY_FILE
+        path = _next_name(self.out / TELEMETRY_FILE)
         recorder = Recorder(path, self.port, bool(self.command), self.keep_text)
 
         def start() -> None:
@@ -48,11 +50,11 @@ class Recording:
                 recorder.start(Scrubber())
             meanwhile()
             if not self.command:
-                self.say(f"listening on {recorder.url} for OTLP over HTTP; press Ctrl-C to stop")
+                self.say(LISTENING.format(url=recorder.url))
 
         with recorder, tempfile.TemporaryDirectory(prefix="turnclock-") as scratch:
             switched = switch_on(self.agent, recorder.url, launch, Path(scratch))
-            _make_folder(self.out)
+            self._make_folder()
             if self.command:
                 for note in switched.notes:
                     self.say(f"turnclock: {note}")
@@ -79,9 +81,9 @@ class Recording:
         from turnclock.live.servers.server_log import ServerLog
 
         upstream_url(upstream)
-        _make_folder(self.out)
+        self._make_folder()
         meanwhile()
-        log = ServerLog(self.out / "session.jsonl", self.keep_text, scripted=False)
+        log = ServerLog(_next_name(self.out / _PROXY_LOG), self.keep_text, scripted=False)
         with closing(log), forwarding(upstream, log, self.port) as url:
             if self.command:
                 self.exit_code = run_in_foreground(
@@ -91,6 +93,20 @@ class Recording:
                 wait_for_a_signal(lambda: self.say(f"forwarding from {url}; press Ctrl-C to stop"))
         if problem := log.problem():
             self.say(f"warning: {problem}")
+
+    def _make_folder(self) -> None:
+        """A listener that is started again goes on in its folder, with a file of its own."""
+        out = self.out
+        own_file = out / (TELEMETRY_FILE if self.upstream is None else _PROXY_LOG)
+        try:
+            is_restart = not self.command and is_private_folder(out) and own_file.exists()
+            if not (is_restart or is_unused(out)):
+                raise TurnclockError(f"{out}: is not empty, and a recording is never overwritten")
+            make_private_folder(out)
+        except OSError as error:
+            raise TurnclockError(
+                f"{out}: cannot be the recording's folder: {os_cause(error)}"
+            ) from error
 
     def likely_cause(self) -> str:
         """Why nothing was recorded."""
@@ -114,16 +130,6 @@ class Recording:
         return f"{agent.name} saved no log of a prompt in this folder"
 
 
-def new_folder() -> Path:
-    return RECORDINGS / f"{time.strftime('%Y-%m-%dT%H-%M-%S')}_{uuid.uuid4().hex[:6]}"
-
-
-def _make_folder(out: Path) -> None:
-    try:
-        if not is_unused(out):
-            raise TurnclockError(f"{out}: is not empty, and a recording is never overwritten")
-        make_private_folder(out)
-    except OSError as error:
-        raise TurnclockError(
-            f"{out}: cannot be the recording's folder: {os_cause(error)}"
-        ) from error
+def _next_name(path: Path) -> Path:
+    numbered = (Path(f"{path}.{number}") for number in count(2))
+    return next(own for own in chain([path], numbered) if not os.path.lexists(own))

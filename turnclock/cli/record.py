@@ -12,10 +12,12 @@ from turnclock.cli.streams import say
 
 if TYPE_CHECKING:
     from turnclock.analyzer.model.selection import Selection
+    from turnclock.analyzer.readers.agent import Agent
     from turnclock.analyzer.verdicts.shapes import CheckResult
     from turnclock.cli.outputs import Outputs
 
 SETTINGS = {"allow_interspersed_args": False}
+_CANNOT_RUN = 127  # A shell exits with this if it cannot find the command.
 
 
 def command(
@@ -23,6 +25,12 @@ def command(
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help="The agent and its arguments."),
     ] = None,
+    history: Annotated[
+        bool,
+        typer.Option(
+            "--history", help="Only keep the telemetry, silently, for later commands. For an alias."
+        ),
+    ] = False,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="For the recording. [default: .turnclock/recordings/]"),
@@ -60,23 +68,31 @@ def command(
     goes to stderr. The recording also gets a copy of the agent's log.
     """
     from turnclock.analyzer.readers import agent_of
-    from turnclock.analyzer.settings.config import load_config
-    from turnclock.cli.outputs import Outputs, text_formats
     from turnclock.live.recording.launch import agent_started_by
-    from turnclock.live.recording.session import Recording, new_folder
 
     if not words and port is None:
         raise TurnclockError("name a command after --, or a --port to listen on")
-    settings, words, out = load_config(config), words or [], out or new_folder()
+    words = words or []
+    known = agent_of(agent.lower()) if agent else agent_started_by(words)
+    known = known if known and known.programs else None
+    if history:
+        others = (out, upstream, keep_text, limits, allow, files, redact, config, output != "text")
+        if any(others):
+            raise TurnclockError("--history makes no report, and takes only --agent and --port")
+        raise typer.Exit(_record_daily(words, known, port or 0))
+
+    from turnclock.analyzer.settings.config import load_config
+    from turnclock.analyzer.sources.folders import RECORDINGS, new_name
+    from turnclock.cli.outputs import Outputs, text_formats
+    from turnclock.live.recording.session import Recording
+
+    settings, out = load_config(config), out or RECORDINGS / new_name()
     is_gated = limits or settings.budgets
     budgets, allowed = settings.gate(limits, allow) if is_gated else ([], settings.allow)
     outputs = Outputs(
         output, files, verdicts=bool(budgets), with_text=text_formats(redact), to_be_made=out
     )
-    known = agent_of(agent.lower()) if agent else agent_started_by(words)
-    recording = Recording(
-        words, known if known and known.programs else None, out, port or 0, keep_text, say, upstream
-    )
+    recording = Recording(words, known, out, port or 0, keep_text, say, upstream)
     recording.run(meanwhile=_warm_up)
 
     from turnclock.analyzer.pipeline.run import Query
@@ -94,6 +110,19 @@ def command(
     _show(selection, result, outputs)
     say(f"recording: {out}")
     raise typer.Exit(recording.exit_code or EXIT_CODES[result["status"] if result else "pass"])
+
+
+def _record_daily(words: list[str], agent: "Agent | None", port: int) -> int:
+    from turnclock.live.recording.daily import listen_daily, run_daily
+
+    if not words:
+        listen_daily(port, say)
+        return 0
+    try:
+        return run_daily(words, agent, port)
+    except TurnclockError as error:
+        say(f"turnclock: {error}")
+        return _CANNOT_RUN
 
 
 def _warm_up() -> None:

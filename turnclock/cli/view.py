@@ -17,7 +17,7 @@ from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
 from turnclock.cli.query import described, query_for
 from turnclock.cli.streams import emit, say, wait_for_stop
-from turnclock.cli.targets import Targets
+from turnclock.cli.targets import Targets, existing_usual_folders
 
 
 @options.with_shared_options
@@ -54,9 +54,13 @@ def command(
         expects_logs_in_each_path=bool(targets.paths),
     )
 
+    def places() -> list[str]:
+        """An agent's folder may appear while the page is open."""
+        return targets.paths or existing_usual_folders()
+
     def read() -> Document:
         try:
-            selection = profile(logs, query)
+            selection = profile(places(), query)
         except TurnclockError:
             if shared.redact:  # The message names paths.
                 raise TurnclockError("no session could be read") from None
@@ -67,7 +71,7 @@ def command(
             Show(everything=True),
         )
 
-    viewer = Viewer(read, lambda: stamp_of(logs), described(query.filters, shared.redact))
+    viewer = Viewer(read, lambda: stamp_of(places()), described(query.filters, shared.redact))
     listening = listen(port)
     url = f"{url_of(listening)}/?token={viewer.token}"
 

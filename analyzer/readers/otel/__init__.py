@@ -5,10 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.readers.agent import Agent, Head, JsonLines
-from turnclock.analyzer.readers.otel.signals import SignalReader, names_in, observe, storable
+from turnclock.analyzer.readers.otel.signals import (
+    SignalReader,
+    names_in,
+    observe,
+    session_ids_in,
+    storable,
+)
 from turnclock.analyzer.readers.otel.thread import NAME, TOOLS
 
-__all__ = ["AGENT", "TELEMETRY_FILE", "SignalReader", "names_in", "observe", "storable"]
+__all__ = [
+    "AGENT",
+    "TELEMETRY_FILE",
+    "SignalReader",
+    "names_in",
+    "observe",
+    "session_ids_in",
+    "storable",
+]
 
 TELEMETRY_FILE = "telemetry.jsonl"
 

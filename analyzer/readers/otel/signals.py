@@ -1,7 +1,7 @@
 """Telemetry of any origin: whose each signal is, what it says, and what may be stored of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -87,10 +87,14 @@ def _read(rules: Telemetry, signals: list[Signal]) -> list[Observed]:
     return threads
 
 
-def names_in(signals: Iterable[Signal]) -> set[str]:
+def names_in(signals: Collection[Signal]) -> set[str]:
     """The ids of the sessions and the traces that the signals are about."""
+    return session_ids_in(signals) | {signal.trace for signal in signals if signal.trace}
+
+
+def session_ids_in(signals: Iterable[Signal]) -> set[str]:
     keys = ("session.id", "conversation.id", "gen_ai.conversation.id")
-    return {name for s in signals for name in (s.trace, *map(s.text, keys)) if name}
+    return {name for s in signals for name in map(s.text, keys) if name}
 
 
 def storable(signals: Iterable[Signal], keep_text: bool) -> list[Signal]:

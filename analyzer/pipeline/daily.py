@@ -1,0 +1,46 @@
+"""The telemetry that `record --history` keeps, and how a session's log finds its own.
+
+Each run of an agent leaves one file in `telemetry/`. For each session in that file, an empty file
+in `telemetry-index/` has both of their names. So finding a session's telemetry opens no other's.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from turnclock.analyzer.sources.folders import data_folder
+
+_SEPARATOR = "@"
+_LONGEST_ID = 100
+
+
+def daily_folder() -> Path:
+    return data_folder() / "telemetry"
+
+
+def _index_folder() -> Path:
+    return data_folder() / "telemetry-index"
+
+
+def _safe(session_id: str) -> str:
+    return quote(session_id, safe="", errors="replace")[:_LONGEST_ID]
+
+
+def note_sessions(file: Path, ids: Iterable[str]) -> None:
+    _index_folder().mkdir(0o700, exist_ok=True)
+    for session_id in ids:
+        (_index_folder() / f"{_safe(session_id)}{_SEPARATOR}{file.name}").touch(0o600)
+
+
+def daily_files(ids: Iterable[str]) -> list[Path]:
+    names: dict[str, list[str]] = defaultdict(list)
+    with suppress(OSError):
+        for entry in os.listdir(_index_folder()):
+            session_id, _, name = entry.partition(_SEPARATOR)
+            names[session_id] += [name] if name else []
+    own = {name for session_id in (ids if names else ()) for name in names[_safe(session_id)]}
+    folder = daily_folder()
+    return [folder / name for name in sorted(own)]
