@@ -57,8 +57,16 @@ def _recorder(port: int, has_token: bool, stack: ExitStack) -> Recorder:
     if not os.access(folder, os.W_OK):
         raise TurnclockError(f"{folder}: cannot write there")
     recorder = Recorder(folder / f"{new_name()}.jsonl", port, has_token, keep_text=False)
+    stack.callback(_remove_if_empty, recorder.path)
     stack.callback(recorder.seal)
     return stack.enter_context(recorder)
+
+
+def _remove_if_empty(path: Path) -> None:
+    """A command such as `claude --version` sends nothing."""
+    with suppress(OSError):
+        if not path.stat().st_size:
+            path.unlink()
 
 
 def _start(recorder: Recorder) -> None:

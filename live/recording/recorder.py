@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from turnclock.analyzer.output.private import created
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.servers.loopback import listen, served, url_of
 from turnclock.live.system.secrets import Scrubber
@@ -34,7 +35,7 @@ class Recorder(ExitStack):
         """The server takes a moment to import, so a command may be started first."""
         from turnclock.live.servers.receiver import Receiver
 
-        receiver = self._receiver = Receiver(self.path, self._token, self.keep_text, scrub)
+        receiver = self._receiver = Receiver(created(self.path), self._token, self.keep_text, scrub)
         receiver.on_sessions = on_sessions or receiver.on_sessions
         self.enter_context(served(receiver.app(), self._socket, receiver.note_refusal))
 
@@ -51,7 +52,7 @@ class Recorder(ExitStack):
 
         It comes last of all, so a full disk or a kill can only keep it from being written.
         """
-        if (receiver := self._receiver) and receiver.lines:
+        if receiver := self._receiver:
             with suppress(OSError), receiver.file:
-                if is_whole and not self.problems():
+                if is_whole and receiver.lines and not self.problems():
                     receiver.append({"resourceLogs": [], "turnclockClosed": True})

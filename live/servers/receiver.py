@@ -6,15 +6,12 @@ import secrets
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Callable
-from functools import cached_property
-from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 from aiohttp import web
 
 from turnclock.analyzer.model.errors import os_cause
-from turnclock.analyzer.output.private import created
 from turnclock.analyzer.readers import otel
 from turnclock.analyzer.sources.otlp import RECEIVER_SCOPE, Body, Signal, body_of, signals_of
 from turnclock.analyzer.sources.records import BadRecord
@@ -30,19 +27,14 @@ _IDS = ("traceId", "spanId", "parentSpanId")
 
 
 class Receiver:
-    def __init__(self, path: Path, token: str, keep_text: bool, scrub: Scrubber) -> None:
-        """`token` is the first part of every URL's path, unless it is empty."""
-        self.path, self.token, self.keep_text, self.scrub = path, token, keep_text, scrub
+    def __init__(self, file: IO[bytes], token: str, keep_text: bool, scrub: Scrubber) -> None:
+        """`token` is the first part of every path, unless it is empty."""
+        self.file, self.token, self.keep_text, self.scrub = file, token, keep_text, scrub
         self.on_sessions: Callable[[set[str]], None] = lambda ids: None
         """It is given the ids of the sessions in each body, before the body is stored."""
         self.bodies = self.lines = 0
         self.problems: Counter[str] = Counter()
         """Why bodies were refused or lost, and how many."""
-
-    @cached_property
-    def file(self) -> IO[bytes]:
-        """It is made for the first line, so a command that sends nothing leaves no file."""
-        return created(self.path)
 
     def app(self) -> web.Application:
         app = web.Application(client_max_size=MAX_BODY_BYTES)
