@@ -1,4 +1,4 @@
-"""Asking before the calls in a saved session are run again."""
+"""Asking first, as before the calls in a saved session are run again."""
 
 import shlex
 import sys
@@ -25,8 +25,13 @@ def require_consent(reruns: Iterable[tuple["Script | None", Sequence[str]]], yes
     say("The saved session makes these calls, which can reach outside the workspace:")
     for call in calls:
         say(f"  {call}")
-    if not (sys.stdin and sys.stdin.isatty()):
-        raise TurnclockError("these calls would run as you; add --yes to allow that")
-    say("Run them as you? [y/N]")
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not agrees("Run them as you?", "these calls would run as you; add --yes to allow that"):
         raise TurnclockError("nothing was run")
+
+
+def agrees(question: str, without_a_terminal: str) -> bool:
+    """Where nobody can be asked, it raises an error with the second text."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise TurnclockError(without_a_terminal)
+    say(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,1 @@
+"""Installing turnclock's skill and status line in the agents, and taking them out again."""
