@@ -201,8 +201,8 @@ class Running(Struct, frozen=True):
     """The times of a session's failed attempts since a given time, if its log leaves them out."""
     session_variables: tuple[str, ...] = ()
     """The environment variables in which it gives its commands the id of their session."""
-    server_words: tuple[str, ...] = ()
-    """A process with all of these arguments serves sessions, and outlives their terminals."""
+    server: str = "(?!)"
+    """A regular expression for the arguments of its processes that outlive their terminals."""
 
 
 class OwnSession(Struct, frozen=True):

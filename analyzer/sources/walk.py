@@ -30,6 +30,8 @@ class FoundFile(Struct, frozen=True):
     """The time of its last change. Copying a file counts as one, and so does setting its date."""
     problem: str | None = None
     is_piped: bool = False
+    written_ns: int = 0
+    """The time at which its content was last written."""
 
     @property
     def absolute(self) -> str:
@@ -76,7 +78,8 @@ class Walker:
                     stack += [path / name for name in names]
                 elif stat.S_ISREG(status.st_mode):
                     changed = max(status.st_mtime_ns, status.st_ctime_ns)
-                    yield FoundFile(path, label_of(path), is_named, status.st_size, changed)
+                    facts = path, label_of(path), is_named, status.st_size, changed
+                    yield FoundFile(*facts, written_ns=status.st_mtime_ns)
                 elif is_named and stat.S_ISFIFO(status.st_mode):
                     with path.open("rb") as pipe:
                         yield self._spool(pipe, label_of(path))

@@ -14,6 +14,7 @@ from turnclock.analyzer.model.errors import TurnclockError, os_cause
 
 _SIGNALS = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT")
+_SENT_BY_A_PROGRAM = 0  # This is Linux's SI_USER.
 
 
 def run_in_foreground(
@@ -57,14 +58,16 @@ def _relayed_by_sender(process: "subprocess.Popen[bytes]") -> Iterator[None]:
         finally:
             process.wait()
         return
-    watched = {signal.SIGINT, signal.SIGQUIT, signal.SIGCHLD}
+    relayed = {signal.SIGINT, signal.SIGQUIT}
+    watched = {*relayed, signal.SIGCHLD}
     before = signal.pthread_sigmask(signal.SIG_BLOCK, watched)  # Later threads inherit this.
     try:
         yield
     finally:
         while process.poll() is None:
             sent = signal.sigtimedwait(watched, 0.1)
-            if sent and sent.si_pid and sent.si_signo != signal.SIGCHLD:
+            # After Ctrl-Z has outlasted the timeout, Python returns arbitrary numbers and not None.
+            if sent and sent.si_signo in relayed and sent.si_code == _SENT_BY_A_PROGRAM:
                 process.send_signal(sent.si_signo)
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 

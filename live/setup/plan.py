@@ -54,7 +54,8 @@ def plan(home: Path, environment: Mapping[str, str], removes: bool) -> Plan:
     for folder in {os.path.realpath(own): own for own in folders}.values():
         _plan_skill(made, folder / "turnclock" / "SKILL.md", program)
     for line in filter(None, (agent.status_line for agent in agents())):
-        _plan_status_line(made, line, *line.settings.folders(home, environment), program)
+        (path,) = line.settings.folders(home, environment)
+        _plan_status_line(made, line, path, program)
     return made
 
 

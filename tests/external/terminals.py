@@ -39,7 +39,10 @@ def claude(url):
         "projects": {str(Path.cwd()): {"hasTrustDialogAccepted": True}},
     }
     saved(Path.home() / ".claude.json", state)
-    saved(".claude/settings.json", {"permissions": {"allow": ["Bash(sleep *)"]}})
+    saved(
+        ".claude/settings.json",
+        {"permissions": {"allow": ["Bash(sleep *)"]}},
+    )
     options = ["--model", "claude-sonnet-4-6", "--permission-mode", "default"]
     return ["env", f"ANTHROPIC_BASE_URL={url}", program("CLAUDE"), *options]
 

@@ -77,8 +77,7 @@ class Instances:
         variables = process.variables()
         home = variables.get("USERPROFILE" if os.name == "nt" else "HOME")
         agent = agent or agent_of("pi")
-        serves = agent.running.server_words
-        is_server = bool(serves) and set(serves) <= set(words)
+        is_server = re.search(agent.running.server, " ".join(words)) is not None
         found = Instance(
             agent, process, Path(home or ""), variables, process.cwd(), is_server, is_live_run
         )

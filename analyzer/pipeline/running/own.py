@@ -23,7 +23,7 @@ def own_log(environment: Mapping[str, str], folder: Path, now: int) -> FoundLog:
     latest: dict[FoundLog, int] = {}
     for log in RecentLogs().sessions(files, now - _RECENT_MS, (), ids):
         if log.head.id in ids:
-            latest[log] = log.file.changed_ns
+            latest[log] = log.file.written_ns
         elif not ids:
             watch = Watch(log.file.path, log.format, log.head, None, Store())
             watch.update()

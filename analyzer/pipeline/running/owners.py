@@ -33,32 +33,41 @@ def assign(
         session.published, owner = unclaimed.pop(session.glance.id or "", (None, None))
         owner = client = owner or holders.get(session.path)
         if owner is None or owner.is_server:
-            client = _likeliest(session, free, sessions)
+            # If a server has the log, the session was seen with that, and not with its terminal.
+            client = _likeliest(session, None if owner else session.sighting, free, sessions)
             free = [instance for instance in free if instance is not client]
         # Without its terminal, a server only finishes the turn that is under way.
         is_alive = client is not None or session.glance.step.state != "user"
         session.owner = (owner or client) if is_alive else None
-        if client:
-            session.sighting = Sighting(client.process.identity, now)
+        if session.owner:
+            session.sighting = Sighting(session.owner.process.identity, now)
     return free
 
 
 def _likeliest(
-    session: Followed, free: Sequence[Instance], sessions: Sequence[Followed]
+    session: Followed,
+    sighting: Sighting | None,
+    free: Sequence[Instance],
+    sessions: Sequence[Followed],
 ) -> Instance | None:
     """It is the one that was seen with the session, or else the last that started before it."""
-    glance, sighting = session.glance, session.sighting
+    glance = session.glance
+    others = [other.glance for other in sessions if other is not session]
 
     def rank(instance: Instance) -> tuple[bool, bool, int]:
         process = instance.process
         was_seen = sighting is not None and sighting.identity == process.identity
         return was_seen, process.started_at <= (glance.first_at or 0), process.started_at
 
-    return max((own for own in free if _may_own(own, session, sessions)), key=rank, default=None)
+    return max(
+        (own for own in free if _may_own(own, glance, sighting, others)), key=rank, default=None
+    )
 
 
-def _may_own(instance: Instance, session: Followed, sessions: Sequence[Followed]) -> bool:
-    glance, sighting, process = session.glance, session.sighting, instance.process
+def _may_own(
+    instance: Instance, glance: Glance, sighting: Sighting | None, others: Sequence[Glance]
+) -> bool:
+    process = instance.process
     if not _is_at_home(instance, glance):
         return False
     if sighting and sighting.identity == process.identity:
@@ -69,7 +78,7 @@ def _may_own(instance: Instance, session: Followed, sessions: Sequence[Followed]
     ):
         return False
     # A process writes one session at a time, and it began with the one that started as it did.
-    firsts = (s.glance for s in sessions if s is not session and _is_at_home(instance, s.glance))
+    firsts = (other for other in others if _is_at_home(instance, other))
     return not any(
         0 <= (first.first_at or 0) - process.started_at + _CLOCK_SLACK_MS < _START_UP_MS
         and (first.first_at or 0) < (glance.first_at or 0) < (first.last_at or 0)

@@ -68,7 +68,7 @@ def _is_recent(log: FoundLog, since: int) -> bool:
 
 def _changed_at(file: FoundFile) -> int:
     """A database's latest writes are in a side file."""
-    changes = [file.changed_ns]
+    changes = [file.written_ns]
     for side in () if is_named_like_a_log(file.path) else database.side_files(file.path):
         with suppress(OSError):
             changes.append(os.stat(side).st_mtime_ns)

@@ -86,7 +86,7 @@ AGENT = Agent(
     running=Running(
         unlogged_failures=unlogged_failures,
         session_variables=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
-        server_words=("app-server", "--listen"),
+        server=r"app-server (daemon|.*--listen (unix|ws))",
     ),
     aliases=(telemetry.NAME,),
     programs=("codex",),
