@@ -33,9 +33,17 @@ from turnclock.analyzer.model.clock import iso_time, now_ms
 
 _SESSIONS, _SESSION_BYTES, _RESULT_CHARS = 10, 20_000_000, 4000
 _STEP_SECONDS, _WATCHED_SECONDS = 3, 60
+_OTHER_PROCESSES = 300
 _IMPORTS = [sys.executable, "-c", "import typer, orjson, rich.table"]
 _ID = re.compile(rb"[0-9a-f]{8}(?=-[0-9a-f]{4}-)|(?<=msg_)\w{8}|(?<=toolu_)\w{8}")
 _PLACES = {"claude-code": ".claude/projects", "codex": ".codex/sessions"}
+
+
+def _sleeper(stack: ExitStack) -> "subprocess.Popen[bytes]":
+    process = subprocess.Popen(["sleep", "3600"])
+    stack.callback(process.wait)
+    stack.callback(process.kill)
+    return process
 
 
 class LiveSession:
@@ -44,9 +52,7 @@ class LiveSession:
         self.log = home / ".claude/projects/live" / f"{self.id}.jsonl"
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.log.write_bytes(self._repeated(source))
-        process = subprocess.Popen(["sleep", "3600"])
-        stack.callback(process.wait)
-        stack.callback(process.kill)
+        process = _sleeper(stack)
         said = {"pid": process.pid, "sessionId": self.id, "startedAt": now_ms(), "status": "busy"}
         (folder := home / ".claude/sessions").mkdir(exist_ok=True)
         (folder / f"{process.pid}.json").write_bytes(orjson.dumps(said))
@@ -163,6 +169,9 @@ def main() -> None:
         os.environ.update(HOME=scratch, PATH=os.defpath, TERM="xterm-256color")
         logs = sorted((history / "claude-code").rglob("*.jsonl"), key=lambda p: -p.stat().st_size)
         sessions = [LiveSession(home, log, stack) for log in logs[:_SESSIONS]]
+        # A desktop has a few hundred other processes.
+        for _ in range(_OTHER_PROCESSES):
+            _sleeper(stack)
         print("| Work | Target | Measured |\n|---|--:|--:|")
         print(
             f"| The first `top --once` | | {measure([*TURNCLOCK, 'top', '--once']).seconds:.1f} s |"

@@ -1,6 +1,8 @@
 """The `turnclock` command. Workers import this module too, so it imports little up front."""
 
 import gc
+import os
+import sys
 
 _ALLOCATIONS_PER_COLLECTION = 500_000
 
@@ -13,6 +15,10 @@ def main() -> None:
         from turnclock.cli import run_app
 
         run_app()
+    except SystemExit as stop:
+        if sys.argv[1:] == ["statusline"] and not stop.code:
+            os._exit(0)  # Its work is done and flushed, and Python's own clean-up takes 3% as long.
+        raise
     except KeyboardInterrupt:
         raise SystemExit(130) from None
     finally:

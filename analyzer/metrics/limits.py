@@ -6,7 +6,6 @@ docs/accuracy.md has the error of these rules, measured against turn clocks.
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import median_low
 
 from turnclock.analyzer.model.session import ToolCall
 
@@ -44,7 +43,7 @@ class Limits:
         self._shows_prompts = any((call.duration or 0) > self._file_ms for call in slow_edits)
         self._spans = _by_name(timed)
         runs = _by_name([c for c in timed if c.ran_ms is not None or not self.is_too_long(c)])
-        self._usual = {name: median_low(durations) for name, durations in runs.items()}
+        self._usual = {name: own[(len(own) - 1) // 2] for name, own in runs.items()}
 
     def is_too_long(self, call: ToolCall) -> bool:
         return (call.duration or 0) > self._likely_most_ms(call)

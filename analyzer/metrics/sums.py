@@ -1,25 +1,21 @@
 """The few figures that live views show. They add up over the parts of a log."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import astuple
 
-from turnclock.analyzer.metrics.billing import billing_of
 from turnclock.analyzer.metrics.breakdown import Work
-from turnclock.analyzer.metrics.cost import PriceList, bill_costs
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.model.running import Sums
 from turnclock.analyzer.model.session import Session
 
 
-def sums_of(session: Session, prices: PriceList | None) -> Sums:
-    """Without a price list, the cost is left out."""
-    wall, family = Work.of(session).wall, session.family()
-    requests = [request for thread in family for request in thread.requests]
+def sums_of(session: Session, costs: Sequence[float | None]) -> Sums:
+    """`costs` has the dollars of each of its bills, or None for one that has no price."""
+    wall = Work.of(session).wall
+    requests = [request for thread in session.family() for request in thread.requests]
     # A reply that is still being written can look empty.
     unsettled = session.requests[-1:] if session.stops_mid_turn else []
-    costs: list[float | None] = []
-    for billing in map(billing_of, family if prices else ()):
-        costs += [] if billing["loggedUsd"] is None else [billing["loggedUsd"]]
-        costs += bill_costs(billing, prices)[1] if prices else []
     return Sums(
         (wall.duration or 0) - (wall.buckets["userMs"] or 0),
         known_sum(request.duration for request in session.requests) or 0,

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
-from turnclock.analyzer.metrics.billing import HALF_HOUR_MS
-from turnclock.analyzer.metrics.cost import Rates, Tiers
+from turnclock.analyzer.metrics.billing import HALF_HOUR_MS, billing_of
+from turnclock.analyzer.metrics.cost import Rates, Tiers, bill_costs
 from turnclock.analyzer.model.clock import moment
+from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.store import Store
 
 _BEDROCK = re.compile(r"(?:^|[./])(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen)\.")
@@ -40,6 +41,14 @@ class Prices:
 
     def per_search(self, model: str, at: int | None) -> float | None:
         return self._tariff(model, at).per_search
+
+    def costs(self, session: Session) -> list[float | None]:
+        """The dollars of each bill of a session and its subagents, or None if it has no price."""
+        costs: list[float | None] = []
+        for billing in map(billing_of, session.family()):
+            costs += [] if billing["loggedUsd"] is None else [billing["loggedUsd"]]
+            costs += bill_costs(billing, self)[1]
+        return costs
 
     @contextmanager
     def remembered_in(self, store: Store) -> Iterator[None]:

@@ -140,12 +140,11 @@ def _checksum(key: bytes, value: bytes) -> bytes:
 @cache
 def _build() -> bytes:
     """Two builds may share a version number, so this goes by the files of the code itself."""
+    # Installing a library writes all of its files, so one of them stands for the rest.
     libraries = (find_spec(name) for name in ("genai_prices", "msgspec"))
-    tops = [__file__ + "/../..", *(f"{spec.origin}/.." for spec in libraries if spec)]
-    states: list[object] = [sys.version]
-    for top in tops:
-        for folder, _, names in sorted(os.walk(os.path.normpath(top))):
-            for name in sorted(name for name in names if name.endswith(".py")):
-                status = os.stat(f"{folder}/{name}")
-                states.append((name, status.st_size, status.st_mtime_ns))
-    return xxh3_128_digest(ascii(states).encode())
+    paths = [spec.origin for spec in libraries if spec and spec.origin]
+    for folder, below, names in os.walk(os.path.normpath(__file__ + "/../..")):
+        below[:] = sorted(set(below) - {"__pycache__"})
+        paths += [f"{folder}/{name}" for name in sorted(names) if name.endswith(".py")]
+    states = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
+    return xxh3_128_digest(ascii((sys.version, states)).encode())

@@ -12,7 +12,8 @@ import psutil
 
 # A new process often takes another name in its first seconds, as it starts its real program.
 _YOUNG_MS = 3000
-_RENEWAL_MS = 15_000
+# An old shell can become an agent too, with `exec`.
+_RENEWAL_MS = 30_000
 _Value = TypeVar("_Value")
 
 
@@ -28,6 +29,7 @@ class Process:
 
     def __init__(self, pid: int, boot: _Boot) -> None:
         self._handle = handle = psutil.Process(pid)
+        self._status = ""
         with handle.oneshot():
             self.pid, self.parent, self.name = pid, handle.ppid(), handle.name()
             self.identity = pid, round(handle.create_time() * 1000) - boot.stated_at
@@ -56,10 +58,12 @@ class Process:
 
     def is_alive(self) -> bool:
         """A killed process stays in the table until its parent has asked for its exit code."""
-        return _or(self._handle.status, psutil.STATUS_ZOMBIE) != psutil.STATUS_ZOMBIE
+        self._status = _or(self._handle.status, psutil.STATUS_ZOMBIE)
+        return self._status != psutil.STATUS_ZOMBIE
 
     def is_suspended(self) -> bool:
-        return _or(self._handle.status, None) == psutil.STATUS_STOPPED
+        """As of the last call of `is_alive`."""
+        return self._status == psutil.STATUS_STOPPED
 
 
 class Processes:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from turnclock.analyzer.model.errors import UnreadableLog
 
 
@@ -77,6 +75,8 @@ def _ends_the_line(value: dict[str, Any], text: str, end: int) -> bool:
 
 def clean_json(value: object) -> bytes:
     """JavaScript writes lone surrogates. One replacement character each keeps every length."""
+    import orjson  # The status line has no time to import it.
+
     try:
         return orjson.dumps(value)
     except TypeError:

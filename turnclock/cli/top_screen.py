@@ -1,6 +1,7 @@
 """The full-screen form of `top`: its keys, and when to draw."""
 
 import signal
+import time
 from collections import deque
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.running import RunningAgent
 from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.render.text import printed
-from turnclock.analyzer.output.render.top import list_screen, steps_screen
+from turnclock.analyzer.output.render.top_screens import list_screen, steps_screen
 from turnclock.analyzer.pipeline.follow import Follower
 from turnclock.analyzer.pipeline.running.history import History
 from turnclock.analyzer.pipeline.running.monitor import Monitor
@@ -24,7 +25,7 @@ from turnclock.cli.renewal import start_renewal
 from turnclock.cli.steps import Steps
 from turnclock.cli.streams import emit
 
-_LOOK_SECONDS = 0.35
+_LOOK_SECONDS = 0.5
 _BETWEEN_RENEWALS_MS = 60_000
 _MOST_STEPS = 500
 _MOVES = {"KEY_UP": -1, "k": -1, "KEY_DOWN": 1, "j": 1}
@@ -53,7 +54,8 @@ class Screen:
             for mode in modes:
                 stack.enter_context(mode)
             self._look()
-            while self._obey(terminal.inkey(_LOOK_SECONDS, esc_delay=0.05)):
+            # The looks keep in step with the wall clock, so that the times tick evenly.
+            while self._obey(terminal.inkey(-time.time() % _LOOK_SECONDS, esc_delay=0.05)):
                 self._look()
 
     def _look(self) -> None:

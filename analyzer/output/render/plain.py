@@ -2,15 +2,16 @@
 
 import re
 
-_BREAKS = re.compile(r"[\t\n\r\u0085\u2028\u2029]+")
+_BREAKS = r"[\t\n\r\u0085\u2028\u2029]+"
 # Controls, what reorders text, surrogates, and what XML forbids.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_ACTIVE = "[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 # CI runners obey `##[error]`, `##vso[...]` and `##teamcity[...]` anywhere in a line.
 _COMMAND_ANYWHERE = re.compile(r"##(?=\w*\[)")
 
 
 def plain(text: str) -> str:
-    text = _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], _BREAKS.sub(" ", text))
+    if not text.isprintable():
+        text = re.sub(_ACTIVE, lambda match: ascii(match[0])[1:-1], re.sub(_BREAKS, " ", text))
     return _COMMAND_ANYWHERE.sub("# #", text) if "##" in text else text
 
 

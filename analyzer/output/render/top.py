@@ -4,13 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from turnclock.analyzer.model.report import shortened
 from turnclock.analyzer.model.running import RunningAgent, State
 from turnclock.analyzer.output.render.plain import plain
-from turnclock.analyzer.output.render.waterfall import heading
 from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.states import in_words, ticking
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration
@@ -23,9 +21,6 @@ _STYLES: dict[State, str] = {
     "unknown": "magenta",
 }
 _SLOW_MARK = "!"
-_CHOSEN = "> "
-_FRAME_LINES = 5
-_WATCHING = "Start one in another terminal, and it will appear here."
 
 
 class _Column(NamedTuple):
@@ -34,7 +29,7 @@ class _Column(NamedTuple):
     is_number: bool = False
     narrowest: int | None = None
     """The width down to which it may be cut. Without one it is never cut."""
-    widest: int = 200
+    widest: int | None = None
 
 
 def _doing(row: RunningAgent) -> str:
@@ -56,7 +51,7 @@ def _cost(usd: float | None) -> str:
     return dollars(usd) if usd is None else "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
 
 
-def _project(row: RunningAgent) -> str:
+def project_of(row: RunningAgent) -> str:
     return re.split(r"[/\\]", (row["cwd"] or "").rstrip("/\\"))[-1]
 
 
@@ -66,7 +61,7 @@ _COLUMNS = (
     _Column("Usual", _usual, is_number=True),
     _Column("Doing", _doing, narrowest=14, widest=40),
     _Column("Agent", lambda row: row["format"].partition("-")[0]),
-    _Column("Project", _project, narrowest=8, widest=24),
+    _Column("Project", project_of, narrowest=8, widest=24),
     _Column("Ctx", lambda row: amount(row["contextTokens"]), is_number=True),
     _Column("Cost", lambda row: _cost(row["costUsd"]), is_number=True),
     _Column("Title", lambda row: row["title"] or ("" if row["path"] else "(no log yet)"), False, 8),
@@ -90,40 +85,6 @@ def state_line(row: RunningAgent) -> Text:
     return Text(plain(f"Now: {in_words(row)}"), style)
 
 
-def list_screen(
-    rows: Sequence[RunningAgent], chosen: int, is_reading: bool, width: int, height: int
-) -> list[Text]:
-    """`is_reading` says that the usual times are still being worked out."""
-    headings, *lines = table(rows, width - len(_CHOSEN))
-    lines = [Text.assemble(_CHOSEN if at == chosen else "  ", own) for at, own in enumerate(lines)]
-    room = max(1, height - _FRAME_LINES)
-    first = max(0, chosen + 1 - room)
-    more = f"{len(lines[first + room :])} more below · " if lines[first + room :] else ""
-    reading = " · reading your history for the usual times" if is_reading else ""
-    body = (
-        [Text.assemble("  ", headings), *lines[first : first + room]] if rows else [Text(_WATCHING)]
-    )
-    keys = Text(f"{more}↑↓ choose · Enter latest steps · q quit{reading}", "dim")
-    return _cut([headline(rows), Text(), *body, Text(), keys], width, height)
-
-
-def steps_screen(
-    row: RunningAgent, steps: list[Text], totals: Text, width: int, height: int
-) -> list[Text]:
-    names = (row["title"], _project(row), row["format"], shortened(row["id"] or ""))
-    above = [Text(plain(" · ".join(filter(None, names))), "bold"), heading(width, "1 cell = 1s")]
-    below = [totals, state_line(row), Text("Esc back · q quit", "dim")]
-    room = max(1, height - len(above) - len(below))
-    return _cut([*above, *steps[-room:], *below], width, height)
-
-
-def _cut(lines: list[Text], width: int, height: int) -> list[Text]:
-    copies = [line.copy() for line in lines[:height]]
-    for line in copies:
-        line.truncate(width, overflow="ellipsis")
-    return copies
-
-
 def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
     """The line of headings, and a line for each row."""
     cells = [[plain(column.text(row)) for column in _COLUMNS] for row in rows]
@@ -131,16 +92,22 @@ def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
     widths, gap = _fitted(cells, width)
     lines = []
     for row, own in zip([None, *rows], cells, strict=True):
-        line = Text(style="dim" if row is None or row["state"] == "ended" else "")
-        for column, cell, room in zip(_COLUMNS, own, widths, strict=True):
-            text = Text(clipped(cell, room) if column.heading == "Title" else cell)
-            text.truncate(room, overflow="ellipsis")
-            text.align("right" if column.is_number else "left", room)
-            line.append(text.plain + " " * gap, _style(column, row) if row else "")
+        parts = [
+            (_padded(column, cell, room) + " " * gap, _style(column, row) if row else "")
+            for column, cell, room in zip(_COLUMNS, own, widths, strict=True)
+        ]
+        line = Text.assemble(*parts, style="dim" if row is None or row["state"] == "ended" else "")
         line.rstrip()
         line.truncate(width)
         lines.append(line)
     return lines
+
+
+def _padded(column: _Column, cell: str, room: int) -> str:
+    cell = clipped(cell, room) if column.heading == "Title" else cell
+    cell = cell if cell_len(cell) <= room else set_cell_size(cell, room - 1) + "…"
+    padding = " " * (room - cell_len(cell))
+    return padding + cell if column.is_number else cell + padding
 
 
 def _style(column: _Column, row: RunningAgent) -> str:
@@ -152,7 +119,7 @@ def _style(column: _Column, row: RunningAgent) -> str:
 def _fitted(cells: list[list[str]], width: int) -> tuple[list[int], int]:
     """The widths of the columns, and the gap between them. The widest text gives way first."""
     pairs = zip(_COLUMNS, zip(*cells, strict=True), strict=True)
-    widths = [min(column.widest, max(map(cell_len, own))) for column, own in pairs]
+    widths = [min(column.widest or width, max(map(cell_len, own))) for column, own in pairs]
     gap = 2 if width >= 100 else 1
 
     def slack(index: int) -> int:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ _LAUNCH_MS = 5000
 _CLOCK_SLACK_MS = 2000
 
 
-class Instance(Struct, eq=False):
+class Instance(Struct, eq=False, dict=True):
     """A process of an agent."""
 
     agent: Agent
@@ -31,6 +32,11 @@ class Instance(Struct, eq=False):
     is_live_run: bool = False
     """It is turnclock's own agent. Its logs can be anywhere, and it keeps them open."""
 
+    @cached_property
+    def place(self) -> tuple[object, ...]:
+        """Processes that share it publish their status in the same folder."""
+        return self.agent.name, *self.agent.folders(self.home, self.variables)
+
     def folders(self) -> list[Path]:
         return [] if self.is_live_run else self.agent.folders(self.home, self.variables)
 
@@ -40,6 +46,10 @@ class Instances:
         """An agent with another home folder counts only if its logs are among the `paths`."""
         self._processes, self._paths = processes, paths
         self._known: dict[object, Instance | None] = {}
+        home, variables = Path.home(), dict(os.environ)
+        self._usual = {
+            (a.name, *a.folders(home, variables)): (a, home, variables) for a in agents()
+        }
         self._programs = {name for agent in agents() for name in agent.programs} | {"turnclock"}
 
     def find(self) -> list[Instance]:
@@ -53,9 +63,9 @@ class Instances:
 
     def published(self, instances: list[Instance]) -> Iterator[tuple[Published, Instance]]:
         """What the agents say about themselves, as far as the processes that said it live."""
-        places = [(agent, Path.home(), dict(os.environ)) for agent in agents()]
-        places += [(own.agent, own.home, own.variables) for own in instances]
-        by_folder = {(place[0].name, *place[0].folders(*place[1:])): place for place in places}
+        by_folder = self._usual | {
+            own.place: (own.agent, own.home, own.variables) for own in instances
+        }
         for agent, home, variables in by_folder.values():
             for said in agent.running.published(home, variables):
                 process = self._processes.by_pid.get(said.pid)

@@ -26,7 +26,7 @@ from turnclock.analyzer.sources.walk import FoundFile, label_of
 from turnclock.analyzer.sources.worktrees import repository_of
 
 # Searching the folders takes at most this share of the time, however long the history is.
-_SEARCH_SHARE = 0.007
+_SEARCH_SHARE = 0.006
 _PAUSE_MS = (1000, 30_000)
 _REMEMBERED_MS = 7 * 86_400_000
 _Key = tuple[str, str | None]

@@ -8,6 +8,7 @@ import os
 from contextlib import suppress
 from math import inf
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, msgpack
 
@@ -18,13 +19,15 @@ from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.running import Glance, Sums
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.copies import drop_marked_copies
-from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.pipeline.waiting import separate_waits
 from turnclock.analyzer.readers.agent import Database, Format, Head, JsonLines, Reader
 from turnclock.analyzer.sources.files import refuse_endless
 from turnclock.analyzer.sources.records import Intake, grows_by_lines
 from turnclock.analyzer.sources.tail import FileStates, Mark, Tail, Window, file_states
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.pipeline.price_list import Prices
 
 WINDOW_BYTES = 128 * 2**10
 """The window moves on each time that the log has grown by this much."""
@@ -45,7 +48,7 @@ class _Bookmark(Struct):
 
 class Watch:
     def __init__(
-        self, path: Path, known: Format, head: Head, prices: Prices | None, store: Store
+        self, path: Path, known: Format, head: Head, prices: "Prices | None", store: Store
     ) -> None:
         """Without prices, the cost is left out."""
         self.path, self.format, self.head = path, known, head
@@ -105,9 +108,12 @@ class Watch:
         bookmark.window = bookmark.window.moved_to(line, self.path, known.carried or ())
         self._reading = None
         # Lines that arrive meanwhile are not in the sums so far, so they must stay unread here.
-        kept = sums_of(_own_work(self._in_window(known, bookmark.mark.size)[-1]), self._prices)
+        kept = self._sums(_own_work(self._in_window(known, bookmark.mark.size)[-1]))
         bookmark.before = added(bookmark.glance.sums, kept, factor=-1)
         bookmark.moved_at_size = bookmark.mark.size
+
+    def _sums(self, session: Session) -> Sums:
+        return sums_of(session, self._prices.costs(session) if self._prices else [])
 
     def _take(self, sessions: list[Session]) -> None:
         """Of several sessions that were joined into one file, only the last can be running."""
@@ -116,7 +122,7 @@ class Watch:
         bookmark, session = self._bookmark, sessions[-1]
         earlier = bookmark.glance if bookmark.window.start and len(sessions) == 1 else None
         own = _own_work(session)
-        sums = sums_of(own, self._prices)
+        sums = self._sums(own)
         times = (span.end for span in (*own.requests[-1:], *own.calls[-1:], *own.compactions[-1:]))
         bookmark.glance = Glance(
             session.id or self.head.id,

@@ -1,9 +1,8 @@
 """Switching Claude Code's telemetry on for one process."""
 
+import json
 from pathlib import Path
 from typing import Any
-
-import orjson
 
 from turnclock.analyzer.readers.agent import Launch, Switches
 from turnclock.analyzer.readers.switching import (
@@ -35,7 +34,7 @@ def switches(url: str, launch: Launch) -> Switches:
                 "the command has a --settings of its own"
             )
         else:
-            ours.arguments = ["--settings", orjson.dumps({"env": ours.variables}).decode()]
+            ours.arguments = ["--settings", json.dumps({"env": ours.variables})]
             ours.notes += [diverted(str(path)) for path in rivals if own_endpoint(_variables(path))]
     for path in (Path(folder, "managed-settings.json") for folder in _MANAGED):
         if _overrules(path, ours):
