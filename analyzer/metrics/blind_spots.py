@@ -7,14 +7,14 @@ from math import inf
 from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.metrics.turns import Turn
 from turnclock.analyzer.metrics.unseen import Yardstick, together
-from turnclock.analyzer.model.report import (
+from turnclock.analyzer.model.codes import (
     FAMILY_FIGURES,
     LOST_RECORDS,
     NO_OUTPUT_COUNT,
     TIME_FIGURES,
     UNLOGGED_TITLE,
-    BlindSpotRow,
 )
+from turnclock.analyzer.model.report import BlindSpotRow
 from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Unseen
 from turnclock.analyzer.wording.units import counted
 

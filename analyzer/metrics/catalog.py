@@ -12,15 +12,9 @@ from msgspec import Struct
 from turnclock.analyzer.metrics import command_time
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
+from turnclock.analyzer.model.codes import NO_LISTS, TIME_FIGURES
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import (
-    NO_LISTS,
-    TIME_FIGURES,
-    BlindSpotRow,
-    SessionReport,
-    has_blind_spot,
-    threads,
-)
+from turnclock.analyzer.model.report import BlindSpotRow, SessionReport, has_blind_spot, threads
 from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import Unit

@@ -6,14 +6,9 @@ from typing import Any
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.items import Item, is_no_question, items_of
 from turnclock.analyzer.metrics.tools import command_rows
+from turnclock.analyzer.model.codes import NO_COMMANDS, UNNAMED_COMMAND
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import (
-    NO_COMMANDS,
-    UNNAMED_COMMAND,
-    BlindSpotRow,
-    SessionReport,
-    has_blind_spot,
-)
+from turnclock.analyzer.model.report import BlindSpotRow, SessionReport, has_blind_spot
 from turnclock.analyzer.sources.commands import command_of, does_work
 from turnclock.analyzer.sources.programs import is_bare_runner, is_well_known, spellings
 

@@ -8,7 +8,8 @@ prompts that came in between. So the parts are estimates, and their sum is measu
 from msgspec import Struct
 
 from turnclock.analyzer.metrics.tokens import CHARS_PER_TOKEN
-from turnclock.analyzer.model.report import MISSING_START, ContextSegment
+from turnclock.analyzer.model.codes import MISSING_START
+from turnclock.analyzer.model.report import ContextSegment
 from turnclock.analyzer.model.session import Prompt, Request, Session, ToolCall
 
 _START, _USER, _MODEL, _OTHER = range(4)

@@ -18,7 +18,8 @@ from turnclock.analyzer.metrics.model_time import (
 )
 from turnclock.analyzer.metrics.periods import Part
 from turnclock.analyzer.metrics.tools import command_rows, server_of, tool_rows
-from turnclock.analyzer.model.report import TIME_FIGURES, UNNAMED_COMMAND, SessionReport, threads
+from turnclock.analyzer.model.codes import TIME_FIGURES, UNNAMED_COMMAND
+from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.model.session import Precision
 from turnclock.analyzer.model.table import Rows
 

@@ -28,9 +28,9 @@ from turnclock.analyzer.metrics.totals import combine
 from turnclock.analyzer.metrics.turns import reply_gaps
 from turnclock.analyzer.metrics.unseen import Yardstick
 from turnclock.analyzer.model.clock import iso_time
+from turnclock.analyzer.model.codes import NO_REQUESTS
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import (
-    NO_REQUESTS,
     SCHEMA_VERSION,
     HookTotals,
     Identity,

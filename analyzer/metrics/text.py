@@ -6,8 +6,8 @@ Only the title is ever stored.
 from collections.abc import Iterable, Sequence
 
 from turnclock.analyzer.metrics.turns import turns_of
+from turnclock.analyzer.model.codes import ARGUMENT
 from turnclock.analyzer.model.record import Record
-from turnclock.analyzer.model.report import ARGUMENT
 from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.model.table import Columns, packed
 from turnclock.analyzer.sources.arguments import argument_of

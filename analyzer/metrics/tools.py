@@ -13,13 +13,8 @@ from turnclock.analyzer.metrics.intervals import (
     roughest,
     union,
 )
-from turnclock.analyzer.model.report import (
-    UNNAMED_COMMAND,
-    CommandTotals,
-    SessionReport,
-    ToolTotals,
-    threads,
-)
+from turnclock.analyzer.model.codes import UNNAMED_COMMAND
+from turnclock.analyzer.model.report import CommandTotals, SessionReport, ToolTotals, threads
 from turnclock.analyzer.model.session import CallKind, Precision, ToolCall
 
 

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.model.report import (
+from turnclock.analyzer.model.codes import (
     ARGUMENT,
     LOST_TELEMETRY,
     MISSING_PARENT,
@@ -19,11 +19,8 @@ from turnclock.analyzer.model.report import (
     ROW_LISTS,
     UNCLOSED,
     UNNAMED_COMMAND,
-    RequestRow,
-    SessionReport,
-    blank_question,
-    threads,
 )
+from turnclock.analyzer.model.report import RequestRow, SessionReport, blank_question, threads
 from turnclock.analyzer.model.running import RunningAgent
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.table import Rows

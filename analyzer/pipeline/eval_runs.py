@@ -7,7 +7,8 @@ from typing import TypedDict
 
 import msgspec
 
-from turnclock.analyzer.model.report import TIME_FIGURES, EvalRun, Figures, Skipped
+from turnclock.analyzer.model.codes import TIME_FIGURES
+from turnclock.analyzer.model.report import EvalRun, Figures, Skipped
 from turnclock.analyzer.model.session import Origin
 from turnclock.analyzer.readers.otel import TELEMETRY_FILE
 from turnclock.analyzer.sources.walk import label_of

@@ -2,7 +2,7 @@
 
 import re
 
-from turnclock.analyzer.model.report import MISSING_PARENT
+from turnclock.analyzer.model.codes import MISSING_PARENT
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.copies import (
     Copies,

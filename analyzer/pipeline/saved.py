@@ -11,11 +11,9 @@ import msgspec
 from turnclock.analyzer.metrics.intervals import length, within
 from turnclock.analyzer.metrics.model_time import requests_of, split
 from turnclock.analyzer.metrics.totals import report_of
+from turnclock.analyzer.model.codes import NO_COMMANDS, NO_LISTS, ROW_LISTS
 from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
 from turnclock.analyzer.model.report import (
-    NO_COMMANDS,
-    NO_LISTS,
-    ROW_LISTS,
     SCHEMA_VERSION,
     Finding,
     Report,

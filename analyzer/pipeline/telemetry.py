@@ -5,12 +5,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.turns import turns_of
-from turnclock.analyzer.model.report import (
-    FAMILY_FIGURES,
-    RECORDABLE,
-    TIME_FIGURES,
-    UNLOGGED_TITLE,
-)
+from turnclock.analyzer.model.codes import FAMILY_FIGURES, RECORDABLE, TIME_FIGURES, UNLOGGED_TITLE
 from turnclock.analyzer.model.session import BlindSpot, Session
 from turnclock.analyzer.pipeline.overlay import overlay
 from turnclock.analyzer.readers import agent_of, record_command

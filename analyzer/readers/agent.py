@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from turnclock.analyzer.model.report import LOST_TELEMETRY
+from turnclock.analyzer.model.codes import LOST_TELEMETRY
 from turnclock.analyzer.model.running import Published
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.model.settings import OWN_AGENT, Settings

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from turnclock.analyzer.model.report import (
+from turnclock.analyzer.model.codes import (
     FAMILY_FIGURES,
     MISSING_START,
     TIME_FIGURES,

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from turnclock.analyzer.model.report import UNNAMED_COMMAND
+from turnclock.analyzer.model.codes import UNNAMED_COMMAND
 from turnclock.analyzer.model.session import Effort
 from turnclock.analyzer.sources.programs import name_of, script_of
 

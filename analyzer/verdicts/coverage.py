@@ -12,8 +12,7 @@ from msgspec import Struct
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.unseen import together
-from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import (
+from turnclock.analyzer.model.codes import (
     LOST_RECORDS,
     LOST_TELEMETRY,
     MISREAD,
@@ -21,11 +20,9 @@ from turnclock.analyzer.model.report import (
     MISSING_START,
     RECORDABLE,
     UNCLOSED,
-    SessionReport,
-    Skipped,
-    lost_lines,
-    threads,
 )
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.report import SessionReport, Skipped, lost_lines, threads
 from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.verdicts.pooling import split_statistic
 from turnclock.analyzer.verdicts.shapes import Doubt, Status

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import cast
 
 from turnclock.analyzer.metrics.turns import turns_of
-from turnclock.analyzer.model.report import ARGUMENT, RequestRow, SessionReport, threads
+from turnclock.analyzer.model.codes import ARGUMENT
+from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
 from turnclock.analyzer.model.session import Session, ToolCall
 from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.render.data import plain_data

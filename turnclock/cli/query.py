@@ -10,7 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.model.report import REDACTED, Report, threads
+from turnclock.analyzer.model.codes import REDACTED
+from turnclock.analyzer.model.report import Report, threads
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.pipeline.discover import Paths

@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from turnclock.analyzer.model.report import (
-    NO_OUTPUT_COUNT,
-    Report,
-    threads,
-)
+from turnclock.analyzer.model.codes import NO_OUTPUT_COUNT
+from turnclock.analyzer.model.report import Report, threads
 from turnclock.analyzer.output.views.parts import (
     NOTABLE_SHARE,
     SMALLEST_SHARE,

@@ -16,12 +16,8 @@ from turnclock.analyzer.metrics.overview import (
     by_tool,
     precisions_of,
 )
-from turnclock.analyzer.model.report import (
-    NO_OUTPUT_COUNT,
-    Report,
-    SessionReport,
-    has_blind_spot,
-)
+from turnclock.analyzer.model.codes import NO_OUTPUT_COUNT
+from turnclock.analyzer.model.report import Report, SessionReport, has_blind_spot
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, caveats, verdict
 from turnclock.analyzer.output.views.behind import group_links, headline_links

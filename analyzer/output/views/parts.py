@@ -9,10 +9,9 @@ from typing import Any
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.model_time import tokens_per_second, wait_per_request
 from turnclock.analyzer.metrics.overview import precisions_of
+from turnclock.analyzer.model.codes import MISSING_START, PHASES
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import (
-    MISSING_START,
-    PHASES,
     ModelTime,
     ModelTimeBasis,
     NoSplit,

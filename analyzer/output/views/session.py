@@ -9,8 +9,8 @@ from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.metrics.overview import by_server
 from turnclock.analyzer.metrics.tools import tool_rows
 from turnclock.analyzer.metrics.totals import report_of
+from turnclock.analyzer.model.codes import NO_REQUESTS
 from turnclock.analyzer.model.report import (
-    NO_REQUESTS,
     Report,
     SessionReport,
     Skipped,

@@ -5,8 +5,9 @@ from typing import Any
 
 from turnclock.analyzer.metrics.intervals import lanes
 from turnclock.analyzer.metrics.tools import server_of
+from turnclock.analyzer.model.codes import ARGUMENT
 from turnclock.analyzer.model.links import span_id
-from turnclock.analyzer.model.report import ARGUMENT, SessionReport, threads, user_waits
+from turnclock.analyzer.model.report import SessionReport, threads, user_waits
 from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of
 from turnclock.analyzer.output.views.session_tables import thread_names, waited_in

@@ -5,7 +5,8 @@ from statistics import median
 from typing import Any
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.model.report import PHASES, SessionReport, threads
+from turnclock.analyzer.model.codes import PHASES
+from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.verdicts.compare.rows import Noise, floor_of
 from turnclock.analyzer.verdicts.compare.shapes import Cause, Outlier
 from turnclock.analyzer.verdicts.stats import outliers

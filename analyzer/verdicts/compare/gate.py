@@ -3,7 +3,8 @@
 from statistics import fmean, median
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.model.report import UNLOGGED_TITLE, SessionReport
+from turnclock.analyzer.model.codes import UNLOGGED_TITLE
+from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.compare.rows import Gate, Noise
 from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, GateVerdict, Row

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from turnclock.analyzer.metrics.model_time import requests_of, split
-from turnclock.analyzer.model.report import NO_LISTS, SessionReport, has_blind_spot
+from turnclock.analyzer.model.codes import NO_LISTS
+from turnclock.analyzer.model.report import SessionReport, has_blind_spot
 from turnclock.analyzer.verdicts.compare.shapes import ModelTimeChange
 
 
