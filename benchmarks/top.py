@@ -146,7 +146,7 @@ def single_looks(sessions: list[LiveSession], home: Path) -> None:
         return measure([*TURNCLOCK, "statusline"], None, partial(_read_from, told))
 
     imports = partial(measure, _IMPORTS, None, partial(_read_from, told))
-    took = in_turn({"imports": imports, "once": once, "line": status_line}, 40)
+    took = in_turn({"imports": imports, "once": once, "line": status_line}, 100)
     ratio("`top --once` after all ten grew", "3 ×", took["once"], took["imports"])
     ratio("`statusline` after its session grew", "1 ×", took["line"], took["imports"])
 

@@ -1,14 +1,17 @@
 """Where the wall time went: every ms in exactly one bucket."""
 
 from itertools import pairwise
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import intervals_of, length, subtract, union, within
 from turnclock.analyzer.metrics.turns import Turn, retries_of, turns_of
-from turnclock.analyzer.model.report import Breakdown
+from turnclock.analyzer.model.codes import PHASES
 from turnclock.analyzer.model.session import Interval, Request, Session
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.model.report import Breakdown
 
 _START_UP_MS = 1000
 """A shorter pause before the first prompt, or after the last turn, is the agent's own doing."""
@@ -27,7 +30,7 @@ _ABSENCE_MS = 300_000
 class WallTime(Struct):
     start: int | None
     duration: int | None
-    buckets: Breakdown
+    buckets: "Breakdown"
     user: list[Interval] = []
     """All waits for a person."""
     likely_user: list[Interval] = []
@@ -57,7 +60,7 @@ def _wall_time(session: Session, turns: list[Turn], retries: dict[Request, Reque
     times += [time for time in (session.first_at, session.last_at) if time is not None]
     start, end = min(times, default=None), max(times, default=None)
     if start is None or end is None or any(s.code == "no-times" for s in session.blind_spots):
-        return WallTime(start, None, cast(Breakdown, dict.fromkeys(Breakdown.__annotations__)))
+        return WallTime(start, None, cast("Breakdown", dict.fromkeys(PHASES)))
 
     model = union(intervals_of(session.requests))
     tools = union(intervals_of([call for call in session.calls if call.kind != "question"]))

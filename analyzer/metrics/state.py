@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnclock.analyzer.model.running import Published, Step
+from turnclock.analyzer.model.running import Activity, Published, State, Step, Usual
 
 # A command's process appears within moments of its call, unless the agent is asking first.
 _STARTING_MS = 600
@@ -75,3 +75,18 @@ def _by_processes(step: Step, signs: Signs, now: int) -> Step:
         return replace(step, doubt=None)
     is_asking = step.doubt == "shell" or (step.doubt == "file" and now - since > _LONGEST_EDIT_MS)
     return Step("approval" if is_asking else "unknown", since or None, step.doing)
+
+
+def activity_of(step: Step, usual: Usual, project: str | None, now: int) -> Activity:
+    thing: tuple[State, str | None]
+    thing = "model" if step.state == "retrying" else step.state, step.doing
+    known = usual.get((*thing, project)) or usual.get((*thing, None))
+    elapsed = None if step.since is None else max(0, now - step.since)
+    return {
+        "state": step.state,
+        "stateForMs": elapsed,
+        "doing": step.doing,
+        "attempt": step.attempt,
+        "usualMs": known[0] if known else None,
+        "slow": elapsed > known[1] if known and elapsed is not None else None,
+    }

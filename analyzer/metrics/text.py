@@ -4,22 +4,25 @@ Only the title is ever stored.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.codes import ARGUMENT
-from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.model.table import Columns, packed
 from turnclock.analyzer.sources.arguments import argument_of
 from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.wording.clip import clipped
 
+if TYPE_CHECKING:
+    from turnclock.analyzer.model.record import Record
+
 _SUMMARY_CHARS = 80
 _START_CHARS = 200
 _ERROR_CHARS = 400
 
 
-def add_text(record: Record, session: Session) -> None:
+def add_text(record: "Record", session: Session) -> None:
     prompts = [start_of(turn.prompt.text) for turn in turns_of(session) if turn.is_real]
     record["turns"] |= packed({"prompt": prompts})
     record["requests"] |= packed(request_text(session.requests))

@@ -5,17 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from turnclock.analyzer.metrics.intervals import percentile_ms
 from turnclock.analyzer.model.report import SessionReport, threads
-from turnclock.analyzer.model.running import Activity, State, Step
+from turnclock.analyzer.model.running import State, Usual
 from turnclock.analyzer.model.table import Rows
 
 FEWEST_SAMPLES = 20
 _Thing = tuple[State, str | None]
-Usual = dict[tuple[State, str | None, str | None], tuple[int, int]]
-"""For a state, its `doing` and a project, the median and the 95th percentile in ms.
-
-The project is None for the whole history.
-"""
-_MEASURED_AS: dict[State, State] = {"retrying": "model"}
 
 
 def usual_of(sessions: Iterable[SessionReport]) -> Usual:
@@ -47,17 +41,3 @@ def _samples(thread: SessionReport) -> Iterator[tuple[_Thing, int | None]]:
             yield ("hook", event), end - start
     for compaction in thread["compactions"]:
         yield ("compacting", None), compaction["durationMs"]
-
-
-def activity_of(step: Step, usual: Usual, project: str | None, now: int) -> Activity:
-    thing = _MEASURED_AS.get(step.state, step.state), step.doing
-    known = usual.get((*thing, project)) or usual.get((*thing, None))
-    elapsed = None if step.since is None else max(0, now - step.since)
-    return {
-        "state": step.state,
-        "stateForMs": elapsed,
-        "doing": step.doing,
-        "attempt": step.attempt,
-        "usualMs": known[0] if known else None,
-        "slow": elapsed > known[1] if known and elapsed is not None else None,
-    }

@@ -17,6 +17,11 @@ State = Literal[
     "unknown",
 ]
 NEEDS_A_PERSON = ("approval", "user")
+Usual = dict[tuple[State, str | None, str | None], tuple[int, int]]
+"""For a state, its `doing` and a project, the median and the 95th percentile in ms.
+
+The project is None for the whole history.
+"""
 Status = Literal["busy", "idle", "approval", "input"]
 Doubt = Literal["shell", "file", "other"]
 """The kind of a call that may be running, or may be waiting for an approval."""

@@ -5,15 +5,18 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import Identity
 from turnclock.analyzer.model.settings import OWN_AGENT, Settings
 from turnclock.analyzer.readers.agent import Agent, Format
 from turnclock.analyzer.wording.suggest import unknown_name
 
+if TYPE_CHECKING:
+    from turnclock.analyzer.model.report import Identity
+
 # Qwen Code's records look like Claude Code's, so it must be asked first.
-_PACKAGES = "pi qwen claude codex gemini opencode copilot openclaw atif otel".split()
+_PACKAGES = "pi qwen claude.description codex gemini opencode copilot openclaw atif otel".split()
 
 
 @cache
@@ -40,7 +43,7 @@ def format_named(name: str) -> Format:
     return next((known for known in own if known.name == name), own[0])
 
 
-def add_agent_facts(identity: Identity, absolute_path: str) -> None:
+def add_agent_facts(identity: "Identity", absolute_path: str) -> None:
     """Adds what follows from the session's format, so that later steps need not know the agents."""
     patterns = (a.project_in_path for a in agents() if a.project_in_path and not identity["cwd"])
     filed = next(filter(None, (re.search(pattern, absolute_path) for pattern in patterns)), None)
@@ -49,7 +52,7 @@ def add_agent_facts(identity: Identity, absolute_path: str) -> None:
     identity["recordWith"] = None if identity["telemetry"] else record_command(identity["format"])
 
 
-def settings_of(identity: Identity) -> Settings:
+def settings_of(identity: "Identity") -> Settings:
     """turnclock's own agent and its servers use pi's format, but have none of pi's settings."""
     agent = agent_of(identity["format"])
     is_ours = identity["origin"] or (identity["agentVersion"] or "").startswith("turnclock")

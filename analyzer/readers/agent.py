@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
@@ -12,8 +12,10 @@ from turnclock.analyzer.model.codes import LOST_TELEMETRY
 from turnclock.analyzer.model.running import Published
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.model.settings import OWN_AGENT, Settings
-from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.records import Consumer
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.sources.otlp import Signal
 
 _GAP = Damage(LOST_TELEMETRY, None, "a part of the telemetry is missing")
 Search = tuple[Path, str]
@@ -178,16 +180,16 @@ class Telemetry(Struct, frozen=True):
     """How to switch on an agent's own OpenTelemetry output, and how to read it."""
 
     switches: Callable[[str, Launch], Switches]
-    owns: Callable[[Signal], bool]
-    is_used: Callable[[Signal], bool]
+    owns: Callable[["Signal"], bool]
+    is_used: Callable[["Signal"], bool]
     """Whether `read` has any use for one of the agent's signals. Others are not stored."""
-    read: Callable[[list[Signal]], list[Observed]]
+    read: Callable[[list["Signal"]], list[Observed]]
     """Takes the signals that are used, in order of their start."""
     attributes: frozenset[str]
     """The attributes that are stored. None of them may hold conversation text or an identity."""
     text_attributes: frozenset[str]
     """The further attributes that `record --keep-text` stores."""
-    facts: Callable[[Signal], dict[str, Any]] = lambda signal: {}
+    facts: Callable[["Signal"], dict[str, Any]] = lambda signal: {}
     """Works out `turnclock.*` attributes from a signal's text, before that text is dropped."""
     opening: str | None = None
     """The name of the event that a process sends first."""
@@ -208,8 +210,10 @@ class Running(Struct, frozen=True):
 class OwnSession(Struct, frozen=True):
     """The session for which an agent asks for a status line."""
 
+    format: JsonLines
     logs: list[tuple[Path, Head]]
     """Its main log, and then those of its subagents."""
+    published: Published | None
     cost_usd: float | None
     """The agent's own figure."""
 

@@ -10,7 +10,7 @@ from turnclock.analyzer.output.render.status_line import status_line
 from turnclock.analyzer.pipeline.running.history import History
 from turnclock.analyzer.pipeline.running.status import status_of
 from turnclock.analyzer.pipeline.store import Store
-from turnclock.analyzer.readers.claude import AGENT, STATUS_LINE
+from turnclock.analyzer.readers.claude import STATUS_LINE
 from turnclock.analyzer.sources.folders import cache_folder
 from turnclock.cli.streams import emit
 
@@ -25,7 +25,7 @@ def command() -> None:
     columns = os.environ.get("COLUMNS", "")
     with closing(Store(cache_folder())) as store:
         history = History.stored(store, [])
-        status = status_of(AGENT, session, history.usual, store, now := now_ms())
+        status = status_of(session, history.usual, store, now := now_ms())
         width = int(columns) if columns.isdecimal() else _USUAL_WIDTH
         line = status_line(status, width, not os.environ.get("NO_COLOR")) if status else ""
         emit([f"{line}\n".encode()])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct, msgpack
 
-from turnclock.analyzer.metrics.usual import Usual
+from turnclock.analyzer.model.running import Usual
 from turnclock.analyzer.pipeline.store import Store
 
 _LIFETIME_MS = 3_600_000

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from turnclock.analyzer.metrics.usual import Usual, activity_of
-from turnclock.analyzer.model.running import Published, RunningAgent, Step
+from turnclock.analyzer.metrics.state import activity_of
+from turnclock.analyzer.model.running import Published, RunningAgent, Step, Usual
 from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.running.followed import ENDED_SHOWN_MS, Followed, Sighting

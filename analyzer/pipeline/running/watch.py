@@ -29,7 +29,7 @@ from turnclock.analyzer.sources.tail import FileStates, Mark, Tail, Window, file
 if TYPE_CHECKING:
     from turnclock.analyzer.pipeline.price_list import Prices
 
-WINDOW_BYTES = 128 * 2**10
+WINDOW_BYTES = 32 * 2**10
 """The window moves on each time that the log has grown by this much."""
 # A reader that starts in mid-log needs a request or two to find its place.
 _REPLIES_IN_WINDOW = 4

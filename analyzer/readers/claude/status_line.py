@@ -1,11 +1,14 @@
 """What Claude Code tells the command of its status line, and how it is told to run one."""
 
+import os
 from pathlib import Path
 
 import msgspec
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.readers.agent import Head, Home, OwnSession, StatusLine
+from turnclock.analyzer.readers.claude.published import published
+from turnclock.analyzer.readers.claude.saved import LOG
 from turnclock.analyzer.readers.fields import Dollars, Fields
 
 _REFRESH_SECONDS = 2
@@ -29,7 +32,11 @@ def _session_in(data: bytes) -> OwnSession:
     log, head = Path(told.transcript_path), Head(told.session_id)
     below = (log.parent / log.stem / "subagents").glob("**/agent-*.jsonl")
     subagents = [(path, Head(path.stem.removeprefix("agent-"), head.id or "")) for path in below]
-    return OwnSession([(log, head), *subagents], told.cost.total_cost_usd if told.cost else None)
+    # A killed process of the same session has left its status behind, so the latest counts.
+    own = (said for said in published(Path.home(), os.environ) if said.session_id == head.id)
+    latest = max(own, key=lambda said: said.since or 0, default=None)
+    cost = told.cost.total_cost_usd if told.cost else None
+    return OwnSession(LOG, [(log, head), *subagents], latest, cost)
 
 
 def _setting(command: str) -> dict[str, object]:
