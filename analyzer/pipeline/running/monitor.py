@@ -112,6 +112,8 @@ class Monitor:
 
     def _search(self, instances: list[Instance], published: _Said, now: int) -> None:
         self._sightings = self._all_sightings()
+        for instance in instances:  # Copilot CLI starts in another folder, and then moves.
+            instance.cwd = instance.process.cwd()
         self._holders = {
             path: own
             for own in instances
