@@ -60,7 +60,9 @@ def figures(session):
 
 def spawn(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-m", "turnclock", *map(str, arguments)]
+    sees_processes = arguments[0] in ("top", "replay")
+    program = ["-P", ROOT / "tests/own_processes.py"] if sees_processes else ["-m", "turnclock"]
+    command = [sys.executable, *program, *map(str, arguments)]
     SPAWNED.append(subprocess.Popen(command, **pipes | options))
     return SPAWNED[-1]
 

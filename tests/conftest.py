@@ -7,9 +7,11 @@ import tempfile
 import time
 from dataclasses import dataclass
 
+import psutil
 import pytest
 
 from tests.builders import SPAWNED
+from tests.own_processes import pids_below
 from turnclock.analyzer.metrics.findings import pool
 from turnclock.cli import run_app
 
@@ -66,6 +68,7 @@ def scratch(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
     monkeypatch.setenv("TZ", "UTC")
     time.tzset()
+    monkeypatch.setattr(psutil, "pids", pids_below(os.getpid()))
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".git").mkdir()
     return temporary

@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -107,6 +107,12 @@ class Recording:
             raise TurnclockError(
                 f"{out}: cannot be the recording's folder: {os_cause(error)}"
             ) from error
+
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            for path in [path for path in self.out.iterdir() if not path.stat().st_size]:
+                path.unlink()
+            self.out.rmdir()
 
     def likely_cause(self) -> str:
         """Why nothing was recorded."""

@@ -86,6 +86,7 @@ def command(
     from turnclock.cli.outputs import Outputs, text_formats
     from turnclock.live.recording.session import Recording
 
+    is_default = out is None
     settings, out = load_config(config), out or RECORDINGS / new_name()
     is_gated = limits or settings.budgets
     budgets, allowed = settings.gate(limits, allow) if is_gated else ([], settings.allow)
@@ -104,6 +105,8 @@ def command(
         query = Query(prices=settings.prices, with_text=True, with_changes=True)
         selection = read([out], query, redact, [budget.figure for budget in budgets])
     except TurnclockError:
+        if is_default:  # Commands with no PATH would list it as skipped from now on.
+            recording.remove_if_empty()
         say(f"turnclock: nothing was recorded: {recording.likely_cause()}")
         raise typer.Exit(recording.exit_code or EXIT_CODES["inconclusive"]) from None
     result = check(selection.report, budgets, allowed) if budgets else None
