@@ -38,5 +38,5 @@ class Steps:
             self.totals = totals(changes.timing, changes.bounds)
         return lines
 
-    def open_rows(self, width: int) -> list[Text]:
-        return [row for _, rows in [*self._sessions.values()][-1:] for row in rows.open_rows(width)]
+    def open_rows(self) -> list[Text]:
+        return [row for _, rows in [*self._sessions.values()][-1:] for row in rows.open_rows()]

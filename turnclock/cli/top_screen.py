@@ -104,7 +104,7 @@ class Screen:
                 self._step_rows.clear()
             with suppress(UnreadableLog):
                 self._step_rows += steps.new_rows(width)
-            latest = [*self._step_rows, *steps.open_rows(width)]
+            latest = [*self._step_rows, *steps.open_rows()]
             lines = steps_screen(rows[self._chosen], latest, steps.totals, width, height)
         else:
             is_reading = self._renewal is not None and not self._history.made_at

@@ -87,9 +87,10 @@ class GrowingWaterfall:
         self._shown: dict[object, str] = {}
         self._open: dict[object, Event] = {}
 
-    def open_rows(self, width: int) -> list[Text]:
+    def open_rows(self) -> list[Text]:
         """The calls of the main thread's last request that have no result so far."""
-        return [_row(event, 0, 0, width) for event in self._open.values()]
+        calls = self._open.values()
+        return [Text(plain(f"Open call: {call.name} {call.summary or ''}")) for call in calls]
 
     def rows(self, changes: Changes, width: int) -> list[Text]:
         rows = []

@@ -123,13 +123,14 @@ class Monitor:
         # Only a process that does not name its session can own a log that has long been silent.
         named = {own.process.pid for own in (*self._holders.values(), *(p[1] for p in published))}
         starts = [i.process.started_at for i in instances if i.process.pid not in named]
-        lately = [key for key, seen in self._sightings.items() if now - seen.at < ENDED_SHOWN_MS]
-        files = self._files(instances)
+        lately = (key[0] for key, seen in self._sightings.items() if now - seen.at < ENDED_SHOWN_MS)
+        owned = {*self._holders, *map(Path, lately)}
+        files = self._files(instances, owned)
         self.size = sum(file.size for file in files)
         logs = self._logs.sessions(
             files,
             min([now - ENDED_SHOWN_MS, *starts]),
-            {*self._holders, *(Path(path) for path, _ in lately)},
+            owned,
             [said.session_id for said, _ in published],
         )
         known, self._followed = self._followed, {}
@@ -138,12 +139,10 @@ class Monitor:
             followed = known.get(key) or Followed(log, self._watch_of, self._sightings.get(key))
             self._followed[key] = followed
 
-    def _files(self, instances: list[Instance]) -> list[FoundFile]:
+    def _files(self, instances: list[Instance], owned: set[Path]) -> list[FoundFile]:
         if not self.paths:
             own = (folder for instance in instances for folder in instance.folders())
-            return list(
-                files_below([*usual_folders(Path.home(), os.environ), *own, *self._holders])
-            )
+            return list(files_below([*usual_folders(Path.home(), os.environ), *own, *owned]))
         # The process that wrote a named log may since have gone on to another one beside it.
         logs = (path for path in self.paths if instances and path.is_file())
         beside = [other for path in logs for other in path.parent.glob(f"*{escape(path.suffix)}")]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.step import step_of
 from turnclock.analyzer.metrics.sums import added, sums_of
@@ -24,6 +25,7 @@ from turnclock.analyzer.pipeline.waiting import separate_waits
 from turnclock.analyzer.readers.agent import Database, Format, Head, JsonLines, Reader
 from turnclock.analyzer.sources.files import refuse_endless
 from turnclock.analyzer.sources.records import Intake, grows_by_lines
+from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.sources.tail import FileStates, Mark, Tail, Window, file_states
 
 if TYPE_CHECKING:
@@ -121,7 +123,7 @@ class Watch:
             return
         bookmark, session = self._bookmark, sessions[-1]
         earlier = bookmark.glance if bookmark.window.start and len(sessions) == 1 else None
-        own = _own_work(session)
+        own, step = _own_work(session), step_of(session)
         sums = self._sums(own)
         times = (span.end for span in (*own.requests[-1:], *own.calls[-1:], *own.compactions[-1:]))
         bookmark.glance = Glance(
@@ -131,7 +133,7 @@ class Watch:
             _title(own, earlier.title if earlier else None),
             earlier.first_at if earlier else own.first_at,
             max(filter(None, (session.last_at, *times)), default=None),
-            step_of(session),
+            replace(step, doing=step.doing and masked(step.doing)),
             next((r.context for r in reversed(session.requests) if r.context), None),
             added(bookmark.before, sums) if earlier else sums,
         )

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -7,16 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.truth import TELEMETRY
 from tests.builders import BAKERY, figures, session_of, spawn
 from tests.live.helpers import saved
+from tests.live.recording.conftest import AGENTS
 from turnclock.live.recording.launch import agent_started_by
 
-AGENTS = {
-    "claude": ("claude-code-2.1.358/retry_status", ".claude/projects"),
-    "codex": ("codex-0.177.3/retry_5xx", ".codex/sessions"),
-    "gemini": ("gemini-0.72.0/retry_5xx", ".gemini/tmp"),
-}
 TRACING = """
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
@@ -27,22 +21,6 @@ said = '[{"parts": [{"type": "text", "content": "s3cret"}]}]'
 facts = {"gen_ai.operation.name": "chat", "gen_ai.output.messages": said, "user.id": "someone"}
 provider.get_tracer("t").start_span("s3cret", attributes=facts).end()
 """
-
-
-@pytest.fixture
-def install(monkeypatch, tmp_path):
-    """Puts a stand-in for the agent on PATH, and returns the logs that it will leave."""
-
-    def put(program):
-        scenario, home = AGENTS[program]
-        source = Path(__file__).with_name("fake_agent.py").read_text()
-        Path(saved(f"bin/{program}", f"#!{sys.executable}\n{source}")).chmod(0o755)
-        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
-        monkeypatch.setenv("FAKE_LOGS", str(TELEMETRY / scenario / "logs"))
-        monkeypatch.setenv("FAKE_HOME", home)
-        return TELEMETRY / scenario / "logs"
-
-    return put
 
 
 def started():
