@@ -13,6 +13,8 @@ _STARTING_MS = 600
 _LAG_MS = 1500
 # A local read or edit takes a few seconds at most, even if it waits for a language server.
 _LONGEST_EDIT_MS = 10_000
+# In real logs, 98% of the blocks of a reply follow the one before within this time.
+_LONGEST_BLOCK_MS = 60_000
 _ASKING_THE_MODEL = ("model", "retrying")
 
 
@@ -38,6 +40,8 @@ def needs_children(step: Step, published: Published | None) -> bool:
 def state_of(step: Step, signs: Signs, now: int) -> Step:
     if step.state in _ASKING_THE_MODEL and len(signs.failures) >= (step.attempt or 1):
         step = Step("retrying", signs.failures[0], step.doing, len(signs.failures) + 1)
+    if step.doubt == "reply":
+        step = _after_reply(step, signs.published, now)
     if step.state == "user" and step.doing is None and signs.subagents:
         step = Step("subagents", step.since)
     if signs.published and signs.published.status:
@@ -47,9 +51,15 @@ def state_of(step: Step, signs: Signs, now: int) -> Step:
     return _by_processes(step, signs, now) if step.doubt else step
 
 
+def _after_reply(step: Step, said: Published | None, now: int) -> Step:
+    if said and said.status:
+        return Step("model" if said.status == "busy" else "user", step.since)
+    return Step("unknown" if now - (step.since or 0) < _LONGEST_BLOCK_MS else "user", step.since)
+
+
 def _as_published(step: Step, said: Published, signs: Signs, now: int) -> Step:
     latest = max(step.since or 0, said.since or 0) or None
-    in_hand = (own for own in (step, *signs.subagents) if own.doubt)
+    in_hand = (own for own in (step, *signs.subagents) if own.doubt and own.doing)
     if said.status == "approval":
         doing = next(in_hand, step).doing if step.state not in _ASKING_THE_MODEL else None
         return Step("approval", said.since, doing)

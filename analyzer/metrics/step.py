@@ -17,6 +17,10 @@ def step_of(session: Session) -> Step:
     if isinstance(span := session.under_way, Hook):
         return Step("hook", span.start, span.event)
     if turn is None or turn.ending != "unfinished":
+        is_last_reply = turn and turn is turns[-1] and turn.ending == "completed"
+        if turn and is_last_reply and session.reply_goes_on is not False:
+            going_on = _asking_the_model(session, turn)
+            return going_on if session.reply_goes_on else Step("user", turn.end, doubt="reply")
         idle = Step("user", turns[-1].end if turns else session.last_at)
         return Step("compacting", span.start) if span else idle
     # A later request shows that the calls before it are over, also if their results were lost.

@@ -23,8 +23,11 @@ Usual = dict[tuple[State, str | None, str | None], tuple[int, int]]
 The project is None for the whole history.
 """
 Status = Literal["busy", "idle", "approval", "input"]
-Doubt = Literal["shell", "file", "other"]
-"""The kind of a call that may be running, or may be waiting for an approval."""
+Doubt = Literal["shell", "file", "other", "reply"]
+"""The first three are kinds of call that may be running, or may be waiting for an approval.
+
+With `reply`, a reply looks finished, but the model may still be writing more of it.
+"""
 
 
 class Step(Struct, frozen=True):

@@ -360,6 +360,8 @@ class Session(Struct, eq=False):
     """It was read from what the agent printed, which says less than a saved log."""
     stops_mid_turn: bool = False
     """The log shows that its last turn was still going on when the log stopped."""
+    reply_goes_on: bool | None = False
+    """More will follow of a last reply that looks finished. None if the log cannot tell."""
     under_way: Compaction | Hook | None = None
     """A compaction or a hook that has begun, and has no end in the log so far."""
     asking_since: int | None = None

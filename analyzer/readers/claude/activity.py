@@ -21,11 +21,13 @@ class LogThread(ClaudeThread):
         self.progress = Progress(self.calls)
         self.clock_start: int | None = None
         """When the agent last went from idle to working."""
+        self.is_clock_stopped = False
+        """The turn's clock was logged after the last reply."""
         self.idle_since: int | None = None
         """When the agent last ran out of work, or None while it is working."""
 
     def assistant_logged(self, entry: Entry, message: Message, line: int, at: int | None) -> None:
-        known = len(self.session.calls)
+        known, self.is_clock_stopped = len(self.session.calls), False
         self.assistant(entry, message, line, at)
         for call in self.session.calls[known:]:
             if call.is_shell:
@@ -100,7 +102,7 @@ class LogThread(ClaudeThread):
         self.turn_over(at)
         if self.prompt and active_ms is not None and at is not None and self.clock_start:
             self.prompt.clocks += (TurnClock(self.clock_start, at, active_ms),)
-        self.clock_start = None
+        self.clock_start, self.is_clock_stopped = None, True
 
     def _while_idle(self, text: str, since: int, line: int, at: int) -> None:
         if text.startswith(_WAKE_UPS):

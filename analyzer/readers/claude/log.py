@@ -195,6 +195,9 @@ class LogReader:
         stopping = thread.hooks.of(STOP, (thread.prompt, thread.last))
         session.under_way = stopping if stopping and stopping.end is None else None
         if not thread.marked and session.requests:
+            # Only a Stop hook or the turn's clock shows that a reply without a stop reason is over.
+            if thread.last in thread.unconfirmed and not (stopping or thread.is_clock_stopped):
+                session.reply_goes_on = any(hook.event == STOP for hook in session.hooks) or None
             session.blind_spots.append(_RETRIES)
             # These versions do not ask again after an empty reply, so its turn looks unanswered.
             last = {request.prompt: request for request in session.requests}

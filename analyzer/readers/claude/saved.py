@@ -47,5 +47,5 @@ LOG = JsonLines(
     mark="assistant",
     relatives=_relatives,
     side_files=side_files,
-    carried=('"permissionMode":', '"customTitle":'),
+    carried=('"permissionMode":', '"customTitle":', '"stop_hook_summary"'),
 )

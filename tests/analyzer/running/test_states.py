@@ -219,3 +219,24 @@ def test_those_that_need_the_person_come_first_and_the_slow_ones_next(machine):
     asking.calls("make")
     rows = machine.rows(after=10_000)
     assert [row["id"] for row in rows] == [own.id for own in (asking, done, slow, quick, ended)]
+
+
+def test_an_older_claude_code_does_not_log_whether_a_reply_is_over(machine):
+    agent = Claude(machine)
+    agent.request = lambda: None
+    agent.prompt()
+    agent.reply("Let me write that file.", None)
+    assert machine.row(after=20_000)["state"] == "model"
+    agent.status_file.unlink()
+    assert [machine.row(after)["state"] for after in (0, 60_000)] == ["unknown", "user"]
+    agent.prompt()
+    agent.status_file.unlink()
+    agent.reply("Done", None)
+    agent.add(claude.record("system", agent.now, subtype="turn_duration", durationMs=1))
+    assert machine.row(after=100)["state"] == "user"
+    agent.add(claude.record("system", agent.now, subtype="stop_hook_summary"))
+    agent.prompt()
+    agent.status_file.unlink()
+    machine.now += 1000
+    agent.reply("The Stop hook has not run, so more will follow.", None)
+    assert machine.state(after=90_000) == ("model", 91_000, agent.model)

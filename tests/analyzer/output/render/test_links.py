@@ -145,3 +145,11 @@ def test_view_refuses_other_tokens_hosts_and_paths(logs, view):
     assert [get(f"{path}?{token}") for path in ("old/a.jsonl", "session/old%2Fa.jsonl")] == [
         404
     ] * 2
+
+
+def test_view_notices_an_agents_folder_that_appears_later(view):
+    pi.run(Path.home() / ".pi/agent/sessions/a.jsonl")
+    url = view()
+    assert "2 sessions" not in urllib.request.urlopen(url).read().decode()
+    pi.run(Path.home() / ".omp/agent/sessions/b.jsonl", ms=2000)
+    assert "2 sessions" in urllib.request.urlopen(url).read().decode()
