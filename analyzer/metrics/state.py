@@ -80,7 +80,7 @@ def _by_processes(step: Step, signs: Signs, now: int) -> Step:
     if signs.child_since is not None:
         was_asked = signs.child_since - (step.since or 0) > _STARTING_MS
         return Step("tool", signs.child_since if was_asked else step.since, step.doing)
-    since = max(step.since or 0, signs.child_seen_at or 0)
+    since = max(step.since or 0, step.last_result_at or 0, signs.child_seen_at or 0)
     if now - since <= _STARTING_MS:
         return replace(step, doubt=None)
     is_asking = step.doubt == "shell" or (step.doubt == "file" and now - since > _LONGEST_EDIT_MS)

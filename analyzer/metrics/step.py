@@ -43,7 +43,7 @@ def _in_calls(calls: list[ToolCall], last_result: int | None) -> Step:
     if call.has_begun:
         return Step("tool", call.start, _name(call))
     doubt: Doubt = "shell" if call.is_shell else "file" if call.effort == "file" else "other"
-    return Step("tool", known_max([call.start, last_result]), _name(call), doubt=doubt)
+    return Step("tool", call.start, _name(call), doubt=doubt, last_result_at=last_result)
 
 
 def _name(call: ToolCall) -> str:

@@ -39,6 +39,8 @@ class Step(Struct, frozen=True):
     """The model, tool, command or hook event. It never holds an argument."""
     attempt: int | None = None
     doubt: Doubt | None = None
+    last_result_at: int | None = None
+    """When another call of the same reply last ended. An approval is not asked for before that."""
 
 
 class Published(Struct, frozen=True):

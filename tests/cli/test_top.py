@@ -33,15 +33,26 @@ def add(log, *records):
         file.writelines(json.dumps(record) + "\n" for record in records)
 
 
-def running(title="Fix it", name="live", ago=30_000, model="m"):
-    """A pi whose request began some time ago. Its log was written after its process began."""
+@pytest.fixture
+def later(monkeypatch):
+    """Moves the clock of this process on."""
+
+    def move(ms):
+        earlier = time.time_ns
+        monkeypatch.setattr(time, "time_ns", lambda: earlier() + ms * 10**6)
+
+    return move
+
+
+def running(title="Fix it", name="live", model="m"):
+    """A pi that has just been prompted."""
     if not Path("pi").exists():
         Path("pi").symlink_to(shutil.which("sleep"))
     SPAWNED.append(subprocess.Popen(["./pi", "100"]))
     header = pi.header(now(), id=name, cwd=os.getcwd())
     change = {"type": "model_change", "modelId": model}
     log = Path.home() / SESSIONS / f"{name}.jsonl"
-    return write(header, change, pi.prompt(now() - ago, title), name=log), SPAWNED[-1]
+    return write(header, change, pi.prompt(now(), title), name=log), SPAWNED[-1]
 
 
 def history(requests, cwd="/elsewhere", command_ms=100, name="old"):
@@ -70,9 +81,10 @@ def test_without_any_agent_or_folder(cli):
     ("samples", "ago", "expected"),
     [(19, 30_000, (None, None)), (21, 30_000, (11_000, True)), (21, 12_000, (11_000, False))],
 )
-def test_a_request_is_held_against_the_history(cli, samples, ago, expected):
+def test_a_request_is_held_against_the_history(cli, later, samples, ago, expected):
     history(samples)
-    log, process = running(ago=ago)
+    log, process = running()
+    later(ago)
     row = only_row(cli)
     assert (row["usualMs"], row["slow"]) == expected and row["stateForMs"] >= ago
     assert (row["state"], row["doing"], row["pid"], row["path"]) == (
@@ -118,8 +130,9 @@ def test_a_path_or_an_id_narrows_the_rows(cli):
     assert only_row(cli, log)["id"] == only_row(cli, "first-1234")["id"] == "first-1234"
 
 
-def test_a_report_says_what_is_running_until_the_process_is_gone(cli):
-    log, process = running(ago=50_000)
+def test_a_report_says_what_is_running_until_the_process_is_gone(cli, later):
+    log, process = running()
+    later(50_000)
     assert "Still running: waiting for m for 5" in cli("report", "--last").words
     add(log, pi.reply(now() - 9000, now() - 8000, pi.call("a", command="make")))
     ran = cli("report", log)

@@ -14,7 +14,7 @@ from turnclock.analyzer.pipeline.running.watch import Watch
 from turnclock.analyzer.sources.processes import Process, Processes
 
 ENDED_SHOWN_MS = 300_000
-# The log and the process table stamp the start of a command in either order.
+# The log and the process table stamp the start of a process in either order.
 _CHILD_SLACK_MS = 300
 # A new agent may write its first records before its process has been noticed.
 _JUST_WRITTEN_MS = 3000
@@ -42,6 +42,8 @@ class Followed:
         self._watch_of, self._watch = watch_of, watch_of(log)
         self._subagents: dict[object, Watch] = {}
         self._child_seen_at: dict[str | None, int] = {}
+        self._last_at: int | None = None
+        """The time of the log's last record, as of the last look by this command."""
         self._grows_unowned = False
 
     @property
@@ -54,9 +56,11 @@ class Followed:
         return self._watch.glance
 
     def update(self, now: int) -> None:
-        before = self._watch.glance
         self._watch.update()
-        if before and self.has_session and before.last_at != self.glance.last_at:
+        before, self._last_at = self._last_at, self.glance.last_at if self.has_session else None
+        if self.owner:
+            self._grows_unowned = False
+        elif before is not None and before != self._last_at:
             # A log that grows long after its process was last seen has a writer that we cannot see.
             seen_at = self.sighting.at if self.sighting else 0
             self._grows_unowned = now - seen_at > _JUST_WRITTEN_MS
@@ -87,10 +91,13 @@ class Followed:
     def state(self, processes: Processes, now: int) -> Step:
         step = self.glance.step
         if self.owner and self.owner.process.is_suspended():  # Someone pressed Ctrl-Z.
-            return Step("user", self.glance.last_at)
+            return Step("user", None)
         if self.owner:
+            began = self.owner.process.started_at
+            if (step.since or began) < began - _CHILD_SLACK_MS and not self.published:
+                return Step("user", began)  # The session was resumed, and the step died earlier.
             below = self.subagents_at_work(now)
-            # Only a whole process publishes its status, so a subagent's doubts are left to that.
+            # A published status covers the subagents too, so their child processes need no check.
             steps = [g.step if self.published else self._judged(g, processes, now) for g in below]
             return self._judged(self.glance, processes, now, steps)
         if not self._is_written_unseen(now):

@@ -26,14 +26,16 @@ def assign(
 ) -> list[Instance]:
     """Sets the sessions' owners, and returns the processes that are left without a session."""
     newest_first = sorted(sessions, key=lambda session: -(session.glance.last_at or 0))
-    unclaimed = {said.session_id: (said, instance) for said, instance in published}
+    # Two processes can have the same session open, and then the one that changed last counts.
+    in_order = sorted(published, key=lambda pair: pair[0].since or 0)
+    unclaimed = {said.session_id: (said, instance) for said, instance in in_order}
     taken = {own.process.pid for own in (*holders.values(), *(pair[1] for pair in published))}
     free = [i for i in instances if not (i.process.pid in taken or i.is_server or i.is_live_run)]
     for session in newest_first:
         session.published, owner = unclaimed.pop(session.glance.id or "", (None, None))
         owner = client = owner or holders.get(session.path)
         if owner is None or owner.is_server:
-            # If a server has the log, the session was seen with that, and not with its terminal.
+            # The last sighting names the server, so it cannot identify the terminal's process.
             client = _likeliest(session, None if owner else session.sighting, free, sessions)
             free = [instance for instance in free if instance is not client]
         # Without its terminal, a server only finishes the turn that is under way.
@@ -50,7 +52,7 @@ def _likeliest(
     free: Sequence[Instance],
     sessions: Sequence[Followed],
 ) -> Instance | None:
-    """It is the one that was seen with the session, or else the last that started before it."""
+    """The process last seen with the session, or else the newest that started before it."""
     glance = session.glance
     others = [other.glance for other in sessions if other is not session]
 
@@ -77,7 +79,7 @@ def _may_own(
         sighting and process.started_at < sighting.at
     ):
         return False
-    # A process writes one session at a time, and it began with the one that started as it did.
+    # Rule out a process that was still writing its first session when this one began.
     firsts = (other for other in others if _is_at_home(instance, other))
     return not any(
         0 <= (first.first_at or 0) - process.started_at + _CLOCK_SLACK_MS < _START_UP_MS

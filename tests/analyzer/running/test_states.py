@@ -240,3 +240,36 @@ def test_an_older_claude_code_does_not_log_whether_a_reply_is_over(machine):
     machine.now += 1000
     agent.reply("The Stop hook has not run, so more will follow.", None)
     assert machine.state(after=90_000) == ("model", 91_000, agent.model)
+
+
+@pytest.mark.parametrize("looks_first", [True, False])
+def test_growth_between_two_commands_does_not_keep_a_killed_agent_alive(
+    machine, agent, looks_first
+):
+    machine.row()
+    steps(agent, 1, 10_000)
+    machine.restart_top()
+    assert not looks_first or machine.row(after=5000)["state"] == "model"
+    agent.kill()
+    assert machine.row(after=4000)["state"] == "ended"
+
+
+def test_a_command_that_outlasts_a_parallel_one_is_still_running(machine):
+    agent = Codex(machine)
+    agent.prompt()
+    other = {"name": "exec_command", "call_id": "x", "arguments": '{"cmd": "ls"}'}
+    agent.add(codex.item(0, "function_call", **other))
+    agent.calls("make")
+    agent.runs()
+    agent.add(codex.item(2000, "function_call_output", call_id="x", output="ok"))
+    assert machine.state(after=9000) == ("tool", 9000, "make")
+
+
+def test_a_resumed_agent_does_not_inherit_the_step_of_the_killed_one(machine):
+    agent = Codex(machine)
+    agent.prompt()
+    agent.calls("make")
+    agent.kill()
+    machine.now += 3_600_000
+    machine.start("codex", files=[agent.log])
+    assert machine.state(after=5000) == ("user", 5000, None)
