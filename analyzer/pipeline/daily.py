@@ -5,9 +5,7 @@ in `telemetry-index/` has both of their names. So finding a session's telemetry 
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -36,11 +34,9 @@ def note_sessions(file: Path, ids: Iterable[str]) -> None:
 
 
 def daily_files(ids: Iterable[str]) -> list[Path]:
-    names: dict[str, list[str]] = defaultdict(list)
-    with suppress(OSError):
-        for entry in os.listdir(_index_folder()):
-            session_id, _, name = entry.partition(_SEPARATOR)
-            names[session_id] += [name] if name else []
-    own = {name for session_id in (ids if names else ()) for name in names[_safe(session_id)]}
-    folder = daily_folder()
-    return [folder / name for name in sorted(own)]
+    try:
+        entries = [entry.partition(_SEPARATOR) for entry in os.listdir(_index_folder())]
+    except OSError:
+        return []
+    wanted, folder = set(map(_safe, ids)), daily_folder()
+    return sorted({folder / name for own, _, name in entries if own in wanted and name})

@@ -1,7 +1,5 @@
 """Joining what a group's logs say into whole sessions, each with only its own work."""
 
-import re
-
 from turnclock.analyzer.model.codes import MISSING_PARENT
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.copies import (
@@ -16,7 +14,6 @@ from turnclock.analyzer.pipeline.read import Contents
 from turnclock.analyzer.pipeline.telemetry import offer_recording, with_telemetry
 from turnclock.analyzer.pipeline.waiting import separate_waits
 
-_REPORT = re.compile(rb"""\bturnclock(?:\.exe)?['"\\]* report\b""")
 _NO_PARENT = Damage(MISSING_PARENT, None, "this is a subagent, and its parent's log is missing")
 
 
@@ -42,8 +39,8 @@ def merge(group: Group, contents: Contents, copies: Copies) -> list[Session]:
 def _drop_the_asking_call(session: Session) -> None:
     """An agent that asks for a report on its own session has that call open at the end."""
     last = session.requests[-1].calls if session.requests else []
-    running = (call for call in last if call.is_shell and not call.finished)
-    if asking := [call for call in running if _REPORT.search(call.args)]:
+    alone = (call for call in last if call.command == "turnclock" and not call.also_ran)
+    if asking := [call for call in alone if not call.finished and b" report" in call.args]:
         session.calls = [call for call in session.calls if call not in asking]
 
 

@@ -8,6 +8,7 @@ from turnclock.analyzer.model.report import ended_at
 from turnclock.analyzer.pipeline.copies import Copies, unpack_fingerprints
 from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.record import Source
+from turnclock.analyzer.sources.folders import RECORDINGS
 
 _Name = tuple[str, str | None]
 
@@ -57,7 +58,9 @@ def _shared_work(sessions: list[Loaded]) -> tuple[list[Loaded], dict[Source, Cop
         record, facts = session.record, session.record["provenance"]
         # Of two files of one session, the longer is the later state.
         longest_first = -len(facts["fingerprints"])
-        place = record["session"]["path"], session.place
+        # The agent's own log comes before a recording's copy, since only that one can still grow.
+        path = record["session"]["path"]
+        place = path.startswith(str(RECORDINGS)), path, session.place
         return facts["isFork"], last_end[_name(record)], longest_first, place
 
     owned: set[int] = set()

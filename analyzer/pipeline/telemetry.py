@@ -44,7 +44,9 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
         if seen := by_id.get((agent_of(thread.format).name, thread.id)):
             # Scripted runs reuse ids, and then only the time tells which of them was observed.
             meant = [twin for twin in hosts[thread.id] if _is_during(seen.session, twin)]
-            if thread in meant or not meant:
+            # An earlier copy of a log would take the later requests for its own, and count twice.
+            is_outgrown = any(_goes_on_in(twin, thread) for twin in hosts[thread.id])
+            if (thread in meant or not meant) and not is_outgrown:
                 _merge(thread, seen)
     unlogged = [seen for seen in observed if seen.session.id not in hosts]
     depths: dict[Session, int] = defaultdict(int)
@@ -116,10 +118,18 @@ def _merge(thread: Session, seen: Observed) -> None:
         thread.blind_spots = [spot for spot in thread.blind_spots if spot.code not in lifted]
 
 
+def end_of(log: Session) -> int:
+    return max([log.last_at or 0, *(request.end or 0 for request in log.requests)])
+
+
+def _goes_on_in(longer: Session, copy: Session) -> bool:
+    is_same = (longer.format, longer.first_at) == (copy.format, copy.first_at)
+    return is_same and len(longer.prompts) > len(copy.prompts)
+
+
 def _is_during(seen: Session, log: Session) -> bool:
     times = [time_of(request) for request in seen.requests] or [0]
-    end = max([log.last_at or 0, *(request.end or 0 for request in log.requests)])
-    return min(times) <= end + _SAME_PROMPT_MS and (log.first_at or 0) <= max(times)
+    return min(times) <= end_of(log) + _SAME_PROMPT_MS and (log.first_at or 0) <= max(times)
 
 
 def _began(session: Session) -> int:

@@ -174,6 +174,12 @@ class Switches(Struct):
     """They go right after the program's name."""
     notes: list[str] = []
     """What the user should know about their own settings."""
+    overrules_user: bool = False
+    """The user has telemetry settings of their own, which these switches would change."""
+
+    def clash(self, note: str) -> None:
+        self.notes.append(note)
+        self.overrules_user = True
 
 
 class Telemetry(Struct, frozen=True):

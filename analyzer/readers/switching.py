@@ -26,9 +26,9 @@ def standard_switches(url: str, launch: Launch, protocol: str = "http/protobuf")
     variables["OTEL_TRACES_SAMPLER"] = "always_on"
     switches = Switches(dict(variables))
     if name := own_endpoint(launch.environment):
-        switches.notes.append(diverted(name))
+        switches.clash(diverted(name))
     if launch.environment.get("OTEL_SDK_DISABLED", "").lower() == "true":
-        switches.notes.append("OTEL_SDK_DISABLED is true, so the command may send no telemetry")
+        switches.clash("OTEL_SDK_DISABLED is true, so the command may send no telemetry")
     return switches
 
 

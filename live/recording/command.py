@@ -1,5 +1,6 @@
 """Running the recorded command in the foreground, as if turnclock were not there."""
 
+import errno
 import os
 import shutil
 import signal
@@ -33,8 +34,7 @@ def run_in_foreground(
 
     with _handled(pass_on):
         try:
-            program = shutil.which(argv[0], path=environment.get("PATH")) or argv[0]
-            process = subprocess.Popen(argv, executable=program, env=environment, close_fds=False)
+            process = _started(argv, environment)
         except OSError as error:
             raise TurnclockError(f"cannot run {argv[0]}: {os_cause(error)}") from error
         for number in early:
@@ -43,6 +43,17 @@ def run_in_foreground(
             meanwhile()
         code = process.wait()
     return code if code >= 0 else 128 - code
+
+
+def _started(argv: list[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    program = shutil.which(argv[0], path=environment.get("PATH")) or argv[0]
+    try:
+        return subprocess.Popen(argv, executable=program, env=environment, close_fds=False)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+    # As in a shell, a script without a #! line is a shell script.
+    return subprocess.Popen(["/bin/sh", program, *argv[1:]], env=environment, close_fds=False)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`turnclock record --history`, which stands before every start of an agent."""
+"""`turnclock record --history`, which an alias runs each time that an agent starts."""
 
 import os
 import tempfile
@@ -47,7 +47,7 @@ def _prepared(
     recorder = _recorder(port, True, stack)
     scratch = tempfile.TemporaryDirectory(prefix="turnclock-", ignore_cleanup_errors=True)
     switched = switch_on(agent, recorder.url, launch, Path(stack.enter_context(scratch)))
-    return None if switched.notes else (switched, recorder)
+    return None if switched.overrules_user else (switched, recorder)
 
 
 def _recorder(port: int, has_token: bool, stack: ExitStack) -> Recorder:

@@ -20,6 +20,7 @@ class Switched:
     argv: list[str]
     environment: dict[str, str]
     notes: list[str]
+    overrules_user: bool = False
 
 
 def agent_started_by(command: str | Sequence[str]) -> Agent | None:
@@ -58,7 +59,12 @@ def switch_on(agent: Agent | None, url: str, launch: Launch, scratch: Path) -> S
             argv[at + 1 : at + 1] = ours.arguments
         else:
             _put_shim_on_path(agent.programs[0], ours.arguments, environment, scratch)
-    return Switched(argv, environment, ours.notes)
+    changes_a_variable = any(
+        re.fullmatch(r"OTEL_\w+_(EXPORTER|HEADERS)", name) or ours.variables.get(name, own) != own
+        for name, own in launch.environment.items()
+        if own
+    )
+    return Switched(argv, environment, ours.notes, ours.overrules_user or changes_a_variable)
 
 
 def _put_shim_on_path(

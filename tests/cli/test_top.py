@@ -15,7 +15,7 @@ import pytest
 from jsonschema import validate
 from rich.cells import cell_len
 
-from tests.builders import SPAWNED, T0, pi, spawn, wait_for, write
+from tests.builders import SPAWNED, T0, pi, read, spawn, wait_for, write
 from tests.live.helpers import script
 from turnclock.analyzer.metrics.alerts import Alerts
 from turnclock.analyzer.model.clock import now_ms
@@ -233,3 +233,8 @@ def test_the_bell_rings_once_for_each_new_wait_or_slow_step():
     for state, ms, slow, rings in looks:
         row = {"path": "a", "id": "a", "state": state, "stateForMs": ms, "slow": slow}
         assert alerts.has_news([row]) == rings, (state, ms)
+
+
+def test_an_open_call_that_also_does_other_work_stays_in_the_report():
+    call = pi.call("a", command="pytest && turnclock report --last")
+    assert len(read(pi.header(), pi.prompt(0), pi.reply(0, 10, call))["toolEvents"]) == 1

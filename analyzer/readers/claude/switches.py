@@ -28,8 +28,9 @@ def switches(url: str, launch: Launch) -> Switches:
     files = (own / "settings.json", project / "settings.json", project / "settings.local.json")
     # The `env` of a settings file outranks the process's own, and only --settings outranks that.
     if rivals := [path for path in dict.fromkeys(files) if _overrules(path, ours)]:
+        ours.overrules_user = True
         if any(word.partition("=")[0] == "--settings" for word in launch.arguments):
-            ours.notes.append(
+            ours.clash(
                 f"{rivals[0]} sets telemetry variables, and turnclock cannot overrule them while "
                 "the command has a --settings of its own"
             )
@@ -38,7 +39,7 @@ def switches(url: str, launch: Launch) -> Switches:
             ours.notes += [diverted(str(path)) for path in rivals if own_endpoint(_variables(path))]
     for path in (Path(folder, "managed-settings.json") for folder in _MANAGED):
         if _overrules(path, ours):
-            ours.notes.append(f"{path} sets telemetry variables, which turnclock cannot overrule")
+            ours.clash(f"{path} sets telemetry variables, which turnclock cannot overrule")
     return ours
 
 

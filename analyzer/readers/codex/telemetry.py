@@ -170,15 +170,15 @@ def _switches(url: str, launch: Launch) -> Switches:
     table = settings_in(path, tomllib.loads).get("otel")
     exporter = table.get("exporter") if isinstance(table, dict) else None
     if isinstance(exporter, dict) and "otlp-grpc" in exporter:
-        ours.notes.append(
+        ours.clash(
             f"{path} exports with otlp-grpc, and Codex refuses to start with a second exporter, so "
             "nothing will be recorded; change it to otlp-http or comment it out"
         )
         return ours
     if isinstance(exporter, dict):
-        ours.notes.append(diverted(str(path)))
+        ours.clash(diverted(str(path)))
     if any(word.removeprefix("--config=").startswith("otel.exporter") for word in launch.arguments):
-        ours.notes.append("the command sets otel.exporter itself, which overrules turnclock's")
+        ours.clash("the command sets otel.exporter itself, which overrules turnclock's")
     ours.arguments = [
         "-c",
         f'otel.exporter={{otlp-http={{endpoint="{url}/v1/logs",protocol="json"}}}}',

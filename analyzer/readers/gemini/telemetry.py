@@ -189,13 +189,14 @@ def _switches(url: str, launch: Launch) -> Switches:
     ):
         own = settings_in(path := root / ".gemini" / "settings.json").get("telemetry")
         if isinstance(own, dict) and own.get("enabled"):
-            ours.notes.append(diverted(str(path)))
+            ours.clash(diverted(str(path)))
     for name in (
         "GEMINI_TELEMETRY_OTLP_ENDPOINT",
         "GEMINI_TELEMETRY_OUTFILE",
         "OTEL_EXPORTER_OTLP_ENDPOINT",
     ):
-        ours.notes += [diverted(name)] if launch.environment.get(name) else []
+        if launch.environment.get(name):
+            ours.clash(diverted(name))
     return ours
 
 

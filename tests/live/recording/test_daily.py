@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
 import urllib.request
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -130,3 +132,50 @@ def test_a_listener_restarts_into_its_folder(cli, install):
     assert cli("record", "--out", "out", "--", "true").code == 2
     saved("mine/telemetry.jsonl", "kept")
     assert cli("record", "--port", "0", "--out", "mine").code == 2
+
+
+def resumed_a_day_later(logs):
+    """The same recording again, as if its session had gone on with the same work."""
+    later = Path(shutil.copytree(logs, "later"))
+    (log,) = later.rglob("rollout-*.jsonl")
+    day = json.loads(log.read_text().splitlines()[0])["timestamp"][:10]
+    next_day = str(date.fromisoformat(day) + timedelta(days=1))
+    log.write_text(log.read_text() + log.read_text().replace(day, next_day))
+    telemetry = (later / "telemetry.jsonl").read_text().replace(day, next_day)
+    nanos = re.sub(r'(?<=Nano":")\d{19}', lambda m: str(int(m[0]) + 86_400 * 10**9), telemetry)
+    (later / "telemetry.jsonl").write_text(nanos)
+    return later.resolve()
+
+
+@pytest.mark.parametrize("second", [DAILY, ("record", "--")])
+def test_a_resumed_session_counts_once_and_its_first_recording_stays_the_same(
+    cli, install, monkeypatch, second
+):
+    logs = install("codex")
+    cli("record", "--", "codex")
+    (first,) = Path(".turnclock/recordings").iterdir()
+    before = figures(session_of(first))
+    monkeypatch.setenv("FAKE_LOGS", str(resumed_a_day_later(logs)))
+    cli(*second, "codex")
+    session = only_session(cli)
+    assert session["timing"]["failedRequests"] == 6
+    assert session["session"]["path"] == str(own_log("codex"))
+    assert figures(session_of(first)) == before
+
+
+@pytest.mark.parametrize(
+    ("variables", "settings"),
+    [
+        ({"OTEL_METRICS_EXPORTER": "prometheus"}, {}),
+        ({"OTEL_LOGS_EXPORTER": "otlp"}, {}),
+        ({"CLAUDE_CODE_ENABLE_TELEMETRY": "0"}, {}),
+        ({}, {"env": {"CLAUDE_CODE_ENABLE_TELEMETRY": "0"}}),
+    ],
+)
+def test_no_telemetry_setting_of_the_user_is_changed(cli, monkeypatch, variables, settings):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    saved(Path.home() / ".claude/settings.json", settings)
+    # It has no #! line, which a shell allows.
+    Path(saved("claude", 'echo "[$*$OTEL_EXPORTER_OTLP_ENDPOINT]"')).chmod(0o755)
+    assert cli(*DAILY, "./claude").out == "[]\n"
