@@ -40,13 +40,13 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
     threads = [thread for session in timed for thread in session.family()]
     for thread in threads:
         hosts[thread.id].append(thread)
-    for thread in threads:
+    # An earlier copy of a log would take the later requests for its own, and count them twice.
+    latest = [t for t in threads if not any(_goes_on_in(twin, t) for twin in hosts[t.id])]
+    for thread in latest:
         if seen := by_id.get((agent_of(thread.format).name, thread.id)):
             # Scripted runs reuse ids, and then only the time tells which of them was observed.
             meant = [twin for twin in hosts[thread.id] if _is_during(seen.session, twin)]
-            # An earlier copy of a log would take the later requests for its own, and count twice.
-            is_outgrown = any(_goes_on_in(twin, thread) for twin in hosts[thread.id])
-            if (thread in meant or not meant) and not is_outgrown:
+            if thread in meant or not meant:
                 _merge(thread, seen)
     unlogged = [seen for seen in observed if seen.session.id not in hosts]
     depths: dict[Session, int] = defaultdict(int)
@@ -124,7 +124,8 @@ def end_of(log: Session) -> int:
 
 def _goes_on_in(longer: Session, copy: Session) -> bool:
     is_same = (longer.format, longer.first_at) == (copy.format, copy.first_at)
-    return is_same and len(longer.prompts) > len(copy.prompts)
+    sizes = [(len(own.prompts), len(own.requests)) for own in (longer, copy)]
+    return is_same and copy.first_at is not None and sizes[0] > sizes[1]
 
 
 def _is_during(seen: Session, log: Session) -> bool:
