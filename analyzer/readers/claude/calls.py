@@ -148,14 +148,15 @@ class Calls:
 
     def _finish(self, call: ToolCall, block: Block, entry: Entry, at: int | None) -> None:
         text = text_of(block.content)
-        self.thread.add_result(call, text, bool(block.is_error))
+        # Interrupting a running call gives the same text as rejecting one. 2.1.358 marks the first.
+        was_stopped = entry.toolCallEnded == "stopped_during_run"
+        self.thread.add_result(call, text, bool(block.is_error) and not was_stopped)
         if call.name in _SKILLS and "(forked execution)" in text[:200]:
             call.effort = None  # A subagent ran the skill.
         elif call.is_shell and call.effort != "quick" and text.startswith(_BACKGROUNDED):
             self.thread.ran_into_timeout(call)
         called, started = self.called_at.get(call.id), self.started.get(call.id)
-        # Interrupting a running call gives the same text as rejecting one.
-        if block.is_error and started is None and text.startswith(_REJECTIONS):
+        if block.is_error and started is None and not was_stopped and text.startswith(_REJECTIONS):
             call.kind = "question"
         decided_by = entry.permissionDecision.source or "" if entry.permissionDecision else None
         prompted = decided_by is not None and decided_by.startswith("user")
@@ -166,7 +167,7 @@ class Calls:
                 self.thread.session.approvals.append((called, started))
             call.place(started, at, "measured")
         else:
-            call.firm = not prompted and (self.unattended or decided_by is not None)
+            call.firm = not prompted and (self.unattended or was_stopped or decided_by is not None)
             call.may_wait = not call.firm and self._can_ask()
             exact = call.firm and call not in self.places
             call.place(self._earliest_start(call, at), at, "inferred" if exact else "upperBound")

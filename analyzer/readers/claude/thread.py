@@ -101,8 +101,9 @@ class ClaudeThread(Thread):
                     entry.apiErrorStatus,
                 )
             return
-        request = self.replies.get(message.id or "")
+        request, early = self.replies.get(message.id or ""), None
         if request is None or (not self.replying and self._is_another(request, message)):
+            early = self._take_back_request_after(at) if self.overtaken else None
             request = self._attempt(line, at)
             request.line, request.model, request.key = line, message.model, message.id
             request.response_id = message.id
@@ -132,6 +133,8 @@ class ClaudeThread(Thread):
                     for step in usage.iterations
                     if step.type not in (None, "message")
                 ]
+        if early:
+            self.request_sent(early.line, early.start)
 
     def _is_another(self, known: Request, message: Message) -> bool:
         """Whether a block starts a new reply although its id is that of a known one.
@@ -326,7 +329,7 @@ class ClaudeThread(Thread):
         self._date_manual_compaction(at)
 
     def _take_back_request_after(self, at: int | None) -> Request | None:
-        """An `api-request` can be written ahead of the prompt that it sends.
+        """An `api-request` can be written ahead of the prompt or the quick reply before it.
 
         It then looked like a retry, so the request before it is open again.
         """

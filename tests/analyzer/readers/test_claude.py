@@ -178,3 +178,29 @@ def test_a_gap_in_one_of_two_joined_logs_is_not_the_others():
         for s in turnclock.analyze("both.jsonl")["sessions"]
     ]
     assert sorted("lost-records" in codes for codes in spots) == [False, True]
+
+
+def test_a_command_that_was_stopped_with_esc_ran_until_then():
+    text = "The user doesn't want to proceed with this tool use."
+    session = read(
+        claude.prompt(0),
+        claude.block(1000, "m", claude.call("a", command="sleep 100"), "tool_use"),
+        claude.result(41_000, "a", text, error=True, toolCallEnded="stopped_during_run"),
+    )
+    assert (session["timing"]["toolWallMs"], session["breakdown"]["userMs"]) == (40_000, 0)
+    assert session["withSubagents"]["toolErrors"] == 0
+
+
+def test_a_reply_that_is_written_after_the_next_request_did_not_fail():
+    session = read(
+        claude.prompt(0),
+        claude.record("api-request", 10),
+        claude.record("api-request", 80),
+        claude.block(20, "first", claude.call("a"), "tool_use"),
+        claude.result(30, "a"),
+        claude.block(40, "first", claude.call("b"), "tool_use"),
+        claude.result(50, "b"),
+        claude.block(90, "second", "Done", "end_turn"),
+    )
+    assert column(session["requests"], "stopReason") == ["toolUse", "stop"]
+    assert column(session["requests"], "durationMs") == [30, 10]
