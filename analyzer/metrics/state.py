@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnclock.analyzer.model.running import Activity, Published, State, Step, Usual
+from turnclock.analyzer.model.running import Activity, InHand, Published, State, Usual
 
 # A command's process appears within moments of its call, unless the agent is asking first.
 _STARTING_MS = 600
@@ -26,68 +26,70 @@ class Signs(Struct, frozen=True):
     """When such a process was last seen."""
     failures: Sequence[int] = ()
     """The times of the step's failed attempts, where the log leaves some out."""
-    subagents: Sequence[Step] = ()
+    subagents: Sequence[InHand] = ()
     """The states of the subagents that are at work."""
 
 
-def needs_children(step: Step, published: Published | None) -> bool:
+def needs_children(step: InHand, published: Published | None) -> bool:
     """Whether the agent's child processes bear on its state."""
     if published and published.status:
         return published.status == "busy" and step.state == "user"
-    return step.doubt == "shell"
+    return step.ambiguity == "shell"
 
 
-def state_of(step: Step, signs: Signs, now: int) -> Step:
+def state_of(step: InHand, signs: Signs, now: int) -> InHand:
     if step.state in _ASKING_THE_MODEL and len(signs.failures) >= (step.attempt or 1):
-        step = Step("retrying", signs.failures[0], step.doing, len(signs.failures) + 1)
-    if step.doubt == "reply":
+        step = InHand("retrying", signs.failures[0], step.doing, len(signs.failures) + 1)
+    if step.ambiguity == "reply":
         step = _after_reply(step, signs.published, now)
     if step.state == "user" and step.doing is None and signs.subagents:
-        step = Step("subagents", step.since)
+        step = InHand("subagents", step.since)
     if signs.published and signs.published.status:
         return _as_published(step, signs.published, signs, now)
     if step.state == "subagents":
         return next((own for own in signs.subagents if own.state == "approval"), step)
-    return _by_processes(step, signs, now) if step.doubt else step
+    return _by_processes(step, signs, now) if step.ambiguity else step
 
 
-def _after_reply(step: Step, said: Published | None, now: int) -> Step:
+def _after_reply(step: InHand, said: Published | None, now: int) -> InHand:
     if said and said.status:
-        return Step("model" if said.status == "busy" else "user", step.since)
-    return Step("unknown" if now - (step.since or 0) < _LONGEST_BLOCK_MS else "user", step.since)
+        return InHand("model" if said.status == "busy" else "user", step.since)
+    return InHand("unknown" if now - (step.since or 0) < _LONGEST_BLOCK_MS else "user", step.since)
 
 
-def _as_published(step: Step, said: Published, signs: Signs, now: int) -> Step:
+def _as_published(step: InHand, said: Published, signs: Signs, now: int) -> InHand:
     latest = max(step.since or 0, said.since or 0) or None
-    in_hand = (own for own in (step, *signs.subagents) if own.doubt and own.doing)
+    in_hand = (own for own in (step, *signs.subagents) if own.ambiguity and own.doing)
     if said.status == "approval":
         doing = next(in_hand, step).doing if step.state not in _ASKING_THE_MODEL else None
-        return Step("approval", said.since, doing)
+        return InHand("approval", said.since, doing)
     if said.status != "busy":
         # An interrupt before the first token leaves no record, so the log still shows a request.
         is_agreed = step.state == "user" or (said.status == "idle" and bool(signs.subagents))
         is_behind = (step.since or 0) > (said.since or 0) and now - (step.since or 0) < _LAG_MS
-        return step if is_agreed or is_behind else Step("user", said.since)
+        return step if is_agreed or is_behind else InHand("user", said.since)
     if step.state == "user" and now - (latest or 0) > _LAG_MS:
         # The status line is a child process too, but it is over in a moment.
         is_hook = signs.child_since is not None and now - signs.child_since > _LAG_MS
-        return Step("hook" if is_hook else "unknown", latest)
-    return Step("tool", latest, step.doing) if step.doubt else step
+        return InHand("hook" if is_hook else "unknown", latest)
+    return InHand("tool", latest, step.doing) if step.ambiguity else step
 
 
-def _by_processes(step: Step, signs: Signs, now: int) -> Step:
+def _by_processes(step: InHand, signs: Signs, now: int) -> InHand:
     """The log has a call with no result, and cannot tell whether it was approved."""
     if signs.child_since is not None:
         was_asked = signs.child_since - (step.since or 0) > _STARTING_MS
-        return Step("tool", signs.child_since if was_asked else step.since, step.doing)
+        return InHand("tool", signs.child_since if was_asked else step.since, step.doing)
     since = max(step.since or 0, step.last_result_at or 0, signs.child_seen_at or 0)
     if now - since <= _STARTING_MS:
-        return replace(step, doubt=None)
-    is_asking = step.doubt == "shell" or (step.doubt == "file" and now - since > _LONGEST_EDIT_MS)
-    return Step("approval" if is_asking else "unknown", since or None, step.doing)
+        return replace(step, ambiguity=None)
+    is_asking = step.ambiguity == "shell" or (
+        step.ambiguity == "file" and now - since > _LONGEST_EDIT_MS
+    )
+    return InHand("approval" if is_asking else "unknown", since or None, step.doing)
 
 
-def activity_of(step: Step, usual: Usual, project: str | None, now: int) -> Activity:
+def activity_of(step: InHand, usual: Usual, project: str | None, now: int) -> Activity:
     thing: tuple[State, str | None]
     thing = "model" if step.state == "retrying" else step.state, step.doing
     known = usual.get((*thing, project)) or usual.get((*thing, None))

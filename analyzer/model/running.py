@@ -23,14 +23,14 @@ Usual = dict[tuple[State, str | None, str | None], tuple[int, int]]
 The project is None for the whole history.
 """
 Status = Literal["busy", "idle", "approval", "input"]
-Doubt = Literal["shell", "file", "other", "reply"]
+Ambiguity = Literal["shell", "file", "other", "reply"]
 """The first three are kinds of call that may be running, or may be waiting for an approval.
 
 With `reply`, a reply looks finished, but the model may still be writing more of it.
 """
 
 
-class Step(Struct, frozen=True):
+class InHand(Struct, frozen=True):
     """What a thread has in hand."""
 
     state: State
@@ -38,7 +38,7 @@ class Step(Struct, frozen=True):
     doing: str | None = None
     """The model, tool, command or hook event. It never holds an argument."""
     attempt: int | None = None
-    doubt: Doubt | None = None
+    ambiguity: Ambiguity | None = None
     last_result_at: int | None = None
     """When another call of the same reply last ended. An approval is not asked for before that."""
 
@@ -79,7 +79,7 @@ class Glance(Struct, frozen=True):
     title: str | None
     first_at: int | None
     last_at: int | None
-    step: Step
+    step: InHand
     context: int | None
     sums: Sums
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from msgspec import msgpack
 
 from turnclock.analyzer.metrics.state import activity_of
-from turnclock.analyzer.model.running import Published, RunningAgent, Step, Usual
+from turnclock.analyzer.model.running import InHand, Published, RunningAgent, Usual
 from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.pipeline.price_list import Prices
-from turnclock.analyzer.pipeline.running.followed import ENDED_SHOWN_MS, Followed, Sighting
 from turnclock.analyzer.pipeline.running.instances import Instance, Instances
 from turnclock.analyzer.pipeline.running.owners import assign
 from turnclock.analyzer.pipeline.running.recent import RecentLogs, files_below
+from turnclock.analyzer.pipeline.running.session import ENDED_SHOWN_MS, LiveSession, Sighting
 from turnclock.analyzer.pipeline.running.watch import Watch
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers import usual_folders
@@ -49,7 +49,7 @@ class Monitor:
         """The bytes of all the files that the last search came across."""
         self._prices, self._store, self._processes = prices, store, processes
         self._instances, self._logs = Instances(processes, self.paths), RecentLogs()
-        self._followed: dict[_Key, Followed] = {}
+        self._followed: dict[_Key, LiveSession] = {}
         self._holders: dict[Path, Instance] = {}
         self._searched_for: object = None
         self._next_search = 0
@@ -136,7 +136,7 @@ class Monitor:
         known, self._followed = self._followed, {}
         for log in logs:
             key = os.path.realpath(log.file.path), log.head.id
-            followed = known.get(key) or Followed(log, self._watch_of, self._sightings.get(key))
+            followed = known.get(key) or LiveSession(log, self._watch_of, self._sightings.get(key))
             self._followed[key] = followed
 
     def _files(self, instances: list[Instance], owned: set[Path]) -> list[FoundFile]:
@@ -148,7 +148,7 @@ class Monitor:
         beside = [other for path in logs for other in path.parent.glob(f"*{escape(path.suffix)}")]
         return list(files_below(beside, named=self.paths))
 
-    def _is_asked_for(self, session: Followed) -> bool:
+    def _is_asked_for(self, session: LiveSession) -> bool:
         is_below = session.log.file.named or _lies_in(session.log.file.path, self.paths)
         whole = session.glance.id or ""
         has_id = whole.startswith(self._ids) or whole.endswith(self._ids)
@@ -157,7 +157,7 @@ class Monitor:
     def _watch_of(self, log: FoundLog) -> Watch:
         return Watch(log.file.path, log.format, log.head, self._prices, self._store)
 
-    def _row(self, session: Followed, usual: Usual, now: int) -> RunningAgent:
+    def _row(self, session: LiveSession, usual: Usual, now: int) -> RunningAgent:
         glance, owner = session.glance, session.owner
         cwd = glance.cwd or (owner.cwd if owner else None)
         step = session.state(self._processes, now)
@@ -177,9 +177,9 @@ class Monitor:
 
 def _without_log(instance: Instance, said: Published | None, now: int) -> RunningAgent:
     """Most agents begin their log with the first prompt."""
-    step = Step("unknown", instance.process.started_at)
+    step = InHand("unknown", instance.process.started_at)
     if said and said.status not in (None, "busy"):
-        step = Step("user", said.since)
+        step = InHand("user", said.since)
     return {
         "id": said.session_id if said else None,
         "format": instance.agent.name,

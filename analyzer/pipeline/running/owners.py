@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from turnclock.analyzer.model.running import Glance, Published
-from turnclock.analyzer.pipeline.running.followed import Followed, Sighting
 from turnclock.analyzer.pipeline.running.instances import Instance
+from turnclock.analyzer.pipeline.running.session import LiveSession, Sighting
 from turnclock.analyzer.readers import agent_of
 
 _START_UP_MS = 10_000
@@ -18,7 +18,7 @@ _CLOCK_SLACK_MS = 1000
 
 
 def assign(
-    sessions: Sequence[Followed],
+    sessions: Sequence[LiveSession],
     instances: Sequence[Instance],
     published: Sequence[tuple[Published, Instance]],
     holders: Mapping[Path, Instance],
@@ -47,10 +47,10 @@ def assign(
 
 
 def _likeliest(
-    session: Followed,
+    session: LiveSession,
     sighting: Sighting | None,
     free: Sequence[Instance],
-    sessions: Sequence[Followed],
+    sessions: Sequence[LiveSession],
 ) -> Instance | None:
     """The process last seen with the session, or else the newest that started before it."""
     glance = session.glance

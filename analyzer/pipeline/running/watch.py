@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from turnclock.analyzer.metrics.step import step_of
+from turnclock.analyzer.metrics.in_hand import in_hand_of
 from turnclock.analyzer.metrics.sums import added, sums_of
 from turnclock.analyzer.metrics.text import title_of
 from turnclock.analyzer.model.errors import UnreadableLog
@@ -123,7 +123,7 @@ class Watch:
             return
         bookmark, session = self._bookmark, sessions[-1]
         earlier = bookmark.glance if bookmark.window.start and len(sessions) == 1 else None
-        own, step = _own_work(session), step_of(session)
+        own, step = _own_work(session), in_hand_of(session)
         sums = self._sums(own)
         times = (span.end for span in (*own.requests[-1:], *own.calls[-1:], *own.compactions[-1:]))
         bookmark.glance = Glance(

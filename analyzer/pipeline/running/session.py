@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from turnclock.analyzer.metrics.state import Signs, needs_children, state_of
 from turnclock.analyzer.metrics.sums import added, cost_of
-from turnclock.analyzer.model.running import Glance, Published, Step
+from turnclock.analyzer.model.running import Glance, InHand, Published
 from turnclock.analyzer.pipeline.discover import FoundLog
 from turnclock.analyzer.pipeline.running.instances import Instance
 from turnclock.analyzer.pipeline.running.watch import Watch
@@ -31,7 +31,7 @@ class Sighting(Struct, frozen=True):
     at: int
 
 
-class Followed:
+class LiveSession:
     def __init__(
         self, log: FoundLog, watch_of: Callable[[FoundLog], Watch], sighting: Sighting | None
     ) -> None:
@@ -88,26 +88,26 @@ class Followed:
         glances = (watch.glance for watch in self._subagents.values() if watch.glance)
         return [glance for glance in glances if self._is_at_work(glance, now)]
 
-    def state(self, processes: Processes, now: int) -> Step:
+    def state(self, processes: Processes, now: int) -> InHand:
         step = self.glance.step
         if self.owner and self.owner.process.is_suspended():  # Someone pressed Ctrl-Z.
-            return Step("user", None)
+            return InHand("user", None)
         if self.owner:
             began = self.owner.process.started_at
             if (step.since or began) < began - _CHILD_SLACK_MS and not self.published:
-                return Step("user", began)  # The session was resumed, and the step died earlier.
+                return InHand("user", began)  # The session was resumed, and the step died earlier.
             below = self.subagents_at_work(now)
             # A published status covers the subagents too, so their child processes need no check.
             steps = [g.step if self.published else self._judged(g, processes, now) for g in below]
             return self._judged(self.glance, processes, now, steps)
         if not self._is_written_unseen(now):
-            return Step("ended", self._last_sign() or None)
-        is_trusted = not step.doubt and now - self._last_sign() < _TRUSTED_SILENCE_MS
-        return step if is_trusted else Step("unknown", step.since, step.doing)
+            return InHand("ended", self._last_sign() or None)
+        is_trusted = not step.ambiguity and now - self._last_sign() < _TRUSTED_SILENCE_MS
+        return step if is_trusted else InHand("unknown", step.since, step.doing)
 
     def _judged(
-        self, glance: Glance, processes: Processes, now: int, subagents: list[Step] | None = None
-    ) -> Step:
+        self, glance: Glance, processes: Processes, now: int, subagents: list[InHand] | None = None
+    ) -> InHand:
         assert self.owner is not None
         owner, step, since = self.owner, glance.step, glance.step.since or 0
         children = []
