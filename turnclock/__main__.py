@@ -17,7 +17,7 @@ def main() -> None:
         run_app()
     except SystemExit as stop:
         if sys.argv[1:] == ["statusline"] and not stop.code:
-            os._exit(0)  # Its work is done and flushed, and Python's own clean-up takes 3% as long.
+            os._exit(0)  # Skip Python's clean-up, which would add 3% to the run time.
         raise
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -2,6 +2,8 @@
 
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.metrics.turns import Turn, turns_of
 from turnclock.analyzer.model.running import Ambiguity, InHand
@@ -29,7 +31,8 @@ def in_hand_of(session: Session) -> InHand:
     last_calls = turn.requests[-1].calls if turn.requests else []
     calls = [call for call in last_calls if not call.finished and call.end is None]
     if session.asking_since is not None:
-        return InHand("approval", session.asking_since, _name(calls[0]) if calls else None)
+        asked = _in_calls(calls, None) if calls else InHand("approval", None)
+        return asked.now("approval", session.asking_since)
     if calls:
         return _in_calls(calls, known_max(call.end for call in last_calls))
     return InHand("compacting", span.start) if span else _asking_the_model(session, turn)
@@ -42,12 +45,13 @@ def _in_calls(calls: list[ToolCall], last_result: int | None) -> InHand:
         return InHand("user", call.start, call.name)
     if call.kind == "subagent":
         return InHand("subagents", call.start, call.name)
+    running = InHand("tool", call.start, _name(call), also_ran=call.also_ran)
     if call.has_begun:
-        return InHand("tool", call.start, _name(call))
+        return running
     ambiguity: Ambiguity = (
         "shell" if call.is_shell else "file" if call.effort == "file" else "other"
     )
-    return InHand("tool", call.start, _name(call), ambiguity=ambiguity, last_result_at=last_result)
+    return replace(running, ambiguity=ambiguity, last_result_at=last_result)
 
 
 def _name(call: ToolCall) -> str:

@@ -61,32 +61,36 @@ def _as_published(step: InHand, said: Published, signs: Signs, now: int) -> InHa
     latest = max(step.since or 0, said.since or 0) or None
     in_hand = (own for own in (step, *signs.subagents) if own.ambiguity and own.doing)
     if said.status == "approval":
-        doing = next(in_hand, step).doing if step.state not in _ASKING_THE_MODEL else None
-        return InHand("approval", said.since, doing)
+        if step.state in _ASKING_THE_MODEL:  # The reply with the call is not in the log yet.
+            return InHand("approval", said.since)
+        return next(in_hand, step).now("approval", said.since)
     if said.status != "busy":
         # An interrupt before the first token leaves no record, so the log still shows a request.
-        is_agreed = step.state == "user" or (said.status == "idle" and bool(signs.subagents))
+        is_asking = step.state == "user" and step.doing is not None
+        is_agreed = is_asking or (said.status == "idle" and bool(signs.subagents))
         is_behind = (step.since or 0) > (said.since or 0) and now - (step.since or 0) < _LAG_MS
         return step if is_agreed or is_behind else InHand("user", said.since)
     if step.state == "user" and now - (latest or 0) > _LAG_MS:
         # The status line is a child process too, but it is over in a moment.
-        is_hook = signs.child_since is not None and now - signs.child_since > _LAG_MS
-        return InHand("hook" if is_hook else "unknown", latest)
-    return InHand("tool", latest, step.doing) if step.ambiguity else step
+        has_child = signs.child_since is not None and now - signs.child_since > _LAG_MS
+        # An agent that became busy again after its turn is running something that was typed.
+        is_same_turn = (said.since or 0) <= (step.since or 0)
+        return InHand("hook" if has_child and is_same_turn else "unknown", latest)
+    return step.now("tool", latest) if step.ambiguity else step
 
 
 def _by_processes(step: InHand, signs: Signs, now: int) -> InHand:
     """The log has a call with no result, and cannot tell whether it was approved."""
     if signs.child_since is not None:
         was_asked = signs.child_since - (step.since or 0) > _STARTING_MS
-        return InHand("tool", signs.child_since if was_asked else step.since, step.doing)
+        return step.now("tool", signs.child_since if was_asked else step.since)
     since = max(step.since or 0, step.last_result_at or 0, signs.child_seen_at or 0)
     if now - since <= _STARTING_MS:
         return replace(step, ambiguity=None)
     is_asking = step.ambiguity == "shell" or (
         step.ambiguity == "file" and now - since > _LONGEST_EDIT_MS
     )
-    return InHand("approval" if is_asking else "unknown", since or None, step.doing)
+    return step.now("approval" if is_asking else "unknown", since or None)
 
 
 def activity_of(step: InHand, usual: Usual, project: str | None, now: int) -> Activity:

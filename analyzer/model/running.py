@@ -39,8 +39,13 @@ class InHand(Struct, frozen=True):
     """The model, tool, command or hook event. It never holds an argument."""
     attempt: int | None = None
     ambiguity: Ambiguity | None = None
+    also_ran: tuple[str, ...] = ()
     last_result_at: int | None = None
     """When another call of the same reply last ended. An approval is not asked for before that."""
+
+    def now(self, state: State, since: int | None) -> "InHand":
+        """The same call, once its state is known."""
+        return InHand(state, since, self.doing, also_ran=self.also_ran)
 
 
 class Published(Struct, frozen=True):
@@ -75,6 +80,7 @@ class Glance(Struct, frozen=True):
 
     id: str | None
     format: str
+    version: str | None
     cwd: str | None
     title: str | None
     first_at: int | None
@@ -115,14 +121,18 @@ class RunningAgent(Activity):
     """The id of the session, or null if the agent has written no log yet."""
     format: str
     """The log's format, such as claude-code."""
+    program: str
+    """The agent's command, such as claude, or turnclock for a live run."""
     path: str | None
     """The log file."""
     pid: int | None
-    """The id of the agent's process."""
+    """The id of the agent's process. With Codex's shared server, it is the terminal's."""
     cwd: str | None
     """The folder that the agent works in."""
     title: str | None
     """The agent's own title, or else the first prompt."""
+    alsoRan: list[str]
+    """The other commands in the same line of shell as `doing`."""
     contextTokens: int | None
     """The input of the last request that was answered."""
     costUsd: float | None

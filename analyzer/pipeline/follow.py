@@ -82,7 +82,7 @@ class Follower:
         return False
 
     def _read_again(self, log: FoundLog) -> bool:
-        """A database has no end to read on from."""
+        """A database cannot be tailed, so its session is read again when it changes."""
         stamp = file_states([log.file.path, *log.format.side_files(log.file.path)])
         with suppress(UnreadableLog):
             if stamp != self._stamps.get(log):

@@ -7,8 +7,9 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from turnclock.analyzer.metrics.totals import report_of
+from turnclock.analyzer.model.clock import now_ms
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, Skipped
+from turnclock.analyzer.model.report import SessionReport, Skipped, ended_at
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.discover import Paths, discover
@@ -23,6 +24,8 @@ from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.agent import Format
 from turnclock.analyzer.sources.walk import label_of
 from turnclock.analyzer.wording.units import counted
+
+_RECENT_MS = 1_800_000
 
 
 class Query(Struct, frozen=True):
@@ -81,7 +84,9 @@ def profile(paths: Paths, query: Query) -> Selection:
 
 def _add_running(session: SessionReport, store: Store) -> None:
     identity = session["session"]
-    if identity["ending"] == "unfinished" and (log := Path(identity["path"])).is_file():
+    # After a finished turn, subagents or a hook may still be at work.
+    may_be_busy = identity["ending"] == "unfinished" or now_ms() - ended_at(session) < _RECENT_MS
+    if may_be_busy and (log := Path(identity["path"])).is_file():
         from turnclock.analyzer.pipeline.running.activity import activity_in
 
         if activity := activity_in(log, identity["id"], store):

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 # Qwen Code's records look like Claude Code's, so it must be asked first.
 _PACKAGES = "pi qwen claude.description codex gemini opencode copilot openclaw atif otel".split()
 
+OWN_FORMAT = "pi"
+"""turnclock's own agent and its servers write their logs in this format."""
+
 
 @cache
 def agents() -> list[Agent]:
@@ -55,8 +58,18 @@ def add_agent_facts(identity: "Identity", absolute_path: str) -> None:
 def settings_of(identity: "Identity") -> Settings:
     """turnclock's own agent and its servers use pi's format, but have none of pi's settings."""
     agent = agent_of(identity["format"])
-    is_ours = identity["origin"] or (identity["agentVersion"] or "").startswith("turnclock")
-    return OWN_AGENT if is_ours and agent is agent_of("pi") else agent.settings
+    is_ours = identity["origin"] or _is_ours(identity["agentVersion"])
+    return OWN_AGENT if is_ours and agent is agent_of(OWN_FORMAT) else agent.settings
+
+
+def program_of(format_name: str, version: str | None) -> str:
+    """The command that people know the writer of a log by."""
+    agent = agent_of(format_name)
+    return "turnclock" if _is_ours(version) else next(iter(agent.programs), agent.name)
+
+
+def _is_ours(version: str | None) -> bool:
+    return (version or "").startswith("turnclock")
 
 
 def record_command(format_name: str) -> str | None:

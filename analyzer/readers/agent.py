@@ -32,6 +32,8 @@ class Head(Struct, frozen=True):
     """turnclock made the file from other logs, so a new export may replace it."""
     is_telemetry: bool = False
     """The file holds OpenTelemetry records, which may be about sessions in other files."""
+    began_at: int | None = None
+    """When the session was opened, if the agent writes its log only from the first prompt on."""
     changed_at: int | None = None
     """For a session in a database, the time of its latest message."""
 

@@ -13,7 +13,7 @@ _PHRASES: dict[State, tuple[str, str]] = {
     "approval": ("waiting for your approval", "waiting for your approval of {}"),
     "user": ("waiting for you", "waiting for your answer to {}"),
     "ended": ("ended", "ended"),
-    "unknown": ("in an unknown state", "in an unknown state, last seen at {},"),
+    "unknown": ("in an unknown state", "running {} or waiting for approval,"),
 }
 
 

@@ -1,8 +1,10 @@
 """The changes that `turnclock setup` would make. Nothing is written until all are known."""
 
 import os
+import re
 import shlex
 import shutil
+import stat
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +19,7 @@ from turnclock.analyzer.sources.untyped import text_field
 from turnclock.live.setup.json_text import parsed, with_member, without_member
 
 _SKILL = Path(__file__).with_name("skill.md")
+_SKILL_NAME = "SKILL.md"
 _OUR_MARK = "<!-- turnclock setup wrote this file"
 _NEW_SETTINGS = "{\n}\n"
 
@@ -35,15 +38,16 @@ class Plan:
     kept: list[str] = field(default_factory=list)
     """What stays as the user had it, although turnclock would have put something there."""
 
-    def apply(self, home: Path) -> None:
+    def apply(self) -> None:
         written = {c.path: [c.text.encode()] for c in self.changes if c.text is not None}
         for path in written:
             path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(written, private=())
         for path in (change.path for change in self.changes if change.text is None):
             path.unlink()
-            with suppress(OSError):  # The first folder that holds something else ends it.
-                for folder in (own for own in path.parents[:3] if own != home):
+            # Remove the empty folders that setup made, and stop at the first that is not empty.
+            with suppress(OSError):
+                for folder in path.parents[: 3 if path.name == _SKILL_NAME else 1]:
                     folder.rmdir()
 
 
@@ -52,10 +56,13 @@ def plan(home: Path, environment: Mapping[str, str], removes: bool) -> Plan:
     folders = (own for agent in agents() for own in agent.skills.folders(home, environment))
     # Some people link one folder of skills to the other.
     for folder in {os.path.realpath(own): own for own in folders}.values():
-        _plan_skill(made, folder / "turnclock" / "SKILL.md", program)
+        _plan_skill(made, folder / "turnclock" / _SKILL_NAME, program)
     for line in filter(None, (agent.status_line for agent in agents())):
         (path,) = line.settings.folders(home, environment)
         _plan_status_line(made, line, path, program)
+    for path in (change.path for change in made.changes):
+        if path.exists() and not path.stat().st_mode & stat.S_IWUSR:
+            raise TurnclockError(f"{path}: is read-only, so nothing was changed")
     return made
 
 
@@ -86,7 +93,7 @@ def _plan_status_line(made: Plan, line: StatusLine, path: Path, program: str | N
         raise TurnclockError(f"{path}: cannot be parsed, so nothing was changed: {error}") from None
     command = text_field(setting, "command") or ""
     if setting is not None and not _is_ours(command):
-        if program and "turnclock statusline" not in command:
+        if program and not re.search(r"turnclock\S* statusline", command):
             made.kept.append(
                 f"The status line in {path} stays. To add turnclock's below it, have its "
                 f"script also pipe its input to: {program} statusline"
@@ -104,7 +111,7 @@ def _plan_status_line(made: Plan, line: StatusLine, path: Path, program: str | N
 
 
 def _is_ours(command: str) -> bool:
-    """Ours is turnclock alone, of any installation. A line built around it is the user's."""
+    """Whether the command runs only `turnclock statusline`, from any path."""
     with suppress(ValueError):
         program, *rest = shlex.split(command)
         is_script = Path(program).stem == "turnclock" and rest == ["statusline"]

@@ -97,7 +97,9 @@ def test_the_usual_times_are_renewed_once_an_hour_and_never_without_a_cache(
     assert line(after=3_600_000) == "" and len(renewals) == 2
 
 
-@pytest.mark.parametrize("text", ["", "{}", "[1", '{"transcript_path": 5}'])
+@pytest.mark.parametrize(
+    "text", ["", "{}", "[1", '{"transcript_path": 5}', '{"transcript_path": "\\u0000"}']
+)
 def test_other_input_gets_one_line_with_its_cause(line, text):
     ran = line(text=text)
     assert ran.code == 2 and "is not Claude Code's status JSON" in ran.err

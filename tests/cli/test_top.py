@@ -133,10 +133,10 @@ def test_a_path_or_an_id_narrows_the_rows(cli):
 def test_a_report_says_what_is_running_until_the_process_is_gone(cli, later):
     log, process = running()
     later(50_000)
-    assert "Still running: waiting for m for 5" in cli("report", "--last").words
+    assert "Now: waiting for m for 5" in cli("report", "--last").words
     add(log, pi.reply(now() - 9000, now() - 8000, pi.call("a", command="make")))
     ran = cli("report", log)
-    assert "Still running: waiting for your approval of make for " in ran.words
+    assert "Now: waiting for your approval of make for " in ran.words
     assert "no result" not in ran.words and "unfinished" not in ran.words
     assert cli("report", log, "--format", "json").json["sessions"][0]["running"]["doing"] == "make"
     process.kill()

@@ -1,9 +1,7 @@
 """`top` shows the state of real agents in a terminal. docs/top.md has the same table."""
 
 import json
-import os
 import shutil
-import signal
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -100,7 +98,10 @@ def test_the_six_situations(name):
         agent.until("All done")
         ask(agent, "Once more")
         holds("model")
-        os.kill(row()["pid"], signal.SIGKILL)
+        # Codex's background server would finish the turn, so it is killed too.
+        started = psutil.Process(row()["pid"])
+        for process in (*started.children(), started):
+            process.kill()
         began = time.monotonic()
         top.until("> ended")
         assert time.monotonic() - began < 5 and row()["state"] == "ended"

@@ -29,7 +29,7 @@ def command(
         if not (yes or agrees("Go ahead?", "nothing was changed; add --yes to make these changes")):
             raise TurnclockError("nothing was changed")
         # An agent may have written its settings while we were asking.
-        plan(Path.home(), os.environ, remove).apply(Path.home())
+        plan(Path.home(), os.environ, remove).apply()
         _print("Done." if remove else 'Done. Restart your agent, and ask it "why was this slow?"')
     else:
         _print("Nothing to remove." if remove else "Everything is set up already.", *planned.kept)

@@ -1,4 +1,4 @@
-"""`turnclock statusline`."""
+"""`turnclock statusline`. It names its agent, since importing all of them would take too long."""
 
 import os
 import sys

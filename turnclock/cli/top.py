@@ -56,7 +56,9 @@ def command(
         monitor = Monitor(named, settings.prices, store, Processes(), tuple(targets.ids))
         with closing(monitor), settings.prices.remembered_in(store):
             if is_once:
-                _print(_one_look(monitor, store, settings), output, redact)
+                if not (rows := _one_look(monitor, store, settings)) and targets.ids:
+                    raise TurnclockError(f"{targets.ids[0]}: no running session has that id")
+                _print(rows, output, redact)
             else:
                 from turnclock.cli.top_screen import Screen
 
@@ -66,16 +68,16 @@ def command(
 def _one_look(monitor: Monitor, store: Store, settings: Config) -> list[RunningAgent]:
     history = History.stored(store, monitor.paths)
     rows = monitor.look(history.usual, now := now_ms())
-    if not history.is_stale(now, monitor.size):
+    if not history.is_stale(now, size := monitor.history_size()):
         return rows
     from turnclock.analyzer.metrics.usual import usual_of
     from turnclock.cli.query import query_for, read
 
-    history = History({}, now, monitor.size)
+    history = History({}, now, size)
     with suppress(TurnclockError):  # There may be no session at all.
         query = query_for(options.Shared(), settings)
         report = read(monitor.paths or existing_usual_folders(), query, redact=False).report
-        history = History(usual_of(report["sessions"]), now, monitor.size)
+        history = History(usual_of(report["sessions"]), now, size)
     history.keep(store, monitor.paths)
     return monitor.look(history.usual, now_ms())
 

@@ -59,10 +59,11 @@ class Screen:
                 self._look()
 
     def _look(self) -> None:
-        chosen = self._rows[self._chosen] if self._rows else None
+        is_held = self._rows and (self._chosen or self._steps)
+        chosen = self._rows[self._chosen] if is_held else None
         rows = self._monitor.look(self._history.usual, now := now_ms())
         self._renew_history(now)
-        # The choice stays with its session when the rows change places.
+        # A session that was chosen stays so when the rows change places. Otherwise the first is.
         same = (i for i, row in enumerate(rows) if chosen and _key(row) == _key(chosen))
         if (place := next(same, None)) is None:
             self._steps = None
@@ -76,7 +77,7 @@ class Screen:
         if self._renewal and self._renewal.poll() is not None:
             self._renewal, self._history = None, History.stored(self._store, self._monitor.paths)
         is_due = not self._renewal and now > self._next_renewal
-        if is_due and self._history.is_stale(now, self._monitor.size):
+        if is_due and self._history.is_stale(now, self._monitor.history_size()):
             self._renewal = start_renewal(self._monitor.paths)
             self._next_renewal = now + _BETWEEN_RENEWALS_MS
 

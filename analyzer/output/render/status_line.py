@@ -3,12 +3,13 @@
 from turnclock.analyzer.model.running import NEEDS_A_PERSON, OwnStatus
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.wording.states import in_words, ticking
-from turnclock.analyzer.wording.units import amount, counted, dollars
+from turnclock.analyzer.wording.units import amount, counted
 
 _RED, _YELLOW, _RESET = "\x1b[31m", "\x1b[33m", "\x1b[0m"
 _GAP = " · "
-# A step that is past its usual time is worth a mention after the first time, and any other after
-# the second.
+_MARGIN = 4  # Claude Code indents the line, and cuts one that reaches the edge.
+_SHORTEST_SPLIT_MS = 1000
+# Show a slow step after 2 s, and any other step after 10 s.
 _SLOW_MS, _LONG_MS = 2000, 10_000
 
 
@@ -19,10 +20,10 @@ def status_line(status: OwnStatus, width: int, has_colour: bool) -> str:
         (_failures(status), _RED),
         (_times(status), ""),
         (f"context {amount(status.context)}" if status.context else "", ""),
-        (dollars(status.cost_usd) if status.cost_usd else "", ""),
+        (f"${status.cost_usd:,.2f}" if status.cost_usd else "", ""),
     ]
     parts = [(plain(text), colour) for text, colour in parts if text]
-    while parts[1:] and len(_GAP.join(text for text, _ in parts)) > width:
+    while parts[1:] and len(_GAP.join(text for text, _ in parts)) > width - _MARGIN:
         parts.pop()
     return _GAP.join(f"{c}{text}{_RESET}" if c and has_colour else text for text, c in parts)
 
@@ -41,7 +42,7 @@ def _failures(status: OwnStatus) -> str:
 
 def _times(status: OwnStatus) -> str:
     times = status.times
-    if times.active_ms <= 0 or not times.model_ms:
+    if times.active_ms < _SHORTEST_SPLIT_MS or not times.model_ms:
         return ""
     model, tools = (max(0, min(1, ms / times.active_ms)) for ms in (times.model_ms, times.tools_ms))
     return f"{ticking(times.active_ms)} active: model {model:.0%}, tools {tools:.0%}"

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from turnclock.analyzer.model.running import RunningAgent, State
+from turnclock.analyzer.model.running import NEEDS_A_PERSON, RunningAgent, State
 from turnclock.analyzer.output.render.plain import plain
-from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.states import in_words, ticking
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration
 
@@ -21,6 +20,7 @@ _STYLES: dict[State, str] = {
     "unknown": "magenta",
 }
 _SLOW_MARK = "!"
+_SLOW = "bold red"
 
 
 class _Column(NamedTuple):
@@ -30,6 +30,7 @@ class _Column(NamedTuple):
     narrowest: int | None = None
     """The width down to which it may be cut. Without one it is never cut."""
     widest: int | None = None
+    style: Callable[[RunningAgent], str] = lambda row: ""
 
 
 def _doing(row: RunningAgent) -> str:
@@ -38,13 +39,16 @@ def _doing(row: RunningAgent) -> str:
     below = f"+{counted(row['subagents'], 'subagent')}" if row["subagents"] else ""
     if row["state"] == "subagents" and below:
         return f"{row['subagents']} running"
-    return " ".join(filter(None, (attempt, row["doing"], below)))
+    names = ", ".join(filter(None, (row["doing"], *row["alsoRan"])))
+    return " ".join(filter(None, (attempt, names, below)))
+
+
+def _elapsed(row: RunningAgent) -> str:
+    return ticking(row["stateForMs"]) + (_SLOW_MARK if row["slow"] else " ")
 
 
 def _usual(row: RunningAgent) -> str:
-    if row["usualMs"] is None:
-        return ""
-    return f"{_SLOW_MARK if row['slow'] else ''}{duration(row['usualMs'])}"
+    return "" if row["usualMs"] is None else duration(row["usualMs"])
 
 
 def _cost(usd: float | None) -> str:
@@ -56,21 +60,23 @@ def project_of(row: RunningAgent) -> str:
 
 
 _COLUMNS = (
-    _Column("State", lambda row: row["state"]),
-    _Column("For", lambda row: ticking(row["stateForMs"]), is_number=True),
+    _Column("State", lambda row: row["state"], style=lambda row: _STYLES.get(row["state"], "")),
+    _Column("For ", _elapsed, is_number=True, style=lambda row: _SLOW if row["slow"] else ""),
     _Column("Usual", _usual, is_number=True),
-    _Column("Doing", _doing, narrowest=14, widest=40),
-    _Column("Agent", lambda row: row["format"].partition("-")[0]),
+    _Column("Doing", _doing, narrowest=14, widest=60),
+    _Column("Agent", lambda row: row["program"]),
     _Column("Project", project_of, narrowest=8, widest=24),
     _Column("Ctx", lambda row: amount(row["contextTokens"]), is_number=True),
     _Column("Cost", lambda row: _cost(row["costUsd"]), is_number=True),
-    _Column("Title", lambda row: row["title"] or ("" if row["path"] else "(no log yet)"), False, 8),
+    _Column(
+        "Title", lambda row: row["title"] or ("" if row["path"] else "(no log yet)"), narrowest=12
+    ),
 )
 
 
 def headline(rows: Sequence[RunningAgent]) -> Text:
     alive = [row for row in rows if row["state"] != "ended"]
-    waiting = sum(row["state"] in ("approval", "user") for row in alive)
+    waiting = sum(row["state"] in NEEDS_A_PERSON for row in alive)
     slow = sum(bool(row["slow"]) for row in alive)
     parts = (
         counted(len(alive), "agent") if alive else "No agent is running.",
@@ -81,7 +87,7 @@ def headline(rows: Sequence[RunningAgent]) -> Text:
 
 
 def state_line(row: RunningAgent) -> Text:
-    style = "bold red" if row["slow"] else _STYLES.get(row["state"], "")
+    style = _SLOW if row["slow"] else _STYLES.get(row["state"], "")
     return Text(plain(f"Now: {in_words(row)}"), style)
 
 
@@ -93,7 +99,7 @@ def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
     lines = []
     for row, own in zip([None, *rows], cells, strict=True):
         parts = [
-            (_padded(column, cell, room) + " " * gap, _style(column, row) if row else "")
+            (_padded(column, cell, room) + " " * gap, column.style(row) if row else "")
             for column, cell, room in zip(_COLUMNS, own, widths, strict=True)
         ]
         line = Text.assemble(*parts, style="dim" if row is None or row["state"] == "ended" else "")
@@ -104,16 +110,9 @@ def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
 
 
 def _padded(column: _Column, cell: str, room: int) -> str:
-    cell = clipped(cell, room) if column.heading == "Title" else cell
     cell = cell if cell_len(cell) <= room else set_cell_size(cell, room - 1) + "…"
     padding = " " * (room - cell_len(cell))
     return padding + cell if column.is_number else cell + padding
-
-
-def _style(column: _Column, row: RunningAgent) -> str:
-    if column.heading in ("For", "Usual") and row["slow"]:
-        return "bold red"
-    return _STYLES.get(row["state"], "") if column.heading == "State" else ""
 
 
 def _fitted(cells: list[list[str]], width: int) -> tuple[list[int], int]:

@@ -65,7 +65,7 @@ def answer(report: Report, changes: list[Change]) -> list[Block]:
 def running_notes(sessions: list[SessionReport]) -> list[Note]:
     """The log ends where the step in hand began, so no figure has that step's time."""
     return [
-        Note(f"Still running: {in_words(activity)}. The figures end before that.", "warn")
+        Note(f"Now: {in_words(activity)}. The figures below leave out this step.", "warn")
         for session in sessions
         if (activity := session.get("running"))
     ]

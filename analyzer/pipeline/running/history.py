@@ -33,7 +33,7 @@ class History(Struct, frozen=True):
 
     @staticmethod
     def claim_renewal(store: Store, now: int) -> bool:
-        """True for one command an hour, and for none if the cache cannot keep the result."""
+        """Lets one command an hour renew the times. False if the cache cannot be written."""
         key, hour = store.key("renewal"), b"%d" % (now // _LIFETIME_MS)
         if store.get(key) == hour:
             return False

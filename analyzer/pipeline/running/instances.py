@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from turnclock.analyzer.model.running import Published
-from turnclock.analyzer.readers import agent_of, agents
+from turnclock.analyzer.readers import OWN_FORMAT, agent_of, agents
 from turnclock.analyzer.readers.agent import Agent
+from turnclock.analyzer.readers.identify import is_named_like_a_log
 from turnclock.analyzer.sources.processes import Process, Processes
 
 _INTERPRETER = re.compile(r"(?i)(node|node-MainThread|MainThread|bun|deno|python[\d.]*)(\.exe)?")
@@ -34,11 +35,20 @@ class Instance(Struct, eq=False, dict=True):
 
     @cached_property
     def place(self) -> tuple[object, ...]:
-        """Processes that share it publish their status in the same folder."""
+        """The agent and its folders. Processes with the same value publish in one folder."""
         return self.agent.name, *self.agent.folders(self.home, self.variables)
 
+    @cached_property
     def folders(self) -> list[Path]:
-        return [] if self.is_live_run else self.agent.folders(self.home, self.variables)
+        own = [] if self.is_live_run else self.agent.folders(self.home, self.variables)
+        return [folder.resolve() for folder in own]
+
+    def open_logs(self) -> list[Path]:
+        self.cwd = self.process.cwd()  # Copilot CLI starts in another folder, and then moves.
+        logs = filter(is_named_like_a_log, self.process.open_files())
+        return [
+            log for log in logs if self.is_live_run or any(map(log.is_relative_to, self.folders))
+        ]
 
 
 class Instances:
@@ -62,7 +72,7 @@ class Instances:
         return [own for own in found if not any(_launched(own, other) for other in found)]
 
     def published(self, instances: list[Instance]) -> Iterator[tuple[Published, Instance]]:
-        """What the agents say about themselves, as far as the processes that said it live."""
+        """The statuses that agents have published, without those of dead processes."""
         by_folder = self._usual | {
             own.place: (own.agent, own.home, own.variables) for own in instances
         }
@@ -86,7 +96,7 @@ class Instances:
             return None
         variables = process.variables()
         home = variables.get("USERPROFILE" if os.name == "nt" else "HOME")
-        agent = agent or agent_of("pi")
+        agent = agent or agent_of(OWN_FORMAT)
         is_server = re.search(agent.running.server, " ".join(words)) is not None
         found = Instance(
             agent, process, Path(home or ""), variables, process.cwd(), is_server, is_live_run
@@ -99,7 +109,7 @@ class Instances:
         return (
             found.home == Path.home()
             or any(own and own.is_live_run for own in above)
-            or any(_overlap(folder, path) for path in self._paths for folder in found.folders())
+            or any(overlap(folder, path) for path in self._paths for folder in found.folders)
         )
 
 
@@ -108,7 +118,7 @@ def _is_live_command(scripts: list[str]) -> bool:
     return command in _LIVE_COMMANDS
 
 
-def _overlap(one: Path, other: Path) -> bool:
+def overlap(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 

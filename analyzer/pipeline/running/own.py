@@ -21,7 +21,7 @@ def own_log(environment: Mapping[str, str], folder: Path, now: int) -> FoundLog:
     ids = [environment[name] for name in names if environment.get(name)]
     files = files_below(usual_folders(Path.home(), environment))
     latest: dict[FoundLog, int] = {}
-    for log in RecentLogs().sessions(files, now - _RECENT_MS, (), ids):
+    for log in RecentLogs().sessions(files, now - _RECENT_MS, ids):
         if log.head.id in ids:
             latest[log] = log.file.written_ns
         elif not ids:

@@ -8,12 +8,11 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from turnclock.analyzer.model.running import Glance, Published
+from turnclock.analyzer.model.running import Published
 from turnclock.analyzer.pipeline.running.instances import Instance
-from turnclock.analyzer.pipeline.running.session import LiveSession, Sighting
+from turnclock.analyzer.pipeline.running.session import LiveSession
 from turnclock.analyzer.readers import agent_of
 
-_START_UP_MS = 10_000
 _CLOCK_SLACK_MS = 1000
 
 
@@ -24,72 +23,76 @@ def assign(
     holders: Mapping[Path, Instance],
     now: int,
 ) -> list[Instance]:
-    """Sets the sessions' owners, and returns the processes that are left without a session."""
-    newest_first = sorted(sessions, key=lambda session: -(session.glance.last_at or 0))
+    """Gives the sessions their processes, and returns those that are left without a session."""
     # Two processes can have the same session open, and then the one that changed last counts.
     in_order = sorted(published, key=lambda pair: pair[0].since or 0)
     unclaimed = {said.session_id: (said, instance) for said, instance in in_order}
+    writers: dict[LiveSession, Instance | None] = {}
+    for session in sorted(sessions, key=lambda session: -session.last_at):
+        session.published, writer = unclaimed.pop(session.glance.id or "", (None, None))
+        writers[session] = writer or holders.get(session.path)
     taken = {own.process.pid for own in (*holders.values(), *(pair[1] for pair in published))}
     free = [i for i in instances if not (i.process.pid in taken or i.is_server or i.is_live_run)]
-    for session in newest_first:
-        session.published, owner = unclaimed.pop(session.glance.id or "", (None, None))
-        owner = client = owner or holders.get(session.path)
-        if owner is None or owner.is_server:
-            # The last sighting names the server, so it cannot identify the terminal's process.
-            client = _likeliest(session, None if owner else session.sighting, free, sessions)
-            free = [instance for instance in free if instance is not client]
+    terminals = _by_folder_and_time([s for s in writers if _needs_match(s, writers[s])], free)
+    for session, writer in writers.items():
+        terminal = writer if writer and not writer.is_server else terminals.get(session)
         # Without its terminal, a server only finishes the turn that is under way.
-        is_alive = client is not None or session.glance.step.state != "user"
-        session.owner = (owner or client) if is_alive else None
-        if session.owner:
-            session.sighting = Sighting(session.owner.process.identity, now)
-    return free
+        is_alive = terminal is not None or session.glance.step.state != "user"
+        session.belongs_to((writer or terminal) if is_alive else None, terminal, now)
+    return [instance for instance in free if instance not in terminals.values()]
 
 
-def _likeliest(
-    session: LiveSession,
-    sighting: Sighting | None,
-    free: Sequence[Instance],
-    sessions: Sequence[LiveSession],
-) -> Instance | None:
-    """The process last seen with the session, or else the newest that started before it."""
-    glance = session.glance
-    others = [other.glance for other in sessions if other is not session]
-
-    def rank(instance: Instance) -> tuple[bool, bool, int]:
-        process = instance.process
-        was_seen = sighting is not None and sighting.identity == process.identity
-        return was_seen, process.started_at <= (glance.first_at or 0), process.started_at
-
-    return max(
-        (own for own in free if _may_own(own, glance, sighting, others)), key=rank, default=None
-    )
+def _needs_match(session: LiveSession, writer: Instance | None) -> bool:
+    """A server does not say which terminal a session is for. If it dies, so does the session."""
+    if writer:
+        return writer.is_server
+    return not (session.sighting and session.sighting.was_served)
 
 
-def _may_own(
-    instance: Instance, glance: Glance, sighting: Sighting | None, others: Sequence[Glance]
+def _by_folder_and_time(
+    newest_first: Sequence[LiveSession], free: Sequence[Instance]
+) -> dict[LiveSession, Instance]:
+    current: dict[Instance, LiveSession] = {}
+    for session in newest_first:
+        for instance in free:
+            if session.sighting and session.sighting.identity == instance.process.identity:
+                current.setdefault(instance, session)
+    # The first session of a process begins after that process, and before the next one, started.
+    for session in sorted(newest_first, key=lambda session: session.began_at):
+        started = (own for own in free if _started_by(own, session, session.began_at))
+        last = max(started, key=lambda own: own.process.started_at, default=None)
+        if last and not session.sighting:
+            current.setdefault(last, session)
+    # Any other session was resumed, or its process has gone on to it from an earlier one.
+    for session in (own for own in newest_first if own not in current.values()):
+        able = (own for own in free if _can_take(own, current.get(own), session, free))
+        if best := max(able, key=lambda o: (o not in current, o.process.started_at), default=None):
+            current[best] = session
+    return {session: instance for instance, session in current.items()}
+
+
+def _can_take(
+    instance: Instance, current: LiveSession | None, session: LiveSession, free: Sequence[Instance]
 ) -> bool:
-    process = instance.process
-    if not _is_at_home(instance, glance):
+    if not _started_by(instance, session, session.last_at):
         return False
-    if sighting and sighting.identity == process.identity:
-        return True
-    # The process that it had is gone, so only a later one can have resumed it.
-    if process.started_at > (glance.last_at or 0) + _CLOCK_SLACK_MS or (
-        sighting and process.started_at < sighting.at
-    ):
+    seen = session.sighting
+    # If the process that it had is gone, only a later one can have resumed it.
+    is_gone = seen and not any(own.process.identity == seen.identity for own in free)
+    if seen and is_gone and instance.process.started_at < seen.at:
         return False
-    # Rule out a process that was still writing its first session when this one began.
-    firsts = (other for other in others if _is_at_home(instance, other))
-    return not any(
-        0 <= (first.first_at or 0) - process.started_at + _CLOCK_SLACK_MS < _START_UP_MS
-        and (first.first_at or 0) < (glance.first_at or 0) < (first.last_at or 0)
-        for first in firsts
+    # A process writes one session at a time.
+    return current is None or (
+        current.last_at < session.last_at
+        and not current.began_at < session.began_at < current.last_at
     )
 
 
-def _is_at_home(instance: Instance, glance: Glance) -> bool:
-    """Whether the session is of the same agent and folder. Some logs do not name their folder."""
+def _started_by(instance: Instance, session: LiveSession, at: int) -> bool:
+    """Whether the process is of the session's agent and folder, and had started by that time."""
+    glance = session.glance
     if agent_of(glance.format) is not instance.agent:
         return False
-    return glance.cwd is None or instance.cwd in (glance.cwd, os.path.realpath(glance.cwd))
+    # Some logs do not name their folder.
+    is_here = glance.cwd is None or instance.cwd in (glance.cwd, os.path.realpath(glance.cwd))
+    return is_here and instance.process.started_at <= at + _CLOCK_SLACK_MS

@@ -20,12 +20,12 @@ class RecentLogs:
         """For each file, its state when it was opened, and the sessions that it held."""
 
     def sessions(
-        self, files: Iterable[FoundFile], since: int, paths: Collection[Path], ids: Collection[str]
+        self, files: Iterable[FoundFile], since: int, ids: Collection[str]
     ) -> list[FoundLog]:
-        """The main logs that changed since a time, or that are wanted by path or by id."""
+        """The main logs that changed since a time, were named, or have an id in their name."""
         found = []
         for file in files:
-            is_due = file.named or file.path in paths or any(own in file.path.name for own in ids)
+            is_due = file.named or any(own in file.path.name for own in ids)
             if is_due or _changed_at(file) >= since:
                 logs = (log for log in self._logs_in(file) if log.head.parent_id is None)
                 found += [log for log in logs if _is_recent(log, since)]

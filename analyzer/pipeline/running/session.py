@@ -29,6 +29,8 @@ class Sighting(Struct, frozen=True):
 
     identity: tuple[int, int]
     at: int
+    was_served: bool = False
+    """A server wrote the log, and the process is the terminal of the session."""
 
 
 class LiveSession:
@@ -38,9 +40,12 @@ class LiveSession:
         self.log, self.sighting = log, sighting
         self.path = Path(log.file.path).resolve()
         self.owner: Instance | None = None
+        """The process that writes its log and runs its commands."""
+        self.pid: int | None = None
         self.published: Published | None = None
         self._watch_of, self._watch = watch_of, watch_of(log)
         self._subagents: dict[object, Watch] = {}
+        self._subagent_logs: list[FoundLog] = []
         self._child_seen_at: dict[str | None, int] = {}
         self._last_at: int | None = None
         """The time of the log's last record, as of the last look by this command."""
@@ -54,6 +59,23 @@ class LiveSession:
     def glance(self) -> Glance:
         assert self._watch.glance is not None
         return self._watch.glance
+
+    @property
+    def began_at(self) -> int:
+        return self.log.head.began_at or self.glance.first_at or 0
+
+    @property
+    def last_at(self) -> int:
+        return self.glance.last_at or 0
+
+    def belongs_to(self, owner: Instance | None, terminal: Instance | None, now: int) -> None:
+        """The two differ only where a server works for several terminals."""
+        self.owner, self.pid = owner, (terminal or owner).process.pid if owner else None
+        if owner:
+            # A killed terminal stays the one that the session was seen with.
+            known = self.sighting if self.sighting and terminal is None else None
+            identity = known.identity if known else (terminal or owner).process.identity
+            self.sighting = Sighting(identity, now, owner.is_server)
 
     def update(self, now: int) -> None:
         self._watch.update()
@@ -69,6 +91,9 @@ class LiveSession:
                 watch.update()
 
     def set_subagents(self, logs: list[FoundLog]) -> None:
+        if logs is self._subagent_logs:
+            return
+        self._subagent_logs = logs
         known, by_key = self._subagents, {(log.file.path, log.head.id): log for log in logs}
         self._subagents = {k: known.get(k) or self._watch_of(log) for k, log in by_key.items()}
         for watch in self._subagents.values():
@@ -103,7 +128,7 @@ class LiveSession:
         if not self._is_written_unseen(now):
             return InHand("ended", self._last_sign() or None)
         is_trusted = not step.ambiguity and now - self._last_sign() < _TRUSTED_SILENCE_MS
-        return step if is_trusted else InHand("unknown", step.since, step.doing)
+        return step if is_trusted else step.now("unknown", step.since)
 
     def _judged(
         self, glance: Glance, processes: Processes, now: int, subagents: list[InHand] | None = None
@@ -140,10 +165,10 @@ class LiveSession:
         return is_fresh and (subagent.step.state != "user" or subagent.step.doing is not None)
 
     def _last_sign(self) -> int:
-        return max(self.glance.last_at or 0, self.sighting.at if self.sighting else 0)
+        return max(self.last_at, self.sighting.at if self.sighting else 0)
 
     def _is_written_unseen(self, now: int) -> bool:
-        silence = now - (self.glance.last_at or 0)
+        silence = now - self.last_at
         is_new = self.sighting is None and abs(silence) < _JUST_WRITTEN_MS
         is_going_on = self._grows_unowned and silence < _ABANDONED_MS
         return self.glance.step.state != "user" and (is_new or is_going_on)

@@ -129,6 +129,7 @@ class Watch:
         bookmark.glance = Glance(
             session.id or self.head.id,
             session.format,
+            session.agent_version,
             earlier.cwd if earlier else session.cwd,
             _title(own, earlier.title if earlier else None),
             earlier.first_at if earlier else own.first_at,

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -19,7 +20,7 @@ class _Cost(Fields):
 
 
 class _Input(Fields):
-    transcript_path: str
+    transcript_path: Annotated[str, msgspec.Meta(pattern=r"^[^\0]+$")]
     session_id: str | None = None
     cost: _Cost | None = None
 

@@ -3,14 +3,19 @@
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Running, Search
 from turnclock.analyzer.readers.codex import calls, rollout, stream, telemetry, thread
 from turnclock.analyzer.readers.codex.attempts import unlogged_failures
+from turnclock.analyzer.readers.fields import Time
 from turnclock.analyzer.readers.joined import Joined
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -23,11 +28,17 @@ def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:
     if record.get("type") == "session_meta" and isinstance(payload, dict):
         spawn = ("source", "subagent", "thread_spawn", "parent_thread_id")
         parent = text_field(payload, "parent_thread_id") or text_field(payload, *spawn)
-        return Head(text_field(payload, "id"), parent)
+        return Head(text_field(payload, "id"), parent, began_at=_opened_at(payload))
     if record.get("type") in ("response_item", "event_msg") and isinstance(payload, dict):
         return Head()
     if record.keys() >= {"id", "timestamp", "instructions"} or record.get("record_type") == "state":
         return Head(text_field(record, "id"))
+    return None
+
+
+def _opened_at(meta: dict[str, Any]) -> int | None:
+    with suppress(msgspec.ValidationError):
+        return epoch_ms(msgspec.convert(meta.get("timestamp"), Time))
     return None
 
 

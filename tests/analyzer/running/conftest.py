@@ -1,10 +1,14 @@
+import time
+
 import pytest
 
 from tests.analyzer.running.machine import Claude, Codex, Machine, Pi
 
 
 @pytest.fixture
-def machine():
+def machine(monkeypatch):
+    # Searches are paced by their cost, which must not depend on the real machine.
+    monkeypatch.setattr(time, "process_time", lambda: 0)
     made = Machine()
     yield made
     made.store.close()

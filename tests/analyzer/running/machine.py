@@ -151,7 +151,7 @@ class Codex(Agent):
     program, folder, model = "codex", ".codex/sessions", "gpt-5.5"
 
     def began(self):
-        self.add(codex.meta(self.now, "0.177.3", self.id, cwd=self.cwd))
+        self.add(codex.meta(self.now, "0.177.3", self.id, cwd=self.cwd, timestamp=stamp(self.now)))
         self.process.files.append(self.log)
 
     def prompt(self, text="Fix it", policy="on-request"):

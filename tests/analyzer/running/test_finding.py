@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import time
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from tests.analyzer.running.machine import Claude, Codex, Pi
 from tests.builders import SPAWNED, T0, pi, wait_for
 from turnclock.analyzer.model.clock import now_ms
+from turnclock.analyzer.pipeline.running.search import Paced
 from turnclock.analyzer.sources.processes import Processes
 
 
@@ -160,9 +163,32 @@ def test_codexs_server_finishes_the_turn_of_a_killed_terminal_and_no_more(machin
     assert machine.row(after=100)["state"] == "ended"
 
 
+@pytest.mark.parametrize("quits", [0, 1])
+def test_of_two_terminals_in_one_folder_the_one_that_quit_has_ended(machine, server, quits):
+    terminals = [Codex(machine)]
+    machine.now += 3000
+    terminals.append(Codex(machine))
+    for agent in terminals:
+        machine.now += 2000
+        server.files.append(agent.process.files.pop())
+        agent.prompt()
+        agent.answers()
+    pids = {row["id"]: row["pid"] for row in machine.rows()}
+    assert pids == {agent.id: agent.process.pid for agent in terminals}
+    terminals[quits].kill()
+    assert states(machine, 4000) == {terminals[quits].id: "ended", terminals[1 - quits].id: "user"}
+
+
+def test_a_costly_search_is_repeated_less_often(monkeypatch):
+    seconds, searches = count(0, 0.01), []
+    monkeypatch.setattr(time, "process_time", lambda: next(seconds))
+    paced = Paced(lambda: searches.append(1) or searches)
+    assert [len(paced.get(now, 0.01)) for now in (0, 900, 1100, 1200)] == [1, 1, 2, 2]
+
+
 def test_a_turn_dies_with_codexs_server(machine, server):
     agent = served(machine, server, "/app")
-    assert machine.row(after=5000)["pid"] == server.pid
+    assert machine.row(after=5000)["pid"] == agent.process.pid
     server.alive = False
     assert states(machine, after=1000)[agent.id] == "ended"
 

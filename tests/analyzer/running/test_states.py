@@ -273,3 +273,21 @@ def test_a_resumed_agent_does_not_inherit_the_step_of_the_killed_one(machine):
     machine.now += 3_600_000
     machine.start("codex", files=[agent.log])
     assert machine.state(after=5000) == ("user", 5000, None)
+
+
+def test_an_approval_names_every_command_of_its_line(machine, agent):
+    agent.calls("rm -rf build && git push origin main")
+    agent.asks()
+    row = machine.row(after=3000)
+    assert (row["state"], row["doing"], row["alsoRan"]) == ("approval", "git push", ["rm"])
+
+
+def test_what_is_typed_between_turns_is_no_hook_and_no_wait_for_the_user(machine):
+    agent = Claude(machine)
+    agent.prompt()
+    agent.answers()
+    machine.now += 5000
+    agent.runs()
+    assert machine.state(after=8000) == ("unknown", 8000, None)
+    agent.publish("idle")
+    assert machine.state(after=1000) == ("user", 1000, None)

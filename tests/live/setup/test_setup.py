@@ -110,3 +110,10 @@ def test_it_follows_a_moved_folder_and_a_linked_file(cli, monkeypatch, tmp_path)
     assert link.is_symlink() and "statusLine" in Path("dotfiles.json").read_text()
     assert Path("moved/skills/turnclock/SKILL.md").exists()
     assert not (Path.home() / ".claude").exists()
+
+
+def test_read_only_settings_stop_everything(cli, settings):
+    settings.write_text("{}")
+    settings.chmod(0o444)
+    before, ran = files(), cli("setup", "--yes")
+    assert ran.code == 2 and "is read-only" in ran.err and files() == before
