@@ -13,7 +13,7 @@ from tests.builders import spawn, wait_for
 from tests.external import terminals
 from tests.external.helpers import call
 from tests.external.terminals import terminal
-from tests.live.helpers import script
+from tests.live.helpers import saved
 
 pytestmark = [pytest.mark.external, pytest.mark.timeout(900)]
 HELLO = {"text": "Hello there"}
@@ -38,9 +38,11 @@ def ask(agent, prompt):
 
 @contextmanager
 def greeted(name, *replies, before=()):
-    """A first turn uses up the request for a title, which would take a reply from the script."""
-    opening = [HELLO] if name == "pi" else [HELLO, HELLO]
-    mock = spawn("mock", script(*opening, *replies))
+    """Codex's request for a title looks like any other, so a first turn uses that one up."""
+    opening = [HELLO, HELLO] if name == "codex" else [HELLO]
+    titles = {"match": "(?i)title", "replies": [HELLO] * 9}
+    conversations = [titles, {"replies": [*opening, *replies]}]
+    mock = spawn("mock", saved("script.json", {"conversations": conversations}))
     command = getattr(terminals, name)(mock.stdout.readline().strip())
     with terminal([*before, *command]) as agent:
         agent.until(READY[name])
@@ -82,7 +84,7 @@ def test_the_six_situations(name):
         *[overloaded] * 5,
         {"firstTokenMs": 9000, **shell(name, "touch made && sleep 6")},
         {"text": "All done"},
-        *[{"firstTokenMs": 60_000}] * 3,  # Claude Code makes requests of its own between turns.
+        {"firstTokenMs": 60_000},
     ]
     with greeted(name, *replies) as agent, terminal(["turnclock", "top"], "top") as top:
         ask(agent, "Fix the build")

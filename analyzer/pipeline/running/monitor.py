@@ -57,7 +57,8 @@ class Monitor:
         idle = assign(sessions, instances, published, holders, now)
         shown = [s for s in sessions if s.is_shown(now) and self._is_asked_for(s)]
         for session in shown:
-            session.set_subagents(self._search.subagents(session.log, now))
+            is_waiting = session.glance.step.state == "subagents"
+            session.set_subagents(self._search.subagents(session.log, is_waiting, now))
         logged = [session.published for session in sessions]
         self._without_log = [(own, said) for said, own in published if said not in logged]
         self._without_log += [(own, None) for own in idle if own.process.has_terminal()]

@@ -19,7 +19,8 @@ from turnclock.analyzer.readers import usual_folders
 _SHARE = 0.002
 # The folder of an agent that has no log yet is about to get one, so it is worth more.
 _EAGER_SHARE = 0.01
-_SUBAGENT_SHARE = 0.0004  # Each session has such a search of its own.
+# Each session has a search for its subagents, so together those must stay cheap.
+_SMALL_SHARE = 0.0001
 _LONGEST_PAUSE_MS = 30_000
 _Value = TypeVar("_Value")
 
@@ -58,7 +59,7 @@ class Search:
     def __init__(self, paths: Sequence[Path]) -> None:
         """Without paths, it looks in the usual folders, and where each process keeps its logs."""
         self._paths, self._logs = paths, RecentLogs()
-        self._usual = Paced(lambda: [*map(Path.resolve, usual_folders(Path.home(), os.environ))])
+        self._usual = Paced(_usual_places)
         self._places: dict[Path, Paced[list[FoundLog]]] = {}
         self._sizes: dict[Path, int] = {}
         self._open: dict[Instance, Paced[list[Path]]] = {}
@@ -80,7 +81,7 @@ class Search:
             self._places = {}  # Every place may hold a log that was of no interest so far.
         self._wanted = wanted
         folders = [folder for instance in instances for folder in instance.folders]
-        tops = self._paths or [*self._usual.get(now), *folders]
+        tops = self._paths or [*self._usual.get(now, _SMALL_SHARE), *folders]
         known = self._places
         self._places = {top: known.get(top) or Paced(partial(self._look_in, top)) for top in tops}
         found = []
@@ -95,11 +96,11 @@ class Search:
             if wanted.logs & {(log.file.path, None), (log.file.path, log.head.id)}
         ]
 
-    def subagents(self, log: FoundLog, now: int) -> list[FoundLog]:
+    def subagents(self, log: FoundLog, are_expected: bool, now: int) -> list[FoundLog]:
         """The list is the same object until it has been searched for again."""
         if log not in self._subagents:
             self._subagents[log] = Paced(lambda: self._logs.family_of(log).logs()[1:])
-        return self._subagents[log].get(now, _SUBAGENT_SHARE)
+        return self._subagents[log].get(now, _SHARE if are_expected else _SMALL_SHARE)
 
     def _look_in(self, top: Path) -> list[FoundLog]:
         named = [top] if top in self._paths else []
@@ -111,3 +112,8 @@ class Search:
         writers = (own for own in wanted.unmatched if named or top in own.folders)
         since = min([wanted.since, *(own.process.started_at for own in writers)])
         return self._logs.sessions(files, since, wanted.ids)
+
+
+def _usual_places() -> list[Path]:
+    """A folder that is new is also found through the process of its agent, without delay."""
+    return [own.resolve() for own in usual_folders(Path.home(), os.environ) if own.exists()]
