@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -19,6 +20,7 @@ _STYLES: dict[State, str] = {
     "ended": "dim",
     "unknown": "magenta",
 }
+_ROOMY_WIDTH = 100
 _SLOW_MARK = "!"
 _SLOW = "bold red"
 
@@ -95,7 +97,9 @@ def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
     """The line of headings, and a line for each row."""
     cells = [[plain(column.text(row)) for column in _COLUMNS] for row in rows]
     cells.insert(0, [column.heading for column in _COLUMNS])
-    widths, gap = _fitted(cells, width)
+    gap = 2 if width >= _ROOMY_WIDTH else 1
+    wanted = tuple(max(map(cell_len, column)) for column in zip(*cells, strict=True))
+    widths = _fitted(wanted, width - gap * (len(_COLUMNS) - 1))
     lines = []
     for row, own in zip([None, *rows], cells, strict=True):
         parts = [
@@ -115,16 +119,15 @@ def _padded(column: _Column, cell: str, room: int) -> str:
     return padding + cell if column.is_number else cell + padding
 
 
-def _fitted(cells: list[list[str]], width: int) -> tuple[list[int], int]:
-    """The widths of the columns, and the gap between them. The widest text gives way first."""
-    pairs = zip(_COLUMNS, zip(*cells, strict=True), strict=True)
-    widths = [min(column.widest or width, max(map(cell_len, own))) for column, own in pairs]
-    gap = 2 if width >= 100 else 1
+@lru_cache(maxsize=16)
+def _fitted(wanted: tuple[int, ...], room: int) -> list[int]:
+    """The widths of the columns. The widest text gives way first."""
+    widths = [min(own, c.widest or room) for own, c in zip(wanted, _COLUMNS, strict=True)]
 
     def slack(index: int) -> int:
         return widths[index] - (_COLUMNS[index].narrowest or widths[index])
 
-    for _ in range(sum(widths) + gap * (len(widths) - 1) - width):
+    for _ in range(sum(widths) - room):
         if slack(index := max(range(len(widths)), key=slack)) > 0:
             widths[index] -= 1
-    return widths, gap
+    return widths
