@@ -60,6 +60,11 @@ def dollars(usd: float | None) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
 
 
+def cents(usd: float | None) -> str:
+    """For a running total, which must keep a steady width."""
+    return UNKNOWN if usd is None else "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+
+
 def about_dollars(usd: float | None) -> str:
     """For an estimate, whose cents mean nothing from $10 on."""
     return dollars(usd) if usd is None or usd < 0.01 else f"${usd:,.{2 if usd < 9.995 else 0}f}"

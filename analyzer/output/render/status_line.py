@@ -3,7 +3,7 @@
 from turnclock.analyzer.model.running import NEEDS_A_PERSON, OwnStatus
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.wording.states import in_words, ticking
-from turnclock.analyzer.wording.units import amount, counted
+from turnclock.analyzer.wording.units import amount, cents, counted
 
 _RED, _YELLOW, _RESET = "\x1b[31m", "\x1b[33m", "\x1b[0m"
 _GAP = " · "
@@ -20,7 +20,7 @@ def status_line(status: OwnStatus, width: int, has_colour: bool) -> str:
         (_failures(status), _RED),
         (_times(status), ""),
         (f"context {amount(status.context)}" if status.context else "", ""),
-        (f"${status.cost_usd:,.2f}" if status.cost_usd else "", ""),
+        (cents(status.cost_usd) if status.cost_usd else "", ""),
     ]
     parts = [(plain(text), colour) for text, colour in parts if text]
     while parts[1:] and len(_GAP.join(text for text, _ in parts)) > width - _MARGIN:

@@ -11,7 +11,7 @@ from rich.text import Text
 from turnclock.analyzer.model.running import NEEDS_A_PERSON, RunningAgent, State
 from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.wording.states import in_words, ticking
-from turnclock.analyzer.wording.units import amount, counted, dollars, duration
+from turnclock.analyzer.wording.units import amount, cents, counted, duration
 
 _STYLES: dict[State, str] = {
     "approval": "bold yellow",
@@ -53,10 +53,6 @@ def _usual(row: RunningAgent) -> str:
     return "" if row["usualMs"] is None else duration(row["usualMs"])
 
 
-def _cost(usd: float | None) -> str:
-    return dollars(usd) if usd is None else "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
-
-
 def project_of(row: RunningAgent) -> str:
     return re.split(r"[/\\]", (row["cwd"] or "").rstrip("/\\"))[-1]
 
@@ -69,7 +65,7 @@ _COLUMNS = (
     _Column("Agent", lambda row: row["program"]),
     _Column("Project", project_of, narrowest=8, widest=24),
     _Column("Ctx", lambda row: amount(row["contextTokens"]), is_number=True),
-    _Column("Cost", lambda row: _cost(row["costUsd"]), is_number=True),
+    _Column("Cost", lambda row: cents(row["costUsd"]), is_number=True),
     _Column(
         "Title", lambda row: row["title"] or ("" if row["path"] else "(no log yet)"), narrowest=12
     ),

@@ -5,6 +5,7 @@ its working folder together with its start.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from turnclock.analyzer.pipeline.running.session import LiveSession
 from turnclock.analyzer.readers import agent_of
 
 _CLOCK_SLACK_MS = 1000
+_START_UP_MS = 15_000
 
 
 def assign(
@@ -68,7 +70,19 @@ def _by_folder_and_time(
         able = (own for own in free if _can_take(own, current.get(own), session, free))
         if best := max(able, key=lambda o: (o not in current, o.process.started_at), default=None):
             current[best] = session
-    return {session: instance for instance, session in current.items()}
+    return _in_order_of_start({session: instance for instance, session in current.items()})
+
+
+def _in_order_of_start(pairs: dict[LiveSession, Instance]) -> dict[LiveSession, Instance]:
+    """Of two agents that start together, the first may open its session after both started."""
+    together: dict[object, list[LiveSession]] = defaultdict(list)
+    for session, instance in pairs.items():
+        if 0 <= session.began_at - instance.process.started_at < _START_UP_MS:
+            together[instance.agent.name, instance.cwd].append(session)
+    for sessions in together.values():
+        instances = sorted((pairs[own] for own in sessions), key=lambda i: i.process.started_at)
+        pairs |= zip(sorted(sessions, key=lambda own: own.began_at), instances, strict=True)
+    return pairs
 
 
 def _can_take(

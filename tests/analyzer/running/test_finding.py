@@ -163,16 +163,24 @@ def test_codexs_server_finishes_the_turn_of_a_killed_terminal_and_no_more(machin
     assert machine.row(after=100)["state"] == "ended"
 
 
+@pytest.mark.parametrize("start_up_ms", [0, 4000])
 @pytest.mark.parametrize("quits", [0, 1])
-def test_of_two_terminals_in_one_folder_the_one_that_quit_has_ended(machine, server, quits):
+def test_of_two_terminals_in_one_folder_the_one_that_quit_has_ended(
+    machine, server, quits, start_up_ms, monkeypatch
+):
+    began = Codex.began
+    monkeypatch.setattr(Codex, "began", lambda self: None)
     terminals = [Codex(machine)]
     machine.now += 3000
     terminals.append(Codex(machine))
     for agent in terminals:
-        machine.now += 2000
+        now, machine.now = machine.now, agent.process.started_at - T0 + start_up_ms
+        began(agent)
+        machine.now = now + 5000
         server.files.append(agent.process.files.pop())
         agent.prompt()
         agent.answers()
+        machine.rows()
     pids = {row["id"]: row["pid"] for row in machine.rows()}
     assert pids == {agent.id: agent.process.pid for agent in terminals}
     terminals[quits].kill()
