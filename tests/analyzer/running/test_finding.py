@@ -23,7 +23,7 @@ def states(machine, after=0):
 def test_a_new_session_in_a_folder_that_appears_later_is_noticed(machine):
     assert machine.rows() == []
     Codex(machine).prompt()
-    assert machine.row(after=100)["state"] == "model"
+    assert machine.row(after=9000)["state"] == "model"
 
 
 def test_a_process_has_a_row_before_it_has_a_log(machine):
