@@ -45,17 +45,13 @@ def _in_calls(calls: list[ToolCall], last_result: int | None) -> InHand:
         return InHand("user", call.start, call.name)
     if call.kind == "subagent":
         return InHand("subagents", call.start, call.name)
-    running = InHand("tool", call.start, _name(call), also_ran=call.also_ran)
+    running = InHand("tool", call.start, call.subject, also_ran=call.also_ran)
     if call.has_begun:
         return running
     ambiguity: Ambiguity = (
         "shell" if call.is_shell else "file" if call.effort == "file" else "other"
     )
     return replace(running, ambiguity=ambiguity, last_result_at=last_result)
-
-
-def _name(call: ToolCall) -> str:
-    return call.command or call.name
 
 
 def _asking_the_model(session: Session, turn: Turn) -> InHand:

@@ -56,7 +56,7 @@ class Limits:
         if call.timeout_ms and span > limit == call.timeout_ms and not _was_asked(call):
             return limit
         default = _USUAL_SUBAGENT_MS if call.kind == "subagent" else _USUAL_COMMAND_MS
-        return min(span, limit, self._usual.get(_name(call), default))
+        return min(span, limit, self._usual.get(call.subject, default))
 
     def _likely_most_ms(self, call: ToolCall) -> int:
         """The time beyond which a wait for permission is likelier than such a long run."""
@@ -87,7 +87,7 @@ class Limits:
         return call.effort == "build" and not (is_fast and self._shows_prompts)
 
     def _fastest_of_several(self, call: ToolCall) -> int | None:
-        spans = self._spans.get(_name(call), [])
+        spans = self._spans.get(call.subject, [])
         return spans[0] if len(spans) > 1 else None
 
 
@@ -111,9 +111,5 @@ def _by_name(calls: list[ToolCall]) -> dict[str, list[int]]:
     """The durations of each tool or command, shortest first."""
     durations: dict[str, list[int]] = defaultdict(list)
     for call in calls:
-        durations[_name(call)].append(call.ran_ms or call.duration or 0)
+        durations[call.subject].append(call.ran_ms or call.duration or 0)
     return {name: sorted(own) for name, own in durations.items()}
-
-
-def _name(call: ToolCall) -> str:
-    return call.command or call.name

@@ -189,6 +189,11 @@ class ToolCall(Span):
     result: str | None = None
     """Only a reader that was asked for the whole text keeps it."""
 
+    @property
+    def subject(self) -> str:
+        """The name of its command, or else that of its tool. Similar calls share it."""
+        return self.command or self.name
+
 
 class Request(Span):
     """One attempt to get a reply."""

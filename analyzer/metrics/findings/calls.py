@@ -11,7 +11,6 @@ from turnclock.analyzer.metrics.findings.evidence import (
     Found,
     by_subject,
     spared_tokens,
-    subject_of,
     whole,
 )
 from turnclock.analyzer.metrics.findings.failures import could_not_connect
@@ -87,7 +86,7 @@ def round_trips(evidence: Evidence) -> Iterator[Found]:
     def lone_read(index: int) -> object:
         request = requests[index]
         if len(request.calls) == 1 and _reads_a_file(call := request.calls[0]):
-            return request.prompt, subject_of(call)
+            return request.prompt, call.subject
         return None
 
     runs = [list(run) for key, run in groupby(range(len(requests)), lone_read) if key]

@@ -76,12 +76,8 @@ def whole(spans: Iterable[Span]) -> dict[Span, float]:
 def by_subject(calls: Iterable[ToolCall]) -> dict[str, list[ToolCall]]:
     groups: dict[str, list[ToolCall]] = defaultdict(list)
     for call in calls:
-        groups[subject_of(call)].append(call)
+        groups[call.subject].append(call)
     return groups
-
-
-def subject_of(call: ToolCall) -> str:
-    return call.command or call.name
 
 
 def spared_tokens(requests: Iterable[Request]) -> Tokens:

@@ -11,7 +11,6 @@ from turnclock.analyzer.metrics.findings.evidence import (
     by_subject,
     spared_tokens,
     spent,
-    subject_of,
     whole,
 )
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
@@ -118,7 +117,7 @@ def could_not_connect(call: ToolCall) -> bool:
 def failed_connections(evidence: Evidence) -> Iterator[Found]:
     if calls := list(filter(could_not_connect, evidence.session.calls)):
         worst = max(calls, key=lambda call: call.duration or 0)
-        details = {"commands": list(map(subject_of, calls))}
+        details = {"commands": [call.subject for call in calls]}
         ms, saved = total_time(calls), evidence.sooner(whole(calls))
         yield Found(worst, "network", len(calls), details, ms, None, saved)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from turnclock.analyzer.metrics.context import Segment
-from turnclock.analyzer.metrics.findings.evidence import Evidence, Found, subject_of
+from turnclock.analyzer.metrics.findings.evidence import Evidence, Found
 from turnclock.analyzer.metrics.findings.pool import Pool, Words
 from turnclock.analyzer.metrics.tokens import Tokens
 from turnclock.analyzer.model.session import ToolCall
@@ -31,7 +31,7 @@ def bloat(evidence: Evidence) -> Iterator[Found]:
             chars, sends = call.output_chars or 1, len(segment.requests) - first
             if (source := _source(call)) is None or sends < 2:
                 continue
-            tokens, subject = min(estimate, chars // _FEWEST_CHARS_PER_TOKEN), subject_of(call)
+            tokens, subject = min(estimate, chars // _FEWEST_CHARS_PER_TOKEN), call.subject
             kept = _SKILL_TOKENS if source == "skill" else tokens * _TRIMMED_CHARS / chars
             if tokens > kept:
                 results[subject].append((tokens * sends, sends, call))
