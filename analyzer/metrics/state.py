@@ -42,7 +42,7 @@ def state_of(step: InHand, signs: Signs, now: int) -> InHand:
         step = InHand("retrying", signs.failures[0], step.doing, len(signs.failures) + 1)
     if step.ambiguity == "reply":
         step = _after_reply(step, signs.published, now)
-    if step.state == "user" and step.doing is None and signs.subagents:
+    if step.is_idle and signs.subagents:
         step = InHand("subagents", step.since)
     if signs.published and signs.published.status:
         return _as_published(step, signs.published, signs, now)
@@ -66,8 +66,7 @@ def _as_published(step: InHand, said: Published, signs: Signs, now: int) -> InHa
         return next(in_hand, step).now("approval", said.since)
     if said.status != "busy":
         # An interrupt before the first token leaves no record, so the log still shows a request.
-        is_asking = step.state == "user" and step.doing is not None
-        is_agreed = is_asking or (said.status == "idle" and bool(signs.subagents))
+        is_agreed = step.is_asking or (said.status == "idle" and bool(signs.subagents))
         is_behind = (step.since or 0) > (said.since or 0) and now - (step.since or 0) < _LAG_MS
         return step if is_agreed or is_behind else InHand("user", said.since)
     if step.state == "user" and now - (latest or 0) > _LAG_MS:

@@ -43,6 +43,15 @@ class InHand(Struct, frozen=True):
     last_result_at: int | None = None
     """When another call of the same reply last ended. An approval is not asked for before that."""
 
+    @property
+    def is_asking(self) -> bool:
+        """It has put a question to the person."""
+        return self.state == "user" and self.doing is not None
+
+    @property
+    def is_idle(self) -> bool:
+        return self.state == "user" and self.doing is None
+
     def now(self, state: State, since: int | None) -> "InHand":
         """The same call, once its state is known."""
         return InHand(state, since, self.doing, also_ran=self.also_ran)

@@ -162,7 +162,7 @@ class LiveSession:
         """A subagent of an earlier process died with it, whatever its log says."""
         began = self.owner.process.started_at if self.owner else now
         is_fresh = (subagent.last_at or 0) >= max(began, now - _ABANDONED_MS)
-        return is_fresh and (subagent.step.state != "user" or subagent.step.doing is not None)
+        return is_fresh and not subagent.step.is_idle
 
     def _last_sign(self) -> int:
         return max(self.last_at, self.sighting.at if self.sighting else 0)
