@@ -50,10 +50,9 @@ class Monitor:
         named = {own.process.pid for _, own in published}
         unnamed = [own for own in instances if own.process.pid not in named]
         holders = self._search.holders(unnamed, now)
-        sessions = self._updated(
-            self._search.sessions(instances, self._wanted(unnamed, published, holders, now), now),
-            now,
-        )
+        self._sightings = self._all_sightings()
+        wanted = self._wanted(unnamed, published, holders, now)
+        sessions = self._updated(self._search.sessions(instances, wanted, now), now)
         idle = assign(sessions, instances, published, holders, now)
         shown = [s for s in sessions if s.is_shown(now) and self._is_asked_for(s)]
         for session in shown:
@@ -89,7 +88,7 @@ class Monitor:
         self, unnamed: list[Instance], published: _Said, holders: dict[Path, Instance], now: int
     ) -> Wanted:
         others = (own for own in unnamed if own not in holders.values())
-        seen = self._all_sightings().items()
+        seen = self._sightings.items()
         lately = {(Path(path), own) for (path, own), last in seen if now - last.at < ENDED_SHOWN_MS}
         # An agent that says it is idle writes no log.
         busy = [own for own, said in self._without_log if not (said and said.status == "idle")]
@@ -102,7 +101,6 @@ class Monitor:
         )
 
     def _updated(self, logs: list[FoundLog], now: int) -> list[LiveSession]:
-        self._sightings = self._all_sightings()
         known, self._sessions = self._sessions, {}
         for log in logs:
             if (key := (str(log.file.path), log.head.id)) not in self._sessions:
