@@ -185,7 +185,7 @@ def grid(table: Table, width: int) -> Iterator[Text]:
         widths[max(wide, key=widths.__getitem__)] -= 1
     for number, row in enumerate(rows):
         for cells in zip_longest(*map(_folded, row, widths), fillvalue=""):
-            yield Text("  ".join(map(_aligned, cells, widths, numeric)), "" if number else "dim")
+            yield Text("  ".join(map(aligned, cells, widths, numeric)), "" if number else "dim")
 
 
 def _folded(cell: str, width: int) -> list[str]:
@@ -200,6 +200,6 @@ def _folded(cell: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def _aligned(cell: str, width: int, is_number: bool) -> str:
+def aligned(cell: str, width: int, is_number: bool) -> str:
     padding = " " * (width - cell_len(cell))
     return padding + cell if is_number else cell + padding

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from turnclock.analyzer.model.running import NEEDS_A_PERSON, RunningAgent, State
 from turnclock.analyzer.output.render.plain import plain
+from turnclock.analyzer.output.render.text import aligned
 from turnclock.analyzer.wording.states import in_words, ticking
 from turnclock.analyzer.wording.units import amount, cents, counted, duration
 
@@ -111,8 +112,7 @@ def table(rows: Sequence[RunningAgent], width: int) -> list[Text]:
 
 def _padded(column: _Column, cell: str, room: int) -> str:
     cell = cell if cell_len(cell) <= room else set_cell_size(cell, room - 1) + "…"
-    padding = " " * (room - cell_len(cell))
-    return padding + cell if column.is_number else cell + padding
+    return aligned(cell, room, column.is_number)
 
 
 @lru_cache(maxsize=16)
