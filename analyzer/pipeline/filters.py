@@ -115,7 +115,11 @@ def point_in_time(text: str, at_its_end: bool) -> int | None:
 
 
 def has_id(session: Figures, ids: tuple[str, ...]) -> bool:
-    whole = session["session"]["id"] or ""
+    return is_one_of(session["session"]["id"] or "", ids)
+
+
+def is_one_of(whole: str, ids: tuple[str, ...]) -> bool:
+    """A user may type only the start or the end of a session's id."""
     return whole.startswith(ids) or whole.endswith(ids)
 
 

@@ -7,6 +7,7 @@ from msgspec import msgpack
 
 from turnclock.analyzer.model.running import Published, RunningAgent, Usual
 from turnclock.analyzer.pipeline.discover import FoundLog
+from turnclock.analyzer.pipeline.filters import is_one_of
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.running.instances import Instance, Instances
 from turnclock.analyzer.pipeline.running.owners import assign
@@ -113,8 +114,7 @@ class Monitor:
 
     def _is_asked_for(self, session: LiveSession) -> bool:
         is_below = any(map(session.log.file.path.is_relative_to, self.paths))
-        whole = session.glance.id or ""
-        has_id = whole.startswith(self._ids) or whole.endswith(self._ids)
+        has_id = is_one_of(session.glance.id or "", self._ids)
         return (is_below or not self.paths) and (has_id or not self._ids)
 
     def _watch_of(self, log: FoundLog) -> Watch:
