@@ -43,6 +43,7 @@ class Limits:
         self._shows_prompts = any((call.duration or 0) > self._file_ms for call in slow_edits)
         self._spans = _by_name(timed)
         runs = _by_name([c for c in timed if c.ran_ms is not None or not self.is_too_long(c)])
+        # This is the low median. Importing `statistics` for it would slow the status line.
         self._usual = {name: own[(len(own) - 1) // 2] for name, own in runs.items()}
 
     def is_too_long(self, call: ToolCall) -> bool:

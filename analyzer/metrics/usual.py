@@ -8,7 +8,7 @@ from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.model.running import State, Usual
 from turnclock.analyzer.model.table import Rows
 
-FEWEST_SAMPLES = 20
+_FEWEST_SAMPLES = 20
 _Thing = tuple[State, str | None]
 
 
@@ -22,7 +22,7 @@ def usual_of(sessions: Iterable[SessionReport]) -> Usual:
                 # The same command does other work in another project, and a model does not.
                 if project and state in ("tool", "hook"):
                     samples[state, doing, project].append(ms)
-    enough = ((key, sorted(own)) for key, own in samples.items() if len(own) >= FEWEST_SAMPLES)
+    enough = ((key, sorted(own)) for key, own in samples.items() if len(own) >= _FEWEST_SAMPLES)
     return {
         key: (percentile_ms(own, 0.5) or 0, percentile_ms(own, 0.95) or 0) for key, own in enough
     }

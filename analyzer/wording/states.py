@@ -27,7 +27,7 @@ def ticking(ms: int | None) -> str:
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
-def against_usual(activity: Activity) -> str:
+def _against_usual(activity: Activity) -> str:
     if activity["usualMs"] is None:
         return ""
     return f"{'slow: ' if activity['slow'] else ''}usually {duration(activity['usualMs'])}"
@@ -40,5 +40,5 @@ def in_words(activity: Activity) -> str:
     if ms is not None:
         text += f" {ticking(ms)} ago" if state == "ended" else f" for {ticking(ms)}"
     attempt = f"attempt {activity['attempt']}" if activity["attempt"] else ""
-    remarks = ", ".join(filter(None, (attempt, against_usual(activity))))
+    remarks = ", ".join(filter(None, (attempt, _against_usual(activity))))
     return f"{text} ({remarks})" if remarks else text
