@@ -10,6 +10,13 @@ def test_a_silent_model(machine, agent):
     assert machine.state(after=600_000) == ("model", 600_000, agent.model)
 
 
+def test_a_row_has_the_folder_the_title_and_the_context_once_it_is_known(machine, agent):
+    assert machine.row(after=1000)["contextTokens"] is None
+    agent.answers()
+    row = machine.row(after=1000)
+    assert (row["cwd"], row["title"], row["contextTokens"]) == ("/app", "Fix it", 100)
+
+
 def test_a_fifth_retry(machine, agent):
     for _ in range(5):
         machine.now += 1000
