@@ -88,6 +88,8 @@ class Yardstick:
     def records(self, gap: Gap) -> Unseen | None:
         """Unless the log numbers its records, as many requests as fit into the gap are missing."""
         requests = self.session.requests
+        if self._shares_its_file:
+            return None  # The gap may hold another thread's work, of any length and size.
         if requests[1:] and requests[0].line == requests[-1].line:
             return None  # All records are on one line, so the gap cannot be placed among them.
         after = bisect_left(requests, gap.line, key=lambda request: request.line)
@@ -105,8 +107,7 @@ class Yardstick:
             return None
         unseen: Unseen = {"requests": count}
         if size := self._size_at(gap.line):
-            context, output = max(size[0], self._context_of_subagents), count * size[1]
-            unseen |= {"contextTokens": context, "outputTokens": output, "ms": ms or 0}
+            unseen |= {"contextTokens": size[0], "outputTokens": count * size[1], "ms": ms or 0}
             unseen = self.in_a_row(unseen)
             unseen["toolCalls"] = count + unseen["outputTokens"] // _FEWEST_TOKENS_PER_CALL
         if window is None:
@@ -177,10 +178,10 @@ class Yardstick:
         return max([0, *map(next_at_most, lasts), *(r.context or 0 for r in self._sized)])
 
     @cached_property
-    def _context_of_subagents(self) -> int:
-        """Some formats log subagents in their parent's file, so a gap may be in one of them."""
-        inside = (own for own in self.session.subagents if own.path == self.session.path)
-        return max((Yardstick(own, self.wall)._context for own in inside), default=0)
+    def _shares_its_file(self) -> bool:
+        """A server logs every conversation in one file, and some agents log subagents there."""
+        session = self.session
+        return session.seen_by_server or any(own.path == session.path for own in session.subagents)
 
     @cached_property
     def _is_cached(self) -> bool:

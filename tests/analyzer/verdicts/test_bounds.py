@@ -100,6 +100,30 @@ def test_a_gap_passes_far_from_the_limit_and_is_inconclusive_near_it(lost):
     assert verdict(part, "tokens=20k")["status"] == "fail"
 
 
+@pytest.mark.parametrize("budget", ["wall-time=30s", "tokens=30k"])
+@pytest.mark.parametrize("lost", [slice(4, 5), slice(3, 5)], ids=["a reply", "a conversation"])
+def test_a_gap_in_a_servers_log_may_hold_any_other_conversation(budget, lost):
+    other = [pi.prompt(1100), pi.reply(1100, 60_000, "Done", output=50_000)]
+    records = chained(
+        pi.header(turnclock={"version": "0.2.0", "server": "anthropic-messages"}),
+        *(pi.prompt(0), pi.reply(0, 1000, "Done")),
+        *(record | {"thread": 1} for record in other),
+        *(pi.prompt(1050), pi.reply(1050, 2000, "Done")),
+    )
+    assert verdict(write(*records), budget)["status"] == "fail"
+    del records[lost]
+    assert verdict(write(*records), budget)["status"] == "inconclusive"
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"type":\n'], ids=["lost", "unreadable"])
+def test_a_gap_among_a_subagents_records_is_not_sized_by_its_parent(damage):
+    lines = log_of("copilot-1.0.102/subagents").read_bytes().splitlines(True)
+    at = next(n for n, line in enumerate(lines) if b"usage_record" in line and b"agentId" in line)
+    Path("log.jsonl").write_bytes(b"".join([*lines[:at], damage, *lines[at + 1 :]]))
+    own = verdict("log.jsonl", "tokens=9M", "blind-spot")
+    assert (own["status"], own["atMost"]) == ("inconclusive", None)
+
+
 def test_an_unreadable_line_has_a_size_between_replies_but_none_at_the_end():
     lines = [json.dumps(record) + "\n" for record in steps(4)]
     path = write()
