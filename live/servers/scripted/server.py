@@ -32,7 +32,9 @@ class ScriptedServer(ThreadingHTTPServer):
         super().__init__(listening.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket, self.url, self.log = listening, url_of(listening), log
-        self.stopping, self.answering = threading.Event(), set[threading.Event]()
+        self.stopping = threading.Event()
+        self.answering: dict[threading.Event, Exchange] = {}
+        """The exchanges that are not in the log yet, by the event that is set once they are."""
         self.requests: list[dict[str, Any]] = []
         self.served_seconds: list[float] = []
         """How long each answer took by the server's own clock."""
@@ -101,7 +103,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, exchange: Exchange) -> None:
         step, reply, asked = self.server.answer(exchange.protocol, exchange.request)
-        self.server.answering.add(logged := threading.Event())
+        # A quick client can ask again before the reply that it has just got is in the log.
+        earlier = [event for event, own in self.server.answering.copy().items() if own.end]
+        self.server.answering[logged := threading.Event()] = exchange
         try:
             self._play(exchange, step, reply, asked)
         except ConnectionError:
@@ -109,10 +113,12 @@ class _Handler(BaseHTTPRequestHandler):
         finally:
             self.server.served_seconds.append(time.monotonic() - self.began)
             exchange.end = exchange.end or self._now()
+            for event in earlier:
+                event.wait(1)
             if self.server.log:
                 self.server.log.add(exchange, reply.usage)
             logged.set()
-            self.server.answering.discard(logged)
+            del self.server.answering[logged]
 
     def _play(self, exchange: Exchange, step: Step, reply: Reply, asked: Asked) -> None:
         protocol, fault = exchange.protocol, step.fault
@@ -154,10 +160,10 @@ class _Handler(BaseHTTPRequestHandler):
         if step.fault in ("cut", "stall"):
             self._break_off(exchange, stalls=step.fault == "stall")
             return
+        exchange.end = self._now()
         if step.fault == "error-event":
             send(exchange.protocol.error_event(step.message or _FAULT))
         elif step.fault != "no-stop":
-            exchange.end = self._now()
             send(b"".join(stream.closing))
         elif exchange.protocol is messages:
             send(stream.closing[0])

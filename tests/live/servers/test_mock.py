@@ -4,6 +4,7 @@ import gzip
 import json
 import sys
 import threading
+import time
 import urllib.error
 import urllib.request
 from contextlib import closing, contextmanager
@@ -146,6 +147,16 @@ def test_a_fault_fails_the_request_in_each_protocol(client, stream, fault):
         client(url, stream, retries=0)
     for name in ("mock.jsonl", "proxy.jsonl"):
         assert column(session_of(name)["requests"], "stopReason") == ["error"]
+
+
+def test_a_request_is_logged_after_those_that_were_answered_before_it(monkeypatch):
+    add, delays = ServerLog.add, iter([0.2, 0])
+    monkeypatch.setattr(ServerLog, "add", lambda *own: (time.sleep(next(delays)), add(*own)))
+    script = Script.model_validate({"replies": [CALL, {"text": "Done"}]})
+    log = ServerLog(Path("mock.jsonl"), keep_text=True, scripted=True)
+    with closing(log), serving(script, log=log) as server:
+        with_chat(server.url, stream=True, retries=0)
+    assert column(session_of("mock.jsonl")["requests"], "stopReason") == ["toolUse", "stop"]
 
 
 def test_each_conversation_is_a_thread():
