@@ -2,7 +2,8 @@
 
 HISTORY is a real history with a subfolder for each agent, such as claude-code. The ten sessions
 are made by repeating its largest Claude Code logs with fresh ids and times. Each has a process that
-stands in for its agent, and takes a step every three seconds.
+stands in for its agent, and takes a step every three seconds. With --telemetry, each step also
+leaves synthetic events, as it would under `record --history`.
 """
 
 import argparse
@@ -30,6 +31,7 @@ import psutil
 from benchmarks.measure import TURNCLOCK, Measured, measure
 from benchmarks.speed import in_turn, ratio
 from turnclock.analyzer.model.clock import iso_time, now_ms
+from turnclock.analyzer.pipeline.daily import daily_folder, note_sessions
 
 _SESSIONS, _SESSION_BYTES, _RESULT_CHARS = 10, 20_000_000, 4000
 _STEP_SECONDS, _WATCHED_SECONDS = 3, 60
@@ -58,6 +60,23 @@ class LiveSession:
         (folder / f"{process.pid}.json").write_bytes(orjson.dumps(said))
         self._append("user", {"content": "Go on"})
         self._call = ""
+        self._telemetry: Path | None = None
+
+    def start_telemetry(self) -> None:
+        daily_folder().mkdir(parents=True, exist_ok=True)
+        self._telemetry = daily_folder() / f"{self.id}.jsonl"
+        note_sessions(self._telemetry, [self.id])
+
+    def _send(self, name: str, **fields: object) -> None:
+        if self._telemetry is None:
+            return
+        pairs = (fields | {"session.id": self.id, "duration_ms": 0}).items()
+        event: dict[str, object] = {"eventName": f"claude_code.{name}"}
+        event["timeUnixNano"] = str(time.time_ns())
+        event["attributes"] = [{"key": k, "value": {"stringValue": str(v)}} for k, v in pairs]
+        body = {"resourceLogs": [{"scopeLogs": [{"logRecords": [event]}]}]}
+        with self._telemetry.open("ab") as file:
+            file.write(orjson.dumps(body) + b"\n")
 
     def _repeated(self, source: Path) -> bytes:
         """Each repeat lies a year after the one before, and all of them lie in the past."""
@@ -80,10 +99,12 @@ class LiveSession:
         if self._call:
             result = {"type": "tool_result", "tool_use_id": self._call}
             self._append("user", {"content": [result | {"content": "x" * _RESULT_CHARS}]})
+            self._send("tool_result", tool_use_id=self._call, tool_name="Bash")
         self._call = f"call{next(self._numbers)}"
         call = {"type": "tool_use", "id": self._call, "name": "Bash", "input": {"command": command}}
         usage = {"input_tokens": 5, "cache_read_input_tokens": 90_000, "output_tokens": 50}
         reply = {"id": self._call, "model": "claude-sonnet-4-6", "stop_reason": "tool_use"}
+        self._send("api_request", model=reply["model"], input_tokens=5, output_tokens=50)
         self._append("assistant", reply | {"content": [call], "usage": usage})
 
 
@@ -158,7 +179,8 @@ def _read_from(path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("history", type=Path, metavar="HISTORY")
-    history = parser.parse_args().history
+    parser.add_argument("--telemetry", action="store_true")
+    history, has_telemetry = (arguments := parser.parse_args()).history, arguments.telemetry
     with TemporaryDirectory() as scratch, ExitStack() as stack:
         home = Path(scratch)
         for agent in history.iterdir():
@@ -169,6 +191,8 @@ def main() -> None:
         os.environ.update(HOME=scratch, PATH=os.defpath, TERM="xterm-256color")
         logs = sorted((history / "claude-code").rglob("*.jsonl"), key=lambda p: -p.stat().st_size)
         sessions = [LiveSession(home, log, stack) for log in logs[:_SESSIONS]]
+        for session in sessions if has_telemetry else ():
+            session.start_telemetry()
         # A desktop has a few hundred other processes.
         for _ in range(_OTHER_PROCESSES):
             _sleeper(stack)

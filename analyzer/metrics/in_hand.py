@@ -38,6 +38,12 @@ def in_hand_of(session: Session) -> InHand:
     return InHand("compacting", span.start) if span else _asking_the_model(session, turn)
 
 
+def last_failures(session: Session, since: int) -> list[int]:
+    """The ends of the failed requests after the last one that did not fail."""
+    failed = takewhile(lambda request: request.stop == "error", reversed(session.requests))
+    return sorted(request.end for request in failed if request.end and request.end >= since)
+
+
 def _in_calls(calls: list[ToolCall], last_result: int | None) -> InHand:
     """Of several calls, a question matters most, then a subagent, then one that has begun."""
     call = min(calls, key=lambda c: (c.kind != "question", c.kind != "subagent", not c.has_begun))

@@ -37,9 +37,15 @@ def needs_children(step: InHand, published: Published | None) -> bool:
     return step.ambiguity == "shell"
 
 
+def with_failures(step: InHand, failures: Sequence[int]) -> InHand:
+    """`failures` are the times of the step's failed attempts, some of which the log may lack."""
+    if step.state in _ASKING_THE_MODEL and len(failures) >= (step.attempt or 1):
+        return InHand("retrying", failures[0], step.doing, len(failures) + 1)
+    return step
+
+
 def state_of(step: InHand, signs: Signs, now: int) -> InHand:
-    if step.state in _ASKING_THE_MODEL and len(signs.failures) >= (step.attempt or 1):
-        step = InHand("retrying", signs.failures[0], step.doing, len(signs.failures) + 1)
+    step = with_failures(step, signs.failures)
     if step.ambiguity == "reply":
         step = _after_reply(step, signs.published, now)
     if step.is_idle and signs.subagents:

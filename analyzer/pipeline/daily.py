@@ -19,7 +19,7 @@ def daily_folder() -> Path:
     return data_folder() / "telemetry"
 
 
-def _index_folder() -> Path:
+def index_folder() -> Path:
     return data_folder() / "telemetry-index"
 
 
@@ -28,14 +28,14 @@ def _safe(session_id: str) -> str:
 
 
 def note_sessions(file: Path, ids: Iterable[str]) -> None:
-    _index_folder().mkdir(0o700, exist_ok=True)
+    index_folder().mkdir(0o700, exist_ok=True)
     for session_id in ids:
-        (_index_folder() / f"{_safe(session_id)}{_SEPARATOR}{file.name}").touch(0o600)
+        (index_folder() / f"{_safe(session_id)}{_SEPARATOR}{file.name}").touch(0o600)
 
 
 def daily_files(ids: Iterable[str]) -> list[Path]:
     try:
-        entries = [entry.partition(_SEPARATOR) for entry in os.listdir(_index_folder())]
+        entries = [entry.partition(_SEPARATOR) for entry in os.listdir(index_folder())]
     except OSError:
         return []
     wanted, folder = set(map(_safe, ids)), daily_folder()

@@ -9,7 +9,7 @@ from turnclock.analyzer.model.errors import NotASession, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.model.session import Damage, Session
 from turnclock.analyzer.pipeline.discover import FoundLog
-from turnclock.analyzer.pipeline.telemetry import end_of
+from turnclock.analyzer.pipeline.telemetry import end_of, is_of_a_later_run
 from turnclock.analyzer.readers import otel
 from turnclock.analyzer.readers.agent import Database, JsonLines, Observed
 from turnclock.analyzer.readers.identify import foreign_types
@@ -70,7 +70,8 @@ def names_in_file(log: FoundLog) -> set[str]:
 
 
 def add_telemetry(contents: Contents, files: list["LogFeed"], whole_text: bool) -> None:
-    files = [lines for lines in files if not _is_of_a_later_run(lines, contents)]
+    end = max((end_of(s) for sessions in contents.logs.values() for s in sessions), default=0)
+    files = [f for f in files if not (f.log.is_daily and is_of_a_later_run(f.signals(), end))]
     contents.observed, contents.traced = otel.observe(
         (s for lines in files for s in lines.signals()), whole_text
     )
@@ -86,14 +87,6 @@ def add_telemetry(contents: Contents, files: list["LogFeed"], whole_text: bool) 
         session.damage += damage
     for thread in contents.observed if any(lost.values()) else ():
         thread.is_whole = False
-
-
-def _is_of_a_later_run(telemetry: "LogFeed", contents: Contents) -> bool:
-    """A copy of a log, as in a recording, must not change when its session is resumed."""
-    if not telemetry.log.is_daily:
-        return False
-    end = max((end_of(s) for sessions in contents.logs.values() for s in sessions), default=0)
-    return all((signal.start or 0) > end for signal in telemetry.signals())
 
 
 class LogFeed:

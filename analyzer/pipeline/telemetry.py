@@ -12,6 +12,7 @@ from turnclock.analyzer.readers import agent_of, record_command
 from turnclock.analyzer.readers.agent import Observed
 from turnclock.analyzer.readers.observing import time_of
 from turnclock.analyzer.readers.thread import missing_start
+from turnclock.analyzer.sources.otlp import Signal
 
 _PARTIAL = BlindSpot(
     "partial-telemetry",
@@ -120,6 +121,11 @@ def _merge(thread: Session, seen: Observed) -> None:
 
 def end_of(log: Session) -> int:
     return max([log.last_at or 0, *(request.end or 0 for request in log.requests)])
+
+
+def is_of_a_later_run(signals: list[Signal], end_of_log: int) -> bool:
+    """A copy of a log, as in a recording, must not change when its session is resumed."""
+    return all((signal.start or 0) > end_of_log for signal in signals)
 
 
 def _goes_on_in(longer: Session, copy: Session) -> bool:

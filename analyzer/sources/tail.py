@@ -18,7 +18,7 @@ _SAMPLE_BYTES = 512
 FileStates = list[tuple[int, int, int]]
 
 
-def file_states(paths: Iterable[Path]) -> FileStates:
+def file_states(paths: Iterable[Path | str]) -> FileStates:
     """A value that changes when one of the files does."""
     states = []
     for path in paths:

@@ -13,13 +13,15 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from turnclock.analyzer.metrics.in_hand import in_hand_of
+from turnclock.analyzer.metrics.in_hand import in_hand_of, last_failures
+from turnclock.analyzer.metrics.state import with_failures
 from turnclock.analyzer.metrics.sums import added, sums_of
 from turnclock.analyzer.metrics.text import title_of
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.running import Glance, Sums
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.copies import drop_marked_copies
+from turnclock.analyzer.pipeline.daily import daily_files, index_folder
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.pipeline.waiting import separate_waits
 from turnclock.analyzer.readers.agent import Database, Format, Head, JsonLines, Reader
@@ -30,6 +32,7 @@ from turnclock.analyzer.sources.tail import FileStates, Mark, Tail, Window, file
 
 if TYPE_CHECKING:
     from turnclock.analyzer.pipeline.price_list import Prices
+    from turnclock.analyzer.pipeline.running.daily_tail import DailyTail
 
 WINDOW_BYTES = 32 * 2**10
 """The window moves on each time that the log has grown by this much."""
@@ -46,6 +49,10 @@ class _Bookmark(Struct):
     moved_at_size: int = 0
     before: Sums = Sums()
     """What must be added to the sums of the window to give those of the whole log."""
+    daily: dict[str, Window] = {}
+    """The window on each file of the session's daily telemetry."""
+    daily_since: int = 0
+    """Telemetry that ended before this time is about requests that have left the window."""
 
 
 class Watch:
@@ -60,6 +67,8 @@ class Watch:
         stored = store.get(self._key)
         self._bookmark = msgpack.decode(stored, type=_Bookmark) if stored else _Bookmark()
         self._reading: tuple[Tail, Reader] | None = None
+        self._daily: DailyTail | None = None
+        self._daily_index = index_folder()
 
     @property
     def glance(self) -> Glance | None:
@@ -69,7 +78,8 @@ class Watch:
     def update(self) -> None:
         """A log that cannot be read for the moment keeps its last glance."""
         beside = self.format.side_files(self.path) if isinstance(self.format, Database) else ()
-        if (stamp := file_states([self.path, *beside])) != self._bookmark.stamp:
+        stamp = file_states([self.path, *beside, self._daily_index, *self._bookmark.daily])
+        if stamp != self._bookmark.stamp:
             with suppress(UnreadableLog):
                 self._read_more()
                 self._bookmark.stamp = stamp
@@ -81,16 +91,30 @@ class Watch:
             self._take([known.read(self.path, self.head, False)])
         elif not grows_by_lines(self.path):
             refuse_endless(self.path)
-            self._bookmark, self._reading = _Bookmark(), None
+            self._start_over()
             Intake(reader := known.reader(self.path, self.head, False)).read(self.path)
             self._take(reader.sessions())
         else:
             if not self._bookmark.mark.holds_for(self.path):
-                self._bookmark, self._reading = _Bookmark(), None
+                self._start_over()
             self._take(sessions := self._in_window(known))
             grown = self._bookmark.mark.size - self._bookmark.moved_at_size
             if known.carried is not None and len(sessions) == 1 and grown > WINDOW_BYTES:
                 self._move_window(known, sessions[0])
+
+    def _start_over(self) -> None:
+        self._bookmark, self._reading, self._daily = _Bookmark(), None, None
+
+    def _read_daily_telemetry(self) -> None:
+        bookmark, head = self._bookmark, self.head
+        for path in daily_files([head.id]) if head.id and head.parent_id is None else ():
+            bookmark.daily.setdefault(str(path), Window())
+        if bookmark.daily:
+            # It imports every agent's reader, which a status line without telemetry is spared.
+            from turnclock.analyzer.pipeline.running.daily_tail import DailyTail
+
+            self._daily = self._daily or DailyTail(bookmark.daily_since)
+            self._daily.read_more(bookmark.daily)
 
     def _in_window(self, known: JsonLines, until: float = inf) -> list[Session]:
         if self._reading is None:
@@ -106,13 +130,23 @@ class Watch:
         replies = [request for request in session.requests if request.usage and not request.copied]
         if bookmark.glance is None or len(replies) <= _REPLIES_IN_WINDOW:
             return
-        line = replies[-_REPLIES_IN_WINDOW].line
-        bookmark.window = bookmark.window.moved_to(line, self.path, known.carried or ())
-        self._reading = None
+        first = replies[-_REPLIES_IN_WINDOW]
+        bookmark.window = bookmark.window.moved_to(first.line, self.path, known.carried or ())
+        self._reading, bookmark.daily_since = None, first.end or bookmark.daily_since
+        if self._daily:
+            self._daily.move_to(bookmark.daily_since, bookmark.daily)
         # Lines that arrive meanwhile are not in the sums so far, so they must stay unread here.
-        kept = self._sums(_own_work(self._in_window(known, bookmark.mark.size)[-1]))
+        kept = self._sums(self._own_work(self._in_window(known, bookmark.mark.size)[-1]))
         bookmark.before = added(bookmark.glance.sums, kept, factor=-1)
         bookmark.moved_at_size = bookmark.mark.size
+
+    def _own_work(self, session: Session) -> Session:
+        own = session.copy()
+        drop_marked_copies(own)
+        if self._daily:
+            self._daily.join_to(own)
+        separate_waits(own)
+        return own
 
     def _sums(self, session: Session) -> Sums:
         return sums_of(session, self._prices.costs(session) if self._prices else [])
@@ -123,7 +157,10 @@ class Watch:
             return
         bookmark, session = self._bookmark, sessions[-1]
         earlier = bookmark.glance if bookmark.window.start and len(sessions) == 1 else None
-        own, step = _own_work(session), in_hand_of(session)
+        self._read_daily_telemetry()
+        own, step = self._own_work(session), in_hand_of(session)
+        if own.has_telemetry:
+            step = with_failures(step, last_failures(own, step.since or 0))
         sums = self._sums(own)
         times = (span.end for span in (*own.requests[-1:], *own.calls[-1:], *own.compactions[-1:]))
         bookmark.glance = Glance(
@@ -144,10 +181,3 @@ def _title(session: Session, earlier: str | None) -> str | None:
     """The first prompt may have left the window. One such as /clear gives way to a later one."""
     is_settled = earlier and not earlier.startswith("/") and not session.title
     return earlier if is_settled else title_of(session) or earlier
-
-
-def _own_work(session: Session) -> Session:
-    own = session.copy()
-    drop_marked_copies(own)
-    separate_waits(own)
-    return own

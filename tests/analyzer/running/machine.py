@@ -10,7 +10,9 @@ from pathlib import Path
 from tests.builders import T0, claude, codex, pi, stamp
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.running.monitor import Monitor
+from turnclock.analyzer.pipeline.running.watch import Watch
 from turnclock.analyzer.pipeline.store import Store
+from turnclock.analyzer.readers.identify import identify
 from turnclock.analyzer.sources.processes import Processes
 
 _numbers = count(1000)
@@ -228,3 +230,11 @@ def steps(agent, number, ms=1000):
         agent.runs()
         agent.machine.now += ms
         agent.returns()
+
+
+def glance_at(log, store):
+    """As a new command would."""
+    known, (head, *_) = identify(log)
+    watching = Watch(log, known, head, Prices(), store)
+    watching.update()
+    return watching.glance

@@ -3,26 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.analyzer.running.machine import steps
+from tests.analyzer.running.machine import glance_at, steps
 from tests.builders import BAKERY, log_of, session_of
 from turnclock.analyzer.metrics.sums import cost_of
-from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.running import watch
-from turnclock.analyzer.readers.identify import identify
 from turnclock.analyzer.sources.records import Intake
 
 
 @pytest.fixture(autouse=True)
 def small_window(monkeypatch):
     monkeypatch.setattr(watch, "WINDOW_BYTES", 1)
-
-
-def glance_at(log, store):
-    """As a new command would."""
-    known, (head, *_) = identify(log)
-    watching = watch.Watch(log, known, head, Prices(), store)
-    watching.update()
-    return watching.glance
 
 
 def test_the_sums_of_a_log_that_was_read_in_pieces_are_the_reports(machine, agent):
