@@ -155,7 +155,8 @@ def full_screen(sessions: list[LiveSession]) -> None:
 
 def single_looks(sessions: list[LiveSession], home: Path) -> None:
     told = home / "status.json"
-    told.write_bytes(orjson.dumps({"transcript_path": str(sessions[0].log)}))
+    facts = {"session_id": sessions[0].id, "transcript_path": str(sessions[0].log)}
+    told.write_bytes(orjson.dumps(facts))
 
     def once() -> Measured:
         for session in sessions:

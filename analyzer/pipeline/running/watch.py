@@ -51,6 +51,8 @@ class _Bookmark(Struct):
     """What must be added to the sums of the window to give those of the whole log."""
     daily: dict[str, Window] = {}
     """The window on each file of the session's daily telemetry."""
+    daily_index: FileStates = []
+    """The state of the index when those files were looked up in it."""
     daily_since: int = 0
     """Telemetry that ended before this time is about requests that have left the window."""
 
@@ -107,8 +109,10 @@ class Watch:
 
     def _read_daily_telemetry(self) -> None:
         bookmark, head = self._bookmark, self.head
-        for path in daily_files([head.id]) if head.id and head.parent_id is None else ():
-            bookmark.daily.setdefault(str(path), Window())
+        if (index := file_states([self._daily_index])) != bookmark.daily_index:
+            bookmark.daily_index = index
+            for path in daily_files([head.id]) if head.id and head.parent_id is None else ():
+                bookmark.daily.setdefault(str(path), Window())
         if bookmark.daily:
             # It imports every agent's reader, which a status line without telemetry is spared.
             from turnclock.analyzer.pipeline.running.daily_tail import DailyTail
