@@ -80,6 +80,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def handle_expect_100(self) -> bool:
+        """`do_POST` asks for the body, once the log has counted the request."""
+        return True
+
     def do_GET(self) -> None:
         self._json(404, messages.error(404, _SCRIPTED_PATHS))
 
@@ -91,6 +95,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             self._json(400, messages.error(400, _HEADER_RULES))
             return
+        if self.headers.get("expect", "").lower() == "100-continue":
+            super().handle_expect_100()
         data = self.rfile.read(int(length))
         if len(data) < int(length):  # The client hung up.
             self.close_connection = True
@@ -115,6 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
             exchange.end = exchange.end or self._now()
             for event in earlier:
                 event.wait(1)
+                event.set()  # A client that has stopped reading must not hold up every request.
             if self.server.log:
                 self.server.log.add(exchange, reply.usage)
             logged.set()

@@ -5,7 +5,8 @@ import re
 import resource
 import signal
 import socket
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -90,6 +91,17 @@ def half_a_body(url, path):
     client.sendall(f"{head}Expect: 100-continue\r\n\r\n{{".encode())
     client.recv(1)
     return client
+
+
+def test_mock_counts_a_request_before_it_asks_for_the_body(cli, monkeypatch):
+    Path("out").mkdir()
+    log = ServerLog(Path("out/session.jsonl"), keep_text=False, scripted=False)
+    with closing(log), serving(REPLIES, log=log) as server:
+        send_a_session("mock", server.url)
+        expect = log.expect
+        monkeypatch.setattr(log, "expect", lambda protocol: time.sleep(0.2) or expect(protocol))
+        half_a_body(server.url, "/v1/messages").close()
+    assert gate(cli) == 3
 
 
 @pytest.mark.parametrize("trouble", ["none", "hung up", "still sending", "refused", "not HTTP"])
