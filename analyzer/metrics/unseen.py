@@ -106,7 +106,7 @@ class Yardstick:
         else:
             return None
         unseen: Unseen = {"requests": count}
-        if size := self._size_at(gap.line):
+        if size := self._size_in_gap(gap.line, count):
             unseen |= {"contextTokens": size[0], "outputTokens": count * size[1], "ms": ms or 0}
             unseen = self.in_a_row(unseen)
             unseen["toolCalls"] = count + unseen["outputTokens"] // _FEWEST_TOKENS_PER_CALL
@@ -123,8 +123,22 @@ class Yardstick:
             return self.records(Gap(number, None))
         return None
 
-    def _size_at(self, line: int) -> tuple[int, int] | None:
-        """The most context and output of a request at this line, whose own size is unknown."""
+    def _size_in_gap(self, line: int, count: int) -> tuple[int, int] | None:
+        """With room for several requests, the context may have grown and been compacted unseen."""
+        size = self._size_at(line)
+        previous, following, compactions = self._around(line)
+        if size is None or count == 1 or compactions or following is None:
+            return size
+        before = previous.context
+        cached = following.usage.cache_read if following.usage else 0
+        # A compaction spoils the cache, so a request that finds little there may have followed one.
+        if before is None or (self._is_cached and 2 * cached < before):
+            return None
+        others = (pair for pair in pairwise(self._sized) if pair[1] is not following)
+        return max(size[0], before + count * _most_growth(others)), size[1]
+
+    def _around(self, line: int) -> tuple[Request, Request | None, list[int | None]]:
+        """The requests on either side of a line, and the contexts of compactions between them."""
         after = bisect_left(self._sized, line, key=lambda request: request.line)
         previous = self._sized[after - 1] if after else Request(0)
         following = self._sized[after] if after < len(self._sized) else None
@@ -134,6 +148,11 @@ class Yardstick:
             if compaction.line > previous.line
             and (not following or _began_by(compaction, following))
         ]
+        return previous, following, between
+
+    def _size_at(self, line: int) -> tuple[int, int] | None:
+        """The most context and output of a request at this line, whose own size is unknown."""
+        previous, following, between = self._around(line)
         if following and not between:
             before, later = previous.context or 0, following.context or 0
             # If the context was halved, a compaction is among what is missing.
@@ -156,7 +175,7 @@ class Yardstick:
     @cached_property
     def _growth(self) -> int:
         """The most that the context grew from one request to the next."""
-        return max([0, *((b.context or 0) - (a.context or 0) for a, b in pairwise(self._sized))])
+        return _most_growth(pairwise(self._sized))
 
     @cached_property
     def _output(self) -> int:
@@ -181,7 +200,8 @@ class Yardstick:
     def _shares_its_file(self) -> bool:
         """A server logs every conversation in one file, and some agents log subagents there."""
         session = self.session
-        return session.seen_by_server or any(own.path == session.path for own in session.subagents)
+        has_inside = any(own.path == session.path for own in session.subagents)
+        return session.seen_by_server or session.may_hold_subagents or has_inside
 
     @cached_property
     def _is_cached(self) -> bool:
@@ -190,6 +210,10 @@ class Yardstick:
     @cached_property
     def _quickest_ms(self) -> int | None:
         return min((r.duration for r in self._sized if r.duration), default=None)
+
+
+def _most_growth(steps: Iterable[tuple[Request, Request]]) -> int:
+    return max([0, *((later.context or 0) - (earlier.context or 0) for earlier, later in steps)])
 
 
 def _tokens(count: int, context: int, output: int) -> Unseen:

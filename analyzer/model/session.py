@@ -357,6 +357,8 @@ class Session(Struct, eq=False):
     """Its writer left out the text of the conversation and the arguments of its calls."""
     seen_by_server: bool = False
     """turnclock's server wrote the log, for an agent that is not its own."""
+    may_hold_subagents: bool = False
+    """Its format logs the work of subagents between the main thread's records."""
     is_subagent: bool = False
     """Set for a subagent that stands alone because its parent is missing."""
     has_telemetry: bool = False

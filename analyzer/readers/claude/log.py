@@ -111,6 +111,7 @@ class LogReader:
     def _session(self) -> Session:
         session = self._finish(self.main)
         session.subagents = [self._finish(t) for t in self.sidechains if t.session.requests]
+        session.may_hold_subagents = (session.agent_version or "").startswith(("0.", "1."))
         for number, subagent in enumerate(session.subagents, 1):
             subagent.id = f"sidechain-{number}"
         if self.head.parent_id or not session.id:

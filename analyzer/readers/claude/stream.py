@@ -78,6 +78,7 @@ class StreamReader:
 
     def sessions(self) -> list[Session]:
         session = self.main.finish()
+        session.may_hold_subagents = True
         # A stream's records do not name each other, but a result names its call.
         session.gaps = [Gap(written.line, None) for *_, written in self.main.calls.early.values()]
         if self.running and self.main.prompt:

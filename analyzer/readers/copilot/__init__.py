@@ -65,6 +65,7 @@ class LogReader:
     def sessions(self) -> list[Session]:
         session = self.main.finish()
         session.subagents = [t.finish() for t in self.subagents.values() if t.session.requests]
+        session.may_hold_subagents = True
         requests = [request for thread in session.family() for request in thread.requests]
         # Older versions give tokens only as one sum for each process, with the subagents' in it.
         if not any(request.usage or request.copied for request in requests):

@@ -49,6 +49,7 @@ class LogReader(_Entries):
             event = entry.systemPayload.uiEvent
             by_agent[event.agent_id if event else None].append((entry, line))
         session = self._thread(by_agent.pop(None, []))
+        session.may_hold_subagents = True
         for first, line in self.lines[:1]:
             session.id, session.cwd = first.sessionId, first.cwd
             session.agent_version = first.version

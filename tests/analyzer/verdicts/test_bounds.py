@@ -9,7 +9,7 @@ import pytest
 
 import turnclock
 from benchmarks.truth import TELEMETRY
-from tests.builders import claude, log_of, pi, recorded, write
+from tests.builders import RECORDINGS, claude, log_of, pi, recorded, write
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.verdicts.budgets import Budget, check
 from turnclock.analyzer.verdicts.coverage import Allowed
@@ -115,13 +115,45 @@ def test_a_gap_in_a_servers_log_may_hold_any_other_conversation(budget, lost):
     assert verdict(write(*records), budget)["status"] == "inconclusive"
 
 
-@pytest.mark.parametrize("damage", [b"", b'{"type":\n'], ids=["lost", "unreadable"])
-def test_a_gap_among_a_subagents_records_is_not_sized_by_its_parent(damage):
-    lines = log_of("copilot-1.0.102/subagents").read_bytes().splitlines(True)
-    at = next(n for n, line in enumerate(lines) if b"usage_record" in line and b"agentId" in line)
-    Path("log.jsonl").write_bytes(b"".join([*lines[:at], damage, *lines[at + 1 :]]))
-    own = verdict("log.jsonl", "tokens=9M", "blind-spot")
+LOST, UNREADABLE = b"", b'{"type":\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "last", "damage"),
+    [
+        ("copilot-1.0.102/subagents", 44, 44, LOST),
+        ("copilot-1.0.102/subagents", 9, 46, LOST),
+        ("qwen-code-0.24.4/parallel", 4, 4, LOST),
+        ("claude-code-2.1.358/subagents_background/stream.jsonl", 3, 32, UNREADABLE),
+        ("claude-code-2.1.358/compaction", 19, 48, LOST),
+        ("claude-code-2.1.358/compaction", 30, 48, UNREADABLE),
+    ],
+)
+def test_a_gap_that_may_hide_a_subagent_or_a_compaction_has_no_bound(name, first, last, damage):
+    log = RECORDINGS / name if name.endswith(".jsonl") else log_of(name)
+    lines = log.read_bytes().splitlines(True)
+    Path("log.jsonl").write_bytes(b"".join([*lines[: first - 1], damage, *lines[last:]]))
+    own = verdict("log.jsonl", "peak-context=9M", "blind-spot")
     assert (own["status"], own["atMost"]) == ("inconclusive", None)
+
+
+@pytest.mark.parametrize(("version", "status"), [("1.0.98", "inconclusive"), ("2.1.5", "pass")])
+def test_only_old_claude_code_logs_may_have_lost_a_subagent_in_a_gap(version, status):
+    records = [claude.prompt(0), *(claude.block(n * 900, f"m{n}", "Hm") for n in range(1, 5))]
+    records[-1]["message"]["stop_reason"] = "end_turn"
+    for before, record in zip([{"uuid": None}, *records], records, strict=False):
+        record |= {"parentUuid": before["uuid"], "version": version}
+    del records[2]
+    assert verdict(write(*records), "peak-context=9M", "blind-spot")["status"] == status
+
+
+def test_the_context_may_have_grown_and_been_compacted_within_a_long_gap():
+    records = steps(40)
+    for record in records[62::2]:  # From the 31st reply on, the context starts again at 3,000.
+        record["message"]["usage"]["input"] -= 28_000
+    whole = write(*records, name="whole.jsonl")
+    del records[6:64]
+    assert assert_in_range(write(*records), whole, ["peak-context"]) == ["peak-context"]
 
 
 def test_an_unreadable_line_has_a_size_between_replies_but_none_at_the_end():
