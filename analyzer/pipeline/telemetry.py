@@ -124,7 +124,10 @@ def end_of(log: Session) -> int:
 
 
 def is_of_a_later_run(signals: list[Signal], end_of_log: int) -> bool:
-    """A copy of a log, as in a recording, must not change when its session is resumed."""
+    """Whether all of a run's signals came after the end of the log.
+
+    A copy of a log, as in a recording, must not change when its session is resumed.
+    """
     return all((signal.start or 0) > end_of_log for signal in signals)
 
 

@@ -38,6 +38,8 @@ WINDOW_BYTES = 32 * 2**10
 """The window moves on each time that the log has grown by this much."""
 # A reader that starts in mid-log needs a request or two to find its place.
 _REPLIES_IN_WINDOW = 4
+# An OpenTelemetry exporter waits up to five seconds by default before it sends a batch.
+_TELEMETRY_LAG_MS = 10_000
 
 
 class _Bookmark(Struct):
@@ -51,8 +53,8 @@ class _Bookmark(Struct):
     """What must be added to the sums of the window to give those of the whole log."""
     daily: dict[str, Window] = {}
     """The window on each file of the session's daily telemetry."""
-    daily_index: FileStates = []
-    """The state of the index when those files were looked up in it."""
+    index_state: FileStates = []
+    """The state of the index of daily telemetry when those files were looked up in it."""
     daily_since: int = 0
     """Telemetry that ended before this time is about requests that have left the window."""
 
@@ -70,7 +72,7 @@ class Watch:
         self._bookmark = msgpack.decode(stored, type=_Bookmark) if stored else _Bookmark()
         self._reading: tuple[Tail, Reader] | None = None
         self._daily: DailyTail | None = None
-        self._daily_index = index_folder()
+        self._index_folder = index_folder()
 
     @property
     def glance(self) -> Glance | None:
@@ -80,7 +82,7 @@ class Watch:
     def update(self) -> None:
         """A log that cannot be read for the moment keeps its last glance."""
         beside = self.format.side_files(self.path) if isinstance(self.format, Database) else ()
-        stamp = file_states([self.path, *beside, self._daily_index, *self._bookmark.daily])
+        stamp = file_states([self.path, *beside, self._index_folder, *self._bookmark.daily])
         if stamp != self._bookmark.stamp:
             with suppress(UnreadableLog):
                 self._read_more()
@@ -107,18 +109,21 @@ class Watch:
     def _start_over(self) -> None:
         self._bookmark, self._reading, self._daily = _Bookmark(), None, None
 
-    def _read_daily_telemetry(self) -> None:
+    def _read_daily_telemetry(self, session: Session) -> None:
         bookmark, head = self._bookmark, self.head
-        if (index := file_states([self._daily_index])) != bookmark.daily_index:
-            bookmark.daily_index = index
+        if (state := file_states([self._index_folder])) != bookmark.index_state:
+            bookmark.index_state = state
             for path in daily_files([head.id]) if head.id and head.parent_id is None else ():
                 bookmark.daily.setdefault(str(path), Window())
         if bookmark.daily:
-            # It imports every agent's reader, which a status line without telemetry is spared.
+            # It is imported late, because it loads every agent's reader and slows the status line.
             from turnclock.analyzer.pipeline.running.daily_tail import DailyTail
 
-            self._daily = self._daily or DailyTail(bookmark.daily_since)
-            self._daily.read_more(bookmark.daily)
+            self._daily = self._daily or DailyTail(bookmark.daily)
+            self._daily.read_more()
+            # After /clear, the file begins with the telemetry of the session before.
+            began = (session.first_at or 0) - _TELEMETRY_LAG_MS
+            self._daily.forget_before(bookmark.daily_since or began)
 
     def _in_window(self, known: JsonLines, until: float = inf) -> list[Session]:
         if self._reading is None:
@@ -132,13 +137,17 @@ class Watch:
     def _move_window(self, known: JsonLines, session: Session) -> None:
         bookmark = self._bookmark
         replies = [request for request in session.requests if request.usage and not request.copied]
-        if bookmark.glance is None or len(replies) <= _REPLIES_IN_WINDOW:
+        settled_at = (session.last_at or 0) - _TELEMETRY_LAG_MS if self._daily else inf
+        unsettled = sum((reply.end or 0) > settled_at for reply in replies)
+        count = max(_REPLIES_IN_WINDOW, unsettled + 1)
+        if bookmark.glance is None or len(replies) <= count:
             return
-        first = replies[-_REPLIES_IN_WINDOW]
+        first = replies[-count]
         bookmark.window = bookmark.window.moved_to(first.line, self.path, known.carried or ())
-        self._reading, bookmark.daily_since = None, first.end or bookmark.daily_since
+        bookmark.daily_since = first.end or bookmark.daily_since
+        self._reading = None
         if self._daily:
-            self._daily.move_to(bookmark.daily_since, bookmark.daily)
+            self._daily.forget_before(bookmark.daily_since)
         # Lines that arrive meanwhile are not in the sums so far, so they must stay unread here.
         kept = self._sums(self._own_work(self._in_window(known, bookmark.mark.size)[-1]))
         bookmark.before = added(bookmark.glance.sums, kept, factor=-1)
@@ -161,7 +170,7 @@ class Watch:
             return
         bookmark, session = self._bookmark, sessions[-1]
         earlier = bookmark.glance if bookmark.window.start and len(sessions) == 1 else None
-        self._read_daily_telemetry()
+        self._read_daily_telemetry(session)
         own, step = self._own_work(session), in_hand_of(session)
         if own.has_telemetry:
             step = with_failures(step, last_failures(own, step.since or 0))

@@ -13,7 +13,7 @@ from turnclock.analyzer.metrics.sums import cost_of
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.pipeline.daily import daily_folder, note_sessions
 from turnclock.analyzer.pipeline.running import watch
-from turnclock.analyzer.sources.records import Intake
+from turnclock.analyzer.readers.otel import SignalReader
 
 RECORDINGS = [logs for logs in sorted(TELEMETRY.glob("*/*/logs")) if "subagents" not in logs.parts]
 
@@ -64,33 +64,60 @@ def test_a_retry_shows_that_only_the_telemetry_has(machine):
     assert glance_at(log, machine.store).step.state == "model"
 
 
-@pytest.mark.parametrize("is_late", [False, True])
-def test_a_request_counts_once_and_old_telemetry_is_not_read_again(machine, monkeypatch, is_late):
+def test_a_reply_that_the_log_does_not_have_yet_is_no_empty_stop(machine):
+    session_id, lines, telemetry = parts_of(TELEMETRY / "gemini-0.72.0/parallel/logs")
+    (log := Path("log.jsonl")).write_bytes(b"".join(lines[:6]))
+    answered = next(n for n, line in enumerate(telemetry) if b"gemini_cli.api_response" in line)
+    keep(session_id, telemetry[: answered + 1])
+    assert glance_at(log, machine.store).sums.empty_stops == 0
+
+
+@pytest.fixture
+def events_read(monkeypatch):
+    lines, feed = [], SignalReader.feed
+    monkeypatch.setattr(SignalReader, "feed", lambda *own: lines.append(feed(*own)))
+    return lines
+
+
+def test_the_telemetry_from_before_a_clear_is_read_only_once(machine, events_read):
+    earlier = Claude(machine)
+    machine.now += 60_000
+    (agent := Claude(machine)).prompt()
+    machine.now -= 60_000
+    keep(agent.id, [sends(earlier, "api_error", error="overloaded")] * 50)
+    machine.now += 60_000
+    glance_at(agent.log, machine.store)
+    steps(agent, 1)
+    glance_at(agent.log, machine.store)
+    assert 50 <= len(events_read) < 55
+
+
+@pytest.mark.parametrize("steps_in_a_batch", [1, 10])
+def test_late_telemetry_counts_once_and_old_telemetry_is_not_read_again(
+    machine, monkeypatch, events_read, steps_in_a_batch
+):
     monkeypatch.setattr(watch, "WINDOW_BYTES", 1)
     (agent := Claude(machine)).prompt()
-    unsent = []
-    for _ in range(30):
-        machine.now += 500
-        keep(agent.id, [sends(agent, "api_error", error="overloaded")])
-        machine.now += 500
+    keep(agent.id, unsent := [])
+    for step in range(1, 31):
+        machine.now += 300
+        unsent.append(sends(agent, "api_error", error="overloaded"))
+        machine.now += 300
         agent.calls("pytest")
         unsent.append(sends(agent, "api_request", input_tokens=100, output_tokens=50))
         agent.runs()
-        machine.now += 1000
+        machine.now += 300
         agent.returns()
-        if len(unsent) == 10 or not is_late:
+        if step % steps_in_a_batch == 0:
             keep(agent.id, unsent)
             unsent.clear()
         sums = glance_at(agent.log, machine.store).sums
     assert sums.failed_requests == 30
     assert cost_of(sums) == pytest.approx(30 * (100 * 3 + 50 * 15) / 1e6)
-    fed, feed = [], Intake.feed_lines
-    monkeypatch.setattr(
-        Intake, "feed_lines", lambda i, own: feed(i, (fed.append(p) or p for p in own))
-    )
+    events_read.clear()
     steps(agent, 1)
     glance_at(agent.log, machine.store)
-    assert 0 < len([line for _, line in fed if b"resourceLogs" in line]) < 40
+    assert 0 < len(events_read) < 30
 
 
 def test_other_threads_later_runs_and_deleted_files_add_nothing(machine):
