@@ -137,13 +137,37 @@ def test_a_gap_that_may_hide_a_subagent_or_a_compaction_has_no_bound(name, first
     assert (own["status"], own["atMost"]) == ("inconclusive", None)
 
 
-@pytest.mark.parametrize(("version", "status"), [("1.0.98", "inconclusive"), ("2.1.5", "pass")])
-def test_only_old_claude_code_logs_may_have_lost_a_subagent_in_a_gap(version, status):
+@pytest.mark.parametrize(
+    ("version", "shows_a_subagent", "status"),
+    [("1.0.98", False, "inconclusive"), ("2.0.5", True, "inconclusive"), ("2.0.5", False, "pass")],
+)
+def test_a_claude_code_log_with_subagents_inside_has_no_bound(version, shows_a_subagent, status):
     records = [claude.prompt(0), *(claude.block(n * 900, f"m{n}", "Hm") for n in range(1, 5))]
     records[-1]["message"]["stop_reason"] = "end_turn"
-    for before, record in zip([{"uuid": None}, *records], records, strict=False):
+    for before, record in pairwise([{"uuid": None}, *records]):
         record |= {"parentUuid": before["uuid"], "version": version}
-    del records[2]
+    inside = [claude.block(1000, "s", "Done", "end_turn", isSidechain=True)]
+    records[2:3] = inside if shows_a_subagent else []
+    own = verdict(write(*records), "peak-context=9M", "blind-spot", "unfinished")
+    assert own["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("lost", "is_cache_kept", "status"),
+    [
+        (slice(4, 8), False, "inconclusive"),
+        (slice(4, 8), True, "pass"),
+        (slice(7, 8), False, "pass"),
+    ],
+)
+def test_a_cold_cache_after_a_gap_of_several_requests_may_mean_a_compaction(
+    lost, is_cache_kept, status
+):
+    records = steps(6)
+    for index in (8, 10) if is_cache_kept else (10,):
+        records[index]["message"]["usage"] |= {"input": 1000, "cacheRead": 500 * index - 1000}
+    records[6]["timestamp"] = records[8]["timestamp"]  # No request fits into the shorter gap.
+    del records[lost]
     assert verdict(write(*records), "peak-context=9M", "blind-spot")["status"] == status
 
 
