@@ -51,6 +51,8 @@ _FOUR_EMPTY_REPLIES_MS = 7000
 # A compaction writes the history that it kept in one burst, with new ids and times, so only the
 # time tells those copies from a new prompt. A person cannot send one within a quarter of a second.
 _SNAPSHOT_COPIES_MS = 250
+# The model is told to think first, so its notes can come before the summary of a compaction.
+_SNAPSHOT = r"(?m)^<state_snapshot>"
 _EXIT_CODE = r"(?m)^Exit Code: [1-9]"
 _DENIED = r"\[Operation Cancelled\] Reason: User (denied|did not allow)"
 
@@ -190,7 +192,7 @@ class GeminiThread(Thread):
 
     def _user(self, text: str, line: int, at: int | None) -> None:
         snapshot_at = self.snapshot_at
-        if text.startswith("<state_snapshot>"):
+        if re.search(_SNAPSHOT, text):
             mid_turn = self.last is not None and self.last.stop == "toolUse"
             start = self.ready_at if mid_turn or self._awaits_first_reply() else None
             self.add_compaction(line).place(start, at, "inferred")

@@ -49,6 +49,18 @@ def test_history_that_a_compaction_appends_starts_no_turn():
     assert (len(session["turns"]), len(session["compactions"])) == (2, 1)
 
 
+def test_a_summary_may_begin_with_the_models_notes():
+    summary = "<scratchpad>\nNotes\n</scratchpad>\n\n<state_snapshot>\nDone\n</state_snapshot>"
+    session = document(
+        message("user", 0, "Go"),
+        message("gemini", 1000, "Done", {"input": 100}),
+        message("user", 9000, summary),
+        message("user", 9001, "Go"),
+        message("user", 20_000, "What is a <state_snapshot>?"),
+    )
+    assert (len(session["turns"]), len(session["compactions"])) == (2, 1)
+
+
 def test_a_slow_rewind_is_not_guessed_to_be_a_failure_or_an_empty_stop():
     session = session_of(log_of("gemini-0.72.0/empty_first"))
     assert (session["requests"][0]["stopReason"], session["session"]["ending"]) == (None, "error")
