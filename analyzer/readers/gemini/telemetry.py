@@ -83,7 +83,7 @@ class _GeminiTelemetry(ObservedThread):
     def __init__(self, name: str, first: Signal) -> None:
         super().__init__(NAME, TOOLS, name, first)
         self.unanswered = 0
-        self.is_retrying = self.has_exited = False
+        self.is_retrying = self.has_exited = self.has_broken_off = False
         self.batches: dict[Signal, list[ToolCall]] = defaultdict(list)
         self.results: list[Signal] = []
 
@@ -97,7 +97,9 @@ class _GeminiTelemetry(ObservedThread):
         elif kind == "tool_call":
             self.results.append(signal)
         elif kind in _DROPPED and self.last:
-            self.last.stop, self.last.has_text, self.last.failure = "stop", False, None
+            # It also follows a broken stream, which stays a failure.
+            if not self.has_broken_off:
+                self.last.stop, self.last.has_text, self.last.failure = "stop", False, None
             self.is_retrying = kind == "chat.content_retry"
         elif kind == _EXIT:
             self.has_exited = True
@@ -131,7 +133,8 @@ class _GeminiTelemetry(ObservedThread):
         self.is_retrying = self.has_exited = False
         request = self.add_attempt(signal, None, signal.text("model"))
         request.place(signal.began("duration_ms"), signal.end, "measured")
-        if _kind(signal) == "api_error":
+        self.has_broken_off = _kind(signal) == "api_error"
+        if self.has_broken_off:
             fail_by(request, signal)
             return
         reasons = signal.attributes.get("finish_reasons")  # There is one for each chunk.

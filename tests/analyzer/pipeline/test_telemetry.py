@@ -89,6 +89,17 @@ def test_what_is_stored_gives_the_same_figures_without_text_or_identity(source):
         assert figures(session_of(after)) == figures(session_of(before))
 
 
+def test_an_error_after_which_gemini_gives_up_is_no_empty_stop():
+    logs, telemetry, lines = copy_of("gemini-0.72.0/fatal_400")
+    # Gemini CLI sends this event after any error in mid-stream that it does not retry.
+    given_up = b"".join(lines).replace(
+        b"plan.approval_mode_duration", b"chat.content_retry_failure"
+    )
+    telemetry.write_bytes(given_up)
+    timing = session_of(logs)["timing"]
+    assert (timing["failedRequests"], timing["emptyStops"]) == (1, 0)
+
+
 @pytest.mark.parametrize("scenario", ["codex-0.177.3/retry_5xx", "gemini-0.72.0/retry_5xx"])
 def test_no_lost_batch_lets_a_budget_pass_that_the_whole_run_breaks(scenario, cli):
     logs, telemetry, lines = copy_of(scenario)
