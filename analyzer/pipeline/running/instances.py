@@ -16,7 +16,8 @@ from turnclock.analyzer.sources.processes import Process, Processes
 
 _INTERPRETER = re.compile(r"(?i)(node|node-MainThread|MainThread|bun|deno|python[\d.]*)(\.exe)?")
 _LIVE_COMMANDS = ("run", "eval", "promptfoo")
-# A launcher starts the agent's real program within this time. A later child is a subagent.
+# A launcher starts the agent's real program within this time. A later child is a subagent, unless
+# it has the launcher's own arguments, as when Gemini CLI restarts itself.
 _LAUNCH_MS = 5000
 _CLOCK_SLACK_MS = 2000
 
@@ -87,7 +88,7 @@ class Instances:
         if name not in self._programs and not _INTERPRETER.fullmatch(name):
             return None
         words = process.words()
-        scripts = [word for word in words[1:] if not word.startswith("-")]
+        scripts = _operands(words)
         program = scripts[0] if scripts and _INTERPRETER.fullmatch(Path(words[0]).name) else name
         program = words[0] if words and _INTERPRETER.fullmatch(program) else program
         agent = next((agent for agent in agents() if agent.is_named_by(program)), None)
@@ -125,9 +126,14 @@ def overlap(one: Path, other: Path) -> bool:
 def _launched(launcher: Instance, other: Instance) -> bool:
     """An agent from npm may be a script that only starts the real program and waits for it."""
     is_child = other.process.parent == launcher.process.pid and other.agent is launcher.agent
+    if not is_child or launcher.is_live_run or not _INTERPRETER.fullmatch(launcher.process.name):
+        return False
     is_prompt = other.process.started_at - launcher.process.started_at < _LAUNCH_MS
-    is_script = _INTERPRETER.fullmatch(launcher.process.name) is not None
-    return is_child and is_prompt and is_script and not launcher.is_live_run
+    return is_prompt or _operands(other.process.words()) == _operands(launcher.process.words())
+
+
+def _operands(words: list[str]) -> list[str]:
+    return [word for word in words[1:] if not word.startswith("-")]
 
 
 def _wrote(process: Process, said: Published) -> bool:

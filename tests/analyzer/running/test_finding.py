@@ -57,6 +57,15 @@ def test_a_launcher_and_its_program_are_one_agent(machine):
     assert machine.row()["pid"] == program.pid
 
 
+@pytest.mark.parametrize(("arguments", "count"), [(["--yolo"], 1), (["-p", "Review it"], 2)])
+def test_a_late_child_is_the_same_agent_if_it_has_the_same_arguments(machine, arguments, count):
+    launcher = machine.start("node", words=["node", "/usr/bin/gemini", "--yolo"])
+    machine.now += 8000
+    words = ["node", "--max-old-space-size=4096", "/usr/bin/gemini", *arguments]
+    machine.start("node", parent=launcher.pid, words=words)
+    assert len(machine.rows()) == count
+
+
 def test_an_agent_of_another_home_is_left_alone_unless_its_logs_are_named(machine, tmp_path):
     agent = Pi(machine)
     agent.prompt()
