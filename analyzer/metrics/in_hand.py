@@ -39,8 +39,9 @@ def in_hand_of(session: Session) -> InHand:
 
 
 def last_failures(session: Session, since: int) -> list[int]:
-    """The ends of the failed requests after the last one that did not fail."""
-    failed = takewhile(lambda request: request.stop == "error", reversed(session.requests))
+    """The ends of the failed requests after the last one that ended without failing."""
+    ended = (request for request in reversed(session.requests) if request.end is not None)
+    failed = takewhile(lambda request: request.stop == "error", ended)
     return sorted(request.end for request in failed if request.end and request.end >= since)
 
 

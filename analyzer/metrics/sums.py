@@ -14,8 +14,9 @@ def sums_of(session: Session, costs: Sequence[float | None]) -> Sums:
     """`costs` has the dollars of each of its bills, or None for one that has no price."""
     wall = Work.of(session).wall
     requests = [request for thread in session.family() for request in thread.requests]
-    # A reply that is still being written can look empty.
-    unsettled = session.requests[-1:] if session.stops_mid_turn else []
+    # A reply can look empty while it is being written, or while only the telemetry has it.
+    ahead = [request for request in session.requests if (request.end or 0) > (session.last_at or 0)]
+    unsettled = [*ahead, *session.requests[-1:]] if session.stops_mid_turn else []
     return Sums(
         (wall.duration or 0) - (wall.buckets["userMs"] or 0),
         known_sum(request.duration for request in session.requests) or 0,

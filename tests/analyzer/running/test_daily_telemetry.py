@@ -64,12 +64,22 @@ def test_a_retry_shows_that_only_the_telemetry_has(machine):
     assert glance_at(log, machine.store).step.state == "model"
 
 
-def test_a_reply_that_the_log_does_not_have_yet_is_no_empty_stop(machine):
-    session_id, lines, telemetry = parts_of(TELEMETRY / "gemini-0.72.0/parallel/logs")
-    (log := Path("log.jsonl")).write_bytes(b"".join(lines[:6]))
-    answered = next(n for n, line in enumerate(telemetry) if b"gemini_cli.api_response" in line)
-    keep(session_id, telemetry[: answered + 1])
-    assert glance_at(log, machine.store).sums.empty_stops == 0
+def test_a_retry_lasts_while_its_last_attempt_is_being_answered(machine):
+    session_id, lines, telemetry = parts_of(TELEMETRY / "codex-0.177.3/retry_5xx/logs")
+    result = next(n for n, line in enumerate(lines) if b'"function_call_output"' in line)
+    (log := Path("log.jsonl")).write_bytes(b"".join(lines[: result + 1]))
+    keep(session_id, telemetry[:6])  # It ends with a 503, a 500 and the headers of a 200.
+    step = glance_at(log, machine.store).step
+    assert (step.state, step.attempt) == ("retrying", 3)
+
+
+@pytest.mark.parametrize(("agent", "logged"), [("gemini-0.72.0", 6), ("claude-code-2.1.358", 25)])
+def test_a_reply_that_the_log_does_not_have_yet_is_no_empty_stop(machine, agent, logged):
+    session_id, lines, telemetry = parts_of(TELEMETRY / agent / "parallel/logs")
+    (log := Path("log.jsonl")).write_bytes(b"".join(lines[:logged]))
+    for line in telemetry:
+        keep(session_id, [line])
+        assert glance_at(log, machine.store).sums.empty_stops == 0
 
 
 @pytest.fixture
