@@ -19,7 +19,7 @@ def command(
     pace: options.Pace = 1,
     yes: options.Yes = False,
 ) -> None:
-    """Serve a scripted model to any agent.
+    """Serve a scripted model to an agent.
 
     It speaks Anthropic's Messages and OpenAI's Chat Completions and Responses.
     The first line on stdout is its URL.
