@@ -15,13 +15,10 @@ from turnclock.analyzer.output.render.top import state_line
 from turnclock.analyzer.output.render.waterfall import heading
 from turnclock.analyzer.pipeline.follow import Follower
 from turnclock.analyzer.pipeline.run import Query
-from turnclock.analyzer.pipeline.running.history import History
-from turnclock.analyzer.pipeline.running.monitor import Monitor
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.agent import JsonLines
 from turnclock.analyzer.readers.identify import identify
 from turnclock.analyzer.sources.files import is_compressed
-from turnclock.analyzer.sources.processes import Processes
 from turnclock.cli.steps import Steps
 from turnclock.cli.streams import emit, say
 
@@ -54,6 +51,11 @@ def show(lines: list[Text]) -> bool:
 
 def _follow(path: Path, query: Query, redacted: bool) -> None:
     """On a terminal, the totals and the ticking state stay below the rows."""
+    # A replay without --follow looks at no process, so it need not import these.
+    from turnclock.analyzer.pipeline.running.history import History
+    from turnclock.analyzer.pipeline.running.monitor import Monitor
+    from turnclock.analyzer.sources.processes import Processes
+
     steps = Steps(Follower(path, query.forced, query.include_copied), redacted)
     is_terminal, warned = sys.stdout.isatty(), set[object]()
     shown: object = None
