@@ -72,7 +72,8 @@ class Watch:
         self._bookmark = msgpack.decode(stored, type=_Bookmark) if stored else _Bookmark()
         self._reading: tuple[Tail, Reader] | None = None
         self._daily: DailyTail | None = None
-        self._index_folder = index_folder()
+        self._index = [index_folder()] if head.id and head.parent_id is None else []
+        """The index of daily telemetry. A subagent has no entry there."""
 
     @property
     def glance(self) -> Glance | None:
@@ -82,7 +83,7 @@ class Watch:
     def update(self) -> None:
         """A log that cannot be read for the moment keeps its last glance."""
         beside = self.format.side_files(self.path) if isinstance(self.format, Database) else ()
-        stamp = file_states([self.path, *beside, self._index_folder, *self._bookmark.daily])
+        stamp = file_states([self.path, *beside, *self._index, *self._bookmark.daily])
         if stamp != self._bookmark.stamp:
             with suppress(UnreadableLog):
                 self._read_more()
@@ -110,10 +111,10 @@ class Watch:
         self._bookmark, self._reading, self._daily = _Bookmark(), None, None
 
     def _read_daily_telemetry(self, session: Session) -> None:
-        bookmark, head = self._bookmark, self.head
-        if (state := file_states([self._index_folder])) != bookmark.index_state:
+        bookmark = self._bookmark
+        if (state := file_states(self._index)) != bookmark.index_state:
             bookmark.index_state = state
-            for path in daily_files([head.id]) if head.id and head.parent_id is None else ():
+            for path in daily_files([self.head.id or ""]):
                 bookmark.daily.setdefault(str(path), Window())
         if bookmark.daily:
             # It is imported late, because it loads every agent's reader and slows the status line.
