@@ -45,7 +45,7 @@ class Yardstick:
 
     def usage_of(self, requests: Sequence[Request]) -> Unseen | None:
         """The tokens of requests that are in the log without their usage."""
-        sizes = [self._size_at(request.line) for request in requests]
+        sizes = [self._size_between(*self._around(request.line)) for request in requests]
         return together(size and _tokens(1, *size) for size in sizes)
 
     def in_a_row(self, work: Unseen) -> Unseen:
@@ -125,8 +125,8 @@ class Yardstick:
 
     def _size_in_gap(self, line: int, count: int) -> tuple[int, int] | None:
         """With room for several requests, the context may have grown and been compacted unseen."""
-        size = self._size_at(line)
         previous, following, compactions = self._around(line)
+        size = self._size_between(previous, following, compactions)
         if size is None or count == 1 or compactions or following is None:
             return size
         before = previous.context
@@ -150,9 +150,10 @@ class Yardstick:
         ]
         return previous, following, between
 
-    def _size_at(self, line: int) -> tuple[int, int] | None:
-        """The most context and output of a request at this line, whose own size is unknown."""
-        previous, following, between = self._around(line)
+    def _size_between(
+        self, previous: Request, following: Request | None, between: list[int | None]
+    ) -> tuple[int, int] | None:
+        """The most context and output of a request whose own size is unknown, by its neighbours."""
         if following and not between:
             before, later = previous.context or 0, following.context or 0
             # If the context was halved, a compaction is among what is missing.
