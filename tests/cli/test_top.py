@@ -16,7 +16,7 @@ from jsonschema import validate
 from rich.cells import cell_len
 
 from tests.builders import SPAWNED, T0, pi, read, spawn, wait_for, write
-from tests.live.helpers import script
+from tests.live.helpers import saved, script
 from turnclock.analyzer.metrics.alerts import Alerts
 from turnclock.analyzer.model.clock import now_ms
 
@@ -186,6 +186,16 @@ def test_a_live_run_shows_with_its_log_anywhere(cli):
     run.kill()
     run.wait()
     assert only_row(cli)["state"] == "ended"
+
+
+def test_an_eval_of_the_built_in_agent_shows_its_run(cli, scratch):
+    arms = {"slow": {"script": script({"firstTokenMs": 60_000})}}
+    case = {"name": "a", "prompt": "Go", "checks": [{"reply": "Done"}]}
+    suite = saved("suite.json", {"arms": arms, "cases": [case]})
+    run = spawn("eval", suite, "--out", "out", "--repeat", "1")
+    wait_for(lambda: any("request_start" in own.read_text() for own in scratch.rglob("*.jsonl")))
+    row = only_row(cli)
+    assert (row["state"], row["title"], row["pid"]) == ("model", "Go", run.pid)
 
 
 def test_the_full_screen_follows_keys_and_logs_and_restores_the_terminal(monkeypatch):

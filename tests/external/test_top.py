@@ -11,7 +11,7 @@ import pytest
 
 from tests.builders import spawn, wait_for
 from tests.external import terminals
-from tests.external.helpers import call
+from tests.external.helpers import call, program
 from tests.external.terminals import terminal
 from tests.live.helpers import saved
 
@@ -126,6 +126,15 @@ def test_an_agent_lists_the_skill_and_reports_on_its_own_session(name):
             agent.until("active: model")
     (session,) = json.loads(Path("own.json").read_text())["sessions"]
     assert [event["command"] for event in session["toolEvents"]] == ["sleep"]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("GEMINI", "skills list"), ("OPENCODE", "debug skill")]
+)
+def test_the_other_agents_list_the_skill(name, words):
+    command = [program(name), *words.split()]
+    call("turnclock", "setup", "--yes")
+    assert "skills/turnclock/SKILL.md" in call(*command)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
