@@ -52,8 +52,8 @@ def show(lines: list[Text]) -> bool:
 def _follow(path: Path, query: Query, redacted: bool) -> None:
     """On a terminal, the totals and the ticking state stay below the rows."""
     # A replay without --follow looks at no process, so it need not import these.
-    from turnclock.analyzer.pipeline.running.history import History
     from turnclock.analyzer.pipeline.running.monitor import Monitor
+    from turnclock.analyzer.pipeline.running.usual_times import UsualTimes
     from turnclock.analyzer.sources.processes import Processes
 
     steps = Steps(Follower(path, query.forced, query.include_copied), redacted)
@@ -63,7 +63,7 @@ def _follow(path: Path, query: Query, redacted: bool) -> None:
     is_open = show([heading(width(), "1 cell = 1s")])
     with closing(Store(query.cache_folder)) as store:
         monitor = Monitor([path], None, store, Processes())
-        usual = History.stored(store, []).usual
+        usual = UsualTimes.stored(store, []).usual
         while is_open:
             notes = []
             if steps.restart_if_replaced():

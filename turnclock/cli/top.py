@@ -12,8 +12,8 @@ from turnclock.analyzer.model.clock import now_ms
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import SCHEMA_VERSION
 from turnclock.analyzer.model.running import Frame, RunningAgent
-from turnclock.analyzer.pipeline.running.history import History
 from turnclock.analyzer.pipeline.running.monitor import Monitor
+from turnclock.analyzer.pipeline.running.usual_times import UsualTimes
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.settings.config import Config, load_config
 from turnclock.analyzer.sources.folders import cache_folder
@@ -66,20 +66,20 @@ def command(
 
 
 def _one_look(monitor: Monitor, store: Store, settings: Config) -> list[RunningAgent]:
-    history = History.stored(store, monitor.paths)
-    rows = monitor.look(history.usual, now := now_ms())
-    if not history.is_stale(now, size := monitor.history_size()):
+    times = UsualTimes.stored(store, monitor.paths)
+    rows = monitor.look(times.usual, now := now_ms())
+    if not times.is_stale(now, size := monitor.history_size()):
         return rows
     from turnclock.analyzer.metrics.usual import usual_of
     from turnclock.cli.query import query_for, read
 
-    history = History({}, now, size)
+    times = UsualTimes({}, now, size)
     with suppress(TurnclockError):  # There may be no session at all.
         query = query_for(options.Shared(), settings)
         report = read(monitor.paths or existing_usual_folders(), query, redact=False).report
-        history = History(usual_of(report["sessions"]), now, size)
-    history.keep(store, monitor.paths)
-    return monitor.look(history.usual, now_ms())
+        times = UsualTimes(usual_of(report["sessions"]), now, size)
+    times.keep(store, monitor.paths)
+    return monitor.look(times.usual, now_ms())
 
 
 def _print(rows: list[RunningAgent], output: str, redact: bool) -> None:

@@ -18,8 +18,8 @@ from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.render.text import printed
 from turnclock.analyzer.output.render.top_screens import list_screen, steps_screen
 from turnclock.analyzer.pipeline.follow import Follower
-from turnclock.analyzer.pipeline.running.history import History
 from turnclock.analyzer.pipeline.running.monitor import Monitor
+from turnclock.analyzer.pipeline.running.usual_times import UsualTimes
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.cli.renewal import start_renewal
 from turnclock.cli.steps import Steps
@@ -36,7 +36,7 @@ class Screen:
         self._monitor, self._store, self._terminal = monitor, store, Terminal()
         self._alerts = Alerts() if rings else None
         self._redactor = Redactor() if is_redacted else None
-        self._history = History.stored(store, monitor.paths)
+        self._times = UsualTimes.stored(store, monitor.paths)
         self._renewal: Popen[bytes] | None = None
         self._next_renewal = 0
         self._rows: list[RunningAgent] = []
@@ -61,7 +61,7 @@ class Screen:
     def _look(self) -> None:
         is_held = self._rows and (self._chosen or self._steps)
         chosen = self._rows[self._chosen] if is_held else None
-        rows = self._monitor.look(self._history.usual, now := now_ms())
+        rows = self._monitor.look(self._times.usual, now := now_ms())
         self._renew_history(now)
         # A session that was chosen stays so when the rows change places. Otherwise the first is.
         same = (i for i, row in enumerate(rows) if chosen and _key(row) == _key(chosen))
@@ -75,9 +75,9 @@ class Screen:
 
     def _renew_history(self, now: int) -> None:
         if self._renewal and self._renewal.poll() is not None:
-            self._renewal, self._history = None, History.stored(self._store, self._monitor.paths)
+            self._renewal, self._times = None, UsualTimes.stored(self._store, self._monitor.paths)
         is_due = not self._renewal and now > self._next_renewal
-        if is_due and self._history.is_stale(now, self._monitor.history_size()):
+        if is_due and self._times.is_stale(now, self._monitor.history_size()):
             self._renewal = start_renewal(self._monitor.paths)
             self._next_renewal = now + _BETWEEN_RENEWALS_MS
 
@@ -108,7 +108,7 @@ class Screen:
             latest = [*self._step_rows, *steps.open_rows()]
             lines = steps_screen(rows[self._chosen], latest, steps.totals, width, height)
         else:
-            is_reading = self._renewal is not None and not self._history.made_at
+            is_reading = self._renewal is not None and not self._times.made_at
             lines = list_screen(rows, self._chosen, is_reading, width, height)
         if (drawn := (width, height, lines)) != self._drawn:
             self._drawn, end = drawn, terminal.clear_eol

@@ -12,14 +12,14 @@ _LIFETIME_MS = 3_600_000
 _NOTABLE_CHANGE = 0.1
 
 
-class History(Struct, frozen=True):
+class UsualTimes(Struct, frozen=True):
     usual: Usual = {}
     made_at: int = 0
     size: int = 0
     """The bytes of the logs that it was made from."""
 
     @classmethod
-    def stored(cls, store: Store, paths: Sequence[Path]) -> "History":
+    def stored(cls, store: Store, paths: Sequence[Path]) -> "UsualTimes":
         """Without paths, it is the history in the agents' usual folders."""
         data = store.get(store.key(("usual", paths)))
         return msgpack.decode(data, type=cls) if data else cls()
