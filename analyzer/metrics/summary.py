@@ -116,6 +116,7 @@ def _identity(session: Session, work: Work) -> Identity:
         "title": title_of(session),
         "replayed": session.is_replayed,
         "terminalReason": start_of(session.stopped_by),
+        "archived": False,
     }
 
 

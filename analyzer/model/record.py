@@ -2,7 +2,8 @@
 
 A record has no prices and no advice, so it can be stored once and serve every command, price list
 and working folder. The only conversation text in a stored record is its title. It is plain data
-that MessagePack can hold.
+that MessagePack can hold. The kept history stores records, so see `history/entries.py` before you
+change their shape.
 """
 
 from collections.abc import Sequence

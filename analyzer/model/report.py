@@ -64,6 +64,8 @@ class Identity(TypedDict):
     """With `--redact`, the commands that kept their names although they are not well known."""
     recordWith: NotRequired[str | None]
     """A command that would record what this log leaves out, if the agent can tell more."""
+    archived: NotRequired[bool]
+    """Whether its log is gone or was cut short, so that it comes from the kept history."""
 
 
 class EvalRun(TypedDict):

@@ -105,6 +105,7 @@ def bring_up_to_date(session: SessionReport) -> None:
             if lacking not in thread:
                 thread["blindSpots"].append({"code": spot[0], "figures": [], "message": spot[1]})
         _fill(identity, telemetry=False, title=None, replayed=False, terminalReason=None)
+        _fill(identity, archived=False)
         if "agent" not in identity:
             add_agent_facts(identity, identity["path"])
         _fill(thread, commands={}, hooks={}, toolKinds={}, turnDurationsMs=[])

@@ -54,6 +54,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
             "project",
             "recordWith",
             "keptCommands",
+            "archived",
         ),
         **_columns(Timing, "tools"),
         **{_phase(key): pl.Int64 for key in _columns(Breakdown, "hooksMs")},
@@ -64,6 +65,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
         "telemetry": pl.Boolean,  # New columns go last, so that the others keep their places.
         **{_part(key): kind for key, kind in _columns(ModelTime).items()},
         _phase("hooksMs"): pl.Int64,
+        "archived": pl.Boolean,
     },
     "requests": {**_KEY, "request": pl.Int64, **_columns(RequestRow)},
     "tool_calls": {

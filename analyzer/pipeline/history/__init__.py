@@ -1,0 +1,1 @@
+"""The kept history: the records of sessions, which stand in for logs that are gone."""
