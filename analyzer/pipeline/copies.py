@@ -6,7 +6,7 @@ from collections.abc import Callable, Container
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from turnclock.analyzer.model.session import Request, Session
+from turnclock.analyzer.model.session import Interval, Request, Session
 
 
 class Copies(Struct, frozen=True):
@@ -15,6 +15,8 @@ class Copies(Struct, frozen=True):
     are_kept: bool = False
     taken: dict[int, list[int]] = {}
     """For a session's place in its group, the fingerprints of requests that other logs own."""
+    archived: dict[int, list[Interval]] = {}
+    """For a session's place, the times for which the kept history has its work already."""
 
 
 def _fingerprints(thread: Session) -> dict[Request, int]:
@@ -50,6 +52,14 @@ def drop_marked_copies(session: Session) -> None:
 def drop_copies_of(session: Session, taken: Container[int | None]) -> None:
     prints = {r: own for thread in session.family() for r, own in _fingerprints(thread).items()}
     _drop(session, lambda request: prints.get(request) in taken)
+
+
+def drop_work_within(session: Session, times: list[Interval]) -> None:
+    def is_within(request: Request) -> bool:
+        at = request.start or request.end
+        return at is not None and any(start <= at < end for start, end in times)
+
+    _drop(session, is_within)
 
 
 def drop_copies_in_subagents(session: Session) -> None:

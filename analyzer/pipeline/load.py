@@ -50,7 +50,7 @@ class Loader:
 
     def add_text(self, sessions: Iterable[Loaded]) -> None:
         """Reads the sessions' logs again for their text. A log that has gone leaves it out."""
-        sources = dict.fromkeys(session.source for session in sessions)
+        sources = dict.fromkeys(s.source for s in sessions if not s.record["session"]["archived"])
         for source, result in self._read([s for s in sources if s not in self._has_text], True):
             fresh = self._decoded(result.records_with_text or result.records, source)
             for session, record in zip(self._loaded[source], fresh, strict=False):

@@ -7,6 +7,7 @@ from turnclock.analyzer.pipeline.copies import (
     drop_copies_in_subagents,
     drop_copies_of,
     drop_marked_copies,
+    drop_work_within,
 )
 from turnclock.analyzer.pipeline.families import Family
 from turnclock.analyzer.pipeline.group import Group
@@ -28,6 +29,8 @@ def merge(group: Group, contents: Contents, copies: Copies) -> list[Session]:
     for index, session in enumerate(sessions):
         if index in copies.taken:
             drop_copies_of(session, set(copies.taken[index]))
+        if index in copies.archived:
+            drop_work_within(session, copies.archived[index])
         if session.is_subagent:
             session.damage.append(_NO_PARENT)
         _drop_the_asking_call(session)

@@ -6,37 +6,39 @@ from collections import defaultdict
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import ended_at
 from turnclock.analyzer.pipeline.copies import Copies, unpack_fingerprints
+from turnclock.analyzer.pipeline.extent import Name, is_same_session, lies_within, name_of, span_of
 from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.record import Source
 from turnclock.analyzer.sources.folders import RECORDINGS
 
-_Name = tuple[str, str | None]
-
 
 def count_once(sessions: list[Loaded], loader: Loader, include_copied: bool) -> list[Loaded]:
+    copies: dict[Source, Copies] = defaultdict(lambda: Copies(are_kept=include_copied))
     sessions = _without_doubled_exports(_without_doubled_streams(sessions))
+    sessions = _without_cut_logs(sessions, copies)
     if include_copied:
-        forks = (s.source for s in sessions if s.record["provenance"]["hadCopies"])
-        return _reloaded(sessions, dict.fromkeys(forks, Copies(are_kept=True)), loader)
-    sessions, copies = _shared_work(sessions)
+        forks = (s for s in sessions if s.record["provenance"]["hadCopies"] and not _is_archived(s))
+        copies = {fork.source: copies[fork.source] for fork in forks} | copies
+    else:
+        sessions = _shared_work(sessions, copies)
     return _reloaded(sessions, copies, loader)
 
 
-def _name(record: Record) -> _Name:
-    return record["session"]["agent"], record["session"]["id"]
+def _is_archived(session: Loaded) -> bool:
+    return session.record["session"]["archived"]
 
 
 def _without_doubled_streams(sessions: list[Loaded]) -> list[Loaded]:
     """Where a session's stream and its saved log are both here, the log says more."""
     streams = {s for s in sessions if s.record["provenance"]["isStream"]}
-    saved = {_name(s.record) for s in sessions if s not in streams and s.record["session"]["id"]}
-    return [s for s in sessions if s not in streams or _name(s.record) not in saved]
+    saved = {name_of(s.record) for s in sessions if s not in streams and s.record["session"]["id"]}
+    return [s for s in sessions if s not in streams or name_of(s.record) not in saved]
 
 
 def _without_doubled_exports(sessions: list[Loaded]) -> list[Loaded]:
     """An export names a session by its id, with a number added where ids repeat."""
 
-    def name(record: Record) -> _Name:
+    def name(record: Record) -> Name:
         began = None if record["timing"]["wallMs"] is None else record["session"]["startedAt"]
         return re.sub(r"#\d+$", "", record["session"]["id"] or "session"), began
 
@@ -45,14 +47,36 @@ def _without_doubled_exports(sessions: list[Loaded]) -> list[Loaded]:
     return [s for s in sessions if s not in exports or name(s.record) not in originals]
 
 
-def _shared_work(sessions: list[Loaded]) -> tuple[list[Loaded], dict[Source, Copies]]:
-    """The sessions that did work of their own, and the requests in them that others own.
+def _without_cut_logs(sessions: list[Loaded], copies: dict[Source, Copies]) -> list[Loaded]:
+    """Leaves out a log if the kept history has more of its session.
 
-    Shared work belongs to the log that is no fork, or else to the session that ended first.
+    If the session went on after its log lost something, only the new work is taken from the log.
     """
-    last_end: dict[_Name, int] = defaultdict(int)
+    archived: dict[Name, list[Record]] = defaultdict(list)
+    for record in (session.record for session in sessions if _is_archived(session)):
+        archived[name_of(record)].append(record)
+    kept = []
+    for session in sessions:
+        record = session.record
+        namesakes = () if _is_archived(session) else archived.get(name_of(record), ())
+        fuller = [other for other in namesakes if is_same_session(other, record)]
+        if any(lies_within(record, other) for other in fuller):
+            continue
+        if fuller:
+            copies[session.source].archived[session.place] = [*filter(None, map(span_of, fuller))]
+        kept.append(session)
+    return kept
+
+
+def _shared_work(sessions: list[Loaded], copies: dict[Source, Copies]) -> list[Loaded]:
+    """The sessions that did work of their own. `copies` gets the requests in them that others own.
+
+    Shared work belongs to the log that is no fork, or else to the session that ended first. An
+    archived session comes before all, since it cannot be read again without that work.
+    """
+    last_end: dict[Name, int] = defaultdict(int)
     for record in (session.record for session in sessions):
-        last_end[_name(record)] = max(last_end[_name(record)], ended_at(record))
+        last_end[name_of(record)] = max(last_end[name_of(record)], ended_at(record))
 
     def claim(session: Loaded) -> tuple[object, ...]:
         record, facts = session.record, session.record["provenance"]
@@ -61,21 +85,26 @@ def _shared_work(sessions: list[Loaded]) -> tuple[list[Loaded], dict[Source, Cop
         # The agent's own log comes before a recording's copy, since only that one can still grow.
         path = record["session"]["path"]
         place = path.startswith(str(RECORDINGS)), path, session.place
-        return facts["isFork"], last_end[_name(record)], longest_first, place
+        return (
+            not _is_archived(session),
+            facts["isFork"],
+            last_end[name_of(record)],
+            longest_first,
+            place,
+        )
 
     owned: set[int] = set()
     kept: list[Loaded] = []
-    copies: dict[Source, Copies] = defaultdict(Copies)
     for session in sorted(sessions, key=claim):
         prints = unpack_fingerprints(session.record["provenance"]["fingerprints"])
         taken = owned.intersection(prints)
         owned.update(prints)
         if taken and taken.issuperset(prints):
             continue
-        if taken:
+        if taken and not _is_archived(session):
             copies[session.source].taken[session.place] = sorted(taken)
         kept.append(session)
-    return kept, copies
+    return kept
 
 
 def _reloaded(sessions: list[Loaded], copies: dict[Source, Copies], loader: Loader) -> list[Loaded]:

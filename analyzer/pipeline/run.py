@@ -15,6 +15,7 @@ from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import group
+from turnclock.analyzer.pipeline.history.keeper import Keeper
 from turnclock.analyzer.pipeline.load import Loader
 from turnclock.analyzer.pipeline.price import changes_for, priced, priced_all
 from turnclock.analyzer.pipeline.price_list import Prices
@@ -43,22 +44,25 @@ class Query(Struct, frozen=True):
     forced: Format | None = None
     jobs: int = 1
     cache_folder: Path | None = None
+    keeper: Keeper | None = None
+    """With it, the sessions are kept, and kept ones stand in for logs that are gone."""
     progress: Callable[[int, int], None] = lambda done, total: None
 
 
 def profile(paths: Paths, query: Query) -> Selection:
     """Raises `TurnclockError` if no session can be read, or none passes the filters."""
+    keeper = query.keeper
     with closing(Store(query.cache_folder)) as store:
         found = discover(paths, query.forced, store)
         groups = group(found.logs, store)
         # The loader reads a group into records and stores them, once `select` asks for that group.
         # A single session is nearly always shown with its text.
         loader = Loader(store, query.jobs, query.progress, query.with_text or len(groups) == 1)
-        chosen, unplaced = select(groups, loader, query.filters, query.include_copied)
-        skipped = [*loader.skipped.values(), *found.skipped]
+        chosen, unplaced = select(groups, loader, query.filters, query.include_copied, keeper)
+        skipped = [*loader.skipped.values(), *found.skipped, *(keeper.skipped if keeper else ())]
         if not chosen:
-            is_filtered = query.filters != Filters() and len(groups) > len(skipped)
-            raise TurnclockError(_why_nothing(paths, is_filtered, unplaced or skipped))
+            is_filtered = query.filters != Filters() and (len(groups) > len(skipped) or keeper)
+            raise TurnclockError(_why_nothing(paths, bool(is_filtered), unplaced or skipped))
         if query.with_text:
             loader.add_text(chosen)
         records = [session.record for session in chosen]

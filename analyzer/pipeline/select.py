@@ -5,6 +5,7 @@ from math import inf
 from turnclock.analyzer.model.report import Skipped, ended_at, started_at
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import Group
+from turnclock.analyzer.pipeline.history.keeper import Keeper
 from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.once import count_once
 from turnclock.analyzer.pipeline.record import Source
@@ -13,26 +14,38 @@ _CLOCK_SLACK_MS = 86_400_000  # An agent's clock and a file server's may differ,
 
 
 def select(
-    groups: list[Group], loader: Loader, filters: Filters, include_copied: bool
+    groups: list[Group],
+    loader: Loader,
+    filters: Filters,
+    include_copied: bool,
+    keeper: Keeper | None,
 ) -> tuple[list[Loaded], list[Skipped]]:
     """The sessions that pass the filters, oldest first, and those that a filter cannot place.
 
-    The filters go by records. A log stays unread only if it was changed too long ago to matter.
+    The filters go by records. A log stays unread only if it was changed too long ago to matter,
+    and the kept history does not lack it.
     """
     unread = {group: group.changed_at() + _CLOCK_SLACK_MS for group in groups}
     newest = max(unread.values(), default=0) - _CLOCK_SLACK_MS
     horizon = -inf if filters.ids else newest if filters.last else filters.since or -inf
+    due = [
+        g for g, changed in unread.items() if changed >= horizon or (keeper and not keeper.has(g))
+    ]
     loaded: list[Loaded] = []
     while True:
-        due = [group for group, changed in unread.items() if changed >= horizon]
-        unread = {group: changed for group, changed in unread.items() if changed < horizon}
         loaded += loader.load([Source(group) for group in due])
-        sessions = sorted(count_once(loaded, loader, include_copied), key=_order)
+        for group in due:
+            del unread[group]
+        known = loaded + (keeper.stand_ins(loaded) if keeper else [])
+        sessions = sorted(count_once(known, loader, include_copied), key=_order)
         indexes, unplaced = filters.choose([session.record for session in sessions])
         chosen = [sessions[index] for index in indexes]
-        horizon = _horizon(loaded, chosen, filters) if unread else inf
-        if all(changed < horizon for changed in unread.values()):
-            return chosen, unplaced
+        horizon = _horizon(known, chosen, filters) if unread else inf
+        if not (due := [group for group, changed in unread.items() if changed >= horizon]):
+            break
+    if keeper:
+        keeper.keep(count_once(known, loader, False) if include_copied else sessions, loaded)
+    return chosen, unplaced
 
 
 def _horizon(loaded: list[Loaded], chosen: list[Loaded], filters: Filters) -> float:
