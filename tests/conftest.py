@@ -29,6 +29,9 @@ AGENT_VARIABLES = (
     "TURNCLOCK_CACHE_DIR",
     "TURNCLOCK_DATA_DIR",
     "COLUMNS",
+    "GITHUB_",
+    "GITLAB_",
+    "CI_",
     "OTEL_",
     "OPENAI_",
 )
@@ -56,7 +59,7 @@ def scratch(tmp_path, tmp_path_factory, monkeypatch):
         if (
             name.startswith(AGENT_VARIABLES)
             or name.lower().endswith("_proxy")
-            or name == "NO_COLOR"
+            or name in ("NO_COLOR", "CI", "TF_BUILD")
         ):
             monkeypatch.delenv(name)
     temporary = tmp_path_factory.mktemp("tmp")

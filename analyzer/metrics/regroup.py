@@ -85,8 +85,8 @@ def version_of(session: SessionReport) -> str:
 
 
 def _session_row(index: int, session: SessionReport) -> dict[str, Any]:
-    figures = overview.of_parts([Part.whole(session)])
-    place = {"index": index, "path": session["session"]["path"]}
+    identity, figures = session["session"], overview.of_parts([Part.whole(session)])
+    place = {"index": index, "path": identity["path"], "archived": identity["archived"]}
     return {"session": short_id(session) or None, **figures, **place}
 
 

@@ -34,9 +34,7 @@ def command(
     budgets, allowed = settings.gate(limits, allow)
     targets = Targets.typed(paths)
     query = query_for(shared, settings, targets.ids, include_copied=include_copied)
-    selection = read(
-        targets.paths_or_usual_folders(), query, shared.redact, [b.figure for b in budgets]
-    )
+    selection = read(targets, query, shared.redact, [b.figure for b in budgets])
     result = check(selection.report, budgets, allowed)
     outputs.write(
         Presentation(

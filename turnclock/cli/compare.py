@@ -18,6 +18,7 @@ from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
 from turnclock.cli.outputs import Outputs, text_formats
 from turnclock.cli.query import described, query_for, read
+from turnclock.cli.targets import Targets
 
 _SIDE = "A log, a folder of logs, a saved JSON report, or one arm's folder of an eval."
 
@@ -65,7 +66,7 @@ def command(
 
 def _side(name: str, path: str, query: Query, redactor: Redactor | None) -> Side:
     """Each side is read alone, so that neither is taken for a copy of the other."""
-    selection = open_saved(path, query.filters) or read([path], query, redact=False)
+    selection = open_saved(path, query.filters) or read(Targets([path]), query, redact=False)
     return (
         Side(name, redactor.selection(selection, f"{name}/")) if redactor else Side(path, selection)
     )

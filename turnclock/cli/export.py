@@ -41,7 +41,7 @@ def command(
     config = load_config(shared.config)
     targets = Targets.typed(paths)
     query = query_for(shared, config, targets.ids, with_text=True, include_copied=include_copied)
-    report = read(targets.paths_or_usual_folders(), query, shared.redact).report
+    report = read(targets, query, shared.redact).report
     warn(report)
     sessions = report["sessions"]
     if as_tables:

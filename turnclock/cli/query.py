@@ -11,18 +11,22 @@ from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.codes import REDACTED
+from turnclock.analyzer.model.errors import os_cause
 from turnclock.analyzer.model.report import Report, threads
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.pipeline.discover import Paths
 from turnclock.analyzer.pipeline.filters import Filters, point_in_time
+from turnclock.analyzer.pipeline.history.entries import HistoryFolder
+from turnclock.analyzer.pipeline.history.keeper import Keeper
 from turnclock.analyzer.pipeline.run import Query, profile
 from turnclock.analyzer.pipeline.workers import all_cores
 from turnclock.analyzer.readers import agent_of, format_named
 from turnclock.analyzer.settings.config import Config
 from turnclock.analyzer.sources.folders import cache_folder
 from turnclock.cli.options import Shared
-from turnclock.cli.streams import say
+from turnclock.cli.streams import is_heard, say
+from turnclock.cli.targets import Targets, existing_usual_folders
 
 _QUIET_SECONDS = 0.7
 _MOST_WARNINGS = 10
@@ -49,11 +53,31 @@ def query_for(shared: Shared, config: Config, ids: Iterable[str] = (), **more: A
     )
 
 
-def read(paths: Paths, query: Query, redact: bool, judged: Iterable[Figure] = ()) -> Selection:
+def read(targets: Targets, query: Query, redact: bool, judged: Iterable[Figure] = ()) -> Selection:
+    targets.announce_usual_folders()
     with _progress_bar() as progress:
         query = replace(query, progress=progress, with_text=query.with_text and not redact)
-        selection = profile(paths, query)
+        selection = sessions_in(targets.paths, query)
     return Redactor(judged).selection(selection) if redact else selection
+
+
+def sessions_in(paths: Paths, query: Query) -> Selection:
+    """Without paths it reads the agents' usual folders, and only then uses the kept history."""
+    if paths:
+        return profile(paths, query)
+    folders, history = existing_usual_folders(), HistoryFolder()
+    # With --from, logs may be misread, and that must not replace what is kept.
+    keeper = Keeper(history, folders) if history.is_used and not query.forced else None
+    try:
+        return profile(folders, replace(query, keeper=keeper, expects_logs_in_each_path=False))
+    finally:
+        if keeper and keeper.failure:
+            say(f"warning: cannot keep the history in {history.path}: {os_cause(keeper.failure)}")
+        elif keeper and keeper.has_kept and is_heard() and history.claim_announcement():
+            say(
+                f"keeping these sessions' figures, without any text, in {history.path}, "
+                "since agents delete old logs; see turnclock history"
+            )
 
 
 def described(filters: Filters, redact: bool) -> str:

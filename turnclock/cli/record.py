@@ -100,10 +100,11 @@ def command(
     from turnclock.analyzer.verdicts.budgets import check
     from turnclock.analyzer.verdicts.shapes import EXIT_CODES
     from turnclock.cli.query import read
+    from turnclock.cli.targets import Targets
 
     try:
         query = Query(prices=settings.prices, with_text=True, with_changes=True)
-        selection = read([out], query, redact, [budget.figure for budget in budgets])
+        selection = read(Targets([str(out)]), query, redact, [budget.figure for budget in budgets])
     except TurnclockError:
         if is_default:  # Commands with no PATH would list it as skipped from now on.
             recording.remove_if_empty()

@@ -48,7 +48,7 @@ def command(
     if follow and is_one_file:
         follow_log(targets.paths[0], query, redact)
         return
-    selection = read(targets.paths_or_usual_folders(), query, redact and not follow)
+    selection = read(targets, query, redact and not follow)
     report = selection.report
     if (ids or Path(path or "").is_dir()) and len(report["sessions"]) > 1:
         raise TurnclockError(

@@ -80,9 +80,8 @@ def command(
         with_changes=True,
         with_running=not current,
         include_copied=include_copied,
-        expects_logs_in_each_path=bool(targets.paths),
     )
-    selection = read(targets.paths_or_usual_folders(), query, shared.redact)
+    selection = read(targets, query, shared.redact)
     report, sessions = selection.report, selection.report["sessions"]
     if shared.last:
         say(f"newest session: {sessions[0]['session']['path']}")

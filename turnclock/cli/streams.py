@@ -37,8 +37,17 @@ def emit(chunks: Iterable[bytes], stream: TextIO | None = None) -> bool:
     return True
 
 
+def print_line(text: str, stream: TextIO | None = None) -> None:
+    emit([without_commands(plain(masked(text))).encode() + b"\n"], stream)
+
+
 def say(message: str) -> None:
-    emit([without_commands(plain(masked(message))).encode() + b"\n"], sys.stderr)
+    print_line(message, sys.stderr)
+
+
+def is_heard() -> bool:
+    """False if messages are thrown away, as are those of a command in the background."""
+    return not os.path.samestat(os.fstat(2), os.stat(os.devnull))
 
 
 def wait_for_stop(announce: Callable[[], None]) -> None:

@@ -66,21 +66,25 @@ class Targets:
                 return index, line
         raise TurnclockError(f"{name}: the filters leave out that session")
 
-    def paths_or_usual_folders(self) -> list[str]:
+    def announce_usual_folders(self) -> None:
+        """Without a path, says where the command looks, or fails if there is no such place."""
         if self.paths:
-            return self.paths
-        found = existing_usual_folders()
-        if self.ids and not found:
+            return
+        from turnclock.analyzer.pipeline.history.entries import HistoryFolder
+
+        if found := existing_usual_folders():
+            say(f"looking in {', '.join(found)}")
+        elif (history := HistoryFolder()).is_used and history.has_entries:
+            say(f"looking in {history.path}")
+        elif self.ids:
             raise TurnclockError(
                 f"{self.ids[0]}: no such file or folder. For a session's id, name its folder too"
             )
-        if not found:
+        else:
             looked = ", ".join(map(str, usual_folders(Path.home(), os.environ)))
             raise TurnclockError(
                 f"no agent's logs found; name a PATH or try --sample. Looked in {looked}"
             )
-        say(f"looking in {', '.join(found)}")
-        return found
 
 
 def existing_usual_folders() -> list[str]:

@@ -20,7 +20,7 @@ from turnclock.analyzer.sources.folders import cache_folder
 from turnclock.analyzer.sources.processes import Processes
 from turnclock.cli import options
 from turnclock.cli.streams import emit
-from turnclock.cli.targets import Targets, existing_usual_folders
+from turnclock.cli.targets import Targets
 
 
 def command(
@@ -71,12 +71,12 @@ def _one_look(monitor: Monitor, store: Store, settings: Config) -> list[RunningA
     if not times.is_stale(now, size := monitor.history_size()):
         return rows
     from turnclock.analyzer.metrics.usual import usual_of
-    from turnclock.cli.query import query_for, read
+    from turnclock.cli.query import query_for, sessions_in
 
     times = UsualTimes({}, now, size)
     with suppress(TurnclockError):  # There may be no session at all.
         query = query_for(options.Shared(), settings)
-        report = read(monitor.paths or existing_usual_folders(), query, redact=False).report
+        report = sessions_in(monitor.paths, query).report
         times = UsualTimes(usual_of(report["sessions"]), now, size)
     times.keep(store, monitor.paths)
     return monitor.look(times.usual, now_ms())

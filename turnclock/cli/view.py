@@ -12,10 +12,9 @@ from turnclock.analyzer.output.views.document import Document
 from turnclock.analyzer.output.views.overview import overview_view
 from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.pipeline.discover import stamp_of
-from turnclock.analyzer.pipeline.run import profile
 from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
-from turnclock.cli.query import described, query_for
+from turnclock.cli.query import described, query_for, sessions_in
 from turnclock.cli.streams import emit, say, wait_for_stop
 from turnclock.cli.targets import Targets, existing_usual_folders
 
@@ -41,8 +40,8 @@ def command(
     from turnclock.live.servers.viewer import Viewer
 
     targets = Targets.typed(paths or ())
-    logs = targets.paths_or_usual_folders()
-    for path in (os.path.expanduser(path) for path in logs):
+    targets.announce_usual_folders()
+    for path in (os.path.expanduser(path) for path in targets.paths):
         if not os.path.isfile(path) and not os.path.isdir(path):
             raise TurnclockError(f"{path}: view needs a file or a folder that it can read again")
     query = query_for(
@@ -51,7 +50,6 @@ def command(
         targets.ids,
         with_changes=True,
         include_copied=include_copied,
-        expects_logs_in_each_path=bool(targets.paths),
     )
 
     def places() -> list[str]:
@@ -60,7 +58,7 @@ def command(
 
     def read() -> Document:
         try:
-            selection = profile(places(), query)
+            selection = sessions_in(targets.paths, query)
         except TurnclockError:
             if shared.redact:  # The message names paths.
                 raise TurnclockError("no session could be read") from None

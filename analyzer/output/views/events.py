@@ -134,7 +134,7 @@ def _request(row: RequestRow, thread: int, number: int) -> Event:
 def _call(row: ToolEvent, thread: int, number: int) -> Event:
     kind: Kind = "toolError" if row["isError"] and row["kind"] != "question" else row["kind"]
     event = _event(row, thread, kind, row["toolName"])
-    event.outcome, event.summary = call_outcome(row), row["summary"] or ""
+    event.outcome, event.summary = call_outcome(row), row["summary"] or row["command"] or ""
     event.chars, event.ref = row["outputChars"], ("call", number)
     if event.chars is not None:
         event.details += (("Result", f"{amount(event.chars)} chars"),)

@@ -6,7 +6,7 @@ from typing import Any
 from turnclock.analyzer.metrics.overview import Grouping, Groups
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.output.views.document import Cell, Table
-from turnclock.analyzer.output.views.parts import MARKS, cell, marked, percent, tool_table
+from turnclock.analyzer.output.views.parts import MARKS, cell, marked, percent, title_of, tool_table
 from turnclock.analyzer.wording.units import UNKNOWN, Unit, dollars
 
 _Row = dict[str, Any]
@@ -29,7 +29,7 @@ def group_tables(by: Grouping, groups: Groups, sessions: list[SessionReport]) ->
         ]
 
     def title(row: _Row) -> str:
-        return sessions[row["index"]]["session"]["title"] or ""
+        return title_of(sessions[row["index"]]) or ""
 
     sums = _table("By session", by, groups, "Active Failed Tokens Cost", Title=title)
     sums.private_column = "Title"

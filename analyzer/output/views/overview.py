@@ -42,6 +42,7 @@ from turnclock.analyzer.output.views.parts import (
     marked,
     skipped_notes,
     slowest_hooks,
+    title_of,
 )
 from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.output.views.trends import trends
@@ -114,10 +115,12 @@ def _about(sessions: list[SessionReport]) -> str:
     days = sorted(
         local_time(began)[:10] for identity in identities if (began := identity["startedAt"])
     )
+    archived = sum(identity["archived"] for identity in identities)
     origins = {identity["origin"] for identity in identities}
     parts = (
         ", ".join(agents),
         " to ".join(dict.fromkeys(days[:1] + days[-1:])),
+        f"{archived:,} archived" if archived else "",
         "scripted" in origins and f"includes a {SCRIPTED}",
         "synthetic" in origins and "includes synthetic data",
     )
@@ -173,7 +176,7 @@ def _worst(sessions: list[SessionReport]) -> Iterator[Note]:
         for session in ranked[: 3 if key == "activeMs" else 1]:
             if value := session[section][key]:
                 where = places.log(session["session"]["id"], session["session"]["path"])
-                title = clipped(session["session"]["title"], _TITLE_CHARS)
+                title = clipped(title_of(session), _TITLE_CHARS)
                 yield Note(where, label=caption(value), private_text=title)
 
 

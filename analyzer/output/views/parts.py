@@ -232,9 +232,13 @@ def dots(
     return [Dots(title, rows)] if rows else []
 
 
+def title_of(session: SessionReport) -> str | None:
+    return "(archived)" if session["session"]["archived"] else session["session"]["title"]
+
+
 def name_of(session: SessionReport) -> str:
     """What pages call a session."""
-    title = clipped(session["session"]["title"], _NAME_CHARS)
+    title = clipped(title_of(session), _NAME_CHARS)
     return title or PurePath(session["session"]["path"]).name
 
 

@@ -117,6 +117,7 @@ def about(report: SessionReport) -> str:
         "with telemetry" if identity["telemetry"] and "telemetry" not in identity["format"] else "",
         "running" if "running" in report else ENDINGS.get(identity["ending"] or ""),
         identity["terminalReason"],
+        "archived" if identity["archived"] else "",
     )
     return " · ".join(filter(None, parts))
 

@@ -1,0 +1,58 @@
+"""`turnclock history`."""
+
+from typing import Annotated
+
+import typer
+
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.pipeline.filters import has_id
+from turnclock.analyzer.pipeline.history.entries import HistoryFolder
+from turnclock.analyzer.pipeline.history.keeper import kept_sessions
+from turnclock.analyzer.sources.ci import in_ci
+from turnclock.analyzer.wording.units import counted
+from turnclock.cli.streams import print_line, say
+
+
+def command(
+    forget: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Delete what is kept of this session, or of `all`."),
+    ] = None,
+    is_on: Annotated[
+        bool | None,
+        typer.Option("--on/--off", help="Keep and use the history, or stop. [default: on]"),
+    ] = None,
+) -> None:
+    """The figures that are kept for when agents delete their logs."""
+    history = HistoryFolder()
+    if forget is not None:
+        print_line(_forget(history, forget))
+    if is_on is not None:
+        history.switch(off=not is_on)
+    entries, skipped = history.read()
+    for item in skipped:
+        say(f"warning: {item['path']}: {item['reason']}")
+    kept = counted(len(kept_sessions(entries)), "session")
+    print_line(f"{history.path} holds the figures of {kept}, without titles or conversation text.")
+    if history.is_off:
+        print_line("The history is off, so nothing is kept or used. --on starts it again.")
+    elif in_ci():
+        print_line("Nothing is kept or used here, since the variable CI or TF_BUILD is set.")
+    elif forget == "all":
+        print_line("The next report keeps the sessions whose logs still exist. --off stops that.")
+
+
+def _forget(history: HistoryFolder, typed: str) -> str:
+    if typed == "all":
+        history.forget_all()
+        return "Forgot every session."
+    found = [record for record in kept_sessions(history.read()[0]) if has_id(record, (typed,))]
+    ids = {record["session"]["id"] for record in found}
+    if not typed or not found:
+        raise TurnclockError(f"{typed!r}: no kept session has that id")
+    if len(ids) > 1 and typed not in ids:
+        raise TurnclockError(f"{typed}: {len(ids):,} kept sessions match; give more of the id")
+    whole = typed if typed in ids else ids.pop()
+    for record in (own for own in found if own["session"]["id"] == whole):
+        history.forget(record)
+    return f"Forgot {whole}. It is not kept again, and reports count it only while its log exists."
