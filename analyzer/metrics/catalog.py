@@ -19,6 +19,7 @@ from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.wording.suggest import unknown_name
 from turnclock.analyzer.wording.units import Unit
 
+PASS_RATE = "pass-rate"
 _ABOUT_SINGLE_CALLS = ("untimed-calls", "no-output-sizes")
 """These blind spots do not concern a tool whose own calls are all known."""
 _ALSO_HIDDEN_WITH = {"turn-time": "turnMs", "command-time": "toolCalls"}
@@ -123,19 +124,18 @@ def _tool_time(report: SessionReport, tool: str | None) -> float | None:
     return timing["tools"][tool]["totalMs"] if tool in timing["tools"] else 0
 
 
-def _sure_tool_time(report: SessionReport, tool: str | None) -> float | None:
-    if tool is None:
-        return report["bounds"]["toolWallAtLeastMs"]
-    return sum(item.least for item in _call_times(report, tool))
+def _tool_bound(of_all: str, of_one: str) -> Read:
+    def read(report: Any, tool: str | None) -> float | None:
+        own = report["timing"]["tools"].get(tool, {of_one: 0})
+        bound: float | None = report["bounds"][of_all] if tool is None else own[of_one]
+        return bound
 
-
-def _most_tool_time(report: SessionReport, tool: str | None) -> float | None:
-    if tool is None:
-        return report["bounds"]["toolWallAtMostMs"]
-    return sum(item.most for item in _call_times(report, tool))
+    return read
 
 
 def _sure_request_time(report: SessionReport, tool: str | None) -> float | None:
+    if report["bounds"]["modelPrecision"] != "upperBound":
+        return report["extremes"]["requestMs"]
     return known_max(item.size for item in _request_times(report, tool) if item.is_sure)
 
 
@@ -185,8 +185,8 @@ METRICS = {
             "toolWallMs",
             _call_times,
             _tool_time,
-            _sure_tool_time,
-            _most_tool_time,
+            _tool_bound("toolWallAtLeastMs", "atLeastMs"),
+            _tool_bound("toolWallAtMostMs", "atMostMs"),
         ),
         Metric(
             "command-time",

@@ -1,6 +1,6 @@
 """The time that one shell command took in a session and its subagents, for `command-time`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from turnclock.analyzer.metrics.intervals import known_sum
@@ -55,16 +55,19 @@ def calls(
 
 
 def least(report: SessionReport, command: str | None) -> float | None:
-    return sum(item.least for item in _alone(report, command))
+    """A saved summary has only totals, which cannot tell a command's own calls from shared ones."""
+    own = (row for name, row in command_rows(report) if _runs(name, command))
+    unshared = sum(row["atLeastMs"] or 0 for row in own if _is_alone(row["alsoRan"], command))
+    return max(unshared, sum(item.least for item in _alone(report, command)))
+
+
+def _is_alone(others: Iterable[str] | None, command: str | None) -> bool:
+    return all(_runs(other, command) or not does_work(other) for other in others or ())
 
 
 def _alone(report: SessionReport, command: str | None) -> list[Item]:
     """The calls whose time is all the command's, since nothing else did work in them."""
-
-    def is_alone(others: list[str] | None) -> bool:
-        return all(_runs(other, command) or not does_work(other) for other in others or ())
-
-    return calls(report, command, alsoRan=is_alone)
+    return calls(report, command, alsoRan=lambda others: _is_alone(others, command))
 
 
 def unnamed(report: SessionReport, command: str | None) -> BlindSpotRow | None:
@@ -97,12 +100,13 @@ def unnamed(report: SessionReport, command: str | None) -> BlindSpotRow | None:
 
 
 def most(report: SessionReport, command: str | None) -> float | None:
-    rows = command_rows(report)
-    shared = {name for name, row in rows if any(_runs(also, command) for also in row["alsoRan"])}
-    others = items_of(report, "call", "durationMs", True, command=shared.__contains__)
-    unsure_ms = sum(item.most - (item.size or 0) for item in others)
-    own_ms = sum(item.most for item in calls(report, command))
-    return own_ms + _shared(report, command) + unsure_ms
+    ms = _shared(report, command)
+    for name, row in command_rows(report):
+        if _runs(name, command):
+            ms += row["atMostMs"] or 0
+        elif any(_runs(also, command) for also in row["alsoRan"]):
+            ms += max(0, (row["atMostMs"] or 0) - (row["totalMs"] or 0))
+    return ms
 
 
 def is_upper_bound(report: SessionReport, command: str | None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from turnclock.analyzer.metrics.breakdown import WallTime, Work, waited_in
 from turnclock.analyzer.metrics.intervals import known_sum, roughest, subtract
-from turnclock.analyzer.metrics.tools import tool_wall, wall_precision
+from turnclock.analyzer.metrics.tools import call_bounds, tool_wall, wall_precision
 from turnclock.analyzer.metrics.turns import backoff
 from turnclock.analyzer.model.session import Interval, Request, Session, Span, ToolCall
 from turnclock.analyzer.model.table import Columns
@@ -47,7 +47,7 @@ def request_columns(requests: Sequence[Request], work: Work, origin: int) -> Col
 
 def call_columns(calls: Sequence[ToolCall], requests: Iterable[Request], origin: int) -> Columns:
     makers = {call: number for number, request in enumerate(requests, 1) for call in request.calls}
-    bounds = [_bounds(call) if call.bounds or call.may_wait else None for call in calls]
+    bounds = [call_bounds(call) if call.bounds or call.may_wait else None for call in calls]
     return {
         **timed_columns(calls, origin),
         "toolUseId": [call.id for call in calls],
@@ -61,13 +61,6 @@ def call_columns(calls: Sequence[ToolCall], requests: Iterable[Request], origin:
         "atLeastMs": [pair and pair[0] for pair in bounds],
         "atMostMs": [pair and pair[1] for pair in bounds],
     }
-
-
-def _bounds(call: ToolCall) -> Interval | None:
-    """The least and the most that the call ran, unless its duration is certain."""
-    if call.bounds and call.bounds != (call.duration, call.duration):
-        return call.bounds
-    return (0, call.duration or 0) if call.may_wait and call.precision == "upperBound" else None
 
 
 def turn_columns(session: Session, work: Work) -> Columns:

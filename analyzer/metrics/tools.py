@@ -15,7 +15,7 @@ from turnclock.analyzer.metrics.intervals import (
 )
 from turnclock.analyzer.model.codes import UNNAMED_COMMAND
 from turnclock.analyzer.model.report import CommandTotals, SessionReport, ToolTotals, threads
-from turnclock.analyzer.model.session import CallKind, Precision, ToolCall
+from turnclock.analyzer.model.session import CallKind, Interval, Precision, ToolCall
 
 
 def tool_wall(calls: Sequence[ToolCall]) -> int | None:
@@ -125,11 +125,24 @@ def total_time(calls: Sequence[ToolCall]) -> int | None:
     return total and total - length(queued) + length(union(queued))
 
 
+def call_bounds(call: ToolCall) -> Interval | None:
+    """The least and the most that the call ran, unless its duration is certain."""
+    if call.bounds and call.bounds != (call.duration, call.duration):
+        return call.bounds
+    return (0, call.duration or 0) if call.may_wait and call.precision == "upperBound" else None
+
+
+def _least_and_most(call: ToolCall) -> Interval:
+    ms = call.duration or 0
+    return call_bounds(call) or (0 if call.precision == "upperBound" else ms, ms)
+
+
 def _totals(calls: list[ToolCall]) -> ToolTotals:
     ran = [call for call in calls if call.kind != "question"]
     durations = sorted([call.duration for call in ran if call.duration is not None])
     # A call that only waited for the user is known to have added no time.
     least = None if len(ran) == len(calls) else 0
+    bounds = list(map(_least_and_most, ran))
     return {
         "calls": len(calls),
         "totalMs": total_time(ran) if durations else least,
@@ -138,6 +151,8 @@ def _totals(calls: list[ToolCall]) -> ToolTotals:
         "errors": len([call for call in ran if call.is_error]),
         "medianMs": percentile_ms(durations, 0.5),
         "p90Ms": percentile_ms(durations, 0.9),
+        "atLeastMs": sum([low for low, _ in bounds]) if durations else least,
+        "atMostMs": sum([high for _, high in bounds]) if durations else least,
     }
 
 

@@ -20,6 +20,10 @@ class NotASession(UnreadableLog):
     """A sound file that holds no session. Inside a folder it is a side file, not a fault."""
 
 
+class SavedReport(NotASession):
+    """What turnclock itself has printed."""
+
+
 class UnknownFormat(NotASession):
     """No reader claims the file.
 

@@ -27,7 +27,16 @@ from turnclock.analyzer.model.session import (
 SCHEMA_VERSION = 1
 
 
-class Identity(TypedDict):
+class Commit(TypedDict, total=False):
+    commit: str
+    """The git commit that was checked out when a report on named logs was saved as JSON."""
+    branch: str | None
+    """The branch that was checked out then."""
+    committedAt: str | None
+    """When that commit was made, in ISO 8601 and UTC."""
+
+
+class Identity(Commit):
     id: str | None
     """The id that the agent gave the session."""
     path: str
@@ -98,6 +107,10 @@ class ToolTotals(TypedDict):
     """The median duration of a call."""
     p90Ms: NotRequired[int | None]
     """The duration that nine in ten calls stay within."""
+    atLeastMs: NotRequired[int | None]
+    """The sum of the least that each call can have run."""
+    atMostMs: NotRequired[int | None]
+    """The sum of the most that each call can have run."""
 
 
 class CommandTotals(ToolTotals):
@@ -658,6 +671,14 @@ def started_at(report: Figures) -> int | None:
 
 def ended_at(report: Figures) -> int:
     return (started_at(report) or 0) + (report["timing"]["wallMs"] or 0)
+
+
+def has_passed(run: Figures) -> bool:
+    return run["evalRun"]["passed"] if "evalRun" in run else run["session"]["answered"]
+
+
+def is_lost(run: Figures) -> bool:
+    return "evalRun" in run and run["evalRun"]["lost"]
 
 
 def user_waits(report: SessionReport) -> list[Interval]:

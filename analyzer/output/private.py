@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.sources.folders import OWN_FOLDER
+from turnclock.analyzer.sources.git import git_lines
 
 IGNORE_FILE = ".gitignore"
 _EVERYTHING = b"\n# turnclock keeps conversation text here.\n*\n"
@@ -42,7 +43,7 @@ def _ignores_all(path: Path) -> bool:
 
 def refuse_tracked(path: Path) -> None:
     """Git ignores no file that it tracks already."""
-    if path.exists() and _git(path.resolve().parent, "ls-files", "--", path.resolve().name):
+    if path.exists() and git_lines(path.resolve().parent, "ls-files", "--", path.resolve().name):
         raise TurnclockError(
             f"{path}: git tracks it, and it would get conversation text; add --redact, "
             "or print it and redirect that with > if you mean to commit the text"
@@ -72,9 +73,9 @@ def set_ignored(path: Path, is_ignored: bool) -> None:
     folder = path.absolute().parent
     if not any((above / ".git").exists() for above in (folder, *folder.parents)):
         return
-    if is_ignored and _git(folder, "check-ignore", "--no-index", "--", path.name):
+    if is_ignored and git_lines(folder, "check-ignore", "--no-index", "--", path.name):
         return
-    if located := _git(folder, "rev-parse", "--git-path", "info/exclude", "--show-prefix"):
+    if located := git_lines(folder, "rev-parse", "--git-path", "info/exclude", "--show-prefix"):
         exclude, prefix = folder / located[0], "".join(located[1:])
         pattern = re.sub(r"[][*?\\ ]", r"\\\g<0>", f"/{prefix}{path.name}").replace("\n", "?")
         entry = os.fsencode(f"\n{_REMARK}\n{pattern}\n")
@@ -86,16 +87,3 @@ def set_ignored(path: Path, is_ignored: bool) -> None:
                     file.write(entry)
             elif not is_ignored and entry in listed:
                 exclude.write_bytes(listed.replace(entry, b""))
-
-
-def _git(folder: Path, *arguments: str) -> list[str]:
-    """The lines that git prints, or none if it fails or is not installed."""
-    import subprocess
-
-    with suppress(OSError, subprocess.CalledProcessError):
-        quiet = subprocess.DEVNULL
-        printed = subprocess.check_output(
-            ["git", "-c", "core.fsmonitor=", *arguments], cwd=folder, stdin=quiet, stderr=quiet
-        )
-        return os.fsdecode(printed).splitlines()
-    return []

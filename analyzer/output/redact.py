@@ -31,7 +31,7 @@ from turnclock.analyzer.wording.failures import cause
 _OWN_WORDS = frozenset(
     """format agent recordWith startedAt ending origin precision modelPrecision toolWallPrecision
     noSplit stopReason failure kind toolKinds code figures arm case agentDigest
-    inputsDigest state program""".split()
+    inputsDigest state program commit committedAt""".split()
 )
 """Fields that hold only turnclock's own words, or the names of a suite's arms and cases."""
 _SENTENCES = ("message", "remedy", "subject")
@@ -48,6 +48,7 @@ _KEYED = ("tools", "hooks", "toolKinds", "commands", "alsoRan")
 _NULLED = ("title", "prompt", "summary", "errorMessage", "text", "input", ARGUMENT)
 """These become null. Any other text becomes `[redacted]`."""
 _UNQUOTING_WARNINGS = (MISSING_START, MISSING_PARENT, NO_REQUESTS, UNCLOSED, LOST_TELEMETRY)
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 _FIGURES = frozenset([int, float, bool, type(None)])
 _NAME = re.compile(r"[\w.:@/\[\]<>+-]{1,100}( [\w.()+-]{1,20}){0,3}|\(unnamed model\)")
 _PATH = re.compile(r"^[/~.]|\\|^\w:/|\.gguf$|^arn:")
@@ -158,7 +159,7 @@ class Redactor:
         return self._text(field, value) if isinstance(value, str) else value
 
     def _text(self, field: str, text: str) -> str:
-        if field in _OWN_WORDS:
+        if field in _OWN_WORDS or (field == "branch" and text in _USUAL_BRANCHES):
             return text
         if field in _SENTENCES:
             renamed = self._numbered | self._shortened

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct, msgpack
 from xxhash import xxh3_64
 
-from turnclock.analyzer.model.errors import UnknownFormat, UnreadableLog
+from turnclock.analyzer.model.errors import SavedReport, UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.pipeline.daily import daily_files
 from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry, missing_runs
@@ -46,6 +46,8 @@ class FoundLog(Struct, frozen=True, eq=False):
 class Discovery:
     def __init__(self, forced: Format | None, store: Store) -> None:
         self.logs: list[FoundLog] = []
+        self.saved: list[FoundFile] = []
+        """The saved reports that were named, or that lie in a named folder without logs."""
         self.skipped: list[Skipped] = []
         self.barren: list[Path] = []
         """The named folders that hold no log."""
@@ -56,19 +58,19 @@ class Discovery:
         barren = []
         for given in paths:
             files = list(self._walker.named([given]))
-            before = len(self.logs) + len(self.skipped)
+            logs, saved, skipped = len(self.logs), len(self.saved), len(self.skipped)
             for file in files:
                 self._add(file)
+            if len(self.logs) > logs:  # Reports beside logs are nearly always reports on them.
+                del self.saved[saved:]
             folder = Path(os.path.expanduser(given))
             if given != STDIN and folder.is_dir():
                 self.skipped += missing_runs(folder, (file.path for file in files))
-                barren += [folder] if len(self.logs) + len(self.skipped) == before else []
+                if not (self.logs[logs:] or self.saved[saved:] or self.skipped[skipped:]):
+                    barren.append(folder)
         # A folder yields nothing new if it was reached before, under this name or another.
-        reached = (
-            {above for log in self.logs for above in log.file.path.resolve().parents}
-            if barren
-            else ()
-        )
+        files = [*(log.file for log in self.logs), *self.saved] if barren else []
+        reached = {above for file in files for above in file.path.resolve().parents}
         self.barren = [folder for folder in barren if folder.resolve() not in reached]
 
     def _add(self, file: FoundFile) -> None:
@@ -76,6 +78,8 @@ class Discovery:
         try:
             known, heads = self._identified(file, self._forced)
             self.logs += [FoundLog(file, known, head, asked_for) for head in heads]
+        except SavedReport:
+            self.saved.append(file)
         except UnreadableLog as error:
             reason: str | None = str(error)
             if not file.named and not (file.problem and is_named_like_a_log(file.path)):

@@ -3,14 +3,14 @@
 from collections import Counter
 
 from turnclock.analyzer.model.record import Record
-from turnclock.analyzer.model.report import ended_at, started_at, threads
+from turnclock.analyzer.model.report import Figures, ended_at, started_at, threads
 from turnclock.analyzer.model.session import Interval
 from turnclock.analyzer.pipeline.copies import unpack_fingerprints
 
 Name = tuple[str, str | None]
 
 
-def name_of(record: Record) -> Name:
+def name_of(record: Figures) -> Name:
     return record["session"]["agent"], record["session"]["id"]
 
 

@@ -61,6 +61,8 @@ class Follower:
 
     def _discover(self) -> Discovery | None:
         found = discover([self.path], self.forced)
+        if found.saved:
+            raise UnreadableLog("is a saved report, which does not grow; leave out --follow")
         if found.skipped and self.path.is_file():
             with self.path.open("rb") as file:
                 if file.read(2**24).count(b"\n") > _LINES_BEFORE_GIVING_UP:

@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 
 from turnclock.analyzer.model.record import Record
-from turnclock.analyzer.model.report import ended_at
+from turnclock.analyzer.model.report import Figures, ended_at
 from turnclock.analyzer.pipeline.copies import Copies, unpack_fingerprints
 from turnclock.analyzer.pipeline.extent import Name, is_same_session, lies_within, name_of, span_of
 from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.record import Source
+from turnclock.analyzer.pipeline.saved import Saved, SavedFile
 from turnclock.analyzer.sources.folders import RECORDINGS
 
 
@@ -112,3 +113,33 @@ def _reloaded(sessions: list[Loaded], copies: dict[Source, Copies], loader: Load
     sources = [Source(source.group, own) for source, own in copies.items()]
     again = {(s.source.group, s.place): s for s in loader.load(sources)}
     return [again.get((s.source.group, s.place), s) for s in sessions]
+
+
+def saved_once(files: list[SavedFile], logs: list[Loaded], in_each_commit: bool) -> list[Saved]:
+    """The saved sessions that no log holds too. Of several states of a session, the last counts.
+
+    With `in_each_commit`, a session counts again in each commit for which it was saved.
+    """
+
+    def key(record: Figures) -> object:
+        identity = record["session"]
+        if not (identity["id"] and identity["startedAt"]):
+            return id(record)  # Nothing shows that another one is the same.
+        commit = identity.get("commit") if in_each_commit else None
+        return name_of(record), identity["startedAt"], commit
+
+    def progress(sessions: list[Saved]) -> tuple[int, int]:
+        return max(ended_at(own.record) for own in sessions), len(sessions)
+
+    # Within one report, sessions with the same key have been found to be different runs.
+    latest: dict[object, list[Saved]] = {}
+    for file in files:
+        alike: dict[object, list[Saved]] = defaultdict(list)
+        for session in file.sessions:
+            alike[key(session.record)].append(session)
+        for own, sessions in alike.items():
+            latest[own] = max(latest.get(own, sessions), sessions, key=progress)
+    logged = {key(session.record) for session in logs} if latest else ()
+    return [
+        session for own, sessions in latest.items() if own not in logged for session in sessions
+    ]

@@ -1,7 +1,8 @@
 """From a record to a report: its costs, and its findings in words with what they would save."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from msgspec import msgpack
@@ -13,7 +14,7 @@ from turnclock.analyzer.metrics.cost import (
     with_unseen_cost,
     worth,
 )
-from turnclock.analyzer.metrics.findings import add_findings, changes
+from turnclock.analyzer.metrics.findings import add_findings, changes, changes_in
 from turnclock.analyzer.metrics.findings.pool import Case, Stake
 from turnclock.analyzer.metrics.findings.slower import slower
 from turnclock.analyzer.metrics.spend import add_spend
@@ -50,12 +51,22 @@ def priced(record: Record, prices: PriceList) -> SessionReport:
     return session
 
 
-def changes_for(report: Report, records: list[Record], prices: PriceList) -> list[Change]:
-    """The findings of all the sessions together. `records` has those of the report's sessions."""
-    sessions = report["sessions"]
-    cases = [case for pair in zip(records, sessions, strict=True) for case in _cases(*pair, prices)]
+def changes_for(report: Report, records: Mapping[int, Record], prices: PriceList) -> list[Change]:
+    """The findings of all the sessions together. `records` goes by a session's index.
+
+    A saved session has no record, so its findings cannot be added up. Each is given for the
+    session in which it would have saved most.
+    """
+    sessions, stake = report["sessions"], Stake.of_all(report)
+    cases = [
+        case for index, own in records.items() for case in _cases(own, sessions[index], prices)
+    ]
     cases += slower(sessions, settings_of)
-    return changes(report, cases)
+    saved = (changes_in(own, index) for index, own in enumerate(sessions) if index not in records)
+    found: dict[object, Change] = {}
+    for change in stake.ranked(chain.from_iterable(saved)):
+        found.setdefault((change["code"], change["subject"]), change)
+    return stake.ranked([*changes(report, cases), *found.values()])
 
 
 def _cases(record: Record, session: SessionReport, prices: PriceList) -> Iterator[Case]:

@@ -9,18 +9,19 @@ from msgspec import Struct, field
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.clock import now_ms
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, Skipped, ended_at
+from turnclock.analyzer.model.report import Commit, SessionReport, Skipped, ended_at
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.discover import Paths, discover
 from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import group
 from turnclock.analyzer.pipeline.history.keeper import Keeper
-from turnclock.analyzer.pipeline.load import Loader
+from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.price import changes_for, priced, priced_all
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.record import Source
-from turnclock.analyzer.pipeline.select import select
+from turnclock.analyzer.pipeline.saved import Saved, open_saved
+from turnclock.analyzer.pipeline.select import Choice, select
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers.agent import Format
 from turnclock.analyzer.sources.walk import label_of
@@ -39,6 +40,10 @@ class Query(Struct, frozen=True):
     with_running: bool = False
     """A report on one session that is still running says what its agent is doing."""
     include_copied: bool = False
+    in_each_commit: bool = False
+    """A session that was saved for several commits counts in each of them."""
+    commit: Commit | None = None
+    """The sessions that are read from logs get this commit."""
     expects_logs_in_each_path: bool = True
     """A folder without any log is listed as skipped."""
     forced: Format | None = None
@@ -55,34 +60,46 @@ def profile(paths: Paths, query: Query) -> Selection:
     with closing(Store(query.cache_folder)) as store:
         found = discover(paths, query.forced, store)
         groups = group(found.logs, store)
+        saved = [open_saved(file, len(found.saved) > 1) for file in found.saved]
         # The loader reads a group into records and stores them, once `select` asks for that group.
         # A single session is nearly always shown with its text.
         loader = Loader(store, query.jobs, query.progress, query.with_text or len(groups) == 1)
-        chosen, unplaced = select(groups, loader, query.filters, query.include_copied, keeper)
+        choice = Choice(query.filters, query.include_copied, query.in_each_commit)
+        chosen, unplaced = select(groups, saved, loader, keeper, choice)
         skipped = [*loader.skipped.values(), *found.skipped, *(keeper.skipped if keeper else ())]
         if not chosen:
-            is_filtered = query.filters != Filters() and (len(groups) > len(skipped) or keeper)
-            raise TurnclockError(_why_nothing(paths, bool(is_filtered), unplaced or skipped))
+            has_some = len(groups) > len(skipped) or keeper or any(own.sessions for own in saved)
+            is_filtered = query.filters != Filters() and bool(has_some)
+            skipped += [item for file in saved if not file.sessions for item in file.skipped]
+            raise TurnclockError(_why_nothing(paths, is_filtered, unplaced or skipped))
+        logs = {index: own for index, own in enumerate(chosen) if isinstance(own, Loaded)}
         if query.with_text:
-            loader.add_text(chosen)
-        records = [session.record for session in chosen]
-        sessions = priced_all(records, query.prices, store)
-        if query.with_running and len(chosen) == 1:
+            loader.add_text(logs.values())
+        records = {index: own.record for index, own in logs.items()}
+        reports = iter(priced_all([*records.values()], query.prices, store))
+        sessions = [own.record if isinstance(own, Saved) else next(reports) for own in chosen]
+        if query.with_running and len(chosen) == 1 and logs:
             _add_running(sessions[0], store)
+    if query.commit:
+        for index in logs:
+            sessions[index]["session"] = {**sessions[index]["session"], **query.commit}
     if query.expects_logs_in_each_path:
         skipped += [{"path": label_of(p), "reason": "holds no session log"} for p in found.barren]
 
     def session_with_text(index: int) -> SessionReport:
-        loader.add_text([chosen[index]])
-        session = priced(chosen[index].record, query.prices)
+        if index not in logs:
+            return sessions[index]
+        loader.add_text([logs[index]])
+        session = priced(logs[index].record, query.prices)
         if running := sessions[index].get("running"):
             session["running"] = running
         return session
 
-    skipped = sorted(skipped + unplaced, key=lambda item: item["path"])
-    report = report_of(sessions, skipped)
+    skipped += [*unplaced, *(item for file in saved for item in file.skipped)]
+    report = report_of(sessions, sorted(skipped, key=lambda item: item["path"]))
     if query.with_changes:
-        report["findings"] = changes_for(report, records, query.prices)
+        as_saved = next((file.changes for file in saved if file.sessions == chosen), None)
+        report["findings"] = as_saved or changes_for(report, records, query.prices)
     return Selection(report, session_with_text)
 
 

@@ -1,20 +1,19 @@
 """Opening what turnclock printed earlier: reports, session lines and the results of live runs."""
 
-import os
 from collections.abc import Iterable
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import length, within
 from turnclock.analyzer.metrics.model_time import requests_of, split
-from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.codes import NO_COMMANDS, NO_LISTS, ROW_LISTS
-from turnclock.analyzer.model.errors import TurnclockError, UnreadableLog
+from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.report import (
     SCHEMA_VERSION,
+    Change,
     Finding,
     Report,
     RequestRow,
@@ -24,15 +23,14 @@ from turnclock.analyzer.model.report import (
     ToolEvent,
     ToolTotals,
     Wait,
+    has_blind_spot,
     threads,
     user_waits,
 )
-from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.readers import add_agent_facts
-from turnclock.analyzer.sources.files import open_log
-from turnclock.analyzer.sources.records import Intake, opening_records
+from turnclock.analyzer.sources.records import Intake
 from turnclock.analyzer.sources.secrets import masked
+from turnclock.analyzer.sources.walk import FoundFile
 
 _BLIND_SPOTS = {
     "requests": (NO_LISTS, "the saved summary does not list its requests and calls"),
@@ -41,14 +39,22 @@ _BLIND_SPOTS = {
 _TEXTS = ("title", "prompt", "summary", "errorMessage", "question", "answer")
 
 
-class _SavedReports:
+class Saved(Struct, eq=False):
+    """A session of a saved report. It has its prices and its findings already."""
+
+    record: SessionReport
+
+
+class SavedFile:
     """Takes what `--format json` and `--format jsonl` print, and the results of live runs."""
 
     decode = msgspec.json.Decoder(dict[str, Any]).decode
 
     def __init__(self) -> None:
-        self.sessions: list[SessionReport] = []
+        self.sessions: list[Saved] = []
         self.skipped: list[Skipped] = []
+        self.changes: list[Change] | None = None
+        """The findings of all its sessions together, if it is one report that has them."""
 
     def knows(self, record: dict[str, Any]) -> bool:
         return True
@@ -60,40 +66,38 @@ class _SavedReports:
             )
         if "sessions" in record:
             report = msgspec.convert(record, Report)
-            self.sessions += report["sessions"]
+            self.changes = None if self.sessions else report.get("findings")
+            self.sessions += map(Saved, report["sessions"])
             self.skipped += report["skipped"]
         else:
+            self.changes = None
             for session in record.get("results") or [record]:
-                self.sessions.append(msgspec.convert(session, SessionReport))
+                self.sessions.append(Saved(msgspec.convert(session, SessionReport)))
 
 
-def open_saved(path: str, filters: Filters) -> Selection | None:
-    """None if the path is not a saved report."""
-    file = Path(os.path.expanduser(path))
-    if not file.is_file():
-        return None
-    saved = _SavedReports()
+def open_saved(file: FoundFile, is_one_of_several: bool) -> SavedFile:
+    """A file that is not whole gives no session, and lists itself as skipped."""
+    saved = SavedFile()
     intake = Intake(saved)
     try:
-        with open_log(file) as data:
-            if "schemaVersion" not in next(iter(opening_records(data))):
-                return None
-        intake.read(file)
+        intake.read(file.path)
+        if damage := intake.damage():
+            raise UnreadableLog(
+                f"not a whole saved report: line {damage[0].line} is {damage[0].message}"
+            )
+        if not saved.sessions:
+            raise UnreadableLog("the saved report has no sessions")
     except UnreadableLog as error:
-        raise TurnclockError(f"{path}: {error}") from error
-    if damage := intake.damage():
-        raise TurnclockError(
-            f"{path}: not a whole saved report: line {damage[0].line} is {damage[0].message}"
-        )
-    if not saved.sessions:
-        raise TurnclockError(f"{path}: the saved report has no sessions")
-    for session in saved.sessions:
+        saved = SavedFile()
+        saved.skipped.append({"path": file.label, "reason": str(error)})
+    for session in (own.record for own in saved.sessions):
         bring_up_to_date(session)
-    chosen, unplaced = filters.choose(saved.sessions)
-    if not chosen:
-        raise TurnclockError(f"{path}: the filters leave none of its sessions")
-    sessions = [saved.sessions[index] for index in chosen]
-    return Selection.of(report_of(sessions, saved.skipped + unplaced))
+        session.pop("running", None)
+        # Every redacted report calls its sessions session-1, session-2 and so on.
+        if is_one_of_several and "keptCommands" in session["session"]:
+            for identity in (thread["session"] for thread in threads(session)):
+                identity["path"] = f"{file.label}/{identity['path']}"
+    return saved
 
 
 def bring_up_to_date(session: SessionReport) -> None:
@@ -102,7 +106,7 @@ def bring_up_to_date(session: SessionReport) -> None:
     for thread in threads(session):
         identity, timing = thread["session"], thread["timing"]
         for lacking, spot in _BLIND_SPOTS.items():
-            if lacking not in thread:
+            if lacking not in thread and not has_blind_spot(thread, spot[0]):
                 thread["blindSpots"].append({"code": spot[0], "figures": [], "message": spot[1]})
         _fill(identity, telemetry=False, title=None, replayed=False, terminalReason=None)
         _fill(identity, archived=False)
@@ -114,6 +118,11 @@ def bring_up_to_date(session: SessionReport) -> None:
         _fill(thread["breakdown"], hooksMs=None)
         _fill(thread["bounds"], inferredTools=[], activeAtLeastMs=timing["activeMs"])
         _fill(thread["bounds"], activeAtMostMs=None, toolWallAtMostMs=None)
+        for name, row in chain(timing["tools"].items(), thread["commands"].items()):
+            is_bound = (
+                name in thread["bounds"]["upperBoundTools"] or row.get("precision") == "upperBound"
+            )
+            _fill(row, atLeastMs=0 if is_bound else row["totalMs"], atMostMs=row["totalMs"])
         _fill_rows(timing["tools"].values(), ToolTotals)
         _fill_rows(thread["findings"], Finding)
         _fill_rows(thread["requests"], RequestRow)

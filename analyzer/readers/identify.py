@@ -4,7 +4,13 @@ import re
 from io import BufferedReader
 from pathlib import Path
 
-from turnclock.analyzer.model.errors import EmptyLog, NotASession, UnknownFormat, UnreadableLog
+from turnclock.analyzer.model.errors import (
+    EmptyLog,
+    NotASession,
+    SavedReport,
+    UnknownFormat,
+    UnreadableLog,
+)
 from turnclock.analyzer.readers import agents, formats
 from turnclock.analyzer.readers.agent import Database, Format, Head, JsonLines
 from turnclock.analyzer.sources.files import (
@@ -26,6 +32,10 @@ _PROSE_OR_CODE = (
 )
 """Such files may quote a log without being one."""
 _SEARCHED_BYTES = 2**16
+_SAVED = "is a saved turnclock report, not a session log"
+_SAVED_START = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*\{\s*"schemaVersion":\s*\d+,\s*"(?:sessions":\s*\[|session":\s*\{)'
+)
 
 
 def identify(path: Path, forced: Format | None = None) -> tuple[Format, list[Head]]:
@@ -52,7 +62,7 @@ def why_passed_over(path: Path, error: UnreadableLog) -> str | None:
     """What to say of a file in a folder that could not be read, or None if it is no log at all."""
     if not isinstance(error, NotASession) and is_named_like_a_log(path):
         return str(error)
-    if type(error) is NotASession or re.search(_PROSE_OR_CODE, path.name):
+    if type(error) in (NotASession, SavedReport) or re.search(_PROSE_OR_CODE, path.name):
         return None
     try:
         with open_log(path) as file:
@@ -96,12 +106,15 @@ def _ask_databases(path: Path, candidates: list[Format]) -> tuple[Format, list[H
 def _sniff(
     file: BufferedReader, path: Path, candidates: list[Format], forced: Format | None
 ) -> tuple[Format, list[Head]]:
+    if _SAVED_START.match(file.peek(256)):  # This also knows a report that was cut short.
+        raise SavedReport(_SAVED)
     for record in opening_records(file):
         for candidate in candidates:
             if isinstance(candidate, JsonLines) and (head := candidate.sniff(record, path)):
                 return candidate, [head]
-        if "schemaVersion" in record and ("sessions" in record or "timing" in record):
-            raise NotASession("is a saved turnclock report, not a session log")
+        lists = (record.get(name) for name in ("sessions", "results", "subagents"))
+        if "schemaVersion" in record and any(isinstance(own, list) for own in lists):
+            raise SavedReport(_SAVED)
     if isinstance(forced, JsonLines):
         return forced, [Head()]
     raise UnknownFormat("is JSON, but not a session log of a known format")

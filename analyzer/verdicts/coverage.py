@@ -22,7 +22,7 @@ from turnclock.analyzer.model.codes import (
     UNCLOSED,
 )
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, Skipped, lost_lines, threads
+from turnclock.analyzer.model.report import SessionReport, Skipped, is_lost, lost_lines, threads
 from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.verdicts.pooling import split_statistic
 from turnclock.analyzer.verdicts.shapes import Doubt, Status
@@ -110,10 +110,6 @@ def first_of_each_cause(doubts: Iterable[Doubt]) -> list[Doubt]:
         if key not in firsts or ("size" in firsts[key] and "size" not in own):
             firsts[key] = own
     return list(firsts.values())
-
-
-def is_lost(run: SessionReport) -> bool:
-    return "evalRun" in run and run["evalRun"]["lost"]
 
 
 def left_out(

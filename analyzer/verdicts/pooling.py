@@ -7,8 +7,9 @@ from msgspec import Struct
 from turnclock.analyzer.metrics.catalog import METRICS, Figure
 from turnclock.analyzer.metrics.intervals import percentile
 from turnclock.analyzer.metrics.items import Item, worst
+from turnclock.analyzer.model.codes import NO_LISTS
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import SessionReport, has_blind_spot
 from turnclock.analyzer.wording.units import counted
 
 _RATE_BASES = {
@@ -73,6 +74,8 @@ def pool(statistic: str, parts: list[Part]) -> Pooled:
     name = parts[0].figure.metric.name
     if statistic == "rate":
         return _rate(parts, *_RATE_BASES[name])
+    if name in _PER_ITEM and any(has_blind_spot(part.report, NO_LISTS) for part in parts):
+        return Pooled(Range(None, 0, 0, 0), f"a saved summary lists no single {_PER_ITEM[name]}")
     items: list[Item] = []
     if name in _PER_ITEM:
         listed = (i for p in parts for i in p.figure.metric.items(p.report, p.figure.tool))

@@ -8,7 +8,6 @@ from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.render import Presentation
 from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
 from turnclock.analyzer.pipeline.run import Query
-from turnclock.analyzer.pipeline.saved import open_saved
 from turnclock.analyzer.settings.config import load_config
 from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
 from turnclock.analyzer.verdicts.compare.rows import Gate, parse_noise
@@ -66,7 +65,7 @@ def command(
 
 def _side(name: str, path: str, query: Query, redactor: Redactor | None) -> Side:
     """Each side is read alone, so that neither is taken for a copy of the other."""
-    selection = open_saved(path, query.filters) or read(Targets([path]), query, redact=False)
+    selection = read(Targets([path]), query, redact=False)
     return (
         Side(name, redactor.selection(selection, f"{name}/")) if redactor else Side(path, selection)
     )

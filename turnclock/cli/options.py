@@ -16,7 +16,9 @@ _WHEN = "A month, a date, or a span back from now such as 7d."
 
 Paths = Annotated[
     list[str],
-    typer.Argument(metavar="PATH...", help="Logs, folders or a session's id; - is stdin."),
+    typer.Argument(
+        metavar="PATH...", help="Logs, saved reports, folders or a session's id; - is stdin."
+    ),
 ]
 Format = Annotated[
     OutputFormat,

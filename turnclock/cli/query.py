@@ -10,9 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.model.codes import REDACTED
-from turnclock.analyzer.model.errors import os_cause
-from turnclock.analyzer.model.report import Report, threads
+from turnclock.analyzer.model.codes import NO_LISTS, REDACTED
+from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.model.report import Report, has_blind_spot, threads
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.pipeline.discover import Paths
@@ -85,6 +85,15 @@ def described(filters: Filters, redact: bool) -> str:
     if redact and filters.projects:
         filters = replace(filters, projects=(REDACTED,))
     return filters.describe()
+
+
+def refuse_summaries(report: Report, verb: str) -> None:
+    for session in report["sessions"]:
+        if has_blind_spot(session, NO_LISTS):
+            raise TurnclockError(
+                f"{session['session']['path']} was saved with --summary, so it has no requests "
+                f"or calls to {verb}; name its log"
+            )
 
 
 def warn(report: Report) -> None:

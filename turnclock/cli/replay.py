@@ -13,7 +13,7 @@ from turnclock.analyzer.output.views.session import about
 from turnclock.analyzer.settings.config import Config
 from turnclock.cli import options
 from turnclock.cli.follow import NOT_FOLLOWABLE, follow_log, show, width
-from turnclock.cli.query import query_for, read, warn
+from turnclock.cli.query import query_for, read, refuse_summaries, warn
 from turnclock.cli.targets import Targets
 
 
@@ -57,6 +57,7 @@ def command(
     if follow:
         follow_log(report["sessions"][0]["session"]["path"], query, redact)
         return
+    refuse_summaries(report, "replay")
     warn(report)
     for session in map(selection.session_with_text, range(len(report["sessions"]))):
         show(

@@ -12,6 +12,7 @@ from turnclock.analyzer.output.render import Presentation
 from turnclock.analyzer.output.views.report import report_view
 from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.settings.config import load_config
+from turnclock.analyzer.sources.git import current_commit
 from turnclock.cli import options
 from turnclock.cli.outputs import Outputs, text_formats
 from turnclock.cli.query import described, query_for, read, warn
@@ -26,8 +27,8 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="[PATH...]",
-            help="Logs, folders, a session's id, or ID:LINE or LOG:LINE; - is stdin. "
-            "[default: the agents' usual folders]",
+            help="Logs, saved reports, folders, a session's id, or ID:LINE or LOG:LINE; "
+            "- is stdin. [default: the agents' usual folders]",
         ),
     ] = None,
     output: options.Format = "text",
@@ -45,7 +46,7 @@ def command(
         typer.Option(
             metavar="KEY",
             help="Regroup by day, week, month, agent, version, model, project, session, "
-            "tool, command or server (MCP).",
+            "tool, command, server (MCP) or commit (of saved reports).",
         ),
     ] = None,
     sort: Annotated[
@@ -72,11 +73,16 @@ def command(
     if current and targets != Targets():
         raise TurnclockError("--current finds its session by itself, so it takes no PATH")
     targets = Targets.current() if current else targets
+    is_saved = bool(outputs.formats & {"json", "jsonl"})
+    # The logs of a whole history were not made at the commit that happens to be checked out.
+    has_commit = is_saved and targets.paths and not (current or sample or by == "commit")
     query = query_for(
         shared,
         load_config(shared.config),
         targets.ids,
-        with_text=bool(outputs.formats & {"json", "jsonl"}) and not summary,
+        with_text=is_saved and not summary,
+        in_each_commit=by == "commit",
+        commit=current_commit() if has_commit else None,
         with_changes=True,
         with_running=not current,
         include_copied=include_copied,

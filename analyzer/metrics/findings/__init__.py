@@ -116,6 +116,28 @@ def changes(report: Report, cases: Iterable[Case]) -> list[Change]:
     ]
 
 
+def changes_in(session: SessionReport, index: int = 0) -> list[Change]:
+    """The findings of the session and its subagents, the most valuable first.
+
+    `index` is the session's place in its report.
+    """
+    found: list[Change] = [
+        {
+            "code": finding["code"],
+            "subject": finding["subject"],
+            "message": finding["message"],
+            "remedy": finding["remedy"],
+            "sessions": 1,
+            "savesMs": finding["savesMs"],
+            "savesUsd": finding["savesUsd"],
+            "worst": place_of(finding, session, index, number),
+        }
+        for number, thread in enumerate(threads(session))
+        for finding in thread["findings"]
+    ]
+    return Stake.of(session).ranked(found)
+
+
 def _worded(cases: Iterable[Case], stake: Stake, sessions: int) -> Iterator[tuple[Pool, Words]]:
     for pool in pools(cases, stake):
         rule = _RULES[pool.worst.facts["code"]]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.model.record import FindingFacts
-from turnclock.analyzer.model.report import Report, SessionReport
+from turnclock.analyzer.model.report import Change, Report, SessionReport
 from turnclock.analyzer.model.settings import Settings
 
 Words = tuple[str, str]
@@ -48,6 +48,9 @@ class Stake(NamedTuple):
         """The larger of a saving's shares in the time and in the money."""
         of_time = (saves_ms or 0) / max(1, saves_ms or 0, self.active_ms or 0)
         return max(of_time, (saves_usd or 0) / self.usd) if self.usd else of_time
+
+    def ranked(self, changes: Iterable[Change]) -> list[Change]:
+        return sorted(changes, key=lambda own: -self.share(own["savesMs"], own["savesUsd"]))
 
     def is_worth_time(self, ms: int | None) -> bool:
         return _is_enough(ms, self.active_ms, _LEAST_MS, _ALWAYS_ENOUGH_MS)

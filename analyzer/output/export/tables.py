@@ -8,6 +8,7 @@ import polars as pl
 
 from turnclock.analyzer.model.report import (
     Breakdown,
+    Commit,
     Identity,
     ModelTime,
     RequestRow,
@@ -55,6 +56,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
             "recordWith",
             "keptCommands",
             "archived",
+            *Commit.__annotations__,
         ),
         **_columns(Timing, "tools"),
         **{_phase(key): pl.Int64 for key in _columns(Breakdown, "hooksMs")},
@@ -66,6 +68,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
         **{_part(key): kind for key, kind in _columns(ModelTime).items()},
         _phase("hooksMs"): pl.Int64,
         "archived": pl.Boolean,
+        **_columns(Commit),
     },
     "requests": {**_KEY, "request": pl.Int64, **_columns(RequestRow)},
     "tool_calls": {
@@ -90,7 +93,7 @@ def tables(sessions: list[SessionReport]) -> dict[str, pl.DataFrame]:
         ),
     }
     return {
-        name: pl.DataFrame([[row[c] for c in schema] for row in rows[name]], schema, orient="row")
+        name: pl.DataFrame([[*map(row.get, schema)] for row in rows[name]], schema, orient="row")
         for name, schema in _SCHEMAS.items()
     }
 

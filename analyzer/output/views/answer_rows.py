@@ -8,10 +8,12 @@ from turnclock.analyzer.metrics.findings import UNFINISHED_CALL
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.overview import precisions_of
 from turnclock.analyzer.metrics.tools import tool_rows
+from turnclock.analyzer.model.codes import NO_LISTS
 from turnclock.analyzer.model.report import (
     Change,
     Report,
     SessionReport,
+    has_blind_spot,
     short_id,
     threads,
 )
@@ -105,7 +107,9 @@ def _person(sessions: Sequence[SessionReport]) -> str:
     )
     least = max(_SHORTEST_WAIT_MS, SMALLEST_SHARE * waited)
     parts = ((asked, "for approvals and answers"), (waited - asked, "between turns"))
+    is_split = not any(has_blind_spot(session, NO_LISTS) for session in sessions)
     said = [f"{duration(ms)} {what}" for ms, what in parts if ms >= least]
+    said = said if is_split or not said else [f"{duration(waited)} in all"]
     return f"kept it waiting {', and '.join(said)}" if said else ""
 
 

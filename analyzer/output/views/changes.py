@@ -9,7 +9,6 @@ from turnclock.analyzer.model.report import (
     Change,
     Place,
     SessionReport,
-    place_of,
     shortened,
     threads,
 )
@@ -18,26 +17,6 @@ from turnclock.analyzer.wording.units import about_dollars, counted, duration
 
 FINDINGS = "Findings, and what each remedy would have saved"
 _MOST_CHANGES = 3
-
-
-def changes_in(session: SessionReport) -> list[Change]:
-    """The findings of the session and its subagents, the most valuable first."""
-    found: list[Change] = [
-        {
-            "code": finding["code"],
-            "subject": finding["subject"],
-            "message": finding["message"],
-            "remedy": finding["remedy"],
-            "sessions": 1,
-            "savesMs": finding["savesMs"],
-            "savesUsd": finding["savesUsd"],
-            "worst": place_of(finding, session, 0, index),
-        }
-        for index, thread in enumerate(threads(session))
-        for finding in thread["findings"]
-    ]
-    stake = Stake.of(session)
-    return sorted(found, key=lambda change: -stake.share(change["savesMs"], change["savesUsd"]))
 
 
 def best(changes: list[Change], stake: Stake, failures: list[Change]) -> list[Change]:

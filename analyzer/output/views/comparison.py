@@ -5,14 +5,13 @@ from pathlib import PurePath
 from typing import Any
 
 from turnclock.analyzer.model.links import link
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import SessionReport, has_passed
 from turnclock.analyzer.output.views.behind import highest
 from turnclock.analyzer.output.views.check import TITLES
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
 from turnclock.analyzer.output.views.listing import linked, listing
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
 from turnclock.analyzer.output.views.parts import SCRIPTED, dots
-from turnclock.analyzer.verdicts.compare.rows import has_passed
 from turnclock.analyzer.verdicts.compare.shapes import (
     CaseComparison,
     Comparison,

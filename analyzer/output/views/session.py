@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from turnclock.analyzer.metrics.findings import changes_in
 from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.metrics.overview import by_server
 from turnclock.analyzer.metrics.tools import tool_rows
@@ -23,7 +24,7 @@ from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, running_notes, verdict
 from turnclock.analyzer.output.views.behind import headline_links
-from turnclock.analyzer.output.views.changes import FINDINGS, change_notes, changes_in
+from turnclock.analyzer.output.views.changes import FINDINGS, change_notes
 from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
 from turnclock.analyzer.output.views.money import money
 from turnclock.analyzer.output.views.parts import (

@@ -6,15 +6,14 @@ from statistics import fmean, median
 
 from msgspec import Struct
 
-from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.catalog import PASS_RATE, Figure
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import SessionReport, has_passed
 from turnclock.analyzer.verdicts.budgets import Budget
 from turnclock.analyzer.verdicts.compare.shapes import Mark, Row
 from turnclock.analyzer.verdicts.stats import p_greater, smallest_p
 from turnclock.analyzer.wording.units import parse
 
-PASS_RATE = "pass-rate"
 MARK_LEVEL = 0.025  # In each direction: 5% two-sided.
 _TIME_FLOOR_MS = 50
 _ROUNDING = 1e-9
@@ -80,10 +79,6 @@ class Gate(Struct, frozen=True):
         return worsening > allowed + _ROUNDING and worsening >= floor_of(
             noise, self.name, row["unit"]
         )
-
-
-def has_passed(run: SessionReport) -> bool:
-    return run["evalRun"]["passed"] if "evalRun" in run else run["session"]["answered"]
 
 
 def compare_passes(base: list[SessionReport], new: list[SessionReport]) -> Row:

@@ -2,10 +2,9 @@
 
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.report import SessionReport, is_lost
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.verdicts.compare.shapes import SideSummary
-from turnclock.analyzer.verdicts.coverage import is_lost
 
 
 class Side:

@@ -62,6 +62,8 @@ def _paced(pace: float, step: Step) -> Step:
 def _session_in(path: Path) -> Session:
     found = discover([path])
     sessions = [s for own in group(found.logs, Store()) for s in Source(own).sessions()]
+    if found.saved:
+        raise TurnclockError(f"{path}: a saved report has no replies to play; name the log")
     if found.skipped:
         raise TurnclockError(f"{path}: {found.skipped[0]['reason']}")
     if len(sessions) != 1:
