@@ -1,9 +1,10 @@
-"""Prints the table in docs/ci.md: how often `--fail-on tokens=+10%` fails, on simulated runs."""
+"""Prints the tables in docs/ci.md: how often a gate fails and a trend is marked, in simulation."""
 
 import random
 from typing import Any
 
 import turnclock
+from turnclock.analyzer.metrics.commits import Runs, shifts
 from turnclock.analyzer.verdicts.compare import Terms, compare
 from turnclock.analyzer.verdicts.compare.rows import Gate
 from turnclock.analyzer.verdicts.compare.sides import Side
@@ -33,6 +34,21 @@ def failure_rate(cases: int, runs: int, spread: float, factor: float, trials: in
     return sum(compare(base, new, _TERMS)["status"] == "fail" for base, new in sides) / trials
 
 
+def shift_rates(runs: int, spread: float, factor: float, trials: int) -> tuple[float, float]:
+    """How often a trend of 20 commits has any mark, and how often one at the 13th commit.
+
+    From that commit on, token counts are multiplied by `factor`.
+    """
+    chance, marked = random.Random(f"{runs} {spread} {factor}"), []
+    for _ in range(trials):
+        commits: dict[str | None, Runs] = {
+            str(number): side(chance, 1, runs, spread, factor if number >= 13 else 1).runs
+            for number in range(1, 21)
+        }
+        marked.append([shift["commit"] for shift in shifts(commits, ["tokens"])])
+    return sum(map(bool, marked)) / trials, sum("13" in own for own in marked) / trials
+
+
 if __name__ == "__main__":
     print("| Cases | Spread | Runs a side | False alarms | A 20% rise is caught |")
     print("|--:|--:|--:|--:|--:|")
@@ -41,3 +57,11 @@ if __name__ == "__main__":
             for runs in (4, 8, 16):
                 false, caught = (failure_rate(cases, runs, spread, f, TRIALS) for f in (1, 1.2))
                 print(f"| {cases} | {spread:.0%} | {runs} | {false:.1%} | {caught:.0%} |")
+    print("\n| Spread | Runs a commit | False marks | A 20% rise is marked | A 50% rise |")
+    print("|--:|--:|--:|--:|--:|")
+    for spread in (0.03, 0.1, 0.3):
+        for runs in (1, 4):
+            (false, _), (_, small), (_, large) = (
+                shift_rates(runs, spread, factor, TRIALS) for factor in (1, 1.2, 1.5)
+            )
+            print(f"| {spread:.0%} | {runs} | {false:.1%} | {small:.0%} | {large:.0%} |")

@@ -35,6 +35,7 @@ Grouping = Literal[
     "tool",
     "command",
     "server",
+    "commit",
 ]
 Groups = list[dict[str, Any]]
 

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from turnclock.analyzer.metrics import overview
+from turnclock.analyzer.metrics.commits import TRACKED, by_commit, shifts, typical
 from turnclock.analyzer.metrics.overview import Grouping, Groups
 from turnclock.analyzer.metrics.periods import Part, by_period, day_of, month_of, week_of
 from turnclock.analyzer.metrics.tools import server_of
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, short_id
+from turnclock.analyzer.model.report import Commit, SessionReport, short_id
 from turnclock.analyzer.wording.suggest import unknown_name
 
 _SORTS = {
@@ -57,6 +58,8 @@ def _rows(by: Grouping, sessions: list[SessionReport]) -> Groups:
     if by in ("tool", "server"):
         tools = [row | {"server": server_of(row["tool"])} for row in overview.by_tool(sessions)]
         return tools if by == "tool" else overview.by_server(tools)
+    if by == "commit":
+        return _commit_rows(sessions)
     if by == "session":
         rows = [_session_row(*numbered) for numbered in enumerate(sessions)]
         return overview.ordered(rows, "activeMs", by)
@@ -84,6 +87,25 @@ def version_of(session: SessionReport) -> str:
     return version if version.startswith("turnclock") else f"{identity['agent']} {version}"
 
 
+def _commit_rows(sessions: list[SessionReport]) -> Groups:
+    commits = by_commit(sessions)
+    if list(commits) == [None]:
+        raise TurnclockError(
+            "no session here has a commit; in a git repository, save one report for each commit "
+            "with `turnclock report LOGS --summary -o FILE.json`, and name those files"
+        )
+    moved = shifts(commits)
+    return [
+        {
+            **{name: runs[0]["session"].get(name) for name in Commit.__annotations__},
+            **overview.of_parts(list(map(Part.whole, runs))),
+            "perRun": {metric: typical(metric, runs) for metric in TRACKED},
+            "shifts": [shift for shift in moved if shift["commit"] == commit],
+        }
+        for commit, runs in commits.items()
+    ]
+
+
 def _session_row(index: int, session: SessionReport) -> dict[str, Any]:
     identity, figures = session["session"], overview.of_parts([Part.whole(session)])
     place = {"index": index, "path": identity["path"], "archived": identity["archived"]}
@@ -95,4 +117,5 @@ _KEYS: dict[str, Callable[[SessionReport], str | None]] = {
     "agent": lambda session: session["session"]["agent"],
     "project": lambda session: session["session"]["project"],
     "version": version_of,
+    "commit": lambda session: session["session"].get("commit"),
 }

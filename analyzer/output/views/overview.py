@@ -16,12 +16,13 @@ from turnclock.analyzer.metrics.overview import (
     by_tool,
     precisions_of,
 )
-from turnclock.analyzer.model.codes import NO_OUTPUT_COUNT
+from turnclock.analyzer.model.codes import NO_LISTS, NO_OUTPUT_COUNT
 from turnclock.analyzer.model.report import Report, SessionReport, has_blind_spot
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, caveats, verdict
 from turnclock.analyzer.output.views.behind import group_links, headline_links
 from turnclock.analyzer.output.views.changes import FINDINGS, Places, change_notes
+from turnclock.analyzer.output.views.commits import shift_notes
 from turnclock.analyzer.output.views.document import (
     Block,
     Document,
@@ -62,11 +63,13 @@ def overview_view(selection: Selection, by: Grouping | None, show: Show) -> Docu
         document.sessions = linked(selection) if show.everything else []
     elif by:
         document.blocks = [
-            Notes("", list(caveats(report))),
+            Notes("", [*caveats(report), *(_summaries(sessions) if by != "commit" else ())]),
             *group_tables(by, report["groups"], sessions),
         ]
     else:
         document.blocks, document.height = answer(report, report["findings"]), SCREEN_LINES
+    if by == "commit":
+        document.blocks.insert(0, shift_notes(report["groups"]))
     return document
 
 
@@ -193,7 +196,14 @@ def _caveats(report: Report) -> Iterator[Note]:
         "had copied history, which counts once": sum(bool(s["copiedRequests"]) for s in sessions),
         "came from agents that do not log every retry": _with_spot(sessions, "hidden-retries"),
     }
-    return (Note(f"{counted(n, 'session')} {what}", "dim") for what, n in counts.items() if n)
+    yield from (Note(f"{counted(n, 'session')} {what}", "dim") for what, n in counts.items() if n)
+    yield from _summaries(sessions)
+
+
+def _summaries(sessions: list[SessionReport]) -> Iterator[Note]:
+    if count := _with_spot(sessions, NO_LISTS):
+        saved = f"{counted(count, 'session')} saved with --summary"
+        yield Note(f"Figures per request and per call leave out {saved}.", "dim")
 
 
 def _with_spot(sessions: list[SessionReport], code: str) -> int:
