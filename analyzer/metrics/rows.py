@@ -6,6 +6,7 @@ from turnclock.analyzer.metrics.breakdown import WallTime, Work, waited_in
 from turnclock.analyzer.metrics.intervals import known_sum, roughest, subtract
 from turnclock.analyzer.metrics.tools import call_bounds, tool_wall, wall_precision
 from turnclock.analyzer.metrics.turns import backoff
+from turnclock.analyzer.model.report import Action
 from turnclock.analyzer.model.session import Interval, Request, Session, Span, ToolCall
 from turnclock.analyzer.model.table import Columns
 
@@ -60,7 +61,14 @@ def call_columns(calls: Sequence[ToolCall], requests: Iterable[Request], origin:
         "alsoRan": [list(call.also_ran) or None for call in calls],
         "atLeastMs": [pair and pair[0] for pair in bounds],
         "atMostMs": [pair and pair[1] for pair in bounds],
+        "action": list(map(_action, calls)),
     }
+
+
+def _action(call: ToolCall) -> Action | None:
+    if call.is_shell:
+        return "shell"
+    return "edit" if call.edits else "read" if call.reads_only else None
 
 
 def turn_columns(session: Session, work: Work) -> Columns:

@@ -25,6 +25,7 @@ from turnclock.analyzer.model.session import (
 )
 
 SCHEMA_VERSION = 1
+Action = Literal["shell", "read", "edit"]
 
 
 class Commit(TypedDict, total=False):
@@ -399,6 +400,8 @@ class ToolEvent(Timed):
     """The least that it ran, if the call may have waited for permission."""
     atMostMs: NotRequired[int | None]
     """The most that it ran, if the call may have waited for permission."""
+    action: NotRequired[Action | None]
+    """What its tool does, in words that are the same for every agent."""
 
 
 class TurnRow(TypedDict):

@@ -86,6 +86,13 @@ def short(value: float | None, unit: Unit) -> str:
     return {"ms": duration, "usd": dollars}.get(unit, amount)(value)
 
 
+def signed(value: float | None, unit: Unit) -> str:
+    """A difference, rounded for reading."""
+    if not value:
+        return UNKNOWN if value is None else "0"
+    return ("+" if value > 0 else "-") + short(abs(value), unit)
+
+
 def percentage(share: float) -> str:
     return f"{share * 100:.4g}%"
 

@@ -1,25 +1,31 @@
 """`turnclock compare`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
+from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.render import Presentation
 from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
+from turnclock.analyzer.output.views.step_diff import step_diff_view
 from turnclock.analyzer.pipeline.run import Query
 from turnclock.analyzer.settings.config import load_config
 from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
-from turnclock.analyzer.verdicts.compare.rows import Gate, parse_noise
+from turnclock.analyzer.verdicts.compare.rows import Gate, floor_of, parse_noise
+from turnclock.analyzer.verdicts.compare.shapes import StepDiff
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.coverage import Allowed
 from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
 from turnclock.cli.outputs import Outputs, text_formats
-from turnclock.cli.query import described, query_for, read
+from turnclock.cli.query import described, query_for, read_paths
 from turnclock.cli.targets import Targets
 
-_SIDE = "A log, a folder of logs, a saved JSON report, or one arm's folder of an eval."
+_SIDE = "A log, a folder of logs, a saved report, one arm's folder of an eval, or a session's id."
 
 
 @options.with_shared_options
@@ -27,6 +33,12 @@ def command(
     shared: options.Shared,
     base: Annotated[str, typer.Argument(metavar="BASE", help=_SIDE)],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same kinds as BASE.")],
+    places: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH...]", help="Where to look up ids. [default: the agents' usual folders]"
+        ),
+    ] = None,
     fail_on: options.FailOn = None,
     noise_floor: Annotated[
         list[str] | None,
@@ -39,7 +51,7 @@ def command(
     output: options.Format = "text",
     files: options.Files = None,
 ) -> None:
-    """Medians of two sets of runs, side by side."""
+    """Two runs step by step, or the medians of two sets of runs."""
     outputs = Outputs(
         output, files, verdicts=True, with_text=text_formats(shared.redact, pages_only=True)
     )
@@ -49,13 +61,24 @@ def command(
     )
     query = query_for(shared, load_config(shared.config))
     redactor = Redactor(terms.figures) if shared.redact else None
-    sides = [_side(name, path, query, redactor) for name, path in (("base", base), ("new", new))]
+    typed = {"base": base, "new": new}
+    whole = _read_sides([base, new], places or [], query)
+    sides = [
+        Side(name, redactor.selection(own, f"{name}/")) if redactor else Side(typed[name], own)
+        for name, own in zip(typed, whole, strict=True)
+    ]
     result = compare(sides[0], sides[1], terms)
+    view = partial(comparison_view, result)
+    if all(len(side.sessions) == 1 and side.lists_steps for side in sides):
+        result = {**result, **_steps(whole, sides, floor_of(terms.noise, "active-time", "ms"))}
+        view = partial(step_diff_view, result)
+        # This text shows what each call was about.
+        outputs = Outputs(output, files, True, text_formats(shared.redact, summary=True))
     outputs.write(
         Presentation(
             result,
             [result],
-            lambda page: comparison_view(result, sides if page else ()),
+            partial(view, sides),
             lambda: comparison_outcomes(result),
             described(query.filters, shared.redact),
         )
@@ -63,9 +86,28 @@ def command(
     raise typer.Exit(EXIT_CODES[result["status"]])
 
 
-def _side(name: str, path: str, query: Query, redactor: Redactor | None) -> Side:
+def _read_sides(names: list[str], places: list[str], query: Query) -> list[Selection]:
     """Each side is read alone, so that neither is taken for a copy of the other."""
-    selection = read(Targets([path]), query, redact=False)
-    return (
-        Side(name, redactor.selection(selection, f"{name}/")) if redactor else Side(path, selection)
-    )
+    sides = [Targets.typed([name]) for name in names]
+    if places and not any(side.ids for side in sides):
+        raise TurnclockError("compare takes two sides; put each side's logs in one folder")
+    if any(side.ids for side in sides):
+        Targets(places, [name for side in sides for name in side.ids]).announce_usual_folders()
+    return [
+        _with_id(side.ids[0], places, query) if side.ids else read_paths(side.paths, query)
+        for side in sides
+    ]
+
+
+def _with_id(name: str, places: list[str], query: Query) -> Selection:
+    selection = read_paths(places, replace(query, filters=replace(query.filters, ids=(name,))))
+    if (count := len(selection.report["sessions"])) > 1:
+        raise TurnclockError(f"{name}: {count:,} sessions match; give more of the id, or a log")
+    return selection
+
+
+def _steps(whole: list[Selection], sides: list[Side], floor_ms: float) -> StepDiff:
+    from turnclock.analyzer.verdicts.compare.steps import diff_steps
+
+    runs = [selection.session_with_text(0) for selection in whole]
+    return diff_steps(runs, [side.sessions[0] for side in sides], floor_ms)

@@ -55,10 +55,13 @@ def query_for(shared: Shared, config: Config, ids: Iterable[str] = (), **more: A
 
 def read(targets: Targets, query: Query, redact: bool, judged: Iterable[Figure] = ()) -> Selection:
     targets.announce_usual_folders()
-    with _progress_bar() as progress:
-        query = replace(query, progress=progress, with_text=query.with_text and not redact)
-        selection = sessions_in(targets.paths, query)
+    selection = read_paths(targets.paths, replace(query, with_text=query.with_text and not redact))
     return Redactor(judged).selection(selection) if redact else selection
+
+
+def read_paths(paths: Paths, query: Query) -> Selection:
+    with _progress_bar() as progress:
+        return sessions_in(paths, replace(query, progress=progress))
 
 
 def sessions_in(paths: Paths, query: Query) -> Selection:

@@ -13,6 +13,7 @@ def command(
     kind: Annotated[Kind, typer.Argument(help="Which output or input file.")] = "report",
 ) -> None:
     """Print a JSON Schema."""
+    from turnclock.analyzer.metrics import steps
     from turnclock.analyzer.model import report, running, session
     from turnclock.analyzer.output.json_schema import json_schema
     from turnclock.analyzer.output.render.data import indented
@@ -35,5 +36,5 @@ def command(
         "suite": suite.Suite,
         "script": script.Script,
     }
-    outputs = (session, report, running, checks, comparisons, runs, evals)
+    outputs = (session, report, running, steps, checks, comparisons, runs, evals)
     emit(indented(json_schema(shapes[kind], (*outputs, suite, check_specs, script, mcp_servers))))

@@ -73,7 +73,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "requests": {**_KEY, "request": pl.Int64, **_columns(RequestRow)},
     "tool_calls": {
         **_KEY,
-        **_columns(ToolEvent, "errorMessage", "alsoRan", "atLeastMs", "atMostMs"),
+        **_columns(ToolEvent, "errorMessage", "alsoRan", "atLeastMs", "atMostMs", "action"),
     },
 }
 

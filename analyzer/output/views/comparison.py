@@ -1,5 +1,7 @@
 """Two sets of runs, side by side."""
 
+import os
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
@@ -21,7 +23,7 @@ from turnclock.analyzer.verdicts.compare.shapes import (
 )
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.shapes import Doubt
-from turnclock.analyzer.wording.units import UNKNOWN, counted, short
+from turnclock.analyzer.wording.units import UNKNOWN, counted, short, signed
 
 _MARKS: dict[Mark, str] = {
     "better": "🟢",
@@ -38,7 +40,12 @@ _REMARKS: dict[Mark, str] = {
     "tooFewRuns": "too few runs: this cannot be told from noise. It takes 4 runs a side.",
     "withheld": "withheld: the pass rate fell (failing early is cheap), or the new logs hide more.",
 }
-_CAUSES = {"phase": "By phase", "toolTime": "By tool time", "toolOutput": "By tool output"}
+_CAUSES = {
+    "phase": "By phase",
+    "toolTime": "By tool time",
+    "commandTime": "By command",
+    "toolOutput": "By tool output",
+}
 _FACTORS = {
     "requestsMs": ("more requests", "fewer requests"),
     "replyLengthMs": ("longer replies", "shorter replies"),
@@ -66,32 +73,35 @@ def comparison_outcomes(result: Comparison) -> list[Outcome]:
     return outcomes + doubt_outcomes("runs", result["doubts"] if result["gated"] else ())
 
 
-def comparison_view(result: Comparison, page: Sequence[Side] = ()) -> Document:
-    """`page` has the two sides, and is given if there is room for everything."""
-    title = f"Comparison {TITLES[result['status']]}" if result["gated"] else "Comparison"
-    subtitle = f"base: {_side(result['base'])} · new: {_side(result['new'])}"
-    names = [
-        PurePath(side["name"]).name.removesuffix(".jsonl")
-        for side in (result["base"], result["new"])
-    ]
-    base, new = (
-        names
-        if len(set(filter(None, names))) == 2 and max(map(len, names)) <= _NAME_CHARS
-        else ("base", "new")
-    )
-    blocks = [
+def comparison_view(result: Comparison, sides: Sequence[Side], is_page: bool) -> Document:
+    page = sides if is_page else ()
+    base, new = side_names(result)
+    blocks: list[Block] = [
         Notes("", [what_changed(result, base, new)]),
         gate_notes(result),
         *case_blocks(result, base, new, page),
         legend([result]),
         next_steps([result]),
     ]
-    runs = [
-        (run, name) for side, name in zip(page, (base, new), strict=False) for run in side.sessions
-    ]
-    blocks.append(listing("Runs", runs, "Side"))
+    return comparison_document(result, blocks, page)
+
+
+def comparison_document(result: Comparison, blocks: list[Block], page: Sequence[Side]) -> Document:
+    title = f"Comparison {TITLES[result['status']]}" if result["gated"] else "Comparison"
+    subtitle = f"base: {_side(result['base'])} · new: {_side(result['new'])}"
+    names = zip(page, side_names(result), strict=False)
+    runs = listing("Runs", [(run, name) for side, name in names for run in side.sessions], "Side")
     sessions = [session for side in page for session in linked(side.selection)]
-    return Document(title, subtitle, blocks, wraps=False, sessions=sessions)
+    return Document(title, subtitle, [*blocks, runs], wraps=False, sessions=sessions)
+
+
+def side_names(result: Comparison) -> tuple[str, str]:
+    base, new = (
+        PurePath(side["name"]).name.removesuffix(".jsonl")
+        for side in (result["base"], result["new"])
+    )
+    are_telling = base and new and base != new and max(len(base), len(new)) <= _NAME_CHARS
+    return (base, new) if are_telling else ("base", "new")
 
 
 def what_changed(result: Comparison, base: str, new: str) -> Note:
@@ -177,7 +187,8 @@ def case_blocks(result: Comparison, base: str, new: str, page: Sequence[Side]) -
             [_row(row, sides) for row in case["rows"]],
         )
         table.links = [_behind(row, sides[1]) for row in case["rows"]] if page else ()
-        blocks += [table, Notes("", list(_explanations(case, {"base": base, "new": new})))]
+        notes = [*explanations(case, {"base": base, "new": new}), *_offer(case, result)]
+        blocks += [table, Notes("", notes)]
         for row in case["rows"]:
             if row["metric"] in _PLOTTED:
                 blocks += dots(row["label"], row["metric"], zip((base, new), sides, strict=False))
@@ -230,7 +241,7 @@ def _row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
     sides = [_value(row, row["base"]), _value(row, row["new"])]
     if row["unit"] == "share":
         sides = [f"{sum(v):.0f}/{len(v)}" for v in (row["baseValues"], row["newValues"])]
-    signed = UNKNOWN if diff is None else ("+" if diff > 0 else "-") + _value(row, abs(diff))
+    difference = UNKNOWN if diff is None else ("+" if diff > 0 else "-") + _value(row, abs(diff))
     links = [*(_behind(row, side) for side in runs), None, None]
     if row["isUpperBound"]:
         sides = [side if side == UNKNOWN else f"≤{side}" for side in sides]
@@ -239,20 +250,31 @@ def _row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
         row["label"] + ("" if diff is None else flags),
         Cell(sides[0], row["base"], links[0]),
         Cell(sides[1], row["new"], links[1]),
-        Cell("0" if diff == 0 else signed, diff),
+        Cell("0" if diff == 0 else difference, diff),
         Cell(UNKNOWN if change is None else f"{change:+.1%}" if change else "0%", change),
         _MARKS[row["mark"]],
     ]
 
 
 def _factor(ms: int, more: str, less: str) -> str:
-    return f"+{short(ms, 'ms')} from {more}" if ms > 0 else f"-{short(-ms, 'ms')} from {less}"
+    return f"{signed(ms, 'ms')} from {more if ms > 0 else less}"
 
 
-def _explanations(case: CaseComparison, names: dict[str, str]) -> Iterator[Note]:
+def _offer(case: CaseComparison, result: Comparison) -> Iterator[Note]:
+    """A run that has no file of its own goes by its id, which is looked up in both sides."""
+    if runs := case.get("medianRuns"):
+        paths = [runs["base"]["path"], runs["new"]["path"]]
+        ids = [runs["base"]["id"], runs["new"]["id"]]
+        sides = [result["base"]["name"], result["new"]["name"]]
+        if all(paths) or (all(ids) and ids[0] != ids[1] and all(map(os.path.exists, sides))):
+            words = filter(None, paths if all(paths) else [*ids, *dict.fromkeys(sides)])
+            yield Note(f"turnclock compare {shlex.join(words)}", label="Median runs, by step")
+
+
+def explanations(case: CaseComparison, names: dict[str, str]) -> Iterator[Note]:
     for kind, label in _CAUSES.items():
         parts = [
-            f"{c['name']} {'+' if c['diff'] > 0 else '-'}{short(abs(c['diff']), c['unit'])}"
+            f"{c['name']} {signed(c['diff'], c['unit'])}"
             for c in case["causes"]
             if c["kind"] == kind
         ]

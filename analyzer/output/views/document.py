@@ -102,6 +102,29 @@ class Trends(Struct):
     """The versions of agents that were first used in a period, by that period's index."""
 
 
+class Stretch(NamedTuple):
+    """A step on a track."""
+
+    start_ms: int
+    ms: int
+    model_share: float
+    mark: str
+    """How it differs from the other run."""
+    name: str
+    caption: str
+    link: str
+
+
+class Tracks(Struct):
+    """Two runs on one scale of active time. Only the page draws it."""
+
+    title: str
+    runs: list[tuple[str, list[Stretch]]]
+    partners: list[tuple[Stretch, Stretch]]
+    end_ms: int
+    end: str
+
+
 class Timeline(Struct):
     """Only the page draws it."""
 
@@ -115,7 +138,7 @@ class Linked(Struct):
     load: Callable[[], "Document"]
 
 
-Block = Bar | Facts | Notes | Table | Dots | Trends | Timeline
+Block = Bar | Facts | Notes | Table | Dots | Trends | Tracks | Timeline
 
 
 class Document(Struct):

@@ -16,6 +16,7 @@ TOOLS = Tools(
     polling=("wait", "process"),
     shells=("bash", "Bash", "exec", "powershell"),
     reading=("read", "Read", "grep", "Grep", "find", "glob", "Glob", "ls", "Ls"),
+    editing=("edit", "Edit", "write", "Write"),
     files=("read", "Read", "edit", "Edit", "write", "Write", "ls", "Ls"),
     timeout=("timeout", 1000),
 )

@@ -17,7 +17,12 @@ from turnclock.analyzer.verdicts.compare.rows import (
     compare_figure,
     compare_passes,
 )
-from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, Comparison, GateVerdict
+from turnclock.analyzer.verdicts.compare.shapes import (
+    CaseComparison,
+    Comparison,
+    GateVerdict,
+    MedianRuns,
+)
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
 from turnclock.analyzer.verdicts.shapes import Doubt
@@ -85,6 +90,7 @@ def compare(base: Side, new: Side, terms: Terms) -> Comparison:
     for case in cases:
         runs = old_cases[case["case"]], new_cases[case["case"]]
         case["modelTime"] = model_time_change(*runs)
+        case["medianRuns"] = _median_runs(base, new, case["case"])
         verdicts += [
             judge(case, runs, gate, level, terms.noise, terms.allow) for gate in terms.gates
         ]
@@ -122,6 +128,12 @@ def _case(
         "causes": causes(base, new, terms.noise),
         "outliers": [*find_outliers("base", base), *find_outliers("new", new)],
     }
+
+
+def _median_runs(base: Side, new: Side, case: str | None) -> MedianRuns | None:
+    if not (base.lists_steps and new.lists_steps):
+        return None
+    return {"base": base.median_run(case), "new": new.median_run(case)}
 
 
 def _judge_pooled(cases: list[CaseComparison], gate: Gate, terms: Terms) -> GateVerdict | None:

@@ -2,10 +2,14 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+from turnclock.analyzer.metrics.steps import Step
 from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.analyzer.wording.units import Unit
 
 Mark = Literal["better", "worse", "same", "noise", "tooFewRuns", "withheld", "unknown"]
+StepChange = Literal["same", "slower", "faster", "added", "dropped", "moved", "changed"]
+DIVERGING = ("added", "dropped", "moved", "changed")
+"""The changes in what the agent did, as opposed to how long that took."""
 
 
 class Row(TypedDict):
@@ -44,10 +48,10 @@ class Row(TypedDict):
 
 
 class Cause(TypedDict):
-    kind: Literal["phase", "toolTime", "toolOutput"]
+    kind: Literal["phase", "toolTime", "commandTime", "toolOutput"]
     """What was compared."""
     name: str
-    """The phase or the tool."""
+    """The phase, the tool or the command."""
     unit: Unit
     """The unit of the difference."""
     diff: float
@@ -90,6 +94,20 @@ class Outlier(TypedDict):
     """The side's median without them."""
 
 
+class RunName(TypedDict):
+    id: str | None
+    """The session's id."""
+    path: str | None
+    """Its log, or null if that file does not exist or holds other runs too."""
+
+
+class MedianRuns(TypedDict):
+    base: RunName
+    """The base run of median active time."""
+    new: RunName
+    """The new run of median active time."""
+
+
 class CaseComparison(TypedDict):
     case: str | None
     """The eval's case, or null for plain logs."""
@@ -105,6 +123,8 @@ class CaseComparison(TypedDict):
     """What changed the model time, or null if a side's model time cannot be split."""
     outliers: list[Outlier]
     """The runs far above their side's median."""
+    medianRuns: NotRequired[MedianRuns | None]
+    """The two runs to compare step by step, or null if a side does not list its steps."""
 
 
 class SideSummary(TypedDict):
@@ -131,7 +151,32 @@ class GateVerdict(TypedDict):
     """What keeps it from being a sure pass."""
 
 
-class Comparison(TypedDict):
+class Deltas(TypedDict):
+    deltaMs: int | None
+    """The new run's active time minus the base run's."""
+    deltaTokens: int | None
+    """The new run's tokens minus the base run's."""
+
+
+class StepPair(Deltas):
+    base: Step | None
+    """The step in the base run, or null if it has none here."""
+    new: Step | None
+    """The step in the new run, or null if it has none here."""
+    change: StepChange
+    """A `moved` step is in two pairs. A `changed` one has other arguments or another outcome."""
+
+
+class StepDiff(TypedDict, total=False):
+    steps: list[StepPair]
+    """For two single runs, all their steps in order, with those that match as one."""
+    firstDivergence: int | None
+    """The index in `steps` at which the runs first do something different."""
+    outsideSteps: Deltas
+    """What is left of the whole difference, such as the tokens of compactions and side calls."""
+
+
+class Comparison(StepDiff):
     """The outcome of `turnclock compare`."""
 
     schemaVersion: int

@@ -1,10 +1,13 @@
 """One side of a comparison: logs, a saved report, or an arm of an eval."""
 
+import os
+
 from turnclock.analyzer.metrics.totals import report_of
+from turnclock.analyzer.model.codes import NO_LISTS
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, is_lost
+from turnclock.analyzer.model.report import SessionReport, has_blind_spot, is_lost
 from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.verdicts.compare.shapes import SideSummary
+from turnclock.analyzer.verdicts.compare.shapes import RunName, SideSummary
 
 
 class Side:
@@ -31,6 +34,17 @@ class Side:
         for run in self.runs:
             cases[_case_of(run)].append(run)
         return cases
+
+    @property
+    def lists_steps(self) -> bool:
+        return not any(has_blind_spot(run, NO_LISTS) for run in self.sessions)
+
+    def median_run(self, case: str | None) -> RunName:
+        runs = sorted(self.by_case()[case], key=lambda run: run["timing"]["activeMs"] or 0)
+        identity = runs[(len(runs) - 1) // 2]["session"]
+        is_alone = [run["session"]["path"] for run in self.sessions].count(identity["path"]) == 1
+        is_a_log = is_alone and os.path.isfile(identity["path"])
+        return {"id": identity["id"], "path": identity["path"] if is_a_log else None}
 
     def describe(self) -> SideSummary:
         return {

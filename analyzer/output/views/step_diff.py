@@ -1,0 +1,104 @@
+"""Two single runs, step by step: the answer, the totals and the verdicts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.model.report import SessionReport, has_passed
+from turnclock.analyzer.output.views.comparison import (
+    comparison_document,
+    gate_notes,
+    next_steps,
+    side_names,
+)
+from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes
+from turnclock.analyzer.output.views.listing import trouble
+from turnclock.analyzer.output.views.step_rows import label_of, slowed_part, step_table, tracks
+from turnclock.analyzer.verdicts.compare.shapes import Comparison, StepPair
+from turnclock.analyzer.verdicts.compare.sides import Side
+from turnclock.analyzer.wording.units import counted, duration, listed, short, signed
+
+_TOTALS = ("active-time", "model-time", "tool-time", "tokens", "cost")
+_MOST_REASONS = 3
+_MANY_STEPS = 20
+_SMALLEST_SHARE = 0.05
+
+
+def step_diff_view(result: Comparison, sides: Sequence[Side], is_page: bool) -> Document:
+    names = side_names(result)
+    runs = [side.selection.session_with_text(0) for side in sides]
+    notes = [_answer(result["steps"], runs, names), *_divergence(result, names)]
+    if has_passed(runs[0]) != has_passed(runs[1]):
+        name, run = (names[1], runs[1]) if has_passed(runs[0]) else (names[0], runs[0])
+        why = trouble(run)[1] or "no answer"
+        notes.append(Note(f"Only {name} failed ({why}), so it may have done less work.", "warn"))
+    if not result["gated"]:
+        notes += [Note(doubt["message"], "warn") for doubt in result["doubts"]]
+    blocks: list[Block] = [Notes("", notes), gate_notes(result), Facts(list(_totals(runs)))]
+    blocks += tracks(result["steps"], runs, names) if is_page else []
+    blocks += [step_table(result, runs, names, is_page), next_steps([result])]
+    return comparison_document(result, blocks, sides if is_page else ())
+
+
+def _answer(steps: list[StepPair], runs: list[SessionReport], names: tuple[str, str]) -> Note:
+    before, after = (run["timing"]["activeMs"] for run in runs)
+    if before is None or after is None:
+        name = names[0] if before is None else names[1]
+        return Note(f"The log of {name} has no times, so only steps and tokens can be compared.")
+    way = f"{duration(abs(after - before))} {'more' if after > before else 'less'} than"
+    sentence = f"{names[1]} took {duration(after)}, {way if after != before else 'as long as'}"
+    reasons = _reasons(steps)
+    return Note(f"{sentence} {names[0]}{': ' if reasons else ''}{listed(reasons)}.")
+
+
+def _reasons(steps: list[StepPair]) -> list[str]:
+    """The largest parts of the difference. A moved step counts only with its change in time."""
+    parts, added = Counter[str](), Counter[str]()
+    for pair in steps:
+        base, new, ms = pair["base"], pair["new"], pair["deltaMs"] or 0
+        if base and new:
+            model = (new["modelMs"] or 0) - (base["modelMs"] or 0)
+            parts["the model's time in the steps that match"] += model
+            parts[slowed_part(base, new, with_model=False) or label_of(new)] += ms - model
+        elif step := base or new:
+            parts[label_of(step)] += ms
+            added[label_of(step)] += 1 if new else -1
+    least = max(1, _SMALLEST_SHARE * sum(map(abs, parts.values())))
+    largest = sorted(parts.items(), key=lambda part: -abs(part[1]))[:_MOST_REASONS]
+    return [_reason(name, ms, added[name]) for name, ms in largest if abs(ms) >= least]
+
+
+def _reason(name: str, ms: int, added: int) -> str:
+    times = f"{abs(added):,} × " if abs(added) > 1 else ""
+    what = f"{'adding' if added > 0 else 'dropping'} {times}{name}" if added * ms > 0 else name
+    return f"{signed(ms, 'ms')} from {what}"
+
+
+def _divergence(result: Comparison, names: tuple[str, str]) -> Iterator[Note]:
+    steps, index = result["steps"], result["firstDivergence"]
+    if index is None:
+        yield Note(f"Both runs took the same {counted(len(steps), 'step')}.")
+        return
+    rest = steps[index:]
+    places = []
+    for name, own in zip(names, ([p["base"] for p in rest], [p["new"] for p in rest]), strict=True):
+        step = next(filter(None, own), None)
+        places.append(
+            f"{name} has {label_of(step)} (line {step['line']})" if step else f"{name} ends"
+        )
+    when = f"after {counted(index, 'step')}" if index else "at once"
+    yield Note(f"They first differ {when}: {', and '.join(places)}.")
+    matching = sum(bool(pair["base"] and pair["new"]) for pair in steps)
+    if len(steps) > _MANY_STEPS and matching < len(steps) / 2:
+        yield Note(f"They did mostly different work, with {counted(matching, 'step')} in common.")
+
+
+def _totals(runs: list[SessionReport]) -> Iterator[tuple[str, str]]:
+    for figure in map(Figure.named, _TOTALS):
+        before, after = map(figure.read, runs)
+        if before is not None and after is not None:
+            unit = figure.metric.unit
+            sides = (
+                "≤" * figure.is_upper_bound(run) + short(figure.read(run), unit) for run in runs
+            )
+            yield figure.label, f"{' → '.join(sides)} ({signed(after - before, unit)})"
