@@ -20,7 +20,13 @@ from turnclock.analyzer.model.codes import (
     UNCLOSED,
     UNNAMED_COMMAND,
 )
-from turnclock.analyzer.model.report import RequestRow, SessionReport, blank_question, threads
+from turnclock.analyzer.model.report import (
+    Commit,
+    RequestRow,
+    SessionReport,
+    blank_question,
+    threads,
+)
 from turnclock.analyzer.model.running import RunningAgent
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.table import Rows
@@ -105,6 +111,9 @@ class Redactor:
             copy["path"] = row["path"] and f"session-{number}"
             copy["cwd"] = self._project(row["cwd"])
         return copies
+
+    def commit(self, commit: Commit) -> Commit:
+        return cast(Commit, self._value("", commit))
 
     def _project(self, folder: str | None) -> str | None:
         return folder and self._projects.setdefault(folder, f"project-{len(self._projects) + 1}")
