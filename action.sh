@@ -19,9 +19,16 @@ gate() {
   if [ "$status" = 0 ] || [ "$code" = 1 ]; then status=$code; fi
 }
 
-if [ -z "$INPUT_BASELINE" ] && { [ "$INPUT_CHECK" = false ] || [ -n "$INPUT_FAIL_ON" ]; }; then
-  echo "::error title=turnclock::fail-on and check: false need a baseline"
+refuse() {
+  echo "::error title=turnclock::$1"
   exit 2
+}
+
+case "$INPUT_TRACK" in true | false) ;; *) refuse "track must be true or false" ;; esac
+if [ "$INPUT_TRACK" = false ] && [ -z "$INPUT_BASELINE" ]; then
+  if [ "$INPUT_CHECK" = false ] || [ -n "$INPUT_FAIL_ON" ]; then
+    refuse "fail-on and check: false need a baseline, or track: true"
+  fi
 fi
 mkdir -p "$INPUT_OUT" || exit 2
 if [ "$INPUT_CHECK" != false ] || [ -n "$INPUT_MAX" ]; then
@@ -39,5 +46,13 @@ if [ -n "$INPUT_BASELINE" ]; then
   words+=(-- "$INPUT_BASELINE")
   add "" "$INPUT_PATH"
   gate compare
+fi
+if [ "$INPUT_TRACK" = true ]; then
+  words=("--name=$INPUT_NAME" "--data-branch=$INPUT_DATA_BRANCH")
+  add --fail-on= "$INPUT_FAIL_ON"
+  add --allow= "$INPUT_COMPARE_ALLOW"
+  words+=(--)
+  add "" "$INPUT_PATH"
+  GITHUB_TOKEN="$INPUT_TOKEN" gate track
 fi
 exit "$status"

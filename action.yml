@@ -1,5 +1,5 @@
 name: turnclock
-description: Hold AI agent session logs to budgets, and compare them with a baseline
+description: Hold AI agent session logs to budgets, and compare them with a baseline or the default branch
 branding: {icon: clock, color: blue}
 
 inputs:
@@ -24,8 +24,22 @@ inputs:
   fail-on:
     description: Regressions that fail the step, such as tokens=+10%, one per line
     default: ""
+  track:
+    description: >-
+      Set to true to save the default branch's runs on data-branch, and to compare other branches
+      and pull requests with them
+    default: "false"
+  name:
+    description: With track, a series of runs that has its own baseline and comment
+    default: runs
+  data-branch:
+    description: With track, the branch that holds the saved runs
+    default: turnclock-data
+  token:
+    description: With track, the token for the comment on a pull request. Empty for no comment.
+    default: ${{ github.token }}
   out:
-    description: The folder for check.xml, check.md, compare.xml and compare.md
+    description: The folder for the JUnit and Markdown files
     default: turnclock-results
 
 runs:
@@ -51,6 +65,10 @@ runs:
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_TRACK: ${{ inputs.track }}
+        INPUT_NAME: ${{ inputs.name }}
+        INPUT_DATA_BRANCH: ${{ inputs.data-branch }}
+        INPUT_TOKEN: ${{ inputs.token }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
         # On Windows, pwd gives a path without the colon that would split PATH.

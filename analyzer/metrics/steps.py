@@ -13,7 +13,7 @@ StepOutcome = Literal["ok", "toolError", "failed", "empty"]
 REPLY = "reply"
 
 
-class Step(TypedDict):
+class RunStep(TypedDict):
     name: str
     """Its commands or tools, or `reply` if it called none."""
     line: int
@@ -43,7 +43,7 @@ def calls_of_steps(run: SessionReport) -> list[list[int]]:
     return calls
 
 
-def steps_of(run: SessionReport) -> list[Step]:
+def steps_of(run: SessionReport) -> list[RunStep]:
     """The steps divide the whole of the run's active time among them."""
     requests, calls = Rows.of(run["requests"]), Rows.of(run["toolEvents"])
     names = [command or tool for command, tool in calls.zipped("command", "toolName")]
@@ -63,7 +63,7 @@ def steps_of(run: SessionReport) -> list[Step]:
         waited = sum([length(within(away, *part)) for part in parts]) if away else 0
         return length(parts) - waited if is_timed else None
 
-    steps: list[Step] = []
+    steps: list[RunStep] = []
     columns = ("line", "durationMs", "contextTokens", "outputTokens", "stopReason", "emptyStop")
     for index, (line, ms, context, output, stop, is_empty) in enumerate(requests.zipped(*columns)):
         own, span = made[index], spans[index]

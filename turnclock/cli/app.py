@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-COMMANDS = """report top replay view record history check compare export run eval mock setup
-    statusline schema promptfoo""".split()
+COMMANDS = """report top replay view record history check compare track export run eval mock
+    setup statusline schema promptfoo""".split()
 
 
 def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:

@@ -14,11 +14,10 @@ from turnclock.analyzer.output.views.comparison import comparison_outcomes, comp
 from turnclock.analyzer.output.views.step_diff import step_diff_view
 from turnclock.analyzer.pipeline.run import Query
 from turnclock.analyzer.settings.config import load_config
-from turnclock.analyzer.verdicts.compare import COMPARE_REASONS, Terms, compare
-from turnclock.analyzer.verdicts.compare.rows import Gate, floor_of, parse_noise
+from turnclock.analyzer.verdicts.compare import Terms, compare
+from turnclock.analyzer.verdicts.compare.rows import floor_of
 from turnclock.analyzer.verdicts.compare.shapes import StepDiff
 from turnclock.analyzer.verdicts.compare.sides import Side
-from turnclock.analyzer.verdicts.coverage import Allowed
 from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
 from turnclock.cli.outputs import Outputs, text_formats
@@ -40,13 +39,7 @@ def command(
         ),
     ] = None,
     fail_on: options.FailOn = None,
-    noise_floor: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[NAME=]AMOUNT",
-            help="A smaller difference is no change. [default: 50ms for times, else 0]",
-        ),
-    ] = None,
+    noise_floor: options.NoiseFloor = None,
     allow: options.Allow = None,
     output: options.Format = "text",
     files: options.Files = None,
@@ -55,10 +48,7 @@ def command(
     outputs = Outputs(
         output, files, verdicts=True, with_text=text_formats(shared.redact, pages_only=True)
     )
-    gates = [Gate.typed(text) for text in fail_on or ()]
-    terms = Terms(
-        gates, parse_noise(noise_floor or ()), Allowed.typed(allow or (), COMPARE_REASONS)
-    )
+    terms = Terms.typed(fail_on or (), noise_floor or (), allow or ())
     query = query_for(shared, load_config(shared.config))
     redactor = Redactor(terms.figures) if shared.redact else None
     typed = {"base": base, "new": new}

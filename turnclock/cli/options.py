@@ -72,6 +72,14 @@ FailOn = Annotated[
         help="Exit 1 on a regression, such as tokens=+10% or pass-rate=-10%. Repeatable.",
     ),
 ]
+NoiseFloor = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--noise-floor",
+        metavar="[NAME=]AMOUNT",
+        help="A smaller difference is no change. [default: 50ms for times, else 0]",
+    ),
+]
 Limits = Annotated[
     list[str] | None,
     typer.Option(

@@ -184,7 +184,7 @@ def case_blocks(result: Comparison, base: str, new: str, page: Sequence[Side]) -
         table = Table(
             title,
             ["Metric", base, new, "Diff", "Change", ""],
-            [_row(row, sides) for row in case["rows"]],
+            [metric_row(row, sides) for row in case["rows"]],
         )
         table.links = [_behind(row, sides[1]) for row in case["rows"]] if page else ()
         notes = [*explanations(case, {"base": base, "new": new}), *_offer(case, result)]
@@ -236,7 +236,7 @@ def _behind(row: Row, runs: list[SessionReport]) -> str:
     return highest(runs, row["metric"])
 
 
-def _row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
+def metric_row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
     diff, change = row["diff"], row["change"]
     sides = [_value(row, row["base"]), _value(row, row["new"])]
     if row["unit"] == "share":

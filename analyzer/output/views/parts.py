@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from math import ceil
 from pathlib import PurePath
 from statistics import median
 from typing import Any
@@ -43,6 +44,7 @@ PICKS = {
     "tool-output": "largest",
 }
 """For each metric, the tag of the span on a timeline that does most to explain it."""
+_SPARKS = "▁▂▃▄▅▆▇█"
 _NAME_CHARS = 90
 _RANDOM_ID_CHARS = 24
 _NOTABLE_OVERLAP = 0.025
@@ -67,6 +69,12 @@ def cell(value: float | None, unit: Unit = "count") -> Cell:
 
 def span_cell(row: Mapping[str, Any]) -> Cell:
     return Cell(marked(row["durationMs"], row["precision"]), row["durationMs"])
+
+
+def sparkline(values: Sequence[float], low: float = 0) -> str:
+    """The scale runs from `low` to the largest value."""
+    extent = max(values) - low or 1
+    return "".join(_SPARKS[max(0, ceil(len(_SPARKS) * (v - low) / extent) - 1)] for v in values)
 
 
 def percent(share: float | None) -> Cell:

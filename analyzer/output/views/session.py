@@ -38,11 +38,11 @@ from turnclock.analyzer.output.views.parts import (
     model_split,
     skipped_notes,
     slowest_hooks,
+    sparkline,
 )
 from turnclock.analyzer.output.views.place import place_view
 from turnclock.analyzer.wording.units import amount, counted, dollars, duration, local_time
 
-_SPARKS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 32
 _TOP = 3
 ENDINGS = {"error": "ended in an error", "aborted": "aborted", "unfinished": "unfinished"}
@@ -163,7 +163,7 @@ def _facts(report: SessionReport, show: Show) -> Iterator[tuple[str, str]]:
         yield "Hooks", hooks
     if speed := _speed(report):
         yield "Speed", speed
-    yield "Context", _context(report, sparkline=not show.everything)
+    yield "Context", _context(report, with_sparkline=not show.everything)
     if report["contextSources"] and (timing["requests"] or 0) > 1:
         yield "Filled by", _filled_by(report)
     yield "Tokens", _tokens(report)
@@ -201,7 +201,7 @@ def _speed(report: SessionReport) -> str:
     return f"first token after {duration(first_token)} (median){then}"
 
 
-def _context(report: SessionReport, sparkline: bool) -> str:
+def _context(report: SessionReport, with_sparkline: bool) -> str:
     peak = report["timing"]["peakContextTokens"]
     sizes = [size for size in column(report["requests"], "contextTokens") if size]
     if peak is None:
@@ -210,8 +210,8 @@ def _context(report: SessionReport, sparkline: bool) -> str:
     if len(sizes) > 1:
         step = -(-len(sizes) // _SPARK_WIDTH)
         tops = (max(sizes[start : start + step]) for start in range(0, len(sizes), step))
-        sparks = "".join(_SPARKS[(top * len(_SPARKS) - 1) // peak] for top in tops)
-        text = f"{amount(sizes[0])} → {text}" + (f"  {sparks}" if sparkline else "")
+        sparks = sparkline(list(tops))
+        text = f"{amount(sizes[0])} → {text}" + (f"  {sparks}" if with_sparkline else "")
     compactions = len(report["compactions"])
     return text + (f" · {counted(compactions, 'compaction')}" if compactions else "")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from turnclock.analyzer.metrics.intervals import known_sum
-from turnclock.analyzer.metrics.steps import Step, calls_of_steps
+from turnclock.analyzer.metrics.steps import RunStep, calls_of_steps
 from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.model.table import column
@@ -18,13 +18,13 @@ _NAME_CHARS, _TARGET_CHARS = 40, 48
 _Row = list[str | Cell]
 
 
-def label_of(step: Step) -> str:
+def label_of(step: RunStep) -> str:
     name = clipped(step["name"], _NAME_CHARS)
     labels = {"failed": "a failed request", "empty": "an empty reply", "ok": name}
     return labels.get(step["outcome"], f"{name} (failed)")
 
 
-def slowed_part(base: Step, new: Step, with_model: bool) -> str | None:
+def slowed_part(base: RunStep, new: RunStep, with_model: bool) -> str | None:
     """What changed the time of a step most, unless that was its own calls."""
     model, tools, compaction = (
         (new[key] or 0) - (base[key] or 0) for key in ("modelMs", "toolWallMs", "compactionMs")
@@ -67,7 +67,7 @@ def _notable(result: Comparison, most: int) -> set[int]:
     return set(sorted(changed, key=size, reverse=True)[:most])
 
 
-def _sides(pair: StepPair) -> Iterator[tuple[int, Step]]:
+def _sides(pair: StepPair) -> Iterator[tuple[int, RunStep]]:
     return ((side, step) for side, step in enumerate((pair["base"], pair["new"])) if step)
 
 
@@ -120,7 +120,7 @@ def _targets(run: SessionReport) -> list[str]:
     ]
 
 
-def _link(run: SessionReport, step: Step) -> str:
+def _link(run: SessionReport, step: RunStep) -> str:
     return link(run, span_id(0, ("request", step["request"])))
 
 

@@ -1,6 +1,6 @@
 """Two sets of runs side by side: medians, what can be told from noise, and the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
@@ -16,6 +16,7 @@ from turnclock.analyzer.verdicts.compare.rows import (
     Noise,
     compare_figure,
     compare_passes,
+    parse_noise,
 )
 from turnclock.analyzer.verdicts.compare.shapes import (
     CaseComparison,
@@ -63,6 +64,11 @@ class Terms(Struct, frozen=True):
     gates: Sequence[Gate] = ()
     noise: Noise = {}
     allow: Allowed = field(default_factory=Allowed)
+
+    @classmethod
+    def typed(cls, gates: Iterable[str], floors: Iterable[str], allow: Iterable[str]) -> "Terms":
+        allowed = Allowed.typed(allow, COMPARE_REASONS)
+        return cls(list(map(Gate.typed, gates)), parse_noise(floors), allowed)
 
     @property
     def figures(self) -> list[Figure]:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from turnclock.analyzer.metrics.steps import Step
+from turnclock.analyzer.metrics.steps import RunStep
 from turnclock.analyzer.verdicts.shapes import Doubt, Status
 from turnclock.analyzer.wording.units import Unit
 
@@ -98,7 +98,7 @@ class RunName(TypedDict):
     id: str | None
     """The session's id."""
     path: str | None
-    """Its log, or null if that file does not exist or holds other runs too."""
+    """Its log, or null if it comes from a saved report, or from a file with other runs."""
 
 
 class MedianRuns(TypedDict):
@@ -159,9 +159,9 @@ class Deltas(TypedDict):
 
 
 class StepPair(Deltas):
-    base: Step | None
+    base: RunStep | None
     """The step in the base run, or null if it has none here."""
-    new: Step | None
+    new: RunStep | None
     """The step in the new run, or null if it has none here."""
     change: StepChange
     """A `moved` step is in two pairs. A `changed` one has other arguments or another outcome."""

@@ -1,6 +1,7 @@
 """One side of a comparison: logs, a saved report, or an arm of an eval."""
 
 import os
+from pathlib import PurePath
 
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.codes import NO_LISTS
@@ -42,9 +43,12 @@ class Side:
     def median_run(self, case: str | None) -> RunName:
         runs = sorted(self.by_case()[case], key=lambda run: run["timing"]["activeMs"] or 0)
         identity = runs[(len(runs) - 1) // 2]["session"]
-        is_alone = [run["session"]["path"] for run in self.sessions].count(identity["path"]) == 1
-        is_a_log = is_alone and os.path.isfile(identity["path"])
-        return {"id": identity["id"], "path": identity["path"] if is_a_log else None}
+        path, named = identity["path"], os.path.expanduser(self.name)
+        is_alone = [run["session"]["path"] for run in self.sessions].count(path) == 1
+        # The file that a saved report names may have been overwritten by another run since.
+        is_saved = os.path.exists(named) and not PurePath(path).is_relative_to(named)
+        is_its_log = is_alone and not is_saved and os.path.isfile(path)
+        return {"id": identity["id"], "path": path if is_its_log else None}
 
     def describe(self) -> SideSummary:
         return {

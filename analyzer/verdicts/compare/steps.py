@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from turnclock.analyzer.metrics.intervals import known_sum
-from turnclock.analyzer.metrics.steps import Step, steps_of
+from turnclock.analyzer.metrics.steps import RunStep, steps_of
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.verdicts.compare.alignment import Pair, matches
 from turnclock.analyzer.verdicts.compare.shapes import DIVERGING, StepChange, StepDiff, StepPair
@@ -55,7 +55,7 @@ def diff_steps(
     }
 
 
-def _partners(keys: list[list[Signature]], steps: Sequence[list[Step]]) -> list[Pair]:
+def _partners(keys: list[list[Signature]], steps: Sequence[list[RunStep]]) -> list[Pair]:
     """First the steps that are the same, and then, between those, the ones that do the same job."""
     exact, loose = (
         [
