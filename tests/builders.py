@@ -67,6 +67,11 @@ def spawn(*arguments, **options):
     return SPAWNED[-1]
 
 
+def git(*arguments):
+    who = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    return subprocess.check_output(["git", *who, *arguments], text=True).strip()
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 60
     while not condition():

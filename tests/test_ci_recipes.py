@@ -1,28 +1,19 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.builders import BAKERY, ROOT, pi
+from tests.github import action, shell
 
 PAGE = (ROOT / "docs" / "ci.md").read_text()
 
 
 def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-
-
-def shell(script, **variables):
-    return subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", script],
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-    )
 
 
 @pytest.mark.parametrize("commands", blocks("sh"), ids=lambda commands: commands.split()[1])
@@ -37,26 +28,9 @@ def test_the_gitlab_job_and_the_settings_file_work():
     Path("agent-logs").mkdir()
     shutil.copy(BAKERY, "agent-logs")
     Path("turnclock.toml").write_text(blocks("toml")[0])
-    job = yaml.safe_load(blocks("yaml")[-1])["agent-budgets"]
+    job = yaml.safe_load(blocks("yaml")[-2])["agent-budgets"]
     assert shell(job["script"][-1]).returncode == 0
     assert "tool-time:bash" in Path(job["artifacts"]["reports"]["junit"]).read_text()
-
-
-def action(**given):
-    """Runs the action's last step as the runner would."""
-    definition = yaml.safe_load((ROOT / "action.yml").read_text())
-    inputs = {name: spec.get("default") for name, spec in definition["inputs"].items()} | given
-    step = definition["runs"]["steps"][-1]
-    variables = {
-        key: inputs[re.search(r"inputs\.(\S+)", value)[1]] for key, value in step["env"].items()
-    }
-    return shell(
-        step["run"],
-        GITHUB_ACTION_PATH=str(ROOT),
-        RUNNER_TEMP=".",
-        GITHUB_STEP_SUMMARY="summary",
-        **variables,
-    )
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_fail_on_gives_each_exit_code(cli, base, new, limit, code):
 
 
 def test_with_too_few_runs_the_difference_is_shown_but_not_marked(cli):
-    ran = cli("compare", side("a", [1000]), side("b", [2000]))
+    ran = cli("compare", side("a", [1000] * 2), side("b", [2000] * 2))
     assert ran.code == 0 and "+100.0%" in ran.out and "cannot be told from noise" in ran.out
 
 

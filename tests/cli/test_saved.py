@@ -1,22 +1,16 @@
 import json
 import os
 import random
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from benchmarks.false_alarms import shift_rates
-from tests.builders import BAKERY, ROOT, column, pi, recorded, spawn
+from tests.builders import BAKERY, ROOT, column, git, pi, recorded, spawn
 from tests.work import Work
 from turnclock.analyzer.metrics.catalog import METRICS
 
 HISTORY = ROOT / "sample_sessions/history"
-
-
-def git(*arguments):
-    who = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-    return subprocess.check_output(["git", *who, *arguments], text=True).strip()
 
 
 def test_a_saved_report_gives_what_its_logs_give(cli):
