@@ -6,8 +6,7 @@ from turnclock.analyzer.metrics.breakdown import WallTime, Work, waited_in
 from turnclock.analyzer.metrics.intervals import known_sum, roughest, subtract
 from turnclock.analyzer.metrics.tools import call_bounds, tool_wall, wall_precision
 from turnclock.analyzer.metrics.turns import backoff
-from turnclock.analyzer.model.report import Action
-from turnclock.analyzer.model.session import Interval, Request, Session, Span, ToolCall
+from turnclock.analyzer.model.session import Action, Interval, Request, Session, Span, ToolCall
 from turnclock.analyzer.model.table import Columns
 
 

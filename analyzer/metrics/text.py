@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.codes import ARGUMENT
-from turnclock.analyzer.model.report import blank_question
 from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.model.table import Columns, packed
 from turnclock.analyzer.sources.arguments import argument_of
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
 _SUMMARY_CHARS = 80
 _START_CHARS = 200
 _ERROR_CHARS = 400
-_NEVER_KEPT = ("prompt", "errorMessage", "summary", ARGUMENT, "toolUseId")
-"""The columns with text. A call's id is none, but it is random, and so takes much room."""
 
 
 def add_text(record: "Record", session: Session) -> None:
@@ -40,19 +37,6 @@ def add_text(record: "Record", session: Session) -> None:
     ]
     for subagent in zip(record["subagents"], session.subagents, strict=True):
         add_text(*subagent)
-
-
-def without_text(record: "Record") -> "Record":
-    """A copy without what `add_text` adds, and without titles."""
-    bare = record.copy()
-    bare["session"] = {**record["session"], "title": None}
-    for name in ("requests", "toolEvents", "turns"):
-        bare[name] = {key: own for key, own in record[name].items() if key not in _NEVER_KEPT}
-    bare["questions"] = [
-        blank_question(len(q["options"]), q["answer"]) for q in record["questions"]
-    ]
-    bare["subagents"] = list(map(without_text, record["subagents"]))
-    return bare
 
 
 def start_of(text: str | None) -> str | None:

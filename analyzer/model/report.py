@@ -14,6 +14,7 @@ from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.codes import NO_REQUESTS, REDACTED, UNLOGGED_TITLE
 from turnclock.analyzer.model.running import Activity
 from turnclock.analyzer.model.session import (
+    Action,
     CallKind,
     Ending,
     Failure,
@@ -25,7 +26,6 @@ from turnclock.analyzer.model.session import (
 )
 
 SCHEMA_VERSION = 1
-Action = Literal["shell", "read", "edit"]
 
 
 class Commit(TypedDict, total=False):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 Precision = Literal["measured", "inferred", "upperBound", "unknown"]
 StopReason = Literal["stop", "toolUse", "length", "error", "aborted"]
 Ending = Literal["completed", "error", "aborted", "unfinished"]
+Action = Literal["shell", "read", "edit"]
 CallKind = Literal["tool", "subagent", "question"]
 Origin = Literal["scripted", "synthetic"]
 Interval = tuple[int, int]

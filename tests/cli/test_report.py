@@ -46,6 +46,8 @@ def test_the_bakery_has_the_published_totals():
         101_000,
     )
     assert tools["inspect_design"] == {
+        "atLeastMs": 10_400,
+        "atMostMs": 10_400,
         "calls": 5,
         "totalMs": 10_400,
         "maxMs": 2300,
@@ -325,4 +327,6 @@ def test_the_slowest_tools_leave_out_the_time_that_subagents_hold(cli):
 
 def test_compare_calls_an_upper_bound_at_most(cli):
     logs = recorded("gemini-0.72.0/parallel")
-    assert re.search(r"Tool time +≤.*at most this", cli("compare", logs, logs).words)
+    assert re.search(r"Tool time +≤.*≤ upper bound", cli("compare", logs, logs).words)
+    cli("report", logs, "--summary", "-o", "base.json")
+    assert re.search(r"Tool time +≤.*at most this", cli("compare", "base.json", logs).words)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from turnclock.analyzer.metrics.text import without_text
+from turnclock.analyzer.model.codes import ARGUMENT
 from turnclock.analyzer.model.record import Record
+from turnclock.analyzer.model.report import blank_question
 from turnclock.analyzer.pipeline.discover import Paths
 from turnclock.analyzer.pipeline.extent import Name, holds_all_of, is_same_session, name_of
 from turnclock.analyzer.pipeline.group import Group
@@ -17,6 +18,8 @@ from turnclock.analyzer.readers.agent import Database
 from turnclock.analyzer.sources.folders import RECORDINGS
 
 _NO_LOGS = Source(Group())
+_NEVER_KEPT = ("prompt", "errorMessage", "summary", ARGUMENT, "toolUseId")
+"""The columns with text. A call's id is none, but it is random, and so takes much room."""
 
 
 class Keeper:
@@ -114,6 +117,19 @@ def kept_sessions(entries: Iterable[Entry]) -> list[Record]:
         if not any(holds_all_of(other, record) for other in others):
             others[:] = [*(other for other in others if not holds_all_of(record, other)), record]
     return [record for records in fullest.values() for record in records]
+
+
+def without_text(record: Record) -> Record:
+    """A copy without titles, and without what `metrics.text.add_text` adds."""
+    bare = record.copy()
+    bare["session"] = {**record["session"], "title": None}
+    for name in ("requests", "toolEvents", "turns"):
+        bare[name] = {key: own for key, own in record[name].items() if key not in _NEVER_KEPT}
+    bare["questions"] = [
+        blank_question(len(q["options"]), q["answer"]) for q in record["questions"]
+    ]
+    bare["subagents"] = list(map(without_text, record["subagents"]))
+    return bare
 
 
 def _archived(record: Record) -> Record:
