@@ -42,17 +42,13 @@ def step_table(
     steps, targets = result["steps"], list(map(_targets, runs))
     shown = _notable(result, _MOST_ROWS_ON_A_PAGE if is_page else _MOST_ROWS)
     rows: list[_Row] = []
-    links: list[str | None] = []
     for own, members in groupby(range(len(steps)), lambda index: index if index in shown else None):
         pairs = [steps[index] for index in members]
         rows.append(_folded(pairs) if own is None else _row(pairs[0], runs, targets))
-        side, step = next(reversed([*_sides(pairs[0])]))
-        links.append(_link(runs[side], step))
     if any((rest := result["outsideSteps"]).values()):
         rows.append(["", "outside the steps", Cell(""), Cell(""), *_deltas([rest]), "", ""])
-        links.append(None)
     columns = ["Change", "Step", *names, "Diff", "Tokens", "Lines", "Call"]
-    return Table("", columns, rows, "Call", links, is_list=True)
+    return Table("Steps" if is_page else "", columns, rows, "Call", is_list=True)
 
 
 def _notable(result: Comparison, most: int) -> set[int]:
