@@ -8,6 +8,7 @@ from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.sources.shell import Script, parsed, unquoted
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+_POWERSHELL_ASSIGNMENT = re.compile(r"\$[\w:.{}]+\+?=")
 _NAME = re.compile(r"[\w@][\w.+@-]{0,63}|[.:]|\[\[?")
 _TAKES_A_VALUE = r"[-+][a-z]*o|-[OWX]|--rcfile|-ExecutionPolicy"
 _DEEPEST_SHELL = 3
@@ -279,6 +280,8 @@ def _is_task(word: str, before: str) -> bool:
 @lru_cache(maxsize=4096)
 def _program(word: str) -> str | None:
     """A program's name without its folder, version or extension, or None if it is no name."""
+    if _POWERSHELL_ASSIGNMENT.match(word):
+        return None
     program = re.sub(r"(?<=.)@.*|\.exe$|(?<=^python)[\d.]+$", "", _base(word))
     is_secret = len(program) >= _SHORTEST_KEY and masked(program) != program
     return program if _NAME.fullmatch(program) and not is_secret else None

@@ -12,6 +12,8 @@ from tree_sitter import Language, Parser
 LONGEST_CHARS = 100_000
 # Agents on Windows run PowerShell. Its simple lines parse as bash, but its here-strings do not.
 _HERE_STRING = re.compile(r"""@(['"])\r?\n.*?(?:^\1@|\Z)""", re.DOTALL | re.MULTILINE)
+# The arguments of a method, as in [IO.File]::Delete("a/b.md"), would parse as a subshell.
+_METHOD_CALL = re.compile(r"""(::|\.)([A-Z]\w+)\((?:"[^"`(\n]*"|'[^'\n]*'|[$\w, ])*\)""")
 _BUILT_INS = ("declaration_command", "unset_command", "test_command")
 _NOT_WORDS = ("variable_assignment", "file_redirect", "herestring_redirect")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -33,6 +35,7 @@ class Script(NamedTuple):
 def parsed(line: str) -> Script:
     text = line[:LONGEST_CHARS]
     text = _HERE_STRING.sub("''", text) if "@" in text else text
+    text = _METHOD_CALL.sub(r"\1\2", text) if "(" in text else text
     source = text.encode(errors="replace")
     root = _parser().parse(source).root_node
     sure: list[list[str]] = []
