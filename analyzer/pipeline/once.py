@@ -4,12 +4,18 @@ import re
 from collections import defaultdict
 
 from turnclock.analyzer.model.record import Record
-from turnclock.analyzer.model.report import Figures, ended_at
+from turnclock.analyzer.model.report import ended_at, threads
 from turnclock.analyzer.pipeline.copies import Copies, unpack_fingerprints
-from turnclock.analyzer.pipeline.extent import Name, is_same_session, lies_within, name_of, span_of
+from turnclock.analyzer.pipeline.extent import (
+    Name,
+    has_as_much,
+    is_same_session,
+    lies_within,
+    name_of,
+    span_of,
+)
 from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.record import Source
-from turnclock.analyzer.pipeline.saved import Saved, SavedFile
 from turnclock.analyzer.sources.folders import RECORDINGS
 
 
@@ -22,7 +28,13 @@ def count_once(sessions: list[Loaded], loader: Loader, include_copied: bool) -> 
         copies = {fork.source: copies[fork.source] for fork in forks} | copies
     else:
         sessions = _shared_work(sessions, copies)
-    return _reloaded(sessions, copies, loader)
+    return [own for own in _reloaded(sessions, copies, loader) if not _adds_nothing(own)]
+
+
+def _adds_nothing(session: Loaded) -> bool:
+    """Whether the kept history has all the requests of this log already."""
+    is_trimmed = session.place in session.source.copies.archived
+    return is_trimmed and session.record["withSubagents"]["requests"] == 0
 
 
 def _is_archived(session: Loaded) -> bool:
@@ -54,19 +66,32 @@ def _without_cut_logs(sessions: list[Loaded], copies: dict[Source, Copies]) -> l
     If the session went on after its log lost something, only the new work is taken from the log.
     """
     archived: dict[Name, list[Record]] = defaultdict(list)
-    for record in (session.record for session in sessions if _is_archived(session)):
-        archived[name_of(record)].append(record)
+    for session in filter(_is_archived, sessions):
+        for thread in threads(session.record):
+            archived[name_of(thread)].append(thread)
+        if session.record["session"]["id"]:  # Its log may lose the id together with its start.
+            archived[session.record["session"]["agent"], None].append(session.record)
     kept = []
     for session in sessions:
         record = session.record
         namesakes = () if _is_archived(session) else archived.get(name_of(record), ())
-        fuller = [other for other in namesakes if is_same_session(other, record)]
+        # A subagent whose parent's log is gone is here as a session of its own.
+        subagents = [other for other in namesakes if "provenance" not in other]
+        if any(has_as_much(other, record) for other in subagents):
+            continue
+        fuller = [o for o in namesakes if "provenance" in o and _is_state_of(o, record)]
         if any(lies_within(record, other) for other in fuller):
             continue
         if fuller:
             copies[session.source].archived[session.place] = [*filter(None, map(span_of, fuller))]
         kept.append(session)
     return kept
+
+
+def _is_state_of(kept: Record, record: Record) -> bool:
+    """A fork that is cut back to its copied history has no time in common with its own work."""
+    is_same_log = kept["session"]["path"] == record["session"]["path"]
+    return is_same_session(kept, record) or (is_same_log and record["timing"]["requests"] == 0)
 
 
 def _shared_work(sessions: list[Loaded], copies: dict[Source, Copies]) -> list[Loaded]:
@@ -113,33 +138,3 @@ def _reloaded(sessions: list[Loaded], copies: dict[Source, Copies], loader: Load
     sources = [Source(source.group, own) for source, own in copies.items()]
     again = {(s.source.group, s.place): s for s in loader.load(sources)}
     return [again.get((s.source.group, s.place), s) for s in sessions]
-
-
-def saved_once(files: list[SavedFile], logs: list[Loaded], in_each_commit: bool) -> list[Saved]:
-    """The saved sessions that no log holds too. Of several states of a session, the last counts.
-
-    With `in_each_commit`, a session counts again in each commit for which it was saved.
-    """
-
-    def key(record: Figures) -> object:
-        identity = record["session"]
-        if not (identity["id"] and identity["startedAt"]):
-            return id(record)  # Nothing shows that another one is the same.
-        commit = identity.get("commit") if in_each_commit else None
-        return name_of(record), identity["startedAt"], commit
-
-    def progress(sessions: list[Saved]) -> tuple[int, int]:
-        return max(ended_at(own.record) for own in sessions), len(sessions)
-
-    # Within one report, sessions with the same key have been found to be different runs.
-    latest: dict[object, list[Saved]] = {}
-    for file in files:
-        alike: dict[object, list[Saved]] = defaultdict(list)
-        for session in file.sessions:
-            alike[key(session.record)].append(session)
-        for own, sessions in alike.items():
-            latest[own] = max(latest.get(own, sessions), sessions, key=progress)
-    logged = {key(session.record) for session in logs} if latest else ()
-    return [
-        session for own, sessions in latest.items() if own not in logged for session in sessions
-    ]

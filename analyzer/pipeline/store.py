@@ -133,6 +133,10 @@ class Store:
             self._path = None
 
 
+def clear(folder: Path) -> None:
+    (folder / _FILE).unlink(missing_ok=True)
+
+
 def _checksum(key: bytes, value: bytes) -> bytes:
     return xxh3_64_digest(value, seed=int.from_bytes(key[:8]))
 

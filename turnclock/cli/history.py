@@ -5,12 +5,16 @@ from typing import Annotated
 import typer
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.pipeline.filters import has_id
+from turnclock.analyzer.pipeline import store
+from turnclock.analyzer.pipeline.filters import is_one_of
 from turnclock.analyzer.pipeline.history.entries import HistoryFolder
 from turnclock.analyzer.pipeline.history.keeper import kept_sessions
 from turnclock.analyzer.sources.ci import in_ci
+from turnclock.analyzer.sources.folders import cache_folder
 from turnclock.analyzer.wording.units import counted
 from turnclock.cli.streams import print_line, say
+
+_FEWEST_ID_CHARS = 6
 
 
 def command(
@@ -27,6 +31,7 @@ def command(
     history = HistoryFolder()
     if forget is not None:
         print_line(_forget(history, forget))
+        store.clear(cache_folder())  # It has the titles of sessions whose logs are gone.
     if is_on is not None:
         history.switch(off=not is_on)
     entries, skipped = history.read()
@@ -39,20 +44,24 @@ def command(
     elif in_ci():
         print_line("Nothing is kept or used here, since the variable CI or TF_BUILD is set.")
     elif forget == "all":
-        print_line("The next report keeps the sessions whose logs still exist. --off stops that.")
+        print_line("The next report starts keeping sessions again, unless you run this with --off.")
 
 
 def _forget(history: HistoryFolder, typed: str) -> str:
+    """A session without an id goes by the path of its log."""
     if typed == "all":
         history.forget_all()
         return "Forgot every session."
-    found = [record for record in kept_sessions(history.read()[0]) if has_id(record, (typed,))]
-    ids = {record["session"]["id"] for record in found}
-    if not typed or not found:
-        raise TurnclockError(f"{typed!r}: no kept session has that id")
-    if len(ids) > 1 and typed not in ids:
-        raise TurnclockError(f"{typed}: {len(ids):,} kept sessions match; give more of the id")
+    named = [
+        (r["session"]["id"] or r["session"]["path"], r) for r in kept_sessions(history.read()[0])
+    ]
+    found = [(name, record) for name, record in named if is_one_of(name, (typed,))]
+    ids = {name for name, _ in found}
+    if not found:
+        raise TurnclockError(f"{typed}: no kept session has that id")
+    if typed not in ids and (len(ids) > 1 or len(typed) < _FEWEST_ID_CHARS):
+        raise TurnclockError(f"{typed!r} may mean more than one session; give more of the id")
     whole = typed if typed in ids else ids.pop()
-    for record in (own for own in found if own["session"]["id"] == whole):
+    for record in (own for name, own in found if name == whole):
         history.forget(record)
     return f"Forgot {whole}. It is not kept again, and reports count it only while its log exists."

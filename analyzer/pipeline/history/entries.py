@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct, msgpack
@@ -35,17 +35,24 @@ _ABANDONED_SECONDS = 3600
 _DAMAGED = "is a damaged entry of the kept history; restore it from a backup, or delete it"
 
 
+class LogState(NamedTuple):
+    path: str
+    size: int
+    digest: bytes
+    """Of its first `size` bytes, to tell later whether the log has only grown."""
+
+
 class Entry(Struct, eq=False):
     file: Path
     record: Record
-    log_bytes: int | None
-    """The size of the logs that it was made from. A session in a database has none."""
+    logs: list[LogState]
+    """The logs that it was made from. A session in a database has none."""
 
 
 class _Stored(Struct, rename="camel"):
     history_version: int
     record: dict[str, Any] = {}
-    log_bytes: int | None = None
+    logs: list[LogState] = []
 
 
 class HistoryFolder:
@@ -96,13 +103,13 @@ class HistoryFolder:
                 skipped.append({"path": label_of(file), "reason": reason})
         return entries, skipped
 
-    def add(self, record: Record, log_bytes: int | None, replaces_one: bool) -> Entry | None:
+    def add(self, record: Record, logs: list[LogState], replaces_one: bool) -> Entry | None:
         """None if the user has asked to forget the session."""
         stem = _stem(record)
         if (self.path / f"{stem}{_FORGOTTEN}").exists():
             return None
         self._make()
-        data = zlib.compress(msgpack.encode(_Stored(VERSION, {**record}, log_bytes)), wbits=_GZIP)
+        data = zlib.compress(msgpack.encode(_Stored(VERSION, {**record}, logs)), wbits=_GZIP)
         number, draft = tempfile.mkstemp(_DRAFT, f"{stem}-", self.path)
         try:
             with open(number, "wb") as file:
@@ -110,7 +117,7 @@ class HistoryFolder:
                 if replaces_one:  # After a power cut, one of the two entries must be on the disk.
                     file.flush()
                     os.fsync(number)
-            return Entry(Path(draft).rename(Path(draft).with_suffix(_ENTRY)), record, log_bytes)
+            return Entry(Path(draft).rename(Path(draft).with_suffix(_ENTRY)), record, logs)
         finally:
             Path(draft).unlink(missing_ok=True)
 
@@ -167,4 +174,4 @@ def _opened(file: Path) -> Entry:
     record: Any = stored.record
     if not record.keys() >= Record.__required_keys__:
         raise UnreadableLog(_DAMAGED)
-    return Entry(file, record, stored.log_bytes)
+    return Entry(file, record, stored.logs)

@@ -152,6 +152,60 @@ def test_a_log_that_was_cut_short_never_replaces_a_fuller_entry(cli, logs, lines
     assert report(cli)["totals"] == whole
 
 
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_log_with_a_hole_of_zeros_never_replaces_a_fuller_entry(cli, logs, grows):
+    work = worked(6)
+    size = len(save(work, logs).read_bytes())
+    cli("report")
+    log = save(work.prompt(DAY).calls(9).reply() if grows else work, logs)
+    whole = turnclock.analyze(log)["totals"]["totalTokens"]
+    with log.open("r+b") as file:
+        file.seek(size // 4)
+        file.write(bytes(size // 2))
+    assert report(cli)["totals"]["totalTokens"] == whole
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_cut_that_loses_only_usage_never_replaces_a_fuller_entry(cli, logs, is_moved):
+    log = Path(shutil.copy(log_of("qwen-code-0.24.4/plain"), logs))
+    whole = report(cli)["totals"]
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:-1]))
+    log.rename(log.with_name("moved.jsonl") if is_moved else log)
+    assert report(cli)["totals"] == whole
+
+
+@pytest.mark.parametrize("first", ["whole", "cut"])
+def test_a_log_that_loses_its_id_with_its_start_counts_once(cli, logs, first):
+    source = log_of("codex-0.177.3/sequential")
+    whole, log = turnclock.analyze(source)["totals"], logs / source.name
+    lines = source.read_text().splitlines(keepends=True)
+    for kept in [lines] * (first == "whole") + [lines[len(lines) // 3 :], lines]:
+        log.write_text("".join(kept))
+        assert len(report(cli)["sessions"]) == 1
+    assert report(cli)["totals"] == whole and len(kept_files()) == 1
+
+
+def test_a_parent_that_is_restored_takes_back_its_subagents(cli, logs):
+    shutil.copytree(recorded("claude-code-2.1.358/subagents"), logs, dirs_exist_ok=True)
+    whole, (parent,) = turnclock.analyze(logs)["totals"], logs.glob("*/*.jsonl")
+    parent.rename("away")
+    cli("report")
+    Path("away").rename(parent)
+    assert report(cli)["totals"] == whole and len(kept_files()) == 1
+
+
+def test_a_fork_that_was_kept_before_its_first_reply_counts_once(cli, logs):
+    shutil.copytree(recorded("pi-1.10.0/fork"), logs, dirs_exist_ok=True)
+    fork = max(logs.rglob("*.jsonl"))
+    whole = fork.read_text()
+    fork.write_text("".join(whole.splitlines(keepends=True)[:4]))
+    cli("report")
+    fork.write_text(whole)
+    assert archived(report(cli)) == [False, False]
+    fork.write_text("".join(whole.splitlines(keepends=True)[:4]))
+    assert archived(report(cli)) == [False, True]
+
+
 def test_a_growing_log_replaces_its_entry_also_in_the_middle_of_a_reply(cli, logs):
     for stop in ([], [claude.block(2000, "m", "more", "end_turn")]):
         log = write(claude.prompt(0), claude.block(1000, "m", "some"), *stop, name=logs / "a.jsonl")
@@ -159,6 +213,15 @@ def test_a_growing_log_replaces_its_entry_also_in_the_middle_of_a_reply(cli, log
     log.unlink()
     totals = report(cli)["totals"]
     assert (totals["requests"], totals["modelMs"], len(kept_files())) == (1, 2000, 1)
+
+
+def test_a_growing_log_replaces_its_entry_even_if_a_request_turns_out_to_be_none(cli, logs):
+    source = log_of("codex-0.177.3/compaction")
+    lines = source.read_text().splitlines(keepends=True)
+    for count in (30, len(lines)):
+        (logs / source.name).write_text("".join(lines[:count]))
+        saved = report(cli)
+    assert saved["totals"] == turnclock.analyze(source)["totals"] and archived(saved) == [False]
 
 
 def test_a_session_that_goes_on_after_its_log_was_cut_loses_and_doubles_nothing(cli, logs):
@@ -312,12 +375,15 @@ def test_a_forgotten_session_stays_forgotten(cli, logs):
     one, other = worked(), worked()
     save(one, logs), save(other, logs)
     cli("report")
-    assert [cli("history", "--forget", typed).code for typed in ("nothing", "", "0000")] == [2] * 3
+    for unclear in ("nothing", "", "000000000000"):
+        assert cli("history", "--forget", unclear).code == 2
     assert "of 1 session," in cli("history", "--forget", one.id[:8]).out
     assert report(cli)["totals"]["sessions"] == 2
     shutil.rmtree(logs)
     assert [session["session"]["id"] for session in report(cli)["sessions"]] == [other.id]
+    assert cli("history", "--forget", "0").code == 2
     assert "of 0 sessions" in cli("history", "--forget", "all").out and not kept_files()
+    assert not list(cache_folder().glob("*.sqlite"))
 
 
 def test_it_can_be_turned_off_and_on_again(cli, logs):
