@@ -680,6 +680,10 @@ def has_passed(run: Figures) -> bool:
     return run["evalRun"]["passed"] if "evalRun" in run else run["session"]["answered"]
 
 
+def is_redacted(thread: Figures) -> bool:
+    return "keptCommands" in thread["session"]
+
+
 def is_lost(run: Figures) -> bool:
     return "evalRun" in run and run["evalRun"]["lost"]
 

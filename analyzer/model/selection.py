@@ -14,6 +14,10 @@ class Selection(Struct):
 
     It reads the session's log again if it must.
     """
+    has_saved: bool = False
+    """Some of the sessions come from saved reports."""
+    unread_reports: list[str] = []
+    """The saved reports that were passed over, because their folder holds logs too."""
 
     @classmethod
     def of(cls, report: Report) -> "Selection":

@@ -12,7 +12,7 @@ from xxhash import xxh3_64
 from turnclock.analyzer.model.errors import SavedReport, UnknownFormat, UnreadableLog
 from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.pipeline.daily import daily_files
-from turnclock.analyzer.pipeline.eval_runs import is_eval_telemetry, missing_runs
+from turnclock.analyzer.pipeline.eval_runs import EVAL_RESULT, is_eval_telemetry, missing_runs
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.readers import agents, format_named
 from turnclock.analyzer.readers.agent import Format, Head, JsonLines, Search
@@ -48,6 +48,7 @@ class Discovery:
         self.logs: list[FoundLog] = []
         self.saved: list[FoundFile] = []
         """The saved reports that were named, or that lie in a named folder without logs."""
+        self.saved_beside_logs: list[FoundFile] = []
         self.skipped: list[Skipped] = []
         self.barren: list[Path] = []
         """The named folders that hold no log."""
@@ -61,7 +62,10 @@ class Discovery:
             logs, saved, skipped = len(self.logs), len(self.saved), len(self.skipped)
             for file in files:
                 self._add(file)
-            if len(self.logs) > logs:  # Reports beside logs are nearly always reports on them.
+            if len(self.logs) > logs:  # Reports among logs are on those logs, or are baselines.
+                self.saved_beside_logs += [
+                    f for f in self.saved[saved:] if f.path.name != EVAL_RESULT
+                ]
                 del self.saved[saved:]
             folder = Path(os.path.expanduser(given))
             if given != STDIN and folder.is_dir():

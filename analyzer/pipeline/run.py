@@ -60,7 +60,8 @@ def profile(paths: Paths, query: Query) -> Selection:
     with closing(Store(query.cache_folder)) as store:
         found = discover(paths, query.forced, store)
         groups = group(found.logs, store)
-        saved = [open_saved(file, len(found.saved) > 1) for file in found.saved]
+        files = found.saved + (found.saved_beside_logs if query.in_each_commit else [])
+        saved = [open_saved(f, n if files[1:] else None) for n, f in enumerate(files, 1)]
         # The loader reads a group into records and stores them, once `select` asks for that group.
         # A single session is nearly always shown with its text.
         loader = Loader(store, query.jobs, query.progress, query.with_text or len(groups) == 1)
@@ -100,7 +101,8 @@ def profile(paths: Paths, query: Query) -> Selection:
     if query.with_changes:
         as_saved = next((file.changes for file in saved if file.sessions == chosen), None)
         report["findings"] = as_saved or changes_for(report, records, query.prices)
-    return Selection(report, session_with_text)
+    unread = [] if query.in_each_commit else [file.label for file in found.saved_beside_logs]
+    return Selection(report, session_with_text, len(logs) < len(chosen), unread)
 
 
 def _add_running(session: SessionReport, store: Store) -> None:

@@ -1,5 +1,6 @@
 """Opening what turnclock printed earlier: reports, session lines and the results of live runs."""
 
+import re
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -24,6 +25,7 @@ from turnclock.analyzer.model.report import (
     ToolTotals,
     Wait,
     has_blind_spot,
+    is_redacted,
     threads,
     user_waits,
 )
@@ -36,6 +38,7 @@ _BLIND_SPOTS = {
     "requests": (NO_LISTS, "the saved summary does not list its requests and calls"),
     "commands": (NO_COMMANDS, "the saved report is from a release that did not name commands"),
 }
+_ALIAS = re.compile(rb"\(unnamed (\d+)\)")
 _TEXTS = ("title", "prompt", "summary", "errorMessage", "question", "answer")
 
 
@@ -48,13 +51,16 @@ class Saved(Struct, eq=False):
 class SavedFile:
     """Takes what `--format json` and `--format jsonl` print, and the results of live runs."""
 
-    decode = msgspec.json.Decoder(dict[str, Any]).decode
-
-    def __init__(self) -> None:
+    def __init__(self, number: int | None = None) -> None:
+        self._alias = b"(unnamed %d.\\1)" % number if number else None
         self.sessions: list[Saved] = []
         self.skipped: list[Skipped] = []
         self.changes: list[Change] | None = None
         """The findings of all its sessions together, if it is one report that has them."""
+
+    def decode(self, data: bytes) -> dict[str, Any]:
+        data = _ALIAS.sub(self._alias, data) if self._alias else data
+        return msgspec.json.decode(data, type=dict[str, Any])
 
     def knows(self, record: dict[str, Any]) -> bool:
         return True
@@ -75,9 +81,13 @@ class SavedFile:
                 self.sessions.append(Saved(msgspec.convert(session, SessionReport)))
 
 
-def open_saved(file: FoundFile, is_one_of_several: bool) -> SavedFile:
-    """A file that is not whole gives no session, and lists itself as skipped."""
-    saved = SavedFile()
+def open_saved(file: FoundFile, number: int | None) -> SavedFile:
+    """A file that is not whole gives no session, and lists itself as skipped.
+
+    Each redacted report numbers its sessions, projects and commands from 1. So one of several files
+    gets a `number`, and its aliases are made to differ from the others'.
+    """
+    saved = SavedFile(number)
     intake = Intake(saved)
     try:
         intake.read(file.path)
@@ -93,10 +103,11 @@ def open_saved(file: FoundFile, is_one_of_several: bool) -> SavedFile:
     for session in (own.record for own in saved.sessions):
         bring_up_to_date(session)
         session.pop("running", None)
-        # Every redacted report calls its sessions session-1, session-2 and so on.
-        if is_one_of_several and "keptCommands" in session["session"]:
+        if number and is_redacted(session):
             for identity in (thread["session"] for thread in threads(session)):
                 identity["path"] = f"{file.label}/{identity['path']}"
+                project = identity["project"] and f"{file.label}/{identity['project']}"
+                identity["project"] = identity["cwd"] = project
     return saved
 
 

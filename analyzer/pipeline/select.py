@@ -9,9 +9,10 @@ from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import Group
 from turnclock.analyzer.pipeline.history.keeper import Keeper
 from turnclock.analyzer.pipeline.load import Loaded, Loader
-from turnclock.analyzer.pipeline.once import count_once, saved_once
+from turnclock.analyzer.pipeline.once import count_once
 from turnclock.analyzer.pipeline.record import Source
 from turnclock.analyzer.pipeline.saved import Saved, SavedFile
+from turnclock.analyzer.pipeline.saved_once import saved_once
 
 _CLOCK_SLACK_MS = 86_400_000  # An agent's clock and a file server's may differ, or use other zones.
 
@@ -48,10 +49,7 @@ def select(
             del unread[group]
         known = loaded + (keeper.stand_ins(loaded) if keeper else [])
         counted = sorted(count_once(known, loader, choice.include_copied), key=_order)
-        sessions: list[Loaded | Saved] = [
-            *counted,
-            *saved_once(saved, counted, choice.in_each_commit),
-        ]
+        sessions = saved_once(counted, saved, choice.in_each_commit)
         sessions.sort(key=lambda session: session.record["session"]["startedAt"] or "")
         indexes, unplaced = filters.choose([session.record for session in sessions])
         chosen = [sessions[index] for index in indexes]

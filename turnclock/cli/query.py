@@ -24,6 +24,7 @@ from turnclock.analyzer.pipeline.workers import all_cores
 from turnclock.analyzer.readers import agent_of, format_named
 from turnclock.analyzer.settings.config import Config
 from turnclock.analyzer.sources.folders import cache_folder
+from turnclock.analyzer.wording.units import counted
 from turnclock.cli.options import Shared
 from turnclock.cli.streams import is_heard, say
 from turnclock.cli.targets import Targets, existing_usual_folders
@@ -61,7 +62,13 @@ def read(targets: Targets, query: Query, redact: bool, judged: Iterable[Figure] 
 
 def read_paths(paths: Paths, query: Query) -> Selection:
     with _progress_bar() as progress:
-        return sessions_in(paths, replace(query, progress=progress))
+        selection = sessions_in(paths, replace(query, progress=progress))
+    if unread := selection.unread_reports:
+        say(
+            f"passed over {counted(len(unread), 'saved report')} in a folder with logs, such as "
+            f"{unread[0]}; name a report to read it"
+        )
+    return selection
 
 
 def sessions_in(paths: Paths, query: Query) -> Selection:
