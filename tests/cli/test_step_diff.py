@@ -255,3 +255,14 @@ def test_commands_that_were_numbered_in_separate_reports_are_not_compared(cli):
         cli("report", side, "--summary", "--redact", "-o", f"{side}.json")
     out = cli("compare", "a.json", "b.json").out
     assert "bash +8.0s" in out and "unnamed" not in out and "Median runs" not in out
+
+
+def test_tokens_that_a_log_shows_only_in_part_give_no_difference(cli):
+    steps = (pi.reply(0, 1, pi.call("a"), usage=None), pi.result(2, "a", 1), pi.reply(2, 3, "Done"))
+    out = cli("compare", pi.run("a.jsonl"), write(pi.header(), pi.prompt(0), *steps)).out
+    assert "cannot be compared in full" in out and re.search(r"Tokens +1.0k → ≥1.0k\n", out)
+
+
+def test_a_large_change_in_tokens_is_said_beside_that_in_time(cli):
+    logs = (recorded(f"claude-code-2.1.358/{name}") for name in ("sequential", "compaction"))
+    assert re.search(r"new used \S+ more tokens", cli("compare", *logs).out)

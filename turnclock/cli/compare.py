@@ -62,8 +62,7 @@ def command(
     if all(len(side.sessions) == 1 and side.lists_steps for side in sides):
         result = {**result, **_steps(whole, sides, floor_of(terms.noise, "active-time", "ms"))}
         view = partial(step_diff_view, result)
-        # This text shows what each call was about.
-        outputs = Outputs(output, files, True, text_formats(shared.redact, summary=True))
+        outputs.expect_text(text_formats(shared.redact, summary=True))
     outputs.write(
         Presentation(
             result,

@@ -39,7 +39,7 @@ class Outputs:
 
         `to_be_made` is a folder that the command is about to create, and may hold files.
         """
-        self.output, self.with_text = output, with_text
+        self.output = output
         self.files = {path: _format_of(path) for path in files or ()}
         self.formats = {output, *self.files.values()}
         if not verdicts and self.formats & {"junit", "github"}:
@@ -47,8 +47,13 @@ class Outputs:
         for path in (path for path in self.files if path.parent != to_be_made):
             check_writable(path)
             refuse_to_overwrite_log(path)
-            if self.files[path] in with_text:
-                refuse_tracked(path)
+        self.expect_text(with_text)
+
+    def expect_text(self, formats: Collection[OutputFormat]) -> None:
+        """A command calls this again if it learns from its input that more formats get text."""
+        self.with_text = formats
+        for path in (path for path, output in self.files.items() if output in formats):
+            refuse_tracked(path)
 
     def write(self, shown: Presentation, stream: TextIO | None = None) -> None:
         self.write_files(shown)

@@ -1,6 +1,5 @@
 """Two sets of runs, side by side."""
 
-import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -187,7 +186,10 @@ def case_blocks(result: Comparison, base: str, new: str, page: Sequence[Side]) -
             [metric_row(row, sides) for row in case["rows"]],
         )
         table.links = [_behind(row, sides[1]) for row in case["rows"]] if page else ()
-        notes = [*explanations(case, {"base": base, "new": new}), *_offer(case, result)]
+        notes = list(explanations(case, {"base": base, "new": new}))
+        if medians := case.get("medianRuns"):
+            command = f"turnclock compare {shlex.join(medians)}"
+            notes.append(Note(command, label="Median runs, by step"))
         blocks += [table, Notes("", notes)]
         for row in case["rows"]:
             if row["metric"] in _PLOTTED:
@@ -258,17 +260,6 @@ def metric_row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
 
 def _factor(ms: int, more: str, less: str) -> str:
     return f"{signed(ms, 'ms')} from {more if ms > 0 else less}"
-
-
-def _offer(case: CaseComparison, result: Comparison) -> Iterator[Note]:
-    """A run that has no file of its own goes by its id, which is looked up in both sides."""
-    if runs := case.get("medianRuns"):
-        paths = [runs["base"]["path"], runs["new"]["path"]]
-        ids = [runs["base"]["id"], runs["new"]["id"]]
-        sides = [result["base"]["name"], result["new"]["name"]]
-        if all(paths) or (all(ids) and ids[0] != ids[1] and all(map(os.path.exists, sides))):
-            words = filter(None, paths if all(paths) else [*ids, *dict.fromkeys(sides)])
-            yield Note(f"turnclock compare {shlex.join(words)}", label="Median runs, by step")
 
 
 def explanations(case: CaseComparison, names: dict[str, str]) -> Iterator[Note]:

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.model.codes import UNLOGGED_TITLE
 from turnclock.analyzer.model.report import SessionReport, has_passed
 from turnclock.analyzer.output.views.comparison import (
     comparison_document,
@@ -13,14 +15,18 @@ from turnclock.analyzer.output.views.comparison import (
 )
 from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes
 from turnclock.analyzer.output.views.listing import trouble
+from turnclock.analyzer.output.views.parts import NOTABLE_SHARE
 from turnclock.analyzer.output.views.step_rows import label_of, slowed_part, step_table, tracks
 from turnclock.analyzer.verdicts.compare.shapes import Comparison, StepPair
 from turnclock.analyzer.verdicts.compare.sides import Side
-from turnclock.analyzer.wording.units import counted, duration, listed, short, signed
+from turnclock.analyzer.verdicts.coverage import hidden
+from turnclock.analyzer.verdicts.shapes import Doubt
+from turnclock.analyzer.wording.units import amount, counted, duration, listed, short, signed
 
 _TOTALS = ("active-time", "model-time", "tool-time", "tokens", "cost")
 _MOST_REASONS = 3
 _MANY_STEPS = 20
+_LARGE_CHANGE = 0.2
 _SMALLEST_SHARE = 0.05
 
 
@@ -28,6 +34,7 @@ def step_diff_view(result: Comparison, sides: Sequence[Side], is_page: bool) -> 
     names = side_names(result)
     runs = [side.selection.session_with_text(0) for side in sides]
     notes = [_answer(result["steps"], runs, names), *_divergence(result, names)]
+    notes += _token_note(result, runs, names[1])
     if has_passed(runs[0]) != has_passed(runs[1]):
         name, run = (names[1], runs[1]) if has_passed(runs[0]) else (names[0], runs[0])
         why = trouble(run)[1] or "no answer"
@@ -87,18 +94,47 @@ def _divergence(result: Comparison, names: tuple[str, str]) -> Iterator[Note]:
             f"{name} has {label_of(step)} (line {step['line']})" if step else f"{name} ends"
         )
     when = f"after {counted(index, 'step')}" if index else "at once"
+    base, new = rest[0]["base"], rest[0]["new"]
+    if base and new and label_of(base) == label_of(new):
+        places = [f"{label_of(new)} has other arguments (lines {base['line']} and {new['line']})"]
     yield Note(f"They first differ {when}: {', and '.join(places)}.")
     matching = sum(bool(pair["base"] and pair["new"]) for pair in steps)
     if len(steps) > _MANY_STEPS and matching < len(steps) / 2:
         yield Note(f"They did mostly different work, with {counted(matching, 'step')} in common.")
 
 
+def _token_note(result: Comparison, runs: list[SessionReport], name: str) -> Iterator[Note]:
+    """A large change in tokens may have another cause than the change in time."""
+    tokens = Figure.named("tokens")
+    if unseen := [own for run in runs for own in _unseen(run, tokens)]:
+        yield Note(f"The tokens cannot be compared in full: {unseen[0]['message']}.", "warn")
+        return
+    before, after = (tokens.read(run) or 0 for run in runs)
+    outside = result["outsideSteps"]["deltaTokens"] or 0
+    if before and after and abs(after - before) >= _LARGE_CHANGE * before:
+        is_outside = outside / (after - before) > 1 / 2
+        where = ", mostly in compactions and side calls" if is_outside else ""
+        way = "more" if after > before else "fewer"
+        yield Note(f"{name} used {amount(abs(after - before))} {way} tokens{where}.")
+
+
+def _unseen(run: SessionReport, figure: Figure) -> list[Doubt]:
+    """What the log leaves out of a figure, unless that is known to be little."""
+    little = NOTABLE_SHARE * (figure.read(run) or 0)
+    doubts = (own for own in hidden(run, figure) if own["cause"] != UNLOGGED_TITLE)
+    return [own for own in doubts if own.get("size", inf) > little]
+
+
 def _totals(runs: list[SessionReport]) -> Iterator[tuple[str, str]]:
+    """Between two figures of which one is only a minimum, no difference is known."""
     for figure in map(Figure.named, _TOTALS):
         before, after = map(figure.read, runs)
         if before is not None and after is not None:
             unit = figure.metric.unit
+            are_minima = [unit != "ms" and bool(_unseen(run, figure)) for run in runs]
             sides = (
-                "≤" * figure.is_upper_bound(run) + short(figure.read(run), unit) for run in runs
+                ("≥" if is_minimum else "≤" * figure.is_upper_bound(run)) + short(value, unit)
+                for run, value, is_minimum in zip(runs, (before, after), are_minima, strict=True)
             )
-            yield figure.label, f"{' → '.join(sides)} ({signed(after - before, unit)})"
+            difference = "" if any(are_minima) else f" ({signed(after - before, unit)})"
+            yield figure.label, " → ".join(sides) + difference

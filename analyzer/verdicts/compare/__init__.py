@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct, field
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport
+from turnclock.analyzer.model.report import SCHEMA_VERSION, SessionReport, is_redacted
 from turnclock.analyzer.verdicts import coverage
 from turnclock.analyzer.verdicts.compare.explain import causes, find_outliers
 from turnclock.analyzer.verdicts.compare.gate import judge, may_be_chance, movement
@@ -22,7 +22,6 @@ from turnclock.analyzer.verdicts.compare.shapes import (
     CaseComparison,
     Comparison,
     GateVerdict,
-    MedianRuns,
 )
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.coverage import Allowed, doubt, overall
@@ -136,10 +135,16 @@ def _case(
     }
 
 
-def _median_runs(base: Side, new: Side, case: str | None) -> MedianRuns | None:
-    if not (base.lists_steps and new.lists_steps):
+def _median_runs(base: Side, new: Side, case: str | None) -> list[str] | None:
+    """A run that has no log of its own goes by its id, which is looked up in both sides."""
+    if not all(side.lists_steps and not is_redacted(side.sessions[0]) for side in (base, new)):
         return None
-    return {"base": base.median_run(case), "new": new.median_run(case)}
+    before, after = base.median_run(case), new.median_run(case)
+    if base.has_log_of_its_own(before) and new.has_log_of_its_own(after):
+        return [before["path"], after["path"]]
+    if before["id"] and after["id"] and before["id"] != after["id"]:
+        return [before["id"], after["id"], *dict.fromkeys([base.name, new.name])]
+    return None
 
 
 def _judge_pooled(cases: list[CaseComparison], gate: Gate, terms: Terms) -> GateVerdict | None:

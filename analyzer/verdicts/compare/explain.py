@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+from functools import partial
 from statistics import median
 from typing import Any
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.tools import command_rows
-from turnclock.analyzer.model.codes import NO_COMMANDS, PHASES
-from turnclock.analyzer.model.report import SessionReport, has_blind_spot, threads
-from turnclock.analyzer.sources.programs import is_well_known
+from turnclock.analyzer.model.codes import PHASES
+from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.verdicts.compare.rows import Noise, floor_of
 from turnclock.analyzer.verdicts.compare.shapes import Cause, Outlier
+from turnclock.analyzer.verdicts.compare.sides import comparable_commands
 from turnclock.analyzer.verdicts.stats import outliers
 from turnclock.analyzer.wording.units import amount, duration
 
@@ -36,7 +36,7 @@ def causes(base: list[SessionReport], new: list[SessionReport], noise: Noise) ->
             found.append({"kind": "phase", "name": name, "unit": "ms", "diff": diff})
         for name, diff in largest(_tool_times, floor):
             found.append({"kind": "toolTime", "name": name, "unit": "ms", "diff": diff})
-        for name, diff in largest(partial(_command_times, _comparable(*base, *new)), floor):
+        for name, diff in largest(partial(_command_times, comparable_commands(*base, *new)), floor):
             found.append({"kind": "commandTime", "name": name, "unit": "ms", "diff": diff})
     for name, diff in largest(_tool_outputs, _SMALLEST_OUTPUT_CHARS):
         found.append({"kind": "toolOutput", "name": name, "unit": "chars", "diff": diff})
@@ -71,14 +71,6 @@ def _phases(run: SessionReport) -> Mapping[str, Any]:
 
 def _tool_times(run: SessionReport) -> Mapping[str, Any]:
     return {name: tool["totalMs"] for name, tool in run["timing"]["tools"].items()}
-
-
-def _comparable(*runs: SessionReport) -> Callable[[str], bool]:
-    """Reports that were redacted one by one give different numbers to a project's own commands."""
-    if any(has_blind_spot(run, NO_COMMANDS) for run in runs):
-        return lambda name: False
-    kept = [own for run in runs if (own := run["session"].get("keptCommands")) is not None]
-    return cache(lambda name: all(is_well_known(name) or name.lower() in own for own in kept))
 
 
 def _command_times(is_comparable: Callable[[str], bool], run: SessionReport) -> Mapping[str, Any]:

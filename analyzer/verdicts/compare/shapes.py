@@ -94,20 +94,6 @@ class Outlier(TypedDict):
     """The side's median without them."""
 
 
-class RunName(TypedDict):
-    id: str | None
-    """The session's id."""
-    path: str | None
-    """Its log, or null if it comes from a saved report, or from a file with other runs."""
-
-
-class MedianRuns(TypedDict):
-    base: RunName
-    """The base run of median active time."""
-    new: RunName
-    """The new run of median active time."""
-
-
 class CaseComparison(TypedDict):
     case: str | None
     """The eval's case, or null for plain logs."""
@@ -123,8 +109,8 @@ class CaseComparison(TypedDict):
     """What changed the model time, or null if a side's model time cannot be split."""
     outliers: list[Outlier]
     """The runs far above their side's median."""
-    medianRuns: NotRequired[MedianRuns | None]
-    """The two runs to compare step by step, or null if a side does not list its steps."""
+    medianRuns: NotRequired[list[str] | None]
+    """The arguments with which `compare` shows each side's run of median active time by steps."""
 
 
 class SideSummary(TypedDict):

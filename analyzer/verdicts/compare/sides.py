@@ -1,14 +1,15 @@
 """One side of a comparison: logs, a saved report, or an arm of an eval."""
 
-import os
-from pathlib import PurePath
+from collections.abc import Callable
+from functools import cache
 
 from turnclock.analyzer.metrics.totals import report_of
-from turnclock.analyzer.model.codes import NO_LISTS
+from turnclock.analyzer.model.codes import NO_COMMANDS, NO_LISTS
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import SessionReport, has_blind_spot, is_lost
+from turnclock.analyzer.model.report import Identity, SessionReport, has_blind_spot, is_lost
 from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.verdicts.compare.shapes import RunName, SideSummary
+from turnclock.analyzer.sources.programs import is_well_known
+from turnclock.analyzer.verdicts.compare.shapes import SideSummary
 
 
 class Side:
@@ -40,15 +41,14 @@ class Side:
     def lists_steps(self) -> bool:
         return not any(has_blind_spot(run, NO_LISTS) for run in self.sessions)
 
-    def median_run(self, case: str | None) -> RunName:
+    def median_run(self, case: str | None) -> Identity:
         runs = sorted(self.by_case()[case], key=lambda run: run["timing"]["activeMs"] or 0)
-        identity = runs[(len(runs) - 1) // 2]["session"]
-        path, named = identity["path"], os.path.expanduser(self.name)
-        is_alone = [run["session"]["path"] for run in self.sessions].count(path) == 1
-        # The file that a saved report names may have been overwritten by another run since.
-        is_saved = os.path.exists(named) and not PurePath(path).is_relative_to(named)
-        is_its_log = is_alone and not is_saved and os.path.isfile(path)
-        return {"id": identity["id"], "path": path if is_its_log else None}
+        return runs[(len(runs) - 1) // 2]["session"]
+
+    def has_log_of_its_own(self, run: Identity) -> bool:
+        """The log that a saved report names may have been overwritten by another run since."""
+        paths = [other["session"]["path"] for other in self.sessions]
+        return not self.selection.has_saved and paths.count(run["path"]) == 1
 
     def describe(self) -> SideSummary:
         return {
@@ -57,6 +57,14 @@ class Side:
             "lostRuns": len(self.sessions) - len(self.runs),
             "scripted": any(s["session"]["origin"] == "scripted" for s in self.sessions),
         }
+
+
+def comparable_commands(*runs: SessionReport) -> Callable[[str], bool]:
+    """Reports that were redacted one by one give different numbers to a project's own commands."""
+    if any(has_blind_spot(run, NO_COMMANDS) for run in runs):
+        return lambda name: False
+    kept = [own for run in runs if (own := run["session"].get("keptCommands")) is not None]
+    return cache(lambda name: all(is_well_known(name) or name.lower() in own for own in kept))
 
 
 def _case_of(run: SessionReport) -> str | None:

@@ -1,13 +1,14 @@
 """What makes a step of one run the same step as one of another run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from turnclock.analyzer.metrics.steps import calls_of_steps
 from turnclock.analyzer.model.codes import ARGUMENT
 from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.model.table import Rows, column
+from turnclock.analyzer.verdicts.compare.sides import comparable_commands
 
 _SHELL_WRAPPER = re.compile(r"^(?:\S*sh -l?c )?(?:cd \.(?: &&|;) )?")
 _THIS_FOLDER = re.compile(r"(?<![\w./-])\./")
@@ -32,16 +33,20 @@ def signatures(runs: Sequence[SessionReport]) -> list[list[Signature]]:
     target = next(shown, None)
     has_actions = all(any(column(calls, "action")) for calls in with_calls)
     agents_differ = len({run["session"]["agent"] for run in runs}) > 1
-    return [_of_run(run, target, agents_differ and has_actions) for run in runs]
+    is_comparable = comparable_commands(*runs)
+    return [_of_run(run, target, agents_differ and has_actions, is_comparable) for run in runs]
 
 
-def _of_run(run: SessionReport, target: str | None, by_action: bool) -> list[Signature]:
+def _of_run(
+    run: SessionReport, target: str | None, by_action: bool, is_comparable: Callable[[str], bool]
+) -> list[Signature]:
     """Agents name their tools differently, so those of two agents go by what they do."""
     calls = Rows.of(run["toolEvents"])
     texts = calls.column(target) if target else [None] * len(calls)
     exact, loose = [], []
     rows = calls.zipped("toolName", "command", "action", "kind")
     for (tool, command, action, kind), text in zip(rows, texts, strict=True):
+        command = command if command and is_comparable(command) else None
         job = by_action and (action or (kind != "tool" and kind))
         name = command or job or tool.lower().replace("_", "")
         exact.append((name, _portable(text or "", run["session"]["cwd"])))
