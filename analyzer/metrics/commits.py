@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
-from math import log, sqrt
+from math import asin, log, sqrt
 from statistics import fmean, median, variance
 from typing import TypedDict
 
 from turnclock.analyzer.metrics.catalog import PASS_RATE, Figure
-from turnclock.analyzer.metrics.shifts import Noise, levels
+from turnclock.analyzer.metrics.shifts import Scatter, levels
 from turnclock.analyzer.model.report import SessionReport, has_passed, is_lost
 
 Runs = list[SessionReport]
@@ -101,18 +101,23 @@ def _is_rate(metric: str) -> bool:
     return metric == PASS_RATE or Figure.named(metric).metric.is_rate
 
 
-def _as_ratios(metric: str, samples: list[list[float]]) -> tuple[list[float], Noise]:
+def _as_ratios(metric: str, samples: list[list[float]]) -> tuple[list[float], Scatter]:
     """Logarithms. A commit's figure is at least as noisy as its own runs say."""
     unit = Figure.named(metric).metric.unit
     logs = [[log(max(0, value) + _NEGLIGIBLE[unit]) for value in own] for own in samples]
     spreads = [_MEDIAN_VARIANCE * variance(own) / len(own) for own in logs if len(own) > 1]
     rounding = _ROUNDING_NOISE / (1 + median(map(median, samples))) if unit == "count" else 0
     least = max(_FINEST_NOISE**2, rounding**2, fmean(spreads or [0]))
-    return list(map(median, logs)), Noise(least, sum(len(own) - 1 for own in logs))
+    return list(map(median, logs)), Scatter(least, sum(len(own) - 1 for own in logs))
 
 
-def _as_rates(metric: str, samples: list[list[float]]) -> tuple[list[float], Noise]:
-    """The square root of a count of rare events has a variance of a quarter, at any rate."""
-    rates = [1 - fmean(own) if metric == PASS_RATE else fmean(own) for own in samples]
+def _as_rates(metric: str, samples: list[list[float]]) -> tuple[list[float], Scatter]:
+    """The square root of a count of rare events has a variance of a quarter, at any rate.
+
+    For a share, the same is true of the arcsine of its square root.
+    """
+    roots = [sqrt(fmean(own)) for own in samples]
     least = fmean(0.25 / len(own) for own in samples)
-    return list(map(sqrt, rates)), Noise(least, sum(len(own) - 1 for own in samples))
+    return list(map(asin, roots)) if metric == PASS_RATE else roots, Scatter(
+        least, sum(len(own) - 1 for own in samples)
+    )

@@ -5,7 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from turnclock.analyzer.metrics import overview
-from turnclock.analyzer.metrics.commits import TRACKED, by_commit, shifts, typical
+from turnclock.analyzer.metrics.commits import (
+    TRACKED,
+    by_case,
+    by_commit,
+    has_several_arms,
+    shifts,
+    typical,
+)
 from turnclock.analyzer.metrics.overview import Grouping, Groups
 from turnclock.analyzer.metrics.periods import Part, by_period, day_of, month_of, week_of
 from turnclock.analyzer.metrics.tools import server_of
@@ -94,16 +101,23 @@ def _commit_rows(sessions: list[SessionReport]) -> Groups:
             "no session here has a commit; in a git repository, save one report for each commit "
             "with `turnclock report LOGS --summary -o FILE.json`, and name those files"
         )
-    moved = shifts(commits)
+    moved, with_arms = shifts(commits), has_several_arms(sessions)
     return [
         {
             **{name: runs[0]["session"].get(name) for name in Commit.__annotations__},
             **overview.of_parts(list(map(Part.whole, runs))),
-            "perRun": {metric: typical(metric, runs) for metric in TRACKED},
+            "perRun": _per_run(runs),
+            "cases": {
+                case: _per_run(own) for case, own in by_case(runs, with_arms).items() if case
+            },
             "shifts": [shift for shift in moved if shift["commit"] == commit],
         }
         for commit, runs in commits.items()
     ]
+
+
+def _per_run(runs: list[SessionReport]) -> dict[str, float | None]:
+    return {"runs": len(runs), **{metric: typical(metric, runs) for metric in TRACKED}}
 
 
 def _session_row(index: int, session: SessionReport) -> dict[str, Any]:

@@ -11,7 +11,7 @@ _FEWEST_VALUES_PER_LEVEL = 3
 _MOST_LEVELS = 12
 
 
-class Noise(NamedTuple):
+class Scatter(NamedTuple):
     """The least variance of one value, known from elsewhere than the series itself."""
 
     variance: float
@@ -19,7 +19,7 @@ class Noise(NamedTuple):
     """The degrees of freedom of the measurements behind it."""
 
 
-def levels(values: Sequence[float], least: Noise) -> list[range]:
+def levels(values: Sequence[float], least: Scatter) -> list[range]:
     """The stretches of the series, each at a level that is clearly not that of the one before.
 
     The series is split again and again where that explains most of it. The finest division counts
@@ -47,16 +47,16 @@ def _gain(sums: list[float], start: int, cut: int, end: int) -> float:
     return step**2 * before * after / (before + after)
 
 
-def _noise(values: Sequence[float], stretches: list[range], least: Noise) -> Noise:
+def _noise(values: Sequence[float], stretches: list[range], least: Scatter) -> Scatter:
     parts = [values[own.start : own.stop] for own in stretches]
     squares = sum((v - mean) ** 2 for part in parts for mean in [fmean(part)] for v in part)
     freedom = len(values) - len(stretches)
     if freedom and squares / freedom > least.variance:
-        return Noise(squares / freedom, freedom)
-    return Noise(least.variance, freedom + least.freedom)
+        return Scatter(squares / freedom, freedom)
+    return Scatter(least.variance, freedom + least.freedom)
 
 
-def _differ(values: Sequence[float], one: range, other: range, noise: Noise) -> bool:
+def _differ(values: Sequence[float], one: range, other: range, noise: Scatter) -> bool:
     """A t-test. The logarithm turns Student's t into standard errors of a normal distribution."""
     if not noise.freedom:
         return False
@@ -65,7 +65,7 @@ def _differ(values: Sequence[float], one: range, other: range, noise: Noise) -> 
     return (noise.freedom - 0.5) * log1p(t_squared / noise.freedom) >= _LEAST_STANDARD_ERRORS**2
 
 
-def _joined(values: Sequence[float], steady: list[range], noise: Noise) -> list[range]:
+def _joined(values: Sequence[float], steady: list[range], noise: Scatter) -> list[range]:
     """The stretches on both sides of an outlier may be at the same level."""
     joined = steady[:1]
     for before, own in pairwise(steady):

@@ -1,12 +1,14 @@
 import json
 import os
 import random
+import re
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from benchmarks.false_alarms import shift_rates
-from tests.builders import BAKERY, ROOT, column, git, pi, recorded, spawn
+from tests.builders import BAKERY, ROOT, column, git, pi, recorded, spawn, write
 from tests.work import Work
 from turnclock.analyzer.metrics.catalog import METRICS
 
@@ -47,6 +49,37 @@ def test_a_report_beside_logs_is_passed_over_and_a_session_counts_once(cli):
     for paths in (["logs"], ["early.json", "logs"], ["late.json", "early.json"]):
         totals = cli("report", *paths, "--format", "json").json["totals"]
         assert (totals["sessions"], totals["requests"]) == (1, 2)
+
+
+def test_a_cut_log_does_not_hide_a_fuller_report_and_unread_reports_are_named(cli):
+    work = Work().prompt().reply().prompt().reply()
+    cli("report", work.write(), "-o", "logs/whole.json")
+    del work.records[2:]
+    work.write()
+    assert "passed over 1 saved report in a folder with logs" in cli("report", "logs").err
+    totals = cli("report", "logs/whole.json", "logs", "--format", "json").json["totals"]
+    assert (totals["sessions"], totals["requests"]) == (1, 2)
+
+
+def test_saved_runs_that_share_an_id_and_a_start_stay_apart(cli):
+    for name, output in (("a", 10), ("b", 9000)):
+        write(
+            pi.header(id="fixed"),
+            pi.prompt(0),
+            pi.reply(0, 9, "Done", output=output),
+            name=f"{name}.log",
+        )
+        cli("report", f"{name}.log", "--summary", "-o", f"{name}.json")
+    assert cli("report", "a.json", "b.json", "--format", "json").json["totals"]["sessions"] == 2
+
+
+def test_the_aliases_of_two_redacted_reports_are_not_taken_for_each_other(cli):
+    for name in ("deploy", "lint"):
+        work = Work(cwd=f"/{name}").prompt().call("Bash", command=f"./{name}.sh").reply()
+        cli("report", work.write(), "--redact", "-o", f"{name}.json")
+    for by in ("command", "project"):
+        ran = cli("report", "deploy.json", "lint.json", "--by", by, "--format", "json")
+        assert len(ran.json["groups"]) == 2
 
 
 def test_a_cut_report_among_others_keeps_a_gate_from_passing(cli):
@@ -143,6 +176,28 @@ def test_the_trend_marks_where_a_figure_shifted_and_stayed(cli, levels, marked):
     out = cli("report", "saved", "--by", "commit", "-o", "trend.html").out
     assert out.count("▲") + out.count("▼") == 2 + len(marked)
     assert (f"At {marked[0]:07}, tokens rose from" if marked else "No figure shifted") in out
+
+
+def test_a_shift_in_one_case_is_shown_with_that_case_s_figures(cli):
+    (run,) = cli("report", pi.run("log.jsonl"), "--summary", "--format", "json").json["sessions"]
+    runs = []
+    for commit, case, repeat in product(range(4), "abc", range(4)):
+        label = {"arm": "x", "case": case, "repeat": repeat, "lost": False}
+        identity = run["session"] | {"commit": f"{commit:07}"}
+        runs.append(
+            run | {"session": identity, "evalRun": label | {"passed": (commit, case) != (3, "b")}}
+        )
+    out = cli("report", write(*runs, name="runs.jsonl"), "--by", "commit").out
+    assert "At 0000003, the pass rate fell from 100% to 0% in b." in out
+    assert re.search(r"median run of b .*0000003 +– +4 +▼0% ", out, re.DOTALL)
+
+
+def test_the_benchmark_export_is_of_the_newest_commit(cli):
+    save_commits(cli, [1000, 1000, 3000])
+    for number, file in enumerate(Path("saved").iterdir()):
+        file.write_text(file.read_text().replace('"id": "s', f'"id": "{number}'))
+    figures = cli("export", "saved", "--to", "benchmark", "--out", "-").json
+    assert [row["value"] for row in figures if row["name"] == "tokens"] == [3000]
 
 
 def test_noise_alone_is_rarely_marked():

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from turnclock.analyzer.metrics.commits import by_commit
 from turnclock.analyzer.model.codes import NO_LISTS
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
 from turnclock.analyzer.model.report import SessionReport, has_blind_spot
@@ -15,6 +16,7 @@ from turnclock.analyzer.output.export.benchmark import benchmarks
 from turnclock.analyzer.output.private import refuse_tracked
 from turnclock.analyzer.output.render.data import indented
 from turnclock.analyzer.settings.config import load_config
+from turnclock.analyzer.wording.units import counted
 from turnclock.cli import options
 from turnclock.cli.outputs import refuse_to_overwrite_log
 from turnclock.cli.query import query_for, read, refuse_summaries, warn
@@ -81,7 +83,11 @@ def command(
 
 
 def _benchmark(sessions: list[SessionReport]) -> Iterator[bytes]:
-    if not (figures := list(benchmarks(sessions))):
+    """The action keeps a history of its own, so it gets only the newest commit."""
+    *earlier, newest = by_commit(sessions).values()
+    if earlier:
+        say(f"left out {counted(len(earlier), 'earlier commit')}")
+    if not (figures := list(benchmarks(newest))):
         raise TurnclockError("every run was lost to an error outside the agent; rerun them")
     return indented(figures)
 

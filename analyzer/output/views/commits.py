@@ -1,7 +1,6 @@
 """The trend of `report --by commit`."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from turnclock.analyzer.metrics.catalog import PASS_RATE, Figure
 from turnclock.analyzer.metrics.commits import Shift
@@ -20,7 +19,7 @@ _COLUMNS = {
     "Peak": "peak-context",
     "Cost": "cost",
 }
-_MOST_NOTES, _MOST_FIGURES = 5, 3
+_MOST_NOTES, _MOST_FIGURES, _MOST_TABLES = 5, 3, 3
 _COMMIT_CHARS = 7
 
 
@@ -53,30 +52,37 @@ def shift_note(shifts: Sequence[Shift]) -> Note:
     return Note(sentence, "warn" if is_worse else "good")
 
 
-def commits_table(groups: Groups) -> Table:
+def commit_tables(groups: Groups) -> list[Table]:
+    """The median over all cases hides a shift in one, so a case that shifted has its own table."""
+    shifted = dict.fromkeys(shift["case"] for row in reversed(groups) for shift in row["shifts"])
+    return [_table(groups, case) for case in [*shifted][:_MOST_TABLES] or [None]]
+
+
+def _table(groups: Groups, case: str | None) -> Table:
     has_branches = len({row["branch"] for row in groups}) > 1
     rows: list[list[str | Cell]] = [
         [
             short_commit(row["commit"]),
             *([row["branch"] or ""] if has_branches else []),
             local_time(row["committedAt"])[:10] if row["committedAt"] else UNKNOWN,
-            cell(row["sessions"]),
-            *(_figure(row, metric) for metric in _COLUMNS.values()),
+            cell(figures["runs"]),
+            *(
+                _figure(metric, figures[metric], row["shifts"], case)
+                for metric in _COLUMNS.values()
+            ),
         ]
         for row in groups
+        if (figures := row["cases"].get(case) if case else row["perRun"])
     ]
     columns = ["Commit", *(["Branch"] if has_branches else []), "Date", "Runs", *_COLUMNS]
-    return Table("The median run of each commit; ▲ and ▼ mark shifts", columns, rows)
+    of_case = f" of {case}" if case else ""
+    return Table(f"The median run{of_case} at each commit; ▲ and ▼ mark shifts", columns, rows)
 
 
-def _figure(row: dict[str, Any], metric: str) -> Cell:
-    value = row["perRun"][metric]
-    marks = _marks(shift for shift in row["shifts"] if shift["metric"] == metric)
+def _figure(metric: str, value: float | None, shifts: list[Shift], case: str | None) -> Cell:
+    own = (shift for shift in shifts if (shift["metric"], shift["case"]) == (metric, case))
+    marks = "".join("▲" if shift["after"] > shift["before"] else "▼" for shift in own)
     return Cell(marks + _value(metric, value), value)
-
-
-def _marks(shifts: Iterable[Shift]) -> str:
-    return "".join(sorted({"▲" if shift["after"] > shift["before"] else "▼" for shift in shifts}))
 
 
 def _value(metric: str, value: float | None) -> str:

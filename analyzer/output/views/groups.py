@@ -5,7 +5,7 @@ from typing import Any
 
 from turnclock.analyzer.metrics.overview import Grouping, Groups
 from turnclock.analyzer.model.report import SessionReport
-from turnclock.analyzer.output.views.commits import commits_table
+from turnclock.analyzer.output.views.commits import commit_tables
 from turnclock.analyzer.output.views.document import Cell, Table
 from turnclock.analyzer.output.views.parts import MARKS, cell, marked, percent, title_of, tool_table
 from turnclock.analyzer.wording.units import UNKNOWN, Unit, dollars
@@ -18,7 +18,7 @@ def group_tables(by: Grouping, groups: Groups, sessions: list[SessionReport]) ->
     if by in ("tool", "command", "server"):
         return [tool_table(f"By {by}", groups, by)]
     if by == "commit":
-        return [commits_table(groups)]
+        return commit_tables(groups)
     if by == "model":
         paces = _table("Wait for each reply, and tokens written after it", by, groups, "Wait Pace")
         return [models_table(groups), paces]
