@@ -14,6 +14,7 @@ gate() {
   rm -f "$INPUT_OUT/$1.md"
   turnclock "$1" --format github -o "$INPUT_OUT/$1.xml" -o "$INPUT_OUT/$1.md" "${words[@]}"
   code=$?
+  if [ "$code" = 2 ]; then echo "::error title=turnclock::$1 could not run; the log says why"; fi
   if [ -f "$INPUT_OUT/$1.md" ]; then cat "$INPUT_OUT/$1.md" >>"$GITHUB_STEP_SUMMARY"; fi
   # A breach outranks every other outcome.
   if [ "$status" = 0 ] || [ "$code" = 1 ]; then status=$code; fi

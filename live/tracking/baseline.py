@@ -2,13 +2,14 @@
 
 from msgspec import Struct
 
-from turnclock.analyzer.metrics.commits import TRACKED, Runs, by_case, by_commit, shifts
+from turnclock.analyzer.metrics.commits import TRACKED, Runs, by_case, shifts
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.codes import REDACTED
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.report import Skipped
 from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.pipeline.once import saved_once
 from turnclock.analyzer.pipeline.saved import SavedFile
+from turnclock.analyzer.pipeline.saved_once import saved_once
 from turnclock.analyzer.verdicts.compare.sides import Side
 
 _ENOUGH_RUNS = 10
@@ -16,37 +17,57 @@ _ENOUGH_RUNS = 10
 
 class Baseline(Struct):
     side: Side
-    commits: dict[str | None, Runs]
-    """All the commits that were read, for the trend."""
+    trend: list[Runs]
+    """The runs of each report, oldest first."""
 
 
-def runs_in(reports: list[SavedFile]) -> Runs:
-    runs = [saved.record for saved in saved_once(reports, [], in_each_commit=True)]
-    return sorted(runs, key=lambda run: run["session"]["startedAt"] or "")
+def runs_of_each(reports: dict[str, SavedFile]) -> dict[str | None, Runs]:
+    """A job that was repeated on the same logs adds no runs."""
+    counted = set(saved_once([], [*reports.values()], in_each_commit=True))
+    runs = ((n, [s.record for s in file.sessions if s in counted]) for n, file in reports.items())
+    return {name: own for name, own in runs if own}
 
 
-def baseline_of(reports: list[SavedFile], gated: list[str]) -> Baseline:
-    """Goes back from the newest commit until each of its cases has enough runs.
+def baseline_of(reports: dict[str, SavedFile], gated: list[str]) -> Baseline:
+    """For each case of the newest commit, goes back until it has enough runs.
 
     It stops at a shift, since the runs before that no longer show how the branch behaves.
     """
-    if not (commits := by_commit(runs_in(reports))):
-        first = reports[-1].skipped[0]
+    if not (series := runs_of_each(reports)):
+        first = [*reports.values()][-1].skipped[0]
         raise TurnclockError(f"no baseline could be read: {first['path']}: {first['reason']}")
-    moved = {shift["commit"] for shift in shifts(commits, [*dict.fromkeys([*TRACKED, *gated])])}
-    cases: dict[str | None, Runs] = {}
-    for commit, runs in reversed(commits.items()):
-        own = by_case(runs, with_arms=False)
-        cases = {case: [*own.get(case, ()), *later] for case, later in cases.items()} or own
-        if commit in moved or min(map(len, cases.values()), default=0) >= _ENOUGH_RUNS:
-            break
-    chosen = [run for runs in cases.values() for run in runs]
-    # A report that cannot be read matters if it would have been among those chosen.
-    ids = set(map(id, chosen))
-    used = (i for i, file in enumerate(reports) if any(id(s.record) in ids for s in file.sessions))
-    unread = [file.skipped[0] for file in reports[next(used, 0) :] if not file.sessions]
-    name = commits[next(reversed(commits))][0]["session"].get("branch")
-    side = Side(
-        name if name and name != REDACTED else "base", Selection.of(report_of(chosen, unread))
+    trend = list(series.values())
+    newest = trend[-1][0]["session"]
+    latest = (
+        run
+        for runs in trend
+        for run in runs
+        if run["session"].get("commit") == newest.get("commit")
     )
-    return Baseline(side, commits)
+    moved = {(s["commit"], s["case"]) for s in shifts(series, [*dict.fromkeys([*TRACKED, *gated])])}
+    cases = {name: by_case(runs, with_arms=False) for name, runs in reversed(series.items())}
+    chosen: Runs = []
+    used = {next(iter(cases))}
+    for case in by_case(latest, with_arms=False):
+        own: Runs = []
+        for name in (name for name in cases if case in cases[name]):
+            own += cases[name][case]
+            used.add(name)
+            if (name, case) in moved or len(own) >= _ENOUGH_RUNS:
+                break
+        chosen += own
+    branch = newest.get("branch")
+    selection = Selection.of(report_of(chosen, _skipped_since(min(filter(None, used)), reports)))
+    return Baseline(Side(branch if branch and branch != REDACTED else "base", selection), trend)
+
+
+def _skipped_since(oldest: str, reports: dict[str, SavedFile]) -> list[Skipped]:
+    """The reports that cannot be read, and the logs that the jobs behind the others could not."""
+    return [
+        {"path": f"a log of {name}", "reason": "that job's output says why"}
+        if file.sessions
+        else item
+        for name, file in reports.items()
+        for item in file.skipped[:1]
+        if name >= oldest
+    ]

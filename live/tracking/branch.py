@@ -11,11 +11,12 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from secrets import token_hex
 
+from turnclock.analyzer.model.clock import iso_time, now_ms
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.model.report import Commit
 from turnclock.analyzer.pipeline.saved import SavedFile, open_saved
-from turnclock.analyzer.sources.folders import new_name
 from turnclock.analyzer.sources.walk import FoundFile
 
 _MARK = ".turnclock-data"
@@ -23,36 +24,33 @@ _MARK_TEXT = b"`turnclock track` keeps this branch. Each folder has the reports 
 _AUTHOR = {"NAME": "turnclock", "EMAIL": "turnclock@turnclock.invalid"}
 _MOST_PUSHES = 10
 _TIMEOUT_SECONDS = 300
-_LATEST_COMMITS = 30
+_LATEST_REPORTS = 50
 _COMMIT_CHARS = 12
 
 
 class DataBranch:
     def __init__(self, remote: str, name: str, series: str) -> None:
-        if not re.fullmatch(r"\w[\w.-]*", series, re.ASCII):
-            raise TurnclockError(f"--name {series!r}: use letters, digits, dots and hyphens")
         if not re.fullmatch(r"\w[\w./-]*", name, re.ASCII):
             raise TurnclockError(f"--data-branch {name!r}: is not the name of a branch")
         self.remote, self.name, self.series = remote, name, series
         self._ref = f"refs/heads/{name}"
         self._tip = self._fetch()
 
-    def latest_reports(self) -> list[SavedFile]:
-        """The reports of the last commits, oldest first."""
+    def latest_reports(self) -> dict[str, SavedFile]:
+        """By the names of their files, oldest first."""
         names = sorted(n for n in self._files(self._tip, f"{self.series}/") if n.endswith(".json"))
-        commits = [*dict.fromkeys(map(_commit_part, names))][-_LATEST_COMMITS:]
-        reports = []
+        reports = {}
         with tempfile.TemporaryDirectory() as folder:
-            for name in (own for own in names if _commit_part(own) in commits):
+            for number, name in enumerate(names[-_LATEST_REPORTS:], 1):
                 copy = Path(folder, "report.json")
                 copy.write_bytes(_git("cat-file", "blob", f"{self._tip}:{name}"))
-                reports.append(open_saved(FoundFile(copy, name), is_one_of_several=True))
+                reports[name] = open_saved(FoundFile(copy, name), number)
         return reports
 
     def add(self, commit: Commit, report: bytes) -> None:
         """If another job pushes first, the file is added again on top of that job's commit."""
-        made = re.sub(r"[-:]|\.\d+", "", commit["committedAt"] or "")
-        name = f"{self.series}/{made}_{commit['commit'][:_COMMIT_CHARS]}+{new_name()}.json"
+        time_part = re.sub(r"[-:]", "", self._last_current(commit))
+        name = f"{self.series}/{time_part}_{commit['commit'][:_COMMIT_CHARS]}_{token_hex(3)}.json"
         message = f"Add the {self.series} runs of {commit['commit']}"
         for pushes in range(1, _MOST_PUSHES + 1):
             new = self._commit({_MARK: _MARK_TEXT, name: report}, message)
@@ -69,11 +67,22 @@ class DataBranch:
                 return
         raise TurnclockError(f"{self.name}: other jobs pushed first {_MOST_PUSHES} times in a row")
 
+    def _last_current(self, commit: Commit) -> str:
+        """The last time at which the commit is known to have been the default branch's newest.
+
+        Reports are ordered by it. A late or repeated job on an old commit is then not the latest,
+        and one on a commit to which the branch was rolled back is.
+        """
+        is_overtaken = self._remote_commit("HEAD") not in (None, commit["commit"])
+        return (is_overtaken and commit["committedAt"]) or iso_time(now_ms())
+
+    def _remote_commit(self, ref: str) -> str | None:
+        listed = _git("ls-remote", "--", self.remote, ref).decode(errors="replace").splitlines()
+        return next((line.split()[0] for line in listed if line.split()[1] == ref), None)
+
     def _fetch(self) -> str | None:
         """None only if the remote has answered that it has no such branch."""
-        listed = _git("ls-remote", "--", self.remote, self._ref).decode().splitlines()
-        tip = next((line.split()[0] for line in listed if line.split()[1] == self._ref), None)
-        if tip:
+        if tip := self._remote_commit(self._ref):
             quiet = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
             _git("fetch", *quiet, "--", self.remote, self._ref)
             if not self._files(tip, _MARK):
@@ -100,10 +109,6 @@ class DataBranch:
                 ("-p", self._tip) if self._tip else (),
             )
             return _object("commit-tree", *parent, "-m", message, tree, variables=own)
-
-
-def _commit_part(name: str) -> str:
-    return name.partition("+")[0]
 
 
 def _object(*arguments: str, given: bytes = b"", variables: dict[str, str] | None = None) -> str:

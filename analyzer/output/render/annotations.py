@@ -8,7 +8,8 @@ def annotations(outcomes: list[Outcome]) -> str:
     """Failures first, since GitHub shows only ten of a kind."""
     lines = [_annotation("error", o) for o in outcomes if o.status == "fail"]
     lines += [_annotation("warning", o) for o in outcomes if o.status == "inconclusive"]
-    return "".join(lines or [f"::notice title=turnclock::{len(outcomes)} passed\n"])
+    notice = f"{len(outcomes)} passed" if outcomes else "no limit was judged"
+    return "".join(lines or [f"::notice title=turnclock::{notice}\n"])
 
 
 def _annotation(level: str, outcome: Outcome) -> str:

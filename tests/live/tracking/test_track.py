@@ -156,6 +156,41 @@ def test_the_baseline_does_not_reach_back_past_a_shift(cli, job):
     assert (ran.code, ran.json["base"]["runs"]) == (1, 4)
 
 
+def test_the_baseline_follows_a_rollback_and_not_a_repeated_job_on_an_old_commit(cli, job):
+    git("-C", str(Path.home() / "remote.git"), "symbolic-ref", "HEAD", "refs/heads/main")
+
+    def save_at(commit, tokens, is_pushed):
+        job(tokens, runs=10)
+        git("reset", "-q", "--soft", commit or "HEAD")
+        if is_pushed:
+            git("push", "-qf", "origin", "main")
+        assert cli("track", "logs").code == 0
+        return git("rev-parse", "HEAD")
+
+    good, bad = save_at(None, 1000, True), save_at(None, 2000, True)
+    save_at(good, 1000, True), save_at(bad, 2000, False)
+    pull_request(job, 2000)
+    assert cli("track", "logs", *GATE).code == 1
+
+
+def test_of_one_commit_s_nightly_runs_only_the_latest_count(cli, job):
+    commit = job(0, runs=0)
+    for tokens in (2000,) * 4 + (1000,) * 3:
+        job(tokens, "schedule")
+        git("reset", "-q", "--soft", commit)
+        cli("track", "logs")
+    pull_request(job, 1900)
+    assert cli("track", "logs", *GATE).code == 1
+
+
+def test_a_log_that_the_baseline_s_job_skipped_keeps_the_gate_from_passing(cli, job):
+    job(1000)
+    Path("logs/cut.jsonl").write_text('{"type": "sess')
+    cli("track", "logs")
+    pull_request(job, 1000)
+    assert cli("track", "logs", *GATE).code == 3
+
+
 def test_one_run_a_commit_is_enough_to_show_a_large_change(cli, job):
     for _ in range(3):
         job(1000, runs=1)
@@ -202,7 +237,7 @@ def test_a_branch_with_other_content_is_never_written_to(cli, job):
 def test_a_damaged_report_among_the_latest_keeps_the_gate_from_passing(cli, job):
     job(1000)
     cli("track", "logs")
-    latest = {"commit": "a" * 40, "branch": None, "committedAt": "2030-01-01T00:00:00.000Z"}
+    latest = {"commit": "a" * 40, "branch": None, "committedAt": None}
     DataBranch("origin", "turnclock-data", "runs").add(latest, b'{"schemaVersion": 1, "sess')
     pull_request(job, 1000)
     assert cli("track", "logs", *GATE).code == 3
@@ -228,6 +263,15 @@ def test_the_verdict_stands_if_no_comment_can_be_posted(cli, job, api, monkeypat
     ran = cli("track", "logs", *GATE, "-o", "track.md")
     assert ran.code == 1 and cause in ran.err and "Bearer" not in ran.err and not api.comments
     assert "failed" in Path("track.md").read_text()
+
+
+def test_a_push_that_cannot_be_compared_replaces_the_earlier_verdict(cli, job, api, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "job")
+    api.add(BOT, MARK + "The comparison passed")
+    pull_request(job, 1000, runs=0)
+    assert cli("track", "logs", *GATE).code == 2
+    (comment,) = api.comments
+    assert "no verdict" in comment["body"] and "logs" not in comment["body"]
 
 
 def test_a_comment_on_very_many_cases_is_cut_to_fit(cli, job, api, monkeypatch):
