@@ -21,6 +21,11 @@ class Loaded(Struct, eq=False):
     place: int
     """Its place among the source's sessions."""
 
+    @property
+    def is_archived(self) -> bool:
+        """It comes from the kept history, and its source has no logs."""
+        return self.record["session"]["archived"]
+
 
 class Loader:
     def __init__(
@@ -50,7 +55,7 @@ class Loader:
 
     def add_text(self, sessions: Iterable[Loaded]) -> None:
         """Reads the sessions' logs again for their text. A log that has gone leaves it out."""
-        sources = dict.fromkeys(s.source for s in sessions if not s.record["session"]["archived"])
+        sources = dict.fromkeys(s.source for s in sessions if not s.is_archived)
         for source, result in self._read([s for s in sources if s not in self._has_text], True):
             fresh = self._decoded(result.records_with_text or result.records, source)
             for session, record in zip(self._loaded[source], fresh, strict=False):
