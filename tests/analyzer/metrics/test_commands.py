@@ -23,7 +23,7 @@ from turnclock.analyzer.sources.commands import command_of
         ("for f in *.go; do go vet $f; done", "go vet"),
         ("$text = @'\nIt's a\nsecret word\n'@\ngit commit -m $text", "git commit"),
         ("$f='clients/secret.docx'; Get-Content $f", "Get-Content"),
-        ('ls\n[IO.File]::WriteAllText("$env:TEMP/secret.md", $c)\n./check.ps1', "check.ps1"),
+        ('$c = [IO.File]::ReadAllText("a/secret.md")\n./check.ps1', "check.ps1"),
         ("echo 'unclosed", "echo"),
         ("cat > f <<'END-OF'\nsecret word\nEND-OF\npytest", "pytest"),
         (f"cat > f <<E\n{'secret word ' * 1000}\nE\npytest", "pytest"),
