@@ -96,7 +96,7 @@ def turn_columns(session: Session, work: Work) -> Columns:
 def wait_columns(session: Session, wall: WallTime) -> Columns:
     origin = wall.start or 0
 
-    def rows(kind: str, waits: list[Interval], **more: str) -> list[Mapping[str, str | int]]:
+    def rows(kind: str, waits: list[Interval], **more: str | int) -> list[Mapping[str, str | int]]:
         return [
             {"kind": kind, "startedAtMs": start - origin, "endedAtMs": end - origin, **more}
             for start, end in waits
@@ -107,7 +107,7 @@ def wait_columns(session: Session, wall: WallTime) -> Columns:
     waits += rows("retry", wall.retrying) + rows("background", wall.background)
     for hook in session.hooks if wall.duration is not None else ():
         if hook.start is not None and hook.end is not None:
-            waits += rows("hook", [(hook.start, hook.end)], event=hook.event)
+            waits += rows("hook", [(hook.start, hook.end)], event=hook.event, line=hook.line)
     waits.sort(key=lambda wait: wait["startedAtMs"])
-    names = ("kind", "startedAtMs", "endedAtMs", "precision", "event")
+    names = ("kind", "startedAtMs", "endedAtMs", "precision", "event", "line")
     return {name: [wait.get(name) for wait in waits] for name in names}

@@ -440,6 +440,8 @@ class Wait(TypedDict):
     """It is `inferred` for a wait for a person that is an estimate."""
     event: NotRequired[str | None]
     """The event that started a hook."""
+    line: NotRequired[int | None]
+    """The line of the log that records a hook."""
 
 
 class QuestionRow(TypedDict):

@@ -27,6 +27,7 @@ from turnclock.analyzer.model.report import (
     SessionReport,
     ToolEvent,
     TurnRow,
+    Wait,
     threads,
 )
 from turnclock.analyzer.model.table import Rows
@@ -89,7 +90,7 @@ def _with_costs(record: Record, prices: PriceList) -> SessionReport:
         "toolEvents": Rows.unpacked(record["toolEvents"], ToolEvent.__annotations__),
         "turns": Rows.unpacked(record["turns"], TurnRow.__annotations__),
         "turnDurationsMs": msgpack.decode(record["turnDurationsMs"]),
-        "waits": Rows.unpacked(record["waits"]),
+        "waits": Rows.unpacked(record["waits"], Wait.__annotations__),
         "subagents": [_with_costs(subagent, prices) for subagent in record["subagents"]],
     }
     session: SessionReport = report

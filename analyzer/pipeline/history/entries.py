@@ -4,7 +4,8 @@ No file is ever changed. A newer state of a session gets a new file, and the old
 only after that. So commands need no lock, and a crash loses nothing.
 
 These files are user data, and every later release must open them. If `Record` or the details of a
-finding change, raise `VERSION` and convert the older entries in `_opened`.
+finding change, raise `VERSION` and convert the older entries in `_opened`. A new column of a list
+needs neither, since it reads as nulls where it is missing.
 """
 
 import os
