@@ -107,6 +107,8 @@ class Prompt(Struct, eq=False, gc=False):
     copied: bool = False
     text: str | None = None
     """The start of what the person typed."""
+    whole: str | None = None
+    """The message as the log has it. Only a reader that was asked for the whole text keeps it."""
     clocks: tuple[TurnClock, ...] = ()
     """A turn has several if background work woke the agent again."""
 

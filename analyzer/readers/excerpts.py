@@ -42,10 +42,16 @@ def is_notice(text: str) -> bool:
     return 0 < position == len(text) or _HOOK_NOTICE.match(text) is not None
 
 
-def typed_text(text: str) -> str | None:
-    """The start of a prompt, without what the agents wrap around it or add to it."""
+def without_additions(text: str) -> str:
+    """A prompt without what the agents wrap around it or add to it."""
     if any(sign in text for sign in _SIGNS_OF_ADDITIONS):
-        text = re.sub(_WRAPPER, " ", re.sub(_INJECTED, " ", text))
+        return re.sub(_WRAPPER, " ", re.sub(_INJECTED, " ", text))
+    return text
+
+
+def typed_text(text: str) -> str | None:
+    """The start of what was typed."""
+    text = without_additions(text)
     if plan := _ACCEPTED_PLAN.match(text):
         text = f"Plan: {plan[1] or text[plan.end() :]}"
     start = _ENVELOPE.sub("", text.lstrip(), count=1)[: 10 * _PROMPT_CHARS]

@@ -65,7 +65,7 @@ class Thread:
     """Builds one `Session` in log order."""
 
     def __init__(self, format_name: str, tools: Tools, whole_text: bool) -> None:
-        """With `whole_text`, the session keeps the replies and the results."""
+        """With `whole_text`, the session keeps the prompts, the replies and the results."""
         self.session = Session(format_name)
         self.tools, self.whole_text = tools, whole_text
         self.asked: dict[ToolCall, list[Question]] = {}
@@ -94,10 +94,15 @@ class Thread:
     def add_prompt(self, line: int, at: int | None, text: str = "") -> Prompt:
         if self.prompt and self.repeats_prompt(at, text):
             return self.prompt
-        self.prompt = Prompt(line, at, len(text), text=typed_text(text) if text else None)
-        self.prompt_text, self.prompt_at = text, at
+        self.prompt = Prompt(line, at, len(text))
+        self.set_prompt_text(self.prompt, at, text)
         self.session.prompts.append(self.prompt)
         return self.prompt
+
+    def set_prompt_text(self, prompt: Prompt, at: int | None, text: str) -> None:
+        prompt.text = typed_text(text) if text else None
+        prompt.whole = text if self.whole_text else None
+        self.prompt_text, self.prompt_at = text, at
 
     def repeats_prompt(self, at: int | None, text: str) -> bool:
         """Whether the log has written the last prompt a second time."""

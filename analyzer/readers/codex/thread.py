@@ -21,7 +21,7 @@ from turnclock.analyzer.readers.codex.records import (
     TokenUsage,
     message_of,
 )
-from turnclock.analyzer.readers.excerpts import is_notice, typed_text
+from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import millis, text_of
 from turnclock.analyzer.readers.thread import (
     TITLE_REQUEST,
@@ -232,7 +232,7 @@ class CodexThread(Thread):
         if prompt is None or not prompt.command or prompt.closed_at is not None:
             prompt = self._new_turn(line, at)
         prompt.command, prompt.line, prompt.chars = False, line, len(self.input)
-        prompt.text, self.prompt_text, self.prompt_at = typed_text(text), text, at
+        self.set_prompt_text(prompt, at, text)
         self.ready_at, self.awaiting = at, True
 
     def _input(self, payload: Payload, line: int, at: int | None) -> None:
