@@ -1,10 +1,11 @@
 """What the pipeline gives to a view."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from turnclock.analyzer.model.report import Report, SessionReport
+from turnclock.analyzer.model.report import Change, Report, SessionReport
+from turnclock.analyzer.model.session import Session
 
 
 class Selection(Struct):
@@ -18,6 +19,12 @@ class Selection(Struct):
     """Some of the sessions come from saved reports."""
     unread_reports: list[str] = []
     """The saved reports that were passed over, because their folder holds logs too."""
+    changes_in: Callable[[Report, Sequence[int]], list[Change]] = lambda part, indexes: []
+    """Gives the findings of a report on some of the sessions, which the indexes name."""
+    conversation: Callable[[int], Session | None] = lambda index: None
+    """Reads a session with its whole text, which is not masked yet. It is None without a log."""
+    prompts: Callable[[], Mapping[int, list[str]]] = dict
+    """Reads the whole title and prompts of each session that has a log, and masks them."""
 
     @classmethod
     def of(cls, report: Report) -> "Selection":

@@ -8,7 +8,10 @@ from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
+from msgspec.structs import replace
+
 from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.codes import (
     ARGUMENT,
     LOST_TELEMETRY,
@@ -21,7 +24,9 @@ from turnclock.analyzer.model.codes import (
     UNNAMED_COMMAND,
 )
 from turnclock.analyzer.model.report import (
+    Change,
     Commit,
+    Report,
     RequestRow,
     SessionReport,
     blank_question,
@@ -78,15 +83,24 @@ class Redactor:
         report["sessions"] = self.sessions(report["sessions"], prefix)
         report["totals"] = self._value("", report["totals"])
         if "findings" in report:
-            report["findings"] = self._value("", report["findings"])
-            for place in (change["worst"] for change in report["findings"]):
-                thread = threads(report["sessions"][place["session"]])[place["thread"]]
-                place["path"] = thread["session"]["path"]
+            report["findings"] = self._changes(report["findings"], report)
         report["skipped"] = [
             {"path": f"{prefix}skipped-{number}", "reason": "run without --redact to see why"}
             for number in range(1, len(report["skipped"]) + 1)
         ]
-        return Selection.of(report)
+
+        def changes_in(part: Report, indexes: Sequence[int]) -> list[Change]:
+            whole = report_of([selection.report["sessions"][index] for index in indexes], [])
+            return self._changes(selection.changes_in(whole, indexes), part)
+
+        return replace(Selection.of(report), changes_in=changes_in)
+
+    def _changes(self, changes: list[Change], redacted: Report) -> list[Change]:
+        copies: list[Change] = self._value("", changes)
+        for place in (change["worst"] for change in copies):
+            thread = threads(redacted["sessions"][place["session"]])[place["thread"]]
+            place["path"] = thread["session"]["path"]
+        return copies
 
     def sessions(self, sessions: Sequence[_Report], prefix: str = "") -> list[_Report]:
         """Paths become numbered names, so that rows can be told apart."""

@@ -1,13 +1,14 @@
 """Getting records: from the store where it has them, and otherwise from the logs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from msgspec import Struct, msgpack
 
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import Skipped, threads
-from turnclock.analyzer.pipeline.record import Encoded, Source
+from turnclock.analyzer.model.session import Session
+from turnclock.analyzer.pipeline.record import Encoded, Source, encoded
 from turnclock.analyzer.pipeline.store import Store
 from turnclock.analyzer.pipeline.workers import read_all
 from turnclock.analyzer.sources.worktrees import repository_of
@@ -25,6 +26,11 @@ class Loaded(Struct, eq=False):
     def is_archived(self) -> bool:
         """It comes from the kept history, and its source has no logs."""
         return self.record["session"]["archived"]
+
+    def conversation(self) -> Session | None:
+        """Reads the session again, with its whole text. It is None if the log is gone."""
+        found = [] if self.is_archived else self.source.sessions()[self.place :]
+        return found[0] if found and found[0].id == self.record["session"]["id"] else None
 
 
 class Loader:
@@ -67,7 +73,7 @@ class Loader:
 
     def _read(self, sources: list[Source], with_text: bool) -> Iterator[tuple[Source, Encoded]]:
         done, total = 0, sum(source.group.size() for source in sources)
-        for source, result in read_all(sources, with_text, self.jobs):
+        for source, result in read_all(sources, partial(encoded, with_text=with_text), self.jobs):
             if with_text:
                 self._has_text.add(source)
             done += source.group.size()

@@ -23,7 +23,7 @@ class Source(Struct, frozen=True, eq=False):
     copies: Copies = Copies()
 
     def sessions(self) -> list[Session]:
-        """The sessions with the whole text of their replies and results."""
+        """The sessions with the whole text of their prompts, replies and results."""
         return merge(self.group, read(self.group.logs(), whole_text=True), self.copies)
 
 

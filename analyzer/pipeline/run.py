@@ -1,6 +1,6 @@
 """The pipeline that every command uses: discover, read, record, store, select and price."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.clock import now_ms
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import Commit, SessionReport, Skipped, ended_at
+from turnclock.analyzer.model.report import Change, Commit, Report, SessionReport, Skipped, ended_at
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.discover import Paths, discover
@@ -19,6 +19,7 @@ from turnclock.analyzer.pipeline.history.keeper import Keeper
 from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.price import changes_for, priced, priced_all
 from turnclock.analyzer.pipeline.price_list import Prices
+from turnclock.analyzer.pipeline.prompts import Prompts
 from turnclock.analyzer.pipeline.record import Source
 from turnclock.analyzer.pipeline.saved import Saved, open_saved
 from turnclock.analyzer.pipeline.select import Choice, select
@@ -38,7 +39,7 @@ class Query(Struct, frozen=True):
     with_changes: bool = False
     """The report has the findings of all its sessions together."""
     with_running: bool = False
-    """A report on one session that is still running says what its agent is doing."""
+    """A session that is shown alone says what its agent is doing, if that is still running."""
     include_copied: bool = False
     in_each_commit: bool = False
     """A session that was saved for several commits counts in each of them."""
@@ -51,6 +52,8 @@ class Query(Struct, frozen=True):
     cache_folder: Path | None = None
     keeper: Keeper | None = None
     """With it, the sessions are kept, and kept ones stand in for logs that are gone."""
+    prompts: Prompts = field(default_factory=Prompts)
+    """It remembers the prompts that were read, for the next time that this query is run."""
     progress: Callable[[int, int], None] = lambda done, total: None
 
 
@@ -94,7 +97,13 @@ def profile(paths: Paths, query: Query) -> Selection:
         session = priced(logs[index].record, query.prices)
         if running := sessions[index].get("running"):
             session["running"] = running
+        elif query.with_running and len(sessions) > 1:
+            _add_running(session, store)
         return session
+
+    def changes_in(part: Report, indexes: Sequence[int]) -> list[Change]:
+        own = {place: records[index] for place, index in enumerate(indexes) if index in records}
+        return changes_for(part, own, query.prices)
 
     skipped += [*unplaced, *(item for file in saved for item in file.skipped)]
     report = report_of(sessions, sorted(skipped, key=lambda item: item["path"]))
@@ -102,7 +111,15 @@ def profile(paths: Paths, query: Query) -> Selection:
         as_saved = next((file.changes for file in saved if file.sessions == chosen), None)
         report["findings"] = as_saved or changes_for(report, records, query.prices)
     unread = [] if query.in_each_commit else [file.label for file in found.saved_beside_logs]
-    return Selection(report, session_with_text, len(logs) < len(chosen), unread)
+    return Selection(
+        report,
+        session_with_text,
+        has_saved=len(logs) < len(chosen),
+        unread_reports=unread,
+        changes_in=changes_in,
+        conversation=lambda index: logs[index].conversation() if index in logs else None,
+        prompts=lambda: query.prompts.of(logs, query.jobs),
+    )
 
 
 def _add_running(session: SessionReport, store: Store) -> None:

@@ -5,12 +5,13 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import repeat
+from typing import TypeVar
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.pipeline.record import Encoded, Source, encoded
+from turnclock.analyzer.pipeline.record import Source
 
 _WORTH_A_POOL_BYTES = 16_000_000
 _BATCH_BYTES = 4_000_000
@@ -18,17 +19,21 @@ _PER_FILE_BYTES = 50_000  # Opening and summarising a file costs about as much a
 _MOST_WORKERS = 61  # Windows allows no more.
 _DEATH = "a process that was reading logs died, perhaps for lack of memory; try again with -j 1"
 
+_Result = TypeVar("_Result")
+
 
 def all_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def read_all(sources: list[Source], with_text: bool, jobs: int) -> Iterator[tuple[Source, Encoded]]:
+def read_all(
+    sources: list[Source], read: Callable[[Source], _Result], jobs: int
+) -> Iterator[tuple[Source, _Result]]:
     batches = _batches(sources)
     if min(jobs, len(batches)) < 2 or sum(map(_weight, sources)) < _WORTH_A_POOL_BYTES:
-        return ((source, encoded(source, with_text)) for source in sources)
-    return _pooled(batches, with_text, jobs)
+        return ((source, read(source)) for source in sources)
+    return _pooled(batches, read, jobs)
 
 
 def _weight(source: Source) -> int:
@@ -49,8 +54,8 @@ def _batches(sources: list[Source]) -> list[list[Source]]:
 
 
 def _pooled(
-    batches: list[list[Source]], with_text: bool, jobs: int
-) -> Iterator[tuple[Source, Encoded]]:
+    batches: list[list[Source]], read: Callable[[Source], _Result], jobs: int
+) -> Iterator[tuple[Source, _Result]]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
@@ -60,7 +65,7 @@ def _pooled(
     pool = ProcessPoolExecutor(min(jobs, len(batches), _MOST_WORKERS), context, _set_up_worker)
     try:
         with _interrupts_held():
-            results = pool.map(_read_batch, batches, repeat(with_text))
+            results = pool.map(_read_batch, batches, repeat(read))
         for batch, own in zip(batches, results, strict=True):
             yield from zip(batch, own, strict=True)
     except BrokenExecutor:
@@ -95,5 +100,5 @@ def _set_up_worker() -> None:
     gc.disable()
 
 
-def _read_batch(batch: list[Source], with_text: bool) -> list[Encoded]:
-    return [encoded(source, with_text) for source in batch]
+def _read_batch(batch: list[Source], read: Callable[[Source], _Result]) -> list[_Result]:
+    return list(map(read, batch))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.builders import T0, claude, pi, recorded, spawn, stamp, wait_for, write
-from turnclock.analyzer.pipeline import price_list, store, workers
+from turnclock.analyzer.pipeline import load, price_list, store
 from turnclock.analyzer.pipeline.group import Group
 
 SUMMARY = ("report", "logs", "--summary", "--format", "json")
@@ -28,13 +28,13 @@ def cache(monkeypatch, tmp_path):
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the logs that were read in earnest."""
-    names, real = [], workers.encoded
+    names, real = [], load.encoded
 
     def encoded(source, with_text):
         names.append(source.group.logs()[0].file.path.name)
         return real(source, with_text)
 
-    monkeypatch.setattr(workers, "encoded", encoded)
+    monkeypatch.setattr(load, "encoded", encoded)
     return names
 
 
