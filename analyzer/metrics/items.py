@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from turnclock.analyzer.metrics.spans import LISTS
 from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.model.table import Rows, column
 
 Kind = Literal["request", "call", "turn"]
-_LISTS: dict[Kind, Any] = {"request": "requests", "call": "toolEvents", "turn": "turns"}
 
 
 class _ThreadList(Struct):
@@ -25,7 +25,7 @@ class _ThreadList(Struct):
 
     def cell(self, number: int, name: str) -> Any:
         thread: Any = threads(self.session)[self.index]
-        return column(thread[_LISTS[self.kind]], name)[number - 1]
+        return column(thread[LISTS[self.kind]], name)[number - 1]
 
 
 class Item(Struct, gc=False):
@@ -79,7 +79,7 @@ def items_of(
     items: list[Item] = []
     thread: Any
     for index, thread in enumerate(threads(session) if with_subagents else [session]):
-        table = Rows.of(thread[_LISTS[kind]])
+        table = Rows.of(thread[LISTS[kind]])
         columns = [table.column(size) if size else [None] * len(table)]
         if size == "durationMs" and kind != "turn":
             columns.append(table.column("precision"))

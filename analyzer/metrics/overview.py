@@ -141,7 +141,7 @@ def _with_spread(rows: Groups, by: str, sessions: list[SessionReport]) -> Groups
     times: dict[str | None, list[int | None]] = defaultdict(list)
     for thread in (thread for session in sessions for thread in threads(session)):
         calls = Rows.of(thread["toolEvents"])
-        names = calls.column("toolName") if by == "tool" else _commands(thread)
+        names = calls.column("toolName") if by == "tool" else commands_of(thread)
         for name, ms, kind in zip(
             names, calls.column("durationMs"), calls.column("kind"), strict=True
         ):
@@ -153,7 +153,7 @@ def _with_spread(rows: Groups, by: str, sessions: list[SessionReport]) -> Groups
     return rows
 
 
-def _commands(thread: SessionReport) -> list[str | None]:
+def commands_of(thread: SessionReport) -> list[str | None]:
     """The command of each call. A shell call whose command is unknown is `UNNAMED_COMMAND`."""
     calls, unnamed = Rows.of(thread["toolEvents"]), thread["commands"].get(UNNAMED_COMMAND)
     if not unnamed:

@@ -10,7 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from turnclock.analyzer.metrics.intervals import known_max, length, within
-from turnclock.analyzer.metrics.model_time import requests_of
+from turnclock.analyzer.metrics.model_time import with_models
+from turnclock.analyzer.metrics.spans import rows_by_thread
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.report import SessionReport, ended_at, started_at, threads
 from turnclock.analyzer.model.table import Rows
@@ -30,7 +31,9 @@ class Part(Struct):
     @classmethod
     def whole(cls, session: SessionReport) -> "Part":
         figures = {**session["timing"], **session["withSubagents"]}
-        return cls(session, figures, requests_of(threads(session)))
+        tables = zip(threads(session), rows_by_thread(session, "request"), strict=True)
+        listed = (rows for thread, rows in tables if thread["timing"]["requests"] is not None)
+        return cls(session, figures, Rows.joined(list(map(with_models, listed))))
 
 
 def day_of(ms: int) -> str:

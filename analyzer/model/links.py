@@ -1,14 +1,14 @@
 """Links to a place in a session. A link is what follows the # in the address of a page."""
 
 from typing import Literal
-from urllib.parse import urlencode
 
 from xxhash import xxh3_64_hexdigest
 
-from turnclock.analyzer.model.report import Place, SessionReport
+from turnclock.analyzer.model.report import SessionReport
 
-SpanRef = tuple[Literal["request", "call", "turn"], int]
-"""A request, a tool call or a turn, by its number in the thread's list. The first is number 1."""
+SpanKind = Literal["request", "call", "turn", "wait", "compaction", "backoff"]
+SpanRef = tuple[SpanKind, int]
+"""A row, by its number in the thread's list. The first is 1, and a backoff has its request's."""
 
 
 def key_of(session: SessionReport) -> str:
@@ -19,26 +19,17 @@ def key_of(session: SessionReport) -> str:
 
 
 def span_id(thread: int, ref: SpanRef) -> str:
-    """Names a request, call or turn. `thread` is an index into `report.threads`."""
+    """Names a span of the timeline. `thread` is an index into `report.threads`."""
     return f"{thread}-{ref[0]}-{ref[1]}"
 
 
-def link(session: SessionReport, span: str = "", pick: str = "") -> str:
-    """`pick` lets the page choose the span: the longest that carries this tag.
-
-    `views.timeline` gives the tags, such as `failed` or `tool:bash`.
-    """
-    parts = {"s": key_of(session), "span": span, "pick": pick}
-    return urlencode({name: value for name, value in parts.items() if value})
-
-
-def link_to(session: SessionReport, place: Place) -> str:
-    if request := place["request"]:
-        return link(session, span_id(place["thread"], ("request", request)))
-    if call := place["call"]:
-        return link(session, span_id(place["thread"], ("call", call)))
-    return link(session, pick=f"line:{place['thread']}:{place['line']}")
+def link(session: SessionReport, span: str = "") -> str:
+    return f"s={key_of(session)}&span={span}" if span else f"s={key_of(session)}"
 
 
 def linked_key(link: str) -> str:
     return link.partition("&")[0].removeprefix("s=")
+
+
+def linked_span(link: str) -> str:
+    return link.partition("&span=")[2]

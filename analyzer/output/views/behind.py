@@ -1,74 +1,125 @@
-"""Which session, and which span in it, lies behind a figure that covers many."""
+"""The span behind each figure of a page.
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+A sum or a maximum leads to its largest part, and a count of failures to the longest of them.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.metrics.model_time import requests_of
-from turnclock.analyzer.metrics.overview import Grouping, Groups
-from turnclock.analyzer.metrics.regroup import parts_of
-from turnclock.analyzer.metrics.tools import server_of
-from turnclock.analyzer.model.links import link
-from turnclock.analyzer.model.report import SessionReport, threads
-from turnclock.analyzer.output.views.parts import PICKS
+from turnclock.analyzer.metrics.spans import Chosen, largest, rows_by_thread
+from turnclock.analyzer.model.links import SpanKind, link, span_id
+from turnclock.analyzer.model.report import Place, SessionReport
+from turnclock.analyzer.model.table import Rows
+from turnclock.analyzer.output.views.document import Lead
+from turnclock.analyzer.wording.units import Unit, short
 
-_FIGURES = {
-    "request-time": ("Model", "Of which", "Speed", "modelMs", "bothMs"),
-    "tool-time": ("Tools", "Slowest", "Commands", "MCP", "toolsMs"),
-    "failed-requests": ("Failures", "retryWaitMs"),
-    "peak-context": ("Context", "Tokens"),
-    "tool-output": ("Filled by", "Largest"),
-    "cost": ("Cost", "Money"),
-    "active-time": ("otherMs", "compactionMs", "hooksMs", "backgroundMs", "Subagents"),
+
+class Pick(NamedTuple):
+    name: str
+    kind: SpanKind
+    size: str = "durationMs"
+    unit: Unit | None = "ms"
+    """None for a failure, whose length is not what the reader asks about."""
+    only: tuple[tuple[str, object], ...] = ()
+
+    def among(self, rows: Rows) -> Chosen | None:
+        return largest(rows, self.size, **dict(self.only))
+
+    def link_among(self, rows: Rows) -> str | None:
+        chosen = self.among(rows)
+        return chosen.link if chosen else None
+
+
+TURN = Pick("slowest turn", "turn", "activeMs")
+REQUEST = Pick("slowest request", "request")
+CALL = Pick("slowest call", "call", only=(("kind", "tool"),))
+WAIT = Pick("longest wait", "wait", only=(("kind", "user"),))
+CONTEXT = Pick("largest request", "request", "contextTokens", "tokens")
+COST = Pick("dearest request", "request", "costUsd", "usd")
+RESULT = Pick("largest result", "call", "outputChars", "chars")
+FAILED = Pick("a failed request", "request", unit=None, only=(("stopReason", "error"),))
+EMPTY = Pick("an empty stop", "request", unit=None, only=(("emptyStop", True),))
+ERROR = Pick("a failed call", "call", unit=None, only=(("isError", True), ("kind", "tool")))
+_OF_PHASES = {
+    "modelMs": REQUEST,
+    "toolsMs": CALL,
+    "retryWaitMs": Pick("longest backoff", "backoff", "backoffMs"),
+    "compactionMs": Pick("longest compaction", "compaction"),
+    "hooksMs": Pick("slowest hook", "wait", only=(("kind", "hook"),)),
+    "backgroundMs": Pick("longest wait", "wait", only=(("kind", "background"),)),
 }
-_TAGGED = ("model", "tool", "command", "server")
-"""The spans of a timeline are tagged with these."""
-_OWN_PICKS = {"compactionMs": "compaction", "backgroundMs": "subagent", "Subagents": "subagent"}
+_OF_ROWS = {
+    "Model": [REQUEST],
+    "Tools": [CALL],
+    "You": [WAIT],
+    "Money": [COST],
+    "Context": [CONTEXT],
+    "Failed": [FAILED, EMPTY, ERROR],
+}
 
 
-def highest(sessions: Sequence[SessionReport], metric: str) -> str:
-    """A link into the session in which a metric is highest."""
-    figure = Figure.named(metric)
-    kind = "command" if figure.metric.per_command else "tool"
-    pick = f"{kind}:{figure.tool}" if figure.tool else PICKS[metric]
-    return link(max(sessions, key=lambda session: figure.read(session) or 0), pick=pick)
+class Peaks:
+    """A session's largest spans. Each is looked for once, however often a page is narrowed."""
+
+    def __init__(self, session: SessionReport) -> None:
+        self.session = session
+        self._known: dict[Pick, Chosen | None] = {}
+
+    def of(self, pick: Pick) -> Chosen | None:
+        """A session's times are those of its main thread. Its other figures include subagents."""
+        if pick not in self._known:
+            tables = rows_by_thread(self.session, pick.kind)
+            self._known[pick] = pick.among(tables[0] if pick.unit == "ms" else Rows.joined(tables))
+        return self._known[pick]
+
+    def link(self, pick: Pick) -> str | None:
+        chosen = self.of(pick)
+        return chosen.link if chosen else None
 
 
-def headline_links(sessions: Sequence[SessionReport]) -> dict[str, str]:
-    """For the parts of the bar and for the facts, by their keys and labels."""
-    links = {
-        label: highest(sessions, metric) for metric, labels in _FIGURES.items() for label in labels
+def _highest(peaks: Iterable[Peaks], pick: Pick) -> Chosen | None:
+    if pick is FAILED:  # The answer names the session that had the most.
+        peaks = [max(peaks, key=lambda own: own.session["withSubagents"]["failedRequests"] or 0)]
+    found = [chosen for own in peaks if (chosen := own.of(pick))]
+    return max(found, key=lambda chosen: chosen.size, default=None)
+
+
+def phase_links(peaks: Sequence[Peaks], phases: Iterable[str]) -> dict[str, str]:
+    found = {key: _highest(peaks, _OF_PHASES[key]) for key in phases if key in _OF_PHASES}
+    return {key: chosen.link for key, chosen in found.items() if chosen}
+
+
+def row_leads(peaks: Sequence[Peaks]) -> dict[str, list[Lead]]:
+    """For the rows of the short answer, by their labels."""
+    return {
+        label: [_lead(pick, chosen) for pick in picks if (chosen := _highest(peaks, pick))]
+        for label, picks in _OF_ROWS.items()
     }
-    for label, pick in _OWN_PICKS.items():
-        parts = "compactions" if pick == "compaction" else "subagents"
-        reports: Sequence[Any] = sessions
-        links[label] = link(max(reports, key=lambda session: len(session[parts])), pick=pick)
-    return links
 
 
-def group_links(by: Grouping, groups: Groups, sessions: list[SessionReport]) -> list[str | None]:
-    """Each row leads to its longest request or call."""
-    if by == "session":
-        return [link(sessions[row["index"]], pick="request") for row in groups]
-    longest: dict[str | None, tuple[int, SessionReport]] = {}
-    for session in sessions:
-        for key, ms in _lengths(by, session):
-            if key not in longest or (ms or 0) > longest[key][0]:
-                longest[key] = ms or 0, session
-    return [
-        link(longest[row[by]][1], pick=f"{by}:{row[by]}" if by in _TAGGED else "request")
-        if row[by] in longest
-        else None
-        for row in groups
-    ]
+def _lead(pick: Pick, chosen: Chosen) -> Lead:
+    if pick.unit is None or not chosen.size:
+        return Lead(pick.name, chosen.link)
+    is_bound = pick.unit == "ms" and chosen.cell("precision") == "upperBound"
+    return Lead(f"{pick.name} {'≤' * is_bound}{short(chosen.size, pick.unit)}", chosen.link)
 
 
-def _lengths(by: Grouping, session: SessionReport) -> Iterable[tuple[Any, ...]]:
-    """The keys under which the session counts, each with the ms of a request or a call."""
-    if by not in _TAGGED:
-        return [(key, session["extremes"]["requestMs"]) for key in parts_of(session, by)]
-    if by == "model":
-        return requests_of(threads(session)).zipped("model", "durationMs")
-    name: Callable[[str], str | None] = server_of if by == "server" else str
-    tables = (t["commands"] if by == "command" else t["timing"]["tools"] for t in threads(session))
-    return ((name(key), row["maxMs"]) for table in tables for key, row in table.items())
+def figure_link(session: SessionReport, figure: Figure) -> str:
+    """A count of all requests or calls has no part that stands out, so it opens the session."""
+    items = figure.metric.items(session, figure.tool)
+    if figure.metric.is_rate:
+        return items[0].link if items else link(session)
+    sized = [item for item in items if item.size]
+    return max(sized, key=lambda item: item.size or 0).link if sized else link(session)
+
+
+def place_link(session: SessionReport, place: Place) -> str:
+    """A finding that names neither a request nor a call is about a hook."""
+    thread = place["thread"]
+    if request := place["request"]:
+        return link(session, span_id(thread, ("request", request)))
+    if call := place["call"]:
+        return link(session, span_id(thread, ("call", call)))
+    hook = largest(rows_by_thread(session, "wait")[thread], "durationMs", line=place["line"])
+    return hook.link if hook else link(session)

@@ -1,0 +1,85 @@
+"""Links for the tables that regroup sessions. Each figure leads to a span of its own row."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from turnclock.analyzer.metrics.model_time import with_models
+from turnclock.analyzer.metrics.overview import Grouping, Groups, commands_of
+from turnclock.analyzer.metrics.periods import Part
+from turnclock.analyzer.metrics.regroup import parts_of
+from turnclock.analyzer.metrics.spans import nearest, rows_by_thread, rows_of
+from turnclock.analyzer.metrics.tools import server_of
+from turnclock.analyzer.model.links import link
+from turnclock.analyzer.model.report import SessionReport, threads
+from turnclock.analyzer.model.table import Rows
+from turnclock.analyzer.output.views import behind
+from turnclock.analyzer.output.views.document import Cell, Table
+
+_LONGEST = behind.Pick("longest call", "call")
+_PICKS = {
+    "Longest": _LONGEST,
+    "Chars": behind.RESULT,
+    "Errors": _LONGEST._replace(only=(("isError", True),)),
+    "Max": behind.REQUEST,
+    "Failed": behind.FAILED,
+    "Empty": behind.EMPTY,
+    "Cost": behind.COST,
+}
+"""For the heading of a column, the span that its figures lead to."""
+_PERCENTILES = ("Median", "p50", "p90", "p95")
+_Members = dict[object, Rows]
+
+
+def add_links(
+    tables: Sequence[Table], by: Grouping, groups: Groups, sessions: list[SessionReport]
+) -> None:
+    """Each table has a row for each group. Its name leads to its longest request or call."""
+    members = _members(by, sessions)
+    own = [members.get(row["index" if by == "session" else by]) for row in groups]
+    own = [None if rows is None else rows.kept() for rows in own]
+    for table in tables:
+        table.links = [None if rows is None else _LONGEST.link_among(rows) for rows in own]
+        if by == "session":
+            table.links = [link(sessions[row["index"]]) for row in groups]
+        for rows, cells in zip(own, table.rows, strict=True):
+            for heading, cell in zip(table.columns, cells, strict=True):
+                if rows is not None and isinstance(cell, Cell) and cell.order:
+                    cell.link = _link(rows, heading, cell.order)
+
+
+def _link(rows: Rows, heading: str, value: float) -> str | None:
+    if heading in _PERCENTILES:
+        return nearest(rows, "durationMs", value).link
+    return _PICKS[heading].link_among(rows) if heading in _PICKS else None
+
+
+def _members(by: Grouping, sessions: list[SessionReport]) -> _Members:
+    """The requests or the calls of each group."""
+    if by in ("tool", "command", "server"):
+        return _calls(by, sessions)
+    if by == "model":
+        tables = [with_models(own) for s in sessions for own in rows_by_thread(s, "request")]
+        requests = Rows.joined(tables)
+        return requests.grouped(requests.column("model"))
+    if by == "session":
+        return {index: Part.whole(session).requests for index, session in enumerate(sessions)}
+    parts: dict[object, list[Rows]] = defaultdict(list)
+    for session in sessions:
+        for key, part in parts_of(session, by).items():
+            parts[key].append(part.requests)
+    return {key: Rows.joined(own) for key, own in parts.items()}
+
+
+def _calls(by: Grouping, sessions: list[SessionReport]) -> _Members:
+    calls = rows_of(sessions, "call")
+    names = calls.column("toolName")
+    if by == "command":
+        names = [name for s in sessions for thread in threads(s) for name in commands_of(thread)]
+    elif by == "server":
+        servers = {name: server_of(name) for name in set(names)}
+        names = [servers[name] for name in names]
+    # A call that waited for the user has no time in its tool's totals.
+    kinds = calls.column("kind")
+    return calls.grouped(
+        [None if k == "question" else n for n, k in zip(names, kinds, strict=True)]
+    )
