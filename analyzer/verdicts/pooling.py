@@ -88,6 +88,7 @@ def pool(statistic: str, parts: list[Part]) -> Pooled:
         values = [part.figure.read(part.report) or 0 for part in shown]
         least = [part.figure.at_least(part.report) for part in shown]
         most = [part.figure.at_most(part.report) for part in shown]
+        items = _behind_the_highest(shown)
         with_unseen = [
             part.figure.metric.with_unseen(seen, part.unseen)
             for part, seen in zip(shown, most, strict=True)
@@ -100,7 +101,7 @@ def pool(statistic: str, parts: list[Part]) -> Pooled:
         Range(value, at_least, at_most, max(at_most, with_all)),
         basis,
         name not in _PER_ITEM,
-        worst(items),
+        worst(items) or next(iter(items), None),
     )
 
 
@@ -115,7 +116,14 @@ def _rate(parts: list[Part], base: str, noun: str) -> Pooled:
     # A failure that is unseen may belong to a request or call that is counted already.
     unseen = sum(size for part in parts for size in part.unseen)
     most = min(1, round((some + unseen) / max(1, whole), 12))
-    return Pooled(Range(rate, rate or 0, rate or 0, most), f"{some:.0f} of {counted(whole, noun)}")
+    basis, failures = f"{some:.0f} of {counted(whole, noun)}", _behind_the_highest(parts)
+    return Pooled(Range(rate, rate or 0, rate or 0, most), basis, worst=next(iter(failures), None))
+
+
+def _behind_the_highest(parts: list[Part]) -> list[Item]:
+    """The items of the session whose figure is highest."""
+    part = max(parts, key=lambda part: part.figure.read(part.report) or 0, default=None)
+    return part.figure.metric.items(part.report, part.figure.tool) if part else []
 
 
 def _unseen_items(part: Part) -> list[float]:
