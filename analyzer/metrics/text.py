@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from turnclock.analyzer.model.record import Record
 
 _SUMMARY_CHARS = 80
-_START_CHARS = 200
+START_CHARS = 200
 _ERROR_CHARS = 400
+LEFT_OUT = " … "
+"""It stands for the middle of a long error."""
 
 
 def add_text(record: "Record", session: Session) -> None:
@@ -40,7 +42,7 @@ def add_text(record: "Record", session: Session) -> None:
 
 
 def start_of(text: str | None) -> str | None:
-    return text and masked(text[: 2 * _START_CHARS])[:_START_CHARS]
+    return text and masked(text[: 2 * START_CHARS])[:START_CHARS]
 
 
 def title_of(session: Session) -> str | None:
@@ -69,4 +71,4 @@ def _summary(argument: str) -> str:
 
 def _ends_of(error: str) -> str:
     half = _ERROR_CHARS // 2
-    return error if len(error) <= _ERROR_CHARS else f"{error[:half]} … {error[-half:]}"
+    return error if len(error) <= _ERROR_CHARS else error[:half] + LEFT_OUT + error[-half:]

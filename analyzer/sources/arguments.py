@@ -1,11 +1,14 @@
 """Finding what a tool call is about among its arguments, which have like names in every agent."""
 
+import re
 import shlex
 
 from turnclock.analyzer.model.session import ToolCall
 from turnclock.analyzer.sources.untyped import loose_json
 
-_ARGUMENT_CHARS = 4000
+ARGUMENT_CHARS = 4000
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_FILE_PATH = re.compile(r"(?:[/~]|\w:[/\\])[^\n*?|]*|[\w.@/\\$\[\]()+-]+\.\w+")
 _ARGUMENT_KEYS = (
     *("command", "cmd", "pattern", "query", "path", "file_path", "filePath", "url", "skill"),
     *("name", "description"),
@@ -25,7 +28,13 @@ def main_argument(args: object, is_launch: bool) -> str | None:
         args = next((args[key] for key in keys if args.get(key)), None)
     if isinstance(args, list):
         args = " ".join(map(str, args))
-    return args[:_ARGUMENT_CHARS] if isinstance(args, str) else None
+    return args[:ARGUMENT_CHARS] if isinstance(args, str) else None
+
+
+def file_names(argument: str) -> list[str]:
+    """The files that a main argument names, without their folders. It may be a path or a patch."""
+    paths = [argument] if _FILE_PATH.fullmatch(argument) else _PATCHED_FILE.findall(argument)
+    return [re.split(r"[/\\]", path.rstrip("/\\\r"))[-1] for path in paths]
 
 
 def shell_line(args: object) -> str:

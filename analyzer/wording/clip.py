@@ -23,3 +23,8 @@ def clipped(text: str | None, most: int) -> str:
         return text if len(text) <= most else text[: most - 1] + "…"
     end = max(text.rfind(" ", 0, most), *(text.rfind(mark, 0, most - 1) + 1 for mark in "/|"))
     return text[: end if end > most // 3 else most - 1].rstrip() + "…"
+
+
+def cut_at(text: str | None, most: int) -> str:
+    """For a text that keeps its layout, and so is cut at exactly this many characters."""
+    return text[:most] + "…" * (len(text) > most) if text else ""

@@ -43,7 +43,8 @@ def _events(session: SessionReport) -> Iterator[TraceEvent]:
             else {"ph": "X", "dur": event.length * 1000}
         )
         details = {"Outcome": event.outcome, "Call": event.summary, "Line": event.line}
-        args = {key: value for key, value in (*details.items(), *event.details) if value}
+        pairs = (*details.items(), *event.details, ("Error", event.error))
+        args = {key: value for key, value in pairs if value}
         yield {
             **shape,
             "ts": at,

@@ -59,8 +59,8 @@ def waterfall(report: SessionReport, width: int, at: tuple[int, int] | None = No
     """
     waits = user_waits(report)
     events = events_of(report) + [
-        Event(0, "question", "waiting for the user", a, b - a, duration(b - a), None)
-        for a, b in waits
+        Event(0, "question", "waiting for the user", a, b - a, duration(b - a), None, ("wait", n))
+        for n, (a, b) in enumerate(waits, 1)
         if b - a >= _SHORTEST_WAIT_MS
     ]
     active = _active_time(waits)
@@ -97,7 +97,7 @@ class GrowingWaterfall:
         for event in _in_order(
             [event for thread in changes.threads for event in events_in(thread)]
         ):
-            key = event.thread, event.ref or (event.kind, event.line)
+            key = event.thread, event.ref
             state = event.time + event.outcome
             self._open.pop(key, None)
             if not event.thread and event.kind in MODEL_KINDS:

@@ -9,13 +9,16 @@ from turnclock.analyzer.output.views.document import (
     Notes,
     Table,
 )
-from turnclock.analyzer.output.views.events import Event, events_at, events_of
+from turnclock.analyzer.output.views.events import (
+    SHORTEST_WAIT_MS,
+    Event,
+    events_at,
+    events_of,
+    waits_of,
+)
 from turnclock.analyzer.output.views.parts import cell, heading_of
-from turnclock.analyzer.wording.units import duration
 
 _NEIGHBOURS = 3
-_SHORTEST_WAIT_MS = 1000
-_WAITS = {"user": "waiting for you", "background": "background work"}
 
 
 def place_view(session: SessionReport, thread: int, line: int, subtitle: str) -> Document:
@@ -35,6 +38,7 @@ def place_view(session: SessionReport, thread: int, line: int, subtitle: str) ->
     facts = [Note(turn["prompt"], label="Prompt") for turn in turns[-1:] if turn["prompt"]]
     for event in named[:_NEIGHBOURS]:
         details = [f"{name.lower()} {value}" for name, value in event.details]
+        details += [f"error {event.error}"] if event.error else []
         facts.append(Note(" · ".join(filter(None, [event.summary, *details])), label=event.name))
     blocks.append(Notes("", facts, private=True))
     return Document(title, subtitle, blocks, topic=report["session"]["title"] or "")
@@ -48,15 +52,11 @@ def _with_waits(events: list[Event], report: SessionReport) -> list[Event]:
         max((end for _, end in timed), default=0),
     )
     merged = events[:]
-    for wait in report["waits"]:
-        start, end = wait["startedAtMs"], wait["endedAtMs"]
-        if wait["kind"] != "retry" and end - start >= _SHORTEST_WAIT_MS and low <= start <= high:
-            name = _WAITS.get(wait["kind"]) or f"{wait['event']} hooks"
-            time = ("≈" if wait["precision"] else "") + duration(end - start)
+    for wait in waits_of(report):
+        start, end = wait.interval
+        if not wait.thread and end - start >= SHORTEST_WAIT_MS and low <= start <= high:
             later = (index for index, event in enumerate(merged) if event.interval[1] > start)
-            merged.insert(
-                next(later, len(merged)), Event(0, "question", name, start, end - start, time, None)
-            )
+            merged.insert(next(later, len(merged)), wait)
     return merged
 
 

@@ -7,10 +7,10 @@ from turnclock.analyzer.metrics.intervals import known_sum, roughest
 from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
 from turnclock.analyzer.model.table import Rows
-from turnclock.analyzer.output.views.document import Note
+from turnclock.analyzer.output.views.document import Lead, Note
 from turnclock.analyzer.output.views.events import events_at, events_of
 from turnclock.analyzer.output.views.parts import first, marked
-from turnclock.analyzer.wording.clip import clipped
+from turnclock.analyzer.wording.clip import clipped, cut_at
 from turnclock.analyzer.wording.failures import cause_of
 from turnclock.analyzer.wording.units import duration
 
@@ -23,7 +23,7 @@ _MOST_FAILED_CALLS = 12
 
 def _located(text: str, thread: int, line: int, target: str) -> Note:
     whose = f"subagent {thread}: " if thread else ""
-    return Note(whose + text, "bad", f"line {line}", link=target)
+    return Note(whose + text, "bad", f"line {line}", leads=[Lead("show", target)])
 
 
 def failures(report: SessionReport) -> list[Note]:
@@ -117,11 +117,11 @@ def slowest_turns(report: SessionReport) -> list[Note]:
 def questions(report: SessionReport) -> list[Note]:
     answers = ("(no answer)" if q["answer"] is None else q["answer"] for q in report["questions"])
     return [
-        Note(f"{question['question'][:_QUOTED_CHARS]} → {answer[:_QUOTED_CHARS]}")
+        Note(" → ".join(cut_at(text, _QUOTED_CHARS) for text in (question["question"], answer)))
         for question, answer in zip(report["questions"], answers, strict=True)
     ]
 
 
 def link_to_line(report: SessionReport, thread: int, line: int) -> str:
     events = events_at(report, events_of(report), thread, line)
-    return next((link(report, span_id(e.thread, e.ref)) for e in events if e.ref), "")
+    return next((link(report, span_id(e.thread, e.ref)) for e in events), "")

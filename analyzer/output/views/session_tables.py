@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from turnclock.analyzer.metrics.overview import by_command, by_tool
+from turnclock.analyzer.metrics.overview import Grouping, Groups, by_command, by_tool
+from turnclock.analyzer.metrics.spans import largest, rows_by_thread
 from turnclock.analyzer.model.links import SpanRef, link, span_id
 from turnclock.analyzer.model.report import (
     ContextSegment,
@@ -15,6 +16,8 @@ from turnclock.analyzer.model.report import (
     started_at,
     threads,
 )
+from turnclock.analyzer.model.table import Rows
+from turnclock.analyzer.output.views.deeds import Deeds
 from turnclock.analyzer.output.views.document import Cell, Table
 from turnclock.analyzer.output.views.parts import (
     cell,
@@ -23,6 +26,7 @@ from turnclock.analyzer.output.views.parts import (
     span_cell,
     tool_table,
 )
+from turnclock.analyzer.output.views.table_links import add_links
 from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.failures import cause_of
 
@@ -90,13 +94,17 @@ def _spans(report: SessionReport, table: Table, rows: Iterable[_SpanRow]) -> Tab
     return table
 
 
-def requests(report: SessionReport, with_subagents: bool) -> Table:
+def requests(report: SessionReport, is_page: bool) -> Table:
+    """A page adds the subagents' requests, and the calls that each request made."""
+
     def rows() -> Iterator[_SpanRow]:
-        for index, thread, shift in _in_order_of_start(report)[: None if with_subagents else 1]:
+        for index, thread, shift in _in_order_of_start(report)[: None if is_page else 1]:
+            deeds = Deeds(thread)
             for number, row in enumerate(thread["requests"], 1):
                 times = cell(number), _start(row, shift), span_cell(row)
                 sizes = cell(row["contextTokens"], "tokens"), cell(row["outputTokens"], "tokens")
-                ending = cell(row["toolCalls"]), cell(row["line"]), outcome(row)
+                made = deeds.of_request(number) if is_page else cell(row["toolCalls"])
+                ending = made, cell(row["line"]), outcome(row)
                 yield index, ("request", number), [*times, *sizes, *ending]
 
     columns = ["#", "Start", "Time", "Context", "Output", "Calls", "Line", "Outcome"]
@@ -115,8 +123,15 @@ def calls(report: SessionReport) -> Table:
     return _spans(report, Table("Tool calls", columns, [], "Call"), rows())
 
 
-def turns(report: SessionReport) -> Table:
+def turns(report: SessionReport, is_page: bool) -> Table:
     user = ["Of it user"] if any(map(waited_in, report["turns"])) else []
+    deeds = Deeds(report)
+
+    def slowest(turn: int) -> Cell:
+        if not (number := deeds.slowest_calls.get(turn)):
+            return Cell("", is_text=True)
+        text = f"{deeds.of_call(number)} {span_cell(report['toolEvents'][number - 1]).text}"
+        return Cell(text, link=link(report, span_id(0, ("call", number))), is_text=True)
 
     def part(row: Any, key: str) -> Cell:
         return Cell(marked(row[key], row["precision"][key]), row[key])
@@ -127,42 +142,44 @@ def turns(report: SessionReport) -> Table:
             times += [cell(waited_in(row), "ms")] if user else []
             work = part(row, "modelMs"), part(row, "toolWallMs"), cell(row["requests"])
             ending = cell(row["line"]), row["ending"] or "–", row["prompt"] or ""
-            yield 0, ("turn", number), [*times, *work, *ending]
+            call = [slowest(number)] if is_page else []
+            yield 0, ("turn", number), [*times, *work, *call, *ending]
 
-    columns = ["#", "Start", "Time", *user, "Model", "Tools", "Requests", "Line", "Ending"]
+    columns = ["#", "Start", "Time", *user, "Model", "Tools", "Requests"]
+    columns += ["Slowest call", "Line", "Ending"] if is_page else ["Line", "Ending"]
     return _spans(report, Table("Turns", [*columns, "Prompt"], [], "Prompt"), rows())
 
 
-def details(report: SessionReport) -> list[Table]:
-    suffix = ", with subagents" if report["subagents"] else ""
-    totals = [
-        tool_table(
-            f"{key.capitalize()}s{suffix}",
-            rows,
-            key,
-            [link(report, pick=f"{key}:{row[key]}") for row in rows],
-        )
-        for key, rows in (("tool", by_tool([report])), ("command", by_command([report])))
-    ]
-    return [*totals, _filled(report), _subagents(report)]
+def details(report: SessionReport, with_links: bool) -> list[Table]:
+    suffix, totals = ", with subagents" if report["subagents"] else "", []
+    groups: dict[Grouping, Groups] = {"tool": by_tool([report]), "command": by_command([report])}
+    for key, rows in groups.items():
+        totals.append(tool_table(f"{key.capitalize()}s{suffix}", rows, key))
+        if with_links:
+            add_links(totals[-1:], key, rows, [report])
+    return [*totals, _filled(report, with_links), _subagents(report)]
 
 
-def _filled(report: SessionReport) -> Table:
-    parts = [
-        (segment, *source) for segment in report["contextSources"] for source in sources(segment)
-    ]
-    return Table(
-        "What filled the context (estimate)",
-        ["Peak at line", "Source", "Tokens", "Share"],
-        [
-            [cell(s["line"]), name, cell(size, "tokens"), percent(size / s["contextTokens"])]
-            for s, name, size in parts
-        ],
-        links=[
-            link(report, pick=f"largest:{name}" if name in s["tools"] else f"line:0:{s['line']}")
-            for s, name, _ in parts
-        ],
+def _filled(report: SessionReport, with_links: bool) -> Table:
+    """Each row leads to the request at its peak, and a tool's name to its largest result there."""
+    table = Table(
+        "What filled the context (estimate)", ["Peak at line", "Source", "Tokens", "Share"], []
     )
+    requests, calls = (rows_by_thread(report, kind)[0].kept() for kind in ("request", "call"))
+    compacted = [row["line"] for row in report["compactions"]]
+    for segment in report["contextSources"]:
+        line = segment["line"]
+        since = max((own for own in compacted if own < line), default=0)
+        is_kept = [since <= own < line for own in calls.column("line")] if with_links else []
+        kept = calls.grouped(is_kept).get(True, Rows.of([]))
+        peak = largest(requests, "contextTokens", line=line) if with_links else None
+        for name, size in sources(segment):
+            result = largest(kept, "outputChars", toolName=name)
+            source = Cell(name, link=result.link if result else None, is_text=True)
+            where = Cell(cell(line).text, line, peak.link if peak else None)
+            share = percent(size / segment["contextTokens"])
+            table.rows.append([where, source, cell(size, "tokens"), share])
+    return table
 
 
 def _subagents(report: SessionReport) -> Table:
@@ -183,5 +200,8 @@ def _subagents(report: SessionReport) -> Table:
             ]
             for index, thread, shift in below
         ],
-        links=[link(report, span_id(index, ("request", 1))) for index, _, _ in below],
+        links=[
+            link(report, span_id(index, ("request", 1))) if thread["requests"] else None
+            for index, thread, _ in below
+        ],
     )

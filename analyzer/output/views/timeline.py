@@ -1,28 +1,35 @@
 """The data of the page's timeline: its spans, their lanes and parents, and the folded waits."""
 
+import shlex
 from collections import defaultdict
 from typing import Any
 
 from turnclock.analyzer.metrics.intervals import lanes
-from turnclock.analyzer.metrics.tools import server_of
+from turnclock.analyzer.metrics.text import LEFT_OUT, START_CHARS
 from turnclock.analyzer.model.codes import ARGUMENT
 from turnclock.analyzer.model.links import span_id
-from turnclock.analyzer.model.report import SessionReport, threads, user_waits
+from turnclock.analyzer.model.report import SessionReport, is_redacted, threads, user_waits
 from turnclock.analyzer.model.table import column
-from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of
+from turnclock.analyzer.output.views.conversation import Text
+from turnclock.analyzer.output.views.deeds import Deeds
+from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of, waits_of
+from turnclock.analyzer.output.views.parts import marked
 from turnclock.analyzer.output.views.session_tables import thread_names, waited_in
-from turnclock.analyzer.wording.units import duration
+from turnclock.analyzer.sources.arguments import ARGUMENT_CHARS
+from turnclock.analyzer.wording.units import dollars, duration
 
 _SHORTEST_FOLD_MS = 10_000
+_LANE_NAMES = (("Requests", "Tools", "Waits"), ("Subagent", "↳ tools", "↳ waits"))
+_Entry = dict[str, Any]
 
 
 def timeline(report: SessionReport) -> dict[str, Any]:
-    """Spans without a time have no lane, and appear only in the tree."""
-    events = sorted(events_of(report), key=lambda event: event.interval)
+    """Spans without a time have no lane, and appear only in the transcript."""
+    events = sorted([*events_of(report), *waits_of(report)], key=lambda event: event.interval)
     timed = [event for event in events if event.start is not None]
     wall, active = report["timing"]["wallMs"], report["timing"]["activeMs"] or 0
     rows = _subagent_rows(timed)
-    places = {id(s): (rows[s.thread], s.kind not in MODEL_KINDS, s.lane) for s in timed}
+    places = {id(event): (rows[event.thread], _group_of(event), event.lane) for event in timed}
     order = {place: index for index, place in enumerate(sorted(set(places.values())), 1)}
     family = _Family(report)
     long_wait = max(_SHORTEST_FOLD_MS, active // 200)
@@ -30,14 +37,32 @@ def timeline(report: SessionReport) -> dict[str, Any]:
         "hasTimes": bool(timed) and wall is not None,
         "start": min([0, *(event.interval[0] for event in timed)]),
         "end": max([wall or 0, *(event.interval[1] for event in timed)]),
-        "lanes": ["Turns", *(_lane_name(*place) for place in order)],
+        "lanes": ["Turns", *("" if n else _LANE_NAMES[bool(row)][g] for row, g, n in order)],
         "folds": [[a, b, duration(b - a)] for a, b in user_waits(report) if b - a >= long_wait],
-        "turns": _turns(report),
+        "logs": [thread["session"]["path"] for thread in family.threads],
+        "hasText": not (is_redacted(report) or report["session"]["archived"]),
+        "forTheRest": _for_the_rest(report),
+        "turns": family.turns(),
         "threads": family.subagents(),
         "spans": [
             family.entry(e, order[places[id(e)]] if id(e) in places else None) for e in events
         ],
     }
+
+
+def _for_the_rest(report: SessionReport) -> str:
+    """How to see the texts that a page holds only in part, or not at all."""
+    identity = report["session"]
+    if is_redacted(report):
+        return "--redact has left out all text."
+    if identity["archived"]:
+        return "The log is gone, and the kept history holds no text."
+    log = "on the same log" if identity["path"] == "-" else shlex.quote(identity["path"])
+    return f"For the whole prompts, replies and results, run: turnclock view {log}"
+
+
+def _group_of(event: Event) -> int:
+    return 0 if event.kind in MODEL_KINDS else 2 if event.kind in ("wait", "hook") else 1
 
 
 def _subagent_rows(events: list[Event]) -> dict[int, int]:
@@ -50,100 +75,117 @@ def _subagent_rows(events: list[Event]) -> dict[int, int]:
     return {0: 0, **{thread: 1 + row for thread, row in zip(times, packed, strict=True)}}
 
 
-def _lane_name(row: int, is_call: bool, lane: int) -> str:
-    if lane:
-        return ""
-    return ("↳ tools" if is_call else "Subagent") if row else "Tools" if is_call else "Requests"
-
-
-def _turns(report: SessionReport) -> list[dict[str, Any]]:
-    entries = []
-    for number, turn in enumerate(report["turns"], 1):
-        time, waited = duration(turn["activeMs"]), waited_in(turn)
-        details = {
-            "Active time": time,
-            "Waiting for the user": waited and duration(waited),
-            "Ending": turn["ending"],
-            "Prompt": turn["prompt"],
-            "Log line": str(turn["line"]),
-        }
-        entries.append(
-            {
-                "id": span_id(0, ("turn", number)),
-                "kind": "turn",
-                "lane": None if turn["startedAtMs"] is None else 0,
-                "start": turn["startedAtMs"] or 0,
-                "end": turn["endedAtMs"] or turn["startedAtMs"] or 0,
-                "size": turn["activeMs"] or 0,
-                "label": f"{number} {turn.get('prompt') or ''}",
-                "title": f"turn {number}",
-                "about": turn["prompt"] or "",
-                "time": time,
-                "tags": ["turn"],
-                "details": [pair for pair in details.items() if pair[1]],
-            }
-        )
-    return entries
+def _piece(name: str, text: str | None, most: int | None = None) -> list[Text]:
+    """A piece of text from the report. One that fills its `most` characters was cut there."""
+    if not text:
+        return []
+    is_cut = len(text) >= most if most else text.endswith("…") or LEFT_OUT in text
+    return [Text(name=name, text=text, isCut=is_cut)]
 
 
 class _Family:
     def __init__(self, report: SessionReport) -> None:
         self.threads, self.names = threads(report), thread_names(report)
+        self.deeds = list(map(Deeds, self.threads))
         self.arguments = [column(thread["toolEvents"], ARGUMENT) for thread in self.threads]
 
-    def subagents(self) -> list[dict[str, Any]]:
+    def turns(self) -> list[_Entry]:
+        entries = []
+        for number, turn in enumerate(self.threads[0]["turns"], 1):
+            time, waited = duration(turn["activeMs"]), waited_in(turn)
+            details = {
+                "Active time": time,
+                "Waiting for you": waited and duration(waited),
+                "Ending": turn["ending"],
+            }
+            entries.append(
+                {
+                    "id": span_id(0, ("turn", number)),
+                    "kind": "turn",
+                    "lane": None if turn["startedAtMs"] is None else 0,
+                    "start": turn["startedAtMs"] or 0,
+                    "end": turn["endedAtMs"] or turn["startedAtMs"] or 0,
+                    "label": f"{number} {turn['prompt'] or ''}",
+                    "name": f"turn {number}",
+                    "deed": f"Turn {number}",
+                    "about": turn["prompt"] or "",
+                    "time": time,
+                    "line": turn["line"],
+                    "slowest": self._slowest_call(number),
+                    "details": [pair for pair in details.items() if pair[1]],
+                    "texts": _piece("Prompt", turn["prompt"], START_CHARS),
+                }
+            )
+        return entries
+
+    def _slowest_call(self, turn: int) -> dict[str, str] | None:
+        if not (number := self.deeds[0].slowest_calls.get(turn)):
+            return None
+        row = self.threads[0]["toolEvents"][number - 1]
+        text = f"{self.deeds[0].of_call(number)} {marked(row['durationMs'], row['precision'])}"
+        return {"id": span_id(0, ("call", number)), "text": text}
+
+    def subagents(self) -> list[_Entry]:
         return [
             {
                 "id": f"{index}-thread",
                 "kind": "subagent",
-                "title": self.names[index],
+                "lane": None,
+                "name": self.names[index],
+                "deed": f"↳ {self.names[index]}",
+                "details": [("Active time", duration(thread["timing"]["activeMs"]))],
+                "texts": [],
                 "time": duration(thread["timing"]["activeMs"]),
             }
             for index, thread in enumerate(self.threads)
             if index
         ]
 
-    def entry(self, event: Event, lane: int | None) -> dict[str, Any]:
-        thread, (kind, number) = event.thread, event.ref or (event.kind, event.line or 0)
-        tags: list[str] = [kind, event.kind]
-        parent, argument = f"{thread}-thread" if thread else None, None
-        if kind == "request":
-            request = self.threads[thread]["requests"][number - 1]
-            tags.append(f"model:{request['model']}")
-            parent = parent or span_id(0, ("turn", request["turn"]))
-        elif kind == "call":
-            call = self.threads[thread]["toolEvents"][number - 1]
-            named = {
-                "tool": event.name,
-                "command": call["command"],
-                "server": server_of(event.name),
-            }
-            tags += [f"{key}:{name}" for key, name in named.items() if name]
-            tags = [tag for tag in tags if tag != "call" or call["kind"] != "question"]
-            parent = span_id(thread, ("request", call["request"])) if call["request"] else parent
-            argument = self.arguments[thread][number - 1]
+    def entry(self, event: Event, lane: int | None) -> _Entry:
+        thread, (kind, number) = event.thread, event.ref
         details = [
             ("Time", event.time),
             ("Start", event.start is not None and duration(event.start)),
             ("Outcome", event.outcome),
             *event.details,
-            ("Log line", str(event.line or "")),
-            ("Call", argument or event.summary),
         ]
-        return {
-            "id": f"{thread}-{kind}-{number}",
-            "parent": parent,
+        entry = {
+            "id": span_id(thread, event.ref),
+            "parent": f"{thread}-thread" if thread else None,
             "kind": event.kind,
             "lane": lane,
             "start": event.interval[0],
             "end": event.interval[1],
-            "label": str(number) if kind == "request" else event.name,
-            "title": f"{self.names[thread]}: {event.name}" if thread else event.name,
-            "about": event.summary if kind == "call" else event.outcome,
+            "label": event.name,
+            "name": f"{self.names[thread]}: {event.name}" if thread else event.name,
+            "deed": event.name[0].upper() + event.name[1:],
             "time": event.time,
-            "tags": [*dict.fromkeys(tags), f"line:{thread}:{event.line}"],
-            "context": event.context,
-            "cached": event.cached,
-            "chars": event.chars,
+            "line": event.line,
             "details": [pair for pair in details if pair[1]],
+            "texts": _piece("Error", event.error),
         }
+        if kind == "request":
+            self._describe_request(entry, event, number)
+        elif kind == "call":
+            self._describe_call(entry, event, number)
+        return entry
+
+    def _describe_request(self, entry: _Entry, event: Event, number: int) -> None:
+        row = self.threads[event.thread]["requests"][number - 1]
+        calls = self.deeds[event.thread].of_request(number)
+        is_usual = event.kind == "request" and row["stopReason"] in ("stop", "toolUse")
+        entry |= {"label": str(number), "context": event.context, "cached": event.cached}
+        entry["parent"] = entry["parent"] or span_id(0, ("turn", row["turn"]))
+        entry["deed"] = calls or ("Reply" if is_usual else f"Request {event.outcome}")
+        entry["about"] = "" if is_usual or not calls else event.outcome
+        entry["details"] += [("Cost", dollars(row["costUsd"]))] if row["costUsd"] else []
+
+    def _describe_call(self, entry: _Entry, event: Event, number: int) -> None:
+        row = self.threads[event.thread]["toolEvents"][number - 1]
+        deed = self.deeds[event.thread].of_call(number)
+        entry |= {"label": deed, "deed": deed, "about": event.summary, "ms": event.length or 0}
+        if request := row["request"]:
+            entry["parent"] = span_id(event.thread, ("request", request))
+        whole = self.arguments[event.thread][number - 1]
+        given = _piece("Input", whole, ARGUMENT_CHARS) or _piece("Input", row["summary"])
+        entry["texts"] = given + entry["texts"]
