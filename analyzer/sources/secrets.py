@@ -15,7 +15,10 @@ _WORTH_REMEMBERING = r"(?=.*\d)(?=.*[A-Za-z])\S{8,}"
 @lru_cache(maxsize=1024)
 def masked(text: str) -> str:
     """For showing. A mask that was padded when it was stored becomes short again."""
-    safe = padded(text, set())
+    return unpadded(padded(text, set()))
+
+
+def unpadded(safe: str) -> str:
     return re.sub(r"(?<=\[masked\])\*+", "", safe) if MASK in safe else safe
 
 

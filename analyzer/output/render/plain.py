@@ -15,6 +15,13 @@ def plain(text: str) -> str:
     return _COMMAND_ANYWHERE.sub("# #", text) if "##" in text else text
 
 
+def plain_lines(text: str) -> str:
+    """For a page, where line breaks and tabs can stay."""
+    return re.sub(
+        rf"(?![\n\t]){_ACTIVE}", lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n")
+    )
+
+
 def without_commands(lines: str) -> str:
     """GitHub Actions obeys a line that starts with two colons. Wrapping can start one anywhere."""
     return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", lines)
