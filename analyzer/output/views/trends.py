@@ -1,131 +1,170 @@
-"""Figures per request over time, for each model."""
+"""Time, cost and figures per request over the days on which the work was done."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from datetime import date, timedelta
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from turnclock.analyzer.metrics.overview import Grouping, per_request, wait_and_pace
-from turnclock.analyzer.metrics.periods import (
-    Part,
-    by_period,
-    cost_weights,
-    day_of,
-    divided,
-    week_of,
-)
-from turnclock.analyzer.metrics.regroup import version_of
-from turnclock.analyzer.model.links import link
-from turnclock.analyzer.model.report import SessionReport, ended_at, started_at
+from turnclock.analyzer.metrics.days import Day, ModelUse
+from turnclock.analyzer.metrics.intervals import known_sum
+from turnclock.analyzer.metrics.overview import per_request, wait_and_pace
+from turnclock.analyzer.metrics.spans import nearest
+from turnclock.analyzer.model.codes import PHASES
 from turnclock.analyzer.model.table import Rows
-from turnclock.analyzer.output.views.document import Chart, Point, Trends
-from turnclock.analyzer.wording.units import amount, dollars, duration
+from turnclock.analyzer.output.views import behind
+from turnclock.analyzer.output.views.axes import Calendar, ticks, time_ticks
+from turnclock.analyzer.output.views.document import Chart, Mark, Period, Point, Trends
+from turnclock.analyzer.wording.units import amount, counted, dollars, duration, percentage
 
-_DAY_MS = 86_400_000
-_MOST_DAYS = 62
-_MOST_WEEKS = 156
-_MOST_MODELS = 6
-_CHARTS: tuple[tuple[str, str, Callable[[float], str], str], ...] = (
-    ("Median request", "p50Ms", duration, "slowest"),
-    ("95th percentile request", "p95Ms", duration, "slowest"),
-    ("Waiting, as a share of waiting and writing", "waitShare", "{:.0%}".format, "slowest"),
-    ("Failures per 100 requests", "failureRate", lambda rate: f"{100 * rate:.1f}", "failed"),
-    ("Peak context", "peakContextTokens", amount, "peak"),
-    ("Cost", "costUsd", dollars, "dearest"),
+
+class _Figure(NamedTuple):
+    title: str
+    key: str
+    show: Callable[[float], str]
+    pick: behind.Pick | None = None
+    """Without one, a point leads to the request whose time is nearest to its own."""
+
+
+_COST = _Figure("Cost", "costUsd", dollars, behind.COST)
+_PER_REQUEST = (
+    _Figure("Median request", "p50Ms", duration),
+    _Figure("95th percentile request", "p95Ms", duration),
+    _Figure("Share of a request spent waiting", "waitShare", "{:.0%}".format, behind.REQUEST),
+    _Figure(
+        "Failed requests", "failureRate", lambda rate: percentage(round(rate, 3)), behind.FAILED
+    ),
+    _Figure("Peak context, in tokens", "peakContextTokens", amount, behind.CONTEXT),
 )
 
 
 class _Cell:
     """One model in one period."""
 
-    def __init__(self) -> None:
-        self.requests: list[Rows] = []
-        self.cost: float | None = None
-        self.highest: dict[str, tuple[float, SessionReport]] = {}
-
-    def add(self, session: SessionReport, requests: Rows, cost: float | None) -> None:
-        self.requests.append(requests)
-        self.cost = self.cost if cost is None else (self.cost or 0) + cost
-        sizes = {
-            "slowest": max(filter(None, requests.column("durationMs")), default=0),
-            "failed": requests.column("stopReason").count("error"),
-            "peak": max(filter(None, requests.column("contextTokens")), default=0),
-            "dearest": cost or 0,
-        }
-        for name, size in sizes.items():
-            if name not in self.highest or size > self.highest[name][0]:
-                self.highest[name] = size, session
-
-    def figures(self) -> dict[str, Any]:
-        requests = Rows.joined(self.requests).kept()
-        row = per_request(requests) | wait_and_pace(requests)
+    def __init__(self, uses: list[ModelUse]) -> None:
+        self.requests = Rows.joined([use.requests for use in uses]).kept()
+        row = per_request(self.requests) | wait_and_pace(self.requests)
         waiting, writing = row["modelTime"]["waitingMs"], row["modelTime"]["writingMs"]
-        return row | {"costUsd": self.cost, "waitShare": waiting and waiting / (waiting + writing)}
+        self.figures: dict[str, Any] = row | {
+            "costUsd": known_sum([use.cost for use in uses]),
+            "waitShare": waiting and waiting / (waiting + writing),
+        }
 
-
-def trends(sessions: list[SessionReport], by: Grouping | None) -> list[Trends]:
-    dated = [session for session in sessions if session["session"]["startedAt"]]
-    first = min((started_at(session) or 0 for session in dated), default=0)
-    last = max(map(ended_at, dated), default=0)
-    if day_of(first) == day_of(last):
-        return []
-    unit = "week" if by == "week" or last - first > _MOST_DAYS * _DAY_MS else "day"
-    parts = [
-        (period or "", part)
-        for session in dated
-        for period, part in by_period(session, week_of if unit == "week" else day_of).items()
-    ]
-    periods = _periods(sorted(period for period, _ in parts), 7 if unit == "week" else 1)
-    cells = _cells(parts)
-    used = Counter[str]()
-    for (model, _), cell in cells.items():
-        used[model] += sum(map(len, cell.requests))
-    models = [model for model, _ in used.most_common(_MOST_MODELS)]
-    figures = {key: cell.figures() for key, cell in cells.items() if key[0] in models}
-
-    def point(
-        model: str, period: str, key: str, show: Callable[[float], str], most: str
-    ) -> Point | None:
-        if (value := figures.get((model, period), {}).get(key)) is None:
+    def point(self, figure: _Figure, name: str) -> Point | None:
+        if (value := self.figures[figure.key]) is None:
             return None
-        pick = {"slowest": f"model:{model}", "dearest": "peak"}.get(most, most)
-        return Point(
-            value,
-            f"{model}, {period}: {show(value)}",
-            link(cells[model, period].highest[most][1], pick=pick),
+        rows, pick = self.requests, figure.pick
+        link = pick.link_among(rows) if pick else nearest(rows, "durationMs", value).link
+        count = len(rows.column("durationMs"))
+        return Point(value, f"{figure.show(value)} · {name} · {counted(count, 'request')}", link)
+
+
+_Cells = Mapping[str, Mapping[Period, _Cell]]
+
+
+def ranked_models(days: Sequence[Day]) -> dict[str, int]:
+    """The model with the most requests has rank 0."""
+    used = Counter[str]()
+    for day in days:
+        for model, use in day.models.items():
+            used[model] += len(use.requests.column("durationMs"))
+    return {model: rank for rank, (model, _) in enumerate(used.most_common())}
+
+
+def trends(days: Sequence[Day], models: Mapping[str, int], unit: str | None) -> list[Trends]:
+    """`models` has the ranks of those that get a series. `unit` overrules the periods' length."""
+    dates = {day.date for day in days if day.date}
+    if len(dates) < 2:
+        return []
+    calendar = Calendar(dates, unit)
+    work: dict[Period, list[Day]] = {period: [] for period in calendar.periods.values()}
+    for day in days:
+        if day.date:
+            work[calendar.periods[day.date]].append(day)
+    cells = _cells(work, models)
+    charts = [
+        _chart(f"Active time per {calendar.unit}", _stacked(_active_time(work)), duration, True),
+        _chart(f"Cost per {calendar.unit}", _stacked(_series(cells, _COST)), dollars, True),
+        *(_chart(own.title, _series(cells, own), own.show, False) for own in _PER_REQUEST),
+    ]
+    return [
+        Trends(
+            f"Trends by {calendar.unit}",
+            list(work),
+            calendar.labels(),
+            {model: models[model] for model in cells},
+            [chart for chart in charts if chart.series],
+            dict(_new_versions(work)),
         )
-
-    charts = []
-    for title, key, show, most in _CHARTS:
-        series = [[point(model, period, key, show, most) for period in periods] for model in models]
-        if values := [known.value for line in series for known in line if known]:
-            charts.append(Chart(title, Point(max(values), show(max(values))), series))
-    chosen = f", for the {_MOST_MODELS} most used models" if len(used) > _MOST_MODELS else ""
-    return [Trends(f"Trends by {unit}{chosen}", periods, models, charts, _changes(parts, periods))]
+    ]
 
 
-def _periods(known: list[str], days: int) -> list[str]:
-    """Also the periods without a session, so that the axis is even."""
-    first, last = date.fromisoformat(known[0]), date.fromisoformat(known[-1])
-    count = min(_MOST_WEEKS, (last - first).days // days + 1)
-    return [(last - timedelta(days * back)).isoformat() for back in reversed(range(count))]
+def _cells(work: Mapping[Period, list[Day]], models: Mapping[str, int]) -> _Cells:
+    uses: dict[str, dict[Period, list[ModelUse]]] = defaultdict(lambda: defaultdict(list))
+    for period, days in work.items():
+        for day in days:
+            for model, use in day.models.items():
+                uses[model][period].append(use)
+    return {
+        model: {period: _Cell(own) for period, own in uses[model].items()}
+        for model in models
+        if model in uses
+    }
 
 
-def _cells(parts: list[tuple[str, Part]]) -> dict[tuple[str, str], _Cell]:
-    cells: dict[tuple[str, str], _Cell] = defaultdict(_Cell)
-    for period, part in parts:
-        by_model = part.requests.grouped(part.requests.column("model"))
-        by_model = by_model or dict.fromkeys(part.session["session"]["models"][:1], part.requests)
-        costs = divided(part.figures["costUsd"], cost_weights(by_model.values()))
-        for (model, requests), cost in zip(by_model.items(), costs, strict=True):
-            cells[model or "(unnamed model)", period].add(part.session, requests, cost)
-    return dict(cells)
+def _dates(period: Period) -> str:
+    return " to ".join(dict.fromkeys((period.first_day, period.last_day)))
 
 
-def _changes(parts: list[tuple[str, Part]], periods: list[str]) -> dict[int, str]:
-    firsts: dict[str, str] = {}
-    for period, part in parts:
-        if part.session["session"]["agentVersion"]:
-            firsts.setdefault(version_of(part.session), period)
-    new = ([version for version, first in firsts.items() if first == period] for period in periods)
-    return {index: ", ".join(versions) for index, versions in enumerate(new) if versions and index}
+def _series(cells: _Cells, figure: _Figure) -> dict[str, list[Mark]]:
+    return {
+        model: [
+            Mark(period, point)
+            for period, cell in own.items()
+            if (point := cell.point(figure, f"{model} · {_dates(period)}"))
+        ]
+        for model, own in cells.items()
+    }
+
+
+def _active_time(work: Mapping[Period, list[Day]]) -> dict[str, list[Mark]]:
+    """Time in which the model and a tool both ran counts for the model."""
+    series: dict[str, list[Mark]] = {"modelMs": [], "toolsMs": [], "otherMs": []}
+    for period, days in work.items():
+        active, model, tools = (
+            sum([day.figures[key] or 0 for day in days])
+            for key in ("activeMs", "modelMs", "toolWallMs")
+        )
+        model = min(model, active)
+        tools = min(tools, active - model)
+        for key, ms in zip(series, (model, tools, active - model - tools), strict=True):
+            caption = f"{PHASES[key]} {duration(ms)} of {duration(active)} · {_dates(period)}"
+            series[key] += [Mark(period, Point(ms, caption))] if ms else []
+    return series
+
+
+def _stacked(series: dict[str, list[Mark]]) -> dict[str, list[Mark]]:
+    heights: dict[Period, float] = defaultdict(float)
+    for marks in series.values():
+        for index, mark in enumerate(marks):
+            marks[index] = mark._replace(base=heights[mark.period])
+            heights[mark.period] += mark.point.value
+    return series
+
+
+def _chart(
+    title: str, series: dict[str, list[Mark]], show: Callable[[float], str], has_bars: bool
+) -> Chart:
+    most = max((m.base + m.point.value for marks in series.values() for m in marks), default=0)
+    # A chart of zeros, such as one without any failure, would only take up room.
+    drawn = {name: marks for name, marks in series.items() if marks and most}
+    return Chart(
+        title, time_ticks(most) if show is duration else ticks(most, show), drawn, has_bars
+    )
+
+
+def _new_versions(work: Mapping[Period, list[Day]]) -> Iterator[tuple[Period, str]]:
+    seen: set[str] = set()
+    for index, (period, days) in enumerate(work.items()):
+        used = dict.fromkeys(day.version for day in days if day.version)
+        if index and (new := [version for version in used if version not in seen]):
+            yield period, ", ".join(new)
+        seen.update(used)
