@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from turnclock.analyzer.metrics.findings import EMPTY_STOP, FAILED_REQUESTS
 from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.model.report import (
     Change,
@@ -13,7 +12,7 @@ from turnclock.analyzer.model.report import (
     threads,
 )
 from turnclock.analyzer.output.views.answer_rows import rows
-from turnclock.analyzer.output.views.changes import best, change_notes
+from turnclock.analyzer.output.views.changes import TO_CHANGE, best, change_notes
 from turnclock.analyzer.output.views.document import Block, Note, Notes
 from turnclock.analyzer.output.views.money import cost_text
 from turnclock.analyzer.output.views.parts import (
@@ -44,20 +43,16 @@ _PAID_FOR = {
 
 
 def answer(report: Report, changes: list[Change]) -> list[Block]:
-    sessions, stake = report["sessions"], Stake.of_all(report)
-    # A failure that spoilt a run is worth fixing, although that saves nothing.
-    has_failed = any(session["session"]["ending"] == "error" for session in sessions)
-    spoiling = (EMPTY_STOP, FAILED_REQUESTS) if has_failed else (EMPTY_STOP,)
-    failures = [change for change in changes if change["code"] in spoiling]
-    chosen = change_notes(best(changes, stake, failures), sessions, stake)
+    sessions = report["sessions"]
+    chosen = change_notes(best(changes, report), sessions, Stake.of_all(report))
     hint = "turnclock report --details has the rest, and ID:LINE or LOG:LINE opens an example."
     if not chosen:
         hint = "No change would save much. turnclock report --details has the rest."
     return [
         Notes("", [*running_notes(sessions), verdict(report), *caveats(report)]),
-        *bar(sessions, {}, is_brief=True),
+        *bar(sessions, is_brief=True),
         rows(report, changes),
-        Notes("What to change, and what it would have saved", chosen, may_shrink=True),
+        Notes(TO_CHANGE, chosen, may_shrink=True),
         Notes("", [Note(hint, "dim")]),
     ]
 

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from turnclock.analyzer.metrics.findings import EMPTY_STOP, FAILED_REQUESTS
 from turnclock.analyzer.metrics.findings.pool import Stake
-from turnclock.analyzer.model.links import link_to
 from turnclock.analyzer.model.report import (
     Change,
     Place,
+    Report,
     SessionReport,
     shortened,
     threads,
@@ -16,11 +17,17 @@ from turnclock.analyzer.output.views.document import Note
 from turnclock.analyzer.wording.units import about_dollars, counted, duration
 
 FINDINGS = "Findings, and what each remedy would have saved"
+TO_CHANGE = "What to change, and what it would have saved"
 _MOST_CHANGES = 3
 
 
-def best(changes: list[Change], stake: Stake, failures: list[Change]) -> list[Change]:
+def best(changes: list[Change], report: Report) -> list[Change]:
     """The best saving of time and that of money come first, and then other kinds of change."""
+    stake = Stake.of_all(report)
+    # A failure that spoilt a run is worth fixing, although that saves nothing.
+    has_failed = any(session["session"]["ending"] == "error" for session in report["sessions"])
+    spoiling = (EMPTY_STOP, FAILED_REQUESTS) if has_failed else (EMPTY_STOP,)
+    failures = [change for change in changes if change["code"] in spoiling]
     for_time = [change for change in changes if stake.is_worth_time(change["savesMs"])]
     for_money = [change for change in changes if stake.is_worth_money(change["savesUsd"])]
     leading = [change for change in changes if change in (*for_time[:1], *for_money[:1])]
@@ -45,13 +52,12 @@ def change_notes(
             where = f"{counted(change['sessions'], 'session')}, worst {where}"
         if has_several_agents:
             where = f"{session['session']['agent']}, {where}"
-        target = link_to(session, change["worst"])
         text = f"{change['message']} · {where}"
-        notes.append(Note(text, "plain", _saving(change, stake), change["remedy"], target))
+        notes.append(Note(text, "plain", saving(change, stake), change["remedy"]))
     return notes
 
 
-def _saving(change: Change, stake: Stake) -> str:
+def saving(change: Change, stake: Stake) -> str:
     """A saving of cents is left out beside one of minutes, and the other way round."""
     ms, usd = change["savesMs"], change["savesUsd"]
     is_worth = stake.is_worth(ms, usd)

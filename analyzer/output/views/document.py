@@ -6,8 +6,16 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.verdicts.shapes import Status
 
 Tone = Literal["plain", "good", "bad", "warn", "dim"]
+
+
+class Lead(NamedTuple):
+    """A link whose text says what it opens."""
+
+    text: str
+    link: str
 
 
 class Bar(Struct):
@@ -22,8 +30,8 @@ class Bar(Struct):
 
 class Facts(Struct):
     rows: list[tuple[str, str]]
-    links: Mapping[str, str] = {}
-    """Where each label leads on a page."""
+    leads: Mapping[str, Sequence[Lead]] = {}
+    """The links that follow a row on a page, by its label."""
 
 
 class Note(Struct):
@@ -31,9 +39,14 @@ class Note(Struct):
     tone: Tone = "plain"
     label: str = ""
     advice: str = ""
-    link: str | None = None
     private_text: str = ""
     """Conversation text that goes before `text`, except in what gets posted in public."""
+    heading: str = ""
+    """A page puts it before the text."""
+    detail: str = ""
+    """A page puts it below the text, and keeps its layout."""
+    leads: Sequence[Lead] = ()
+    """The links that follow it on a page."""
 
     @property
     def full_text(self) -> str:
@@ -54,6 +67,8 @@ class Cell(Struct):
     order: float | None = None
     """The number by which the cell is sorted. A column of cells is aligned right."""
     link: str | None = None
+    is_text: bool = False
+    """It is a cell only for its link, so it is aligned and sorted as text."""
 
 
 class Table(Struct):
@@ -67,7 +82,8 @@ class Table(Struct):
     """It lists sessions or runs, so a page keeps it open however long it is."""
 
     def is_numeric(self, index: int) -> bool:
-        return any(isinstance(row[index], Cell) for row in self.rows)
+        cells = (row[index] for row in self.rows)
+        return any(isinstance(cell, Cell) and not cell.is_text for cell in cells)
 
 
 class Point(NamedTuple):
@@ -84,22 +100,44 @@ class Dots(Struct):
     """A name, its runs and their median."""
 
 
+class Period(NamedTuple):
+    """A day, a week or a month on a chart. `left` and `width` are shares of the axis."""
+
+    first_day: str
+    last_day: str
+    left: float
+    width: float
+
+
+class Mark(NamedTuple):
+    """A point on a chart, or the part of a bar from `base` up to its value."""
+
+    period: Period
+    point: Point
+    base: float = 0
+
+
 class Chart(Struct):
     title: str
-    top: Point
-    series: list[list[Point | None]]
-    """For each model, a point for each period."""
+    ticks: list[Point]
+    """The labels of the vertical axis, from zero to its top."""
+    series: dict[str, list[Mark]]
+    """They go by the name of a model, or by a key of `PHASES`."""
+    has_bars: bool = False
 
 
 class Trends(Struct):
     """Only the page draws it."""
 
     title: str
-    periods: list[str]
-    models: list[str]
+    periods: list[Period]
+    dates: list[Point]
+    """The labels of the horizontal axis, at shares of its length."""
+    models: dict[str, int]
+    """Each model has a number, which decides its colour and shape."""
     charts: list[Chart]
-    changes: dict[int, str]
-    """The versions of agents that were first used in a period, by that period's index."""
+    versions: dict[Period, str]
+    """The versions of agents that were first used in a period."""
 
 
 class Stretch(NamedTuple):
@@ -131,14 +169,58 @@ class Timeline(Struct):
     session: SessionReport
 
 
+class Verbatim(Struct):
+    """Lines that keep their layout, such as a diff. Only the page draws it."""
+
+    title: str
+    text: str
+    remark: str = ""
+
+
+class Choices(Struct):
+    """The controls that narrow a history. Only the page of `view` draws it."""
+
+    agents: list[str]
+    projects: list[str]
+    models: list[str]
+
+
+class Folded(Struct):
+    """Blocks that the reader must open. Only the page draws it."""
+
+    title: str
+    blocks: "list[Block]"
+
+
+class Later(Struct):
+    """Blocks that take long to work out. `view` sends them after the rest of the page."""
+
+    blocks: "Callable[[], list[Block]]"
+
+
 class Linked(Struct):
-    """A session that a page's links may lead to. It is read only if the page has room for it."""
+    """A document that a page's links may lead to. It is made only if the page has room for it."""
 
-    session: SessionReport
+    key: str
     load: Callable[[], "Document"]
+    session: SessionReport | None = None
+    """The session that it shows, if it shows one."""
 
 
-Block = Bar | Facts | Notes | Table | Dots | Trends | Tracks | Timeline
+Block = (
+    Bar
+    | Facts
+    | Notes
+    | Table
+    | Dots
+    | Trends
+    | Tracks
+    | Timeline
+    | Verbatim
+    | Choices
+    | Folded
+    | Later
+)
 
 
 class Document(Struct):
@@ -149,19 +231,26 @@ class Document(Struct):
     """If false, piped output keeps each line whole, which suits CI logs."""
     topic: str = ""
     """What the session was about. It is conversation text, so it is not posted in public."""
-    sessions: list[Linked] = []
+    linked: list[Linked] = []
     opens_at: str = ""
     """A link that the page follows when it is opened."""
     height: int | None = None
     """The most lines that it may take as text, on a screen of the usual width."""
+    status: Status | None = None
+    """The verdict that the title states."""
 
     def filled(self) -> list[Block]:
-        return [
-            block
-            for block in self.blocks
-            if not (isinstance(block, Notes) and not block.items)
-            and not (isinstance(block, Table | Facts) and not block.rows)
-        ]
+        return filled(self.blocks)
+
+
+def filled(blocks: list[Block]) -> list[Block]:
+    return [
+        block
+        for block in blocks
+        if not (isinstance(block, Notes) and not block.items)
+        and not (isinstance(block, Table | Facts) and not block.rows)
+        and not (isinstance(block, Folded) and not filled(block.blocks))
+    ]
 
 
 def text_of(cell: str | Cell) -> str:

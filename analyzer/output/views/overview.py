@@ -1,10 +1,7 @@
-"""Many sessions at once."""
+"""Many sessions at once, as text. Their page takes its tables and caveats from here."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
-
-from msgspec.structs import replace
 
 from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.metrics.overview import (
@@ -18,35 +15,29 @@ from turnclock.analyzer.metrics.overview import (
 )
 from turnclock.analyzer.model.codes import NO_LISTS, NO_OUTPUT_COUNT
 from turnclock.analyzer.model.report import Report, SessionReport, has_blind_spot
-from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, caveats, verdict
-from turnclock.analyzer.output.views.behind import group_links, headline_links
 from turnclock.analyzer.output.views.changes import FINDINGS, Places, change_notes
 from turnclock.analyzer.output.views.commits import shift_notes
 from turnclock.analyzer.output.views.document import (
     Block,
     Document,
-    Dots,
     Facts,
     Note,
     Notes,
     Table,
 )
 from turnclock.analyzer.output.views.groups import group_tables, models_table
-from turnclock.analyzer.output.views.listing import linked, sessions_table
 from turnclock.analyzer.output.views.money import money
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
     bar,
-    dots,
     is_blind,
     marked,
     skipped_notes,
     slowest_hooks,
     title_of,
+    tool_table,
 )
-from turnclock.analyzer.output.views.session import Show
-from turnclock.analyzer.output.views.trends import trends
 from turnclock.analyzer.verdicts.coverage import partly_read
 from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.units import UNKNOWN, amount, counted, dollars, duration, local_time
@@ -55,12 +46,11 @@ _TOP = 5
 _TITLE_CHARS = 68
 
 
-def overview_view(selection: Selection, by: Grouping | None, show: Show) -> Document:
-    report, sessions = selection.report, selection.report["sessions"]
-    document = Document(counted(len(sessions), "session"), _about(sessions))
-    if show.everything or show.details:
-        document.blocks = _details(report, by, show.everything)
-        document.sessions = linked(selection) if show.everything else []
+def overview_view(report: Report, by: Grouping | None, details: bool) -> Document:
+    sessions = report["sessions"]
+    document = Document(counted(len(sessions), "session"), about(sessions))
+    if details:
+        document.blocks = _details(report, by)
     elif by:
         document.blocks = [
             Notes("", [*caveats(report), *(_summaries(sessions) if by != "commit" else ())]),
@@ -73,46 +63,43 @@ def overview_view(selection: Selection, by: Grouping | None, show: Show) -> Docu
     return document
 
 
-def _details(report: Report, by: Grouping | None, everything: bool) -> list[Block]:
+def _details(report: Report, by: Grouping | None) -> list[Block]:
     sessions = report["sessions"]
-    links = headline_links(sessions) if everything else {}
-
-    def with_links(tables: list[Table], key: Grouping, groups: Groups) -> list[Table]:
-        rows = group_links(key, groups, sessions) if everything else ()
-        return [replace(table, links=rows) for table in tables]
-
-    def tables(key: Grouping, groups: Groups) -> list[Table]:
-        return with_links(group_tables(key, groups, sessions), key, groups)
-
-    def top(title: str, key: Grouping, groups: Groups) -> Table:
-        return replace(tables(key, groups[:_TOP])[0], title=title)
-
-    blocks: list[Block] = [Notes("", [verdict(report)]), *bar(sessions, links)]
-    blocks.append(Facts(list(_facts(report)), links))
+    blocks: list[Block] = [Notes("", [verdict(report)]), *bar(sessions), all_figures(report)]
     blocks.append(Notes(FINDINGS, change_notes(report["findings"], sessions, Stake.of_all(report))))
     if by:
-        blocks += tables(by, report["groups"])
-    if everything:
-        blocks += [sessions_table(sessions), *trends(sessions, by)]
-    if by is None:
-        models, tools = by_model(sessions, with_pace=False), by_tool(sessions)
-        wordy = sorted(tools, key=lambda row: -(row["outputChars"] or 0))
-        blocks += [
-            *with_links([models_table(models)], "model", models),
-            # A subagent's time is already in its own requests and calls.
-            top("Slowest tools", "tool", [row for row in tools if row["kind"] == "tool"]),
-            top("Slowest commands", "command", by_command(sessions)),
-            top("Slowest MCP servers", "server", by_server(tools)),
-            top("Wordiest tools", "tool", wordy),
-        ]
-        blocks += [] if everything else [Notes("Worst sessions", list(_worst(sessions)))]
-    blocks += _dots(sessions) if everything else []
-    blocks.append(Notes("What these figures leave out", list(_caveats(report))))
-    blocks.append(skipped_notes(report["skipped"]))
-    return blocks
+        blocks += group_tables(by, report["groups"], sessions)
+    else:
+        blocks += [table for table, _, _ in usual_tables(sessions)]
+        blocks.append(Notes("Worst sessions", list(_worst(sessions))))
+    return [*blocks, *left_out(report)]
 
 
-def _about(sessions: list[SessionReport]) -> str:
+def usual_tables(sessions: list[SessionReport]) -> Iterator[tuple[Table, Grouping, Groups]]:
+    """Each table comes with the groups that its rows show."""
+    models, tools = by_model(sessions, with_pace=False), by_tool(sessions)
+    yield models_table(models), "model", models
+    rankings: tuple[tuple[str, Grouping, Groups], ...] = (
+        # A subagent's time is already in its own requests and calls.
+        ("Slowest tools", "tool", [row for row in tools if row["kind"] == "tool"]),
+        ("Slowest commands", "command", by_command(sessions)),
+        ("Slowest MCP servers", "server", by_server(tools)),
+        ("Wordiest tools", "tool", sorted(tools, key=lambda row: -(row["outputChars"] or 0))),
+    )
+    for title, key, groups in rankings:
+        yield tool_table(title, groups[:_TOP], key), key, groups[:_TOP]
+
+
+def left_out(report: Report) -> list[Block]:
+    notes = list(_caveats(report))
+    return [Notes("What these figures leave out", notes), skipped_notes(report["skipped"])]
+
+
+def all_figures(report: Report) -> Facts:
+    return Facts(list(_facts(report)))
+
+
+def about(sessions: list[SessionReport]) -> str:
     identities = [session["session"] for session in sessions]
     agents = sorted({identity["agent"] for identity in identities})
     days = sorted(
@@ -208,14 +195,3 @@ def _summaries(sessions: list[SessionReport]) -> Iterator[Note]:
 
 def _with_spot(sessions: list[SessionReport], code: str) -> int:
     return sum(has_blind_spot(session, code) for session in sessions)
-
-
-def _dots(sessions: list[SessionReport]) -> list[Dots]:
-    by_agent: dict[str, list[SessionReport]] = defaultdict(list)
-    for session in sessions:
-        by_agent[session["session"]["agent"]].append(session)
-    series = sorted(by_agent.items())
-    return [
-        *dots("Active time", "active-time", series),
-        *dots("Peak context", "peak-context", series),
-    ]

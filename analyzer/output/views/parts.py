@@ -4,14 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from math import ceil
 from pathlib import PurePath
-from statistics import median
 from typing import Any
 
-from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.model_time import tokens_per_second, wait_per_request
 from turnclock.analyzer.metrics.overview import precisions_of
 from turnclock.analyzer.model.codes import MISSING_START, PHASES
-from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import (
     ModelTime,
     ModelTimeBasis,
@@ -24,7 +21,7 @@ from turnclock.analyzer.model.report import (
     short_id,
     threads,
 )
-from turnclock.analyzer.output.views.document import Bar, Cell, Dots, Note, Notes, Point, Table
+from turnclock.analyzer.output.views.document import Bar, Cell, Note, Notes, Table
 from turnclock.analyzer.wording.clip import clipped
 from turnclock.analyzer.wording.units import Unit, counted, duration, short
 
@@ -33,17 +30,6 @@ NOTABLE_SHARE, SMALLEST_SHARE = 0.1, 0.01
 """A caveat must concern the first share of a figure to be mentioned, and a part the second."""
 MARK_LEGEND = {"≈": "inferred or estimated", "≤": "upper bound", "–": "unknown"}
 SCRIPTED = "scripted model"
-PICKS = {
-    **dict.fromkeys(("wall-time", "active-time", "turn-time"), "turn"),
-    **dict.fromkeys(("model-time", "request-time", "requests"), "request"),
-    **dict.fromkeys(("tool-time", "command-time", "tool-calls"), "call"),
-    **dict.fromkeys(("failed-requests", "retried-requests"), "failed"),
-    **dict.fromkeys(("peak-context", "tokens", "cost"), "peak"),
-    "tool-errors": "toolError",
-    "empty-stops": "empty",
-    "tool-output": "largest",
-}
-"""For each metric, the tag of the span on a timeline that does most to explain it."""
 _SPARKS = "▁▂▃▄▅▆▇█"
 _NAME_CHARS = 90
 _RANDOM_ID_CHARS = 24
@@ -83,9 +69,7 @@ def percent(share: float | None) -> Cell:
     return Cell(f"{share:.{1 if 0 < share < 0.1 else 0}%}", share)
 
 
-def bar(
-    sessions: Sequence[SessionReport], links: Mapping[str, str], is_brief: bool = False
-) -> list[Bar]:
+def bar(sessions: Sequence[SessionReport], is_brief: bool = False) -> list[Bar]:
     """Active time by what filled it. In full, it has small parts too, and the wait for the user."""
     breakdowns: list[Any] = [session["breakdown"] for session in sessions]
     buckets = {key: sum([breakdown[key] or 0 for breakdown in breakdowns]) for key in PHASES}
@@ -113,9 +97,7 @@ def bar(
     aside = f"and {duration(waited)} waiting for the user" if waited and not is_brief else ""
     most = sum([session["bounds"]["activeAtMostMs"] or 0 for session in sessions])
     return (
-        [Bar(f"{'≈' * (most > total)}{duration(total)} active time", parts, aside, links)]
-        if parts
-        else []
+        [Bar(f"{'≈' * (most > total)}{duration(total)} active time", parts, aside)] if parts else []
     )
 
 
@@ -161,12 +143,7 @@ def _tool_name(row: Mapping[str, Any], key: str) -> str:
     return f"{row[key]}{_TOOL_KINDS.get('shell' if row.get('shell') else row.get('kind', ''), '')}"
 
 
-def tool_table(
-    title: str,
-    tools: Iterable[Mapping[str, Any]],
-    key: str = "tool",
-    links: Sequence[str | None] = (),
-) -> Table:
+def tool_table(title: str, tools: Iterable[Mapping[str, Any]], key: str = "tool") -> Table:
     spread = {} if key == "server" else {"Median": "medianMs", "p90": "p90Ms"}
     return Table(
         title,
@@ -185,7 +162,6 @@ def tool_table(
             ]
             for row in tools
         ],
-        links=links,
     )
 
 
@@ -217,27 +193,6 @@ def copied_notes(session: SessionReport) -> list[Note]:
 def skipped_notes(skipped: Iterable[Skipped]) -> Notes:
     notes = [Note(f"{item['path']}: {item['reason']}", "warn") for item in skipped]
     return Notes("Skipped", notes)
-
-
-def dots(
-    title: str, figure: str, series: Iterable[tuple[str, Sequence[SessionReport]]]
-) -> list[Dots]:
-    read = Figure.named(figure)
-    rows = []
-    for name, runs in series:
-        points = [
-            Point(
-                value,
-                f"{short(value, read.metric.unit)} · {name_of(run)}",
-                link(run, pick=PICKS[figure]),
-            )
-            for run in runs
-            if (value := read.read(run)) is not None
-        ]
-        if points:
-            middle = median(point.value for point in points)
-            rows.append((name, points, Point(middle, short(middle, read.metric.unit))))
-    return [Dots(title, rows)] if rows else []
 
 
 def title_of(session: SessionReport) -> str | None:

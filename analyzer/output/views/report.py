@@ -14,6 +14,10 @@ def report_view(selection: Selection, by: "Grouping | None", show: Show) -> Docu
     report = selection.report
     if len(report["sessions"]) == 1 and not by:
         return session_view(selection.session_with_text(0), show, report["skipped"])
+    if show.everything:
+        from turnclock.analyzer.output.views.overview_page import OverviewPage
+
+        return OverviewPage(selection).saved(by)
     from turnclock.analyzer.output.views.overview import overview_view
 
-    return overview_view(selection, by, show)
+    return overview_view(report, by, show.details)

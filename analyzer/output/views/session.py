@@ -23,9 +23,18 @@ from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, running_notes, verdict
-from turnclock.analyzer.output.views.behind import headline_links
+from turnclock.analyzer.output.views.behind import Peaks
 from turnclock.analyzer.output.views.changes import FINDINGS, change_notes
-from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes, Timeline
+from turnclock.analyzer.output.views.document import (
+    Block,
+    Document,
+    Facts,
+    Folded,
+    Note,
+    Notes,
+    Timeline,
+)
+from turnclock.analyzer.output.views.first_screen import first_screen
 from turnclock.analyzer.output.views.money import money
 from turnclock.analyzer.output.views.parts import (
     SCRIPTED,
@@ -63,10 +72,13 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
         return place_view(report, *show.place, about(report))
     whole = report_of([report], list(skipped))
     is_brief = not (show.everything or show.details) and report["timing"]["requests"] != 0
-    blocks = answer(whole, changes_in(report)) if is_brief else _details(whole, show)
+    if is_brief:
+        blocks = answer(whole, changes_in(report))
+    else:
+        blocks = _page(whole, show) if show.everything else _details(whole, show)
     if not show.everything:
-        blocks += [tables.turns(report)] if show.turns else []
-        blocks += [tables.requests(report, with_subagents=False)] if show.requests else []
+        blocks += [tables.turns(report, is_page=False)] if show.turns else []
+        blocks += [tables.requests(report, is_page=False)] if show.requests else []
     return Document(
         heading_of(report),
         about(report),
@@ -79,18 +91,28 @@ def session_view(report: SessionReport, show: Show, skipped: Sequence[Skipped] =
 
 def _details(whole: Report, show: Show) -> list[Block]:
     (report,) = whole["sessions"]
-    links = headline_links([report]) if show.everything else {}
     blocks: list[Block] = [Notes("", running_notes([report]) + _warnings(report))]
     if report["timing"]["requests"] != 0:
-        facts = [*_facts(report, show), ("Money", money(whole))]
         found = change_notes(changes_in(report), [report], Stake.of_all(whole))
-        blocks += [Notes("", [verdict(whole)]), *bar([report], links), Facts(facts, links)]
-        blocks += [Timeline(report), Notes(FINDINGS, found), *_remarks(report, show)]
-    blocks += [skipped_notes(whole["skipped"]), *tables.details(report)]
-    if show.everything:
-        blocks += [tables.turns(report), tables.requests(report, with_subagents=True)]
-        blocks.append(tables.calls(report))
-    return blocks
+        blocks += [Notes("", [verdict(whole)]), *bar([report]), _all_figures(whole, show)]
+        blocks += [Notes(FINDINGS, found), *_remarks(report, show)]
+    return [*blocks, skipped_notes(whole["skipped"]), *tables.details(report, with_links=False)]
+
+
+def _page(whole: Report, show: Show) -> list[Block]:
+    (report,) = whole["sessions"]
+    blocks: list[Block] = [Notes("", running_notes([report]) + _warnings(report))]
+    if report["timing"]["requests"] != 0:
+        blocks += first_screen(whole, changes_in(report), [Peaks(report)])
+    if report["timing"]["requests"] != 0 or report["turns"]:
+        blocks += [Timeline(report), Folded("All figures", [_all_figures(whole, show)])]
+    blocks += [*_remarks(report, show), skipped_notes(whole["skipped"])]
+    blocks += [*tables.details(report, with_links=True), tables.turns(report, is_page=True)]
+    return [*blocks, tables.requests(report, is_page=True), tables.calls(report)]
+
+
+def _all_figures(whole: Report, show: Show) -> Facts:
+    return Facts([*_facts(whole["sessions"][0], show), ("Money", money(whole))])
 
 
 def _remarks(report: SessionReport, show: Show) -> Iterator[Notes]:
