@@ -1,6 +1,5 @@
 """`turnclock compare`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,12 +10,11 @@ from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.redact import Redactor
 from turnclock.analyzer.output.render import Presentation
 from turnclock.analyzer.output.views.comparison import comparison_outcomes, comparison_view
-from turnclock.analyzer.output.views.step_diff import step_diff_view
+from turnclock.analyzer.output.views.document import Document
+from turnclock.analyzer.output.views.step_diff import linked_step_diffs, step_diff_view, with_steps
 from turnclock.analyzer.pipeline.run import Query
 from turnclock.analyzer.settings.config import load_config
 from turnclock.analyzer.verdicts.compare import Terms, compare
-from turnclock.analyzer.verdicts.compare.rows import floor_of
-from turnclock.analyzer.verdicts.compare.shapes import StepDiff
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.shapes import EXIT_CODES
 from turnclock.cli import options
@@ -54,20 +52,27 @@ def command(
     typed = {"base": base, "new": new}
     whole = _read_sides([base, new], places or [], query)
     sides = [
-        Side(name, redactor.selection(own, f"{name}/")) if redactor else Side(typed[name], own)
+        Side(name, redactor.selection(own, f"{name}/"), own) if redactor else Side(typed[name], own)
         for name, own in zip(typed, whole, strict=True)
     ]
     result = compare(sides[0], sides[1], terms)
-    view = partial(comparison_view, result)
-    if all(len(side.sessions) == 1 and side.lists_steps for side in sides):
-        result = {**result, **_steps(whole, sides, floor_of(terms.noise, "active-time", "ms"))}
-        view = partial(step_diff_view, result)
+    is_pair = all(len(side.sessions) == 1 and side.lists_steps for side in sides)
+    if is_pair:
+        result = with_steps(result, sides, terms)
         outputs.expect_text(text_formats(shared.redact, summary=True))
+
+    def view(is_page: bool) -> Document:
+        if is_pair:
+            return step_diff_view(result, sides, is_page)
+        document = comparison_view(result, sides, is_page)
+        document.linked += linked_step_diffs(result, sides if is_page else (), terms)
+        return document
+
     outputs.write(
         Presentation(
             result,
             [result],
-            partial(view, sides),
+            view,
             lambda: comparison_outcomes(result),
             described(query.filters, shared.redact),
         )
@@ -93,10 +98,3 @@ def _with_id(name: str, places: list[str], query: Query) -> Selection:
     if (count := len(selection.report["sessions"])) > 1:
         raise TurnclockError(f"{name}: {count:,} sessions match; give more of the id, or a log")
     return selection
-
-
-def _steps(whole: list[Selection], sides: list[Side], floor_ms: float) -> StepDiff:
-    from turnclock.analyzer.verdicts.compare.steps import diff_steps
-
-    runs = [selection.session_with_text(0) for selection in whole]
-    return diff_steps(runs, [side.sessions[0] for side in sides], floor_ms)

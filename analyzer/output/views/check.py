@@ -2,16 +2,22 @@
 
 from collections import Counter, defaultdict
 
-from msgspec.structs import replace
-
 from turnclock.analyzer.metrics.intervals import known_max
-from turnclock.analyzer.model.links import key_of, linked_key
-from turnclock.analyzer.model.report import SessionReport
+from turnclock.analyzer.model.links import linked_key
 from turnclock.analyzer.model.selection import Selection
-from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table, Tone
-from turnclock.analyzer.output.views.listing import linked, sessions_table
+from turnclock.analyzer.output.views.document import (
+    Block,
+    Cell,
+    Document,
+    Lead,
+    Note,
+    Notes,
+    Table,
+    Tone,
+)
+from turnclock.analyzer.output.views.listing import Names, linked, run_names, runs_table
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
-from turnclock.analyzer.output.views.parts import cell, name_of, percent
+from turnclock.analyzer.output.views.parts import cell, percent
 from turnclock.analyzer.verdicts.budgets import ALL_SESSIONS, Budget
 from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Verdict
 from turnclock.analyzer.wording.units import counted
@@ -44,32 +50,53 @@ def check_view(result: CheckResult, page: Selection | None = None) -> Document:
     )
     document = Document(f"Check {TITLES[result['status']]}", subtitle, _blocks(result), wraps=False)
     if page:
-        sessions = page.report["sessions"]
+        names = run_names(page.report["sessions"])
         document.blocks = [
-            _budget_table(verdicts),
-            _verdict_table(verdicts, sessions),
+            Notes("", [_reason(own, names) for own in _by_budget(verdicts)]),
             *_doubts(result),
-            sessions_table(sessions),
+            _verdict_table(verdicts, names),
+            runs_table(page.report["sessions"], names),
         ]
-        document.sessions = linked(page)
+        document.linked, document.status = linked(page, names), result["status"]
     return document
 
 
-def _verdict_table(verdicts: list[Verdict], sessions: list[SessionReport]) -> Table:
-    names = {key_of(session): name_of(session) for session in sessions}
+def _by_budget(verdicts: list[Verdict]) -> list[list[Verdict]]:
+    """Each budget's verdicts with the worst first, and the worst budget first."""
+    groups: dict[str, list[Verdict]] = defaultdict(list)
+    for verdict in sorted(verdicts, key=_worst_first):
+        groups[verdict["budget"]].append(verdict)
+    return list(groups.values())
+
+
+def _reason(verdicts: list[Verdict], names: Names) -> Note:
+    """One budget: its worst verdict, how many sessions share that, and where to look."""
+    worst = verdicts[0]
+    note = Outcome("", "", worst["status"], worst["message"]).note()
+    if verdicts[1:]:
+        count = sum(verdict["status"] == worst["status"] for verdict in verdicts)
+        share = f"{count:,} of {counted(len(verdicts), 'session')}"
+        note.heading = f"{worst['budget']} {TITLES[worst['status']]} in {share}"
+    if link := worst["link"]:
+        line = f", line {worst['line']}" if worst["line"] else ""
+        note.leads = [Lead(names[linked_key(link)] + line, link)]
+    return note
+
+
+def _verdict_table(verdicts: list[Verdict], names: Names) -> Table:
     ranked = sorted(verdicts, key=_worst_first)
     return Table(
         "Verdicts",
-        ["Session", "Status", "Budget", "Value", "Limit", "Why"],
+        ["Run", "Status", "Budget", "Value", "Limit", "Why"],
         [
             [
-                v["session"]
+                ALL_SESSIONS
                 if v["session"] == ALL_SESSIONS
                 else names[linked_key(v["link"] or "")],
                 _STATUSES[v["status"]],
                 v["budget"],
                 *(_figure(size, v) for size in (v["value"], v["limit"])),
-                with_doubts(v["message"], v["doubts"]) if v["status"] != "pass" else "",
+                with_doubts(v["message"], v["doubts"]),
             ]
             for v in ranked
         ],
@@ -106,8 +133,8 @@ def _blocks(result: CheckResult) -> list[Block]:
         stands_out = verdict["status"] == "fail" or verdict["session"] == ALL_SESSIONS
         is_example = any(own.get(verdict["budget"]) is verdict for own in (unused, widest))
         if stands_out or not is_brief or is_example:
-            note = Outcome("", "", verdict["status"], _located(verdict)).note()
-            groups[verdict["session"]].append(replace(note, link=verdict["link"]))
+            outcome = Outcome("", "", verdict["status"], _located(verdict))
+            groups[verdict["session"]].append(outcome.note())
     return [
         *([_budget_table(verdicts)] if is_brief else []),
         *(Notes(name, notes) for name, notes in groups.items()),
@@ -150,12 +177,7 @@ def _budget_table(verdicts: list[Verdict]) -> Table:
 
     ranked = sorted(by_budget.values(), key=lambda own: all(v["status"] != "fail" for v in own))
     columns = ["Budget", "Limit", "Highest", "Failed", "Inconclusive", "Passed"]
-    return Table(
-        "Verdicts for each budget",
-        columns,
-        [row(own) for own in ranked],
-        links=[min(own, key=_worst_first)["link"] for own in ranked],
-    )
+    return Table("Verdicts for each budget", columns, [row(own) for own in ranked])
 
 
 def _causes(result: CheckResult, accepted: bool) -> list[Note]:

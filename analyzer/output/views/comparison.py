@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from turnclock.analyzer.model.links import link
-from turnclock.analyzer.model.report import SessionReport, has_passed
-from turnclock.analyzer.output.views.behind import highest
+from turnclock.analyzer.metrics.catalog import Figure
+from turnclock.analyzer.model.links import key_of, link, linked_key
+from turnclock.analyzer.model.report import has_passed
+from turnclock.analyzer.output.views.behind import figure_link
 from turnclock.analyzer.output.views.check import TITLES
-from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
-from turnclock.analyzer.output.views.listing import linked, listing
+from turnclock.analyzer.output.views.document import Block, Cell, Document, Lead, Note, Notes, Table
+from turnclock.analyzer.output.views.listing import Names, dots, linked, run_names, runs_table
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, ways_out, with_doubts
-from turnclock.analyzer.output.views.parts import SCRIPTED, dots
+from turnclock.analyzer.output.views.parts import SCRIPTED
 from turnclock.analyzer.verdicts.compare.shapes import (
     CaseComparison,
     Comparison,
@@ -75,23 +76,47 @@ def comparison_outcomes(result: Comparison) -> list[Outcome]:
 def comparison_view(result: Comparison, sides: Sequence[Side], is_page: bool) -> Document:
     page = sides if is_page else ()
     base, new = side_names(result)
-    blocks: list[Block] = [
-        Notes("", [what_changed(result, base, new)]),
-        gate_notes(result),
-        *case_blocks(result, base, new, page),
-        legend([result]),
-        next_steps([result]),
-    ]
+    names = run_names(run for side in page for run in side.sessions)
+    verdict, ways = first_lines(result, base, new, page), next_steps([result])
+    cases = [*case_blocks(result, base, new, page, names), legend([result])]
+    blocks = [*verdict, ways, *cases] if page else [*verdict, *cases, ways]
     return comparison_document(result, blocks, page)
 
 
 def comparison_document(result: Comparison, blocks: list[Block], page: Sequence[Side]) -> Document:
     title = f"Comparison {TITLES[result['status']]}" if result["gated"] else "Comparison"
     subtitle = f"base: {_side(result['base'])} · new: {_side(result['new'])}"
-    names = zip(page, side_names(result), strict=False)
-    runs = listing("Runs", [(run, name) for side, name in names for run in side.sessions], "Side")
-    sessions = [session for side in page for session in linked(side.selection)]
-    return Document(title, subtitle, [*blocks, runs], wraps=False, sessions=sessions)
+    runs = [run for side in page for run in side.sessions]
+    names, named_sides = run_names(runs), zip(page, side_names(result), strict=False)
+    table = runs_table(runs, names, [name for side, name in named_sides for _ in side.sessions])
+    return Document(
+        title,
+        subtitle,
+        [*blocks, table],
+        wraps=False,
+        linked=[session for side in page for session in linked(side.selection, names)],
+        status=result["status"] if result["gated"] else None,
+    )
+
+
+def first_lines(result: Comparison, base: str, new: str, page: Sequence[Side]) -> list[Block]:
+    """What changed, and the verdicts. On a page they lead to the step diffs and to the breaches."""
+    summary = what_changed(result, base, new)
+    summary.leads = [
+        Lead(
+            f"{case}: the median runs, step by step" if case else "the median runs, step by step",
+            f"s={key}",
+        )
+        for key, case in step_diff_keys(result, page).items()
+    ]
+    return [Notes("", [summary]), gate_notes(result, page)]
+
+
+def step_diff_keys(result: Comparison, page: Sequence[Side]) -> dict[str, str | None]:
+    """For each case that a page can show step by step, the key of that document."""
+    has_steps = page and all(side.lists_steps for side in page)
+    cases = (case["case"] for case in result["cases"] if has_steps)
+    return {"-".join(key_of(side.median_run(case)) for side in page): case for case in cases}
 
 
 def side_names(result: Comparison) -> tuple[str, str]:
@@ -145,14 +170,18 @@ def _change(case: str | None, row: Row) -> str:
     )
 
 
-def gate_notes(result: Comparison) -> Notes:
+def gate_notes(result: Comparison, page: Sequence[Side] = ()) -> Notes:
     """The verdicts with failures first, and then each doubt once."""
-    notes = [
-        Outcome(
-            "", "", v["status"], f"{v['case']}: {v['message']}" if v["case"] else v["message"]
-        ).note()
-        for v in sorted(result["verdicts"], key=lambda verdict: verdict["status"] != "fail")
-    ]
+    rows = {(case["case"], row["metric"]): row for case in result["cases"] for row in case["rows"]}
+    notes = []
+    for verdict in sorted(result["verdicts"], key=lambda verdict: verdict["status"] != "fail"):
+        case, message = verdict["case"], verdict["message"]
+        note = Outcome("", "", verdict["status"], f"{case}: {message}" if case else message).note()
+        row = rows.get((case, verdict["metric"]))
+        if page and row and verdict["status"] != "pass" and (link := _behind(row, page[1], case)):
+            names = run_names(run for side in page for run in side.sessions)
+            note.leads = [Lead(f"see it in {names[linked_key(link)]}", link)]
+        notes.append(note)
     doubts = [d for v in result["verdicts"] for d in v["doubts"]] + result["doubts"] * result[
         "gated"
     ]
@@ -174,7 +203,9 @@ def next_steps(results: list[Comparison]) -> Notes:
     return ways_out(doubts, list(dict.fromkeys(verdict["metric"] for verdict in verdicts)))
 
 
-def case_blocks(result: Comparison, base: str, new: str, page: Sequence[Side]) -> list[Block]:
+def case_blocks(
+    result: Comparison, base: str, new: str, page: Sequence[Side], names: Names
+) -> list[Block]:
     blocks: list[Block] = []
     for case in result["cases"]:
         runs = f"{base}: {counted(case['baseRuns'], 'run')}, {new}: {case['newRuns']}"
@@ -183,9 +214,11 @@ def case_blocks(result: Comparison, base: str, new: str, page: Sequence[Side]) -
         table = Table(
             title,
             ["Metric", base, new, "Diff", "Change", ""],
-            [metric_row(row, sides) for row in case["rows"]],
+            [
+                metric_row(row, [_behind(row, side, case["case"]) for side in page])
+                for row in case["rows"]
+            ],
         )
-        table.links = [_behind(row, sides[1]) for row in case["rows"]] if page else ()
         notes = list(explanations(case, {"base": base, "new": new}))
         if medians := case.get("medianRuns"):
             command = f"turnclock compare {shlex.join(medians)}"
@@ -193,7 +226,8 @@ def case_blocks(result: Comparison, base: str, new: str, page: Sequence[Side]) -
         blocks += [table, Notes("", notes)]
         for row in case["rows"]:
             if row["metric"] in _PLOTTED:
-                blocks += dots(row["label"], row["metric"], zip((base, new), sides, strict=False))
+                series = zip((base, new), sides, strict=False)
+                blocks += dots(row["label"], row["metric"], series, names)
     if not result["gated"]:
         blocks.append(Notes("", [Note(doubt["message"], "warn") for doubt in result["doubts"]]))
     return blocks
@@ -232,19 +266,25 @@ def _value(row: Row, value: float | None) -> str:
     return f"{value:.2f}/run" if row["isRate"] else short(value, row["unit"])
 
 
-def _behind(row: Row, runs: list[SessionReport]) -> str:
+def _behind(row: Row, side: Side, case: str | None) -> str | None:
+    """A median leads into its own run, and failures into the run that had most of them."""
+    runs = side.by_case()[case]
     if row["unit"] == "share":
-        return link(min(runs, key=has_passed), pick="toolError")
-    return highest(runs, row["metric"])
+        return next((link(run) for run in runs if not has_passed(run)), None)
+    figure = Figure.named(row["metric"])
+    run = side.median_run(case, figure)
+    run = max(runs, key=lambda own: figure.read(own) or 0) if row["isRate"] else run
+    return figure_link(run, figure) if figure.read(run) else None
 
 
-def metric_row(row: Row, runs: list[list[SessionReport]]) -> list[str | Cell]:
+def metric_row(row: Row, behind: Sequence[str | None] = ()) -> list[str | Cell]:
+    """`behind` has the links of the two sides' figures."""
     diff, change = row["diff"], row["change"]
     sides = [_value(row, row["base"]), _value(row, row["new"])]
     if row["unit"] == "share":
         sides = [f"{sum(v):.0f}/{len(v)}" for v in (row["baseValues"], row["newValues"])]
     difference = UNKNOWN if diff is None else ("+" if diff > 0 else "-") + _value(row, abs(diff))
-    links = [*(_behind(row, side) for side in runs), None, None]
+    links = behind or (None, None)
     if row["isUpperBound"]:
         sides = [side if side == UNKNOWN else f"≤{side}" for side in sides]
     flags = "*" * _is_minimum(row) + "†" * bool(row["runsWithout"])

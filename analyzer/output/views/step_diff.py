@@ -2,21 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import inf
 
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.codes import UNLOGGED_TITLE
+from turnclock.analyzer.model.links import key_of
 from turnclock.analyzer.model.report import SessionReport, has_passed
 from turnclock.analyzer.output.views.comparison import (
     comparison_document,
     gate_notes,
     next_steps,
     side_names,
+    step_diff_keys,
 )
-from turnclock.analyzer.output.views.document import Block, Document, Facts, Note, Notes
-from turnclock.analyzer.output.views.listing import trouble
+from turnclock.analyzer.output.views.document import Block, Document, Facts, Linked, Note, Notes
+from turnclock.analyzer.output.views.listing import run_names, trouble
 from turnclock.analyzer.output.views.parts import NOTABLE_SHARE
 from turnclock.analyzer.output.views.step_rows import label_of, slowed_part, step_table, tracks
+from turnclock.analyzer.verdicts.compare import Terms, compare
+from turnclock.analyzer.verdicts.compare.rows import floor_of
 from turnclock.analyzer.verdicts.compare.shapes import Comparison, StepPair
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.coverage import hidden
@@ -30,6 +35,29 @@ _LARGE_CHANGE = 0.2
 _SMALLEST_SHARE = 0.05
 
 
+def with_steps(result: Comparison, sides: Sequence[Side], terms: Terms) -> Comparison:
+    """For two sides of one run each."""
+    from turnclock.analyzer.verdicts.compare.steps import diff_steps
+
+    return {**result, **diff_steps(sides, floor_of(terms.noise, "active-time", "ms"))}
+
+
+def linked_step_diffs(result: Comparison, sides: Sequence[Side], terms: Terms) -> list[Linked]:
+    """The two median runs of each case. The gates are left out, since they judge all the runs."""
+    ungated = Terms(noise=terms.noise)
+
+    def load(case: str | None) -> Document:
+        medians = [side.only(side.median_run(case)) for side in sides]
+        pair = with_steps(compare(medians[0], medians[1], ungated), medians, ungated)
+        document = step_diff_view(pair, medians, is_page=True)
+        names = run_names(run for side in sides for run in side.sessions)
+        document.title = "The median runs, step by step"
+        document.subtitle = " → ".join(names[key_of(side.sessions[0])] for side in medians)
+        return document
+
+    return [Linked(key, partial(load, case)) for key, case in step_diff_keys(result, sides).items()]
+
+
 def step_diff_view(result: Comparison, sides: Sequence[Side], is_page: bool) -> Document:
     names = side_names(result)
     runs = [side.selection.session_with_text(0) for side in sides]
@@ -41,7 +69,8 @@ def step_diff_view(result: Comparison, sides: Sequence[Side], is_page: bool) -> 
         notes.append(Note(f"Only {name} failed ({why}), so it may have done less work.", "warn"))
     if not result["gated"]:
         notes += [Note(doubt["message"], "warn") for doubt in result["doubts"]]
-    blocks: list[Block] = [Notes("", notes), gate_notes(result), Facts(list(_totals(runs)))]
+    verdicts = gate_notes(result, sides if is_page else ())
+    blocks: list[Block] = [Notes("", notes), verdicts, Facts(list(_totals(runs)))]
     blocks += tracks(result["steps"], runs, names) if is_page else []
     blocks += [step_table(result, runs, names, is_page), next_steps([result])]
     return comparison_document(result, blocks, sides if is_page else ())

@@ -49,7 +49,7 @@ def tracked_view(
     doubts = [] if result["gated"] else [Note(own["message"], "warn") for own in result["doubts"]]
     blocks: list[Block] = [gate_notes(changed), Notes("", doubts)]
     for case in cases:
-        cells = [[*metric_row(row, []), _trend(row, case["case"], earlier)] for row in case["rows"]]
+        cells = [[*metric_row(row), _trend(row, case["case"], earlier)] for row in case["rows"]]
         columns = ["Metric", base, _NEW, "Diff", "Change", "", "Trend"]
         causes = explanations({**case, "outliers": []}, {})
         blocks += [Table(case["case"] or "", columns, cells), Notes("", list(causes))]

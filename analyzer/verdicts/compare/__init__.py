@@ -139,7 +139,7 @@ def _median_runs(base: Side, new: Side, case: str | None) -> list[str] | None:
     """A run that has no log of its own goes by its id, which is looked up in both sides."""
     if not all(side.lists_steps and not is_redacted(side.sessions[0]) for side in (base, new)):
         return None
-    before, after = base.median_run(case), new.median_run(case)
+    before, after = base.median_run(case)["session"], new.median_run(case)["session"]
     if base.has_log_of_its_own(before) and new.has_log_of_its_own(after):
         return [before["path"], after["path"]]
     if before["id"] and after["id"] and before["id"] != after["id"]:

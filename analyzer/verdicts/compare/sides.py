@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
+from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.codes import NO_COMMANDS, NO_LISTS
 from turnclock.analyzer.model.errors import TurnclockError
@@ -11,10 +12,13 @@ from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.sources.programs import is_well_known
 from turnclock.analyzer.verdicts.compare.shapes import SideSummary
 
+_ACTIVE_TIME = Figure.named("active-time")
+
 
 class Side:
-    def __init__(self, name: str, selection: Selection) -> None:
-        self.name, self.selection = name, selection
+    def __init__(self, name: str, selection: Selection, whole: Selection | None = None) -> None:
+        """If `selection` is redacted, `whole` has its text, which decides what steps match."""
+        self.name, self.selection, self.whole = name, selection, whole or selection
         self.sessions, self.skipped = selection.report["sessions"], selection.report["skipped"]
         arms = sorted({run["evalRun"]["arm"] for run in self.sessions if "evalRun" in run})
         if len(arms) > 1:
@@ -41,9 +45,20 @@ class Side:
     def lists_steps(self) -> bool:
         return not any(has_blind_spot(run, NO_LISTS) for run in self.sessions)
 
-    def median_run(self, case: str | None) -> Identity:
-        runs = sorted(self.by_case()[case], key=lambda run: run["timing"]["activeMs"] or 0)
-        return runs[(len(runs) - 1) // 2]["session"]
+    def median_run(self, case: str | None, figure: Figure = _ACTIVE_TIME) -> SessionReport:
+        """Of the two runs in the middle, it is the lower one."""
+        runs = self.by_case()[case]
+        known = [run for run in runs if figure.read(run) is not None] or runs
+        return sorted(known, key=lambda run: figure.read(run) or 0)[(len(known) - 1) // 2]
+
+    def only(self, run: SessionReport) -> "Side":
+        index = next(index for index, own in enumerate(self.sessions) if own is run)
+
+        def part(selection: Selection) -> Selection:
+            report = report_of(selection.report["sessions"][index : index + 1], [])
+            return Selection(report, lambda _: selection.session_with_text(index))
+
+        return Side(self.name, part(self.selection), part(self.whole))
 
     def has_log_of_its_own(self, run: Identity) -> bool:
         """The log that a saved report names may have been overwritten by another run since."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from turnclock.analyzer.metrics.intervals import known_sum
 from turnclock.analyzer.metrics.steps import RunStep, steps_of
-from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.verdicts.compare.alignment import Pair, matches
 from turnclock.analyzer.verdicts.compare.shapes import DIVERGING, StepChange, StepDiff, StepPair
+from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.verdicts.compare.signatures import Signature, signatures
 
 _ALWAYS_NOTABLE_MS, _NEVER_NOTABLE_MS = 1000, 200
@@ -16,13 +16,10 @@ _Place = tuple[int | None, int | None]
 """The index of a step in the base run and in the new run."""
 
 
-def diff_steps(
-    runs: Sequence[SessionReport], shown: Sequence[SessionReport], floor_ms: float
-) -> StepDiff:
-    """`runs` has the base and the new run with their text, which decides what steps match.
-
-    `shown` has the same runs as they may be shown, and gives the names and the figures.
-    """
+def diff_steps(sides: Sequence[Side], floor_ms: float) -> StepDiff:
+    """Each side has one run. Its text decides what steps match, even if it may not be shown."""
+    runs = [side.whole.session_with_text(0) for side in sides]
+    shown = [side.sessions[0] for side in sides]
     keys, (base, new) = signatures(runs), map(steps_of, shown)
     places = list(_places(_partners(keys, (base, new)), len(base), len(new)))
     moved = _moved(places, keys)
