@@ -42,7 +42,7 @@ from turnclock.analyzer.wording.failures import cause
 _OWN_WORDS = frozenset(
     """format agent recordWith startedAt ending origin precision modelPrecision toolWallPrecision
     noSplit stopReason failure kind toolKinds code figures arm case agentDigest
-    inputsDigest state program commit committedAt action""".split()
+    inputsDigest state program commit committedAt action span relation""".split()
 )
 """Fields that hold only turnclock's own words, or the names of a suite's arms and cases."""
 _SENTENCES = ("message", "remedy", "subject")

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
@@ -21,11 +22,14 @@ import orjson
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.errors import TurnclockError
+from turnclock.analyzer.model.links import linked_span
 from turnclock.analyzer.verdicts.budgets import check as check_budgets
 from turnclock.analyzer.verdicts.coverage import Allowed
+from turnclock.analyzer.wording.clip import cut_at
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.evals import python_check
 from turnclock.live.evals.check_specs import (
+    NEED_ONLY_THE_LOG,
     AskedSpec,
     CalledSpec,
     Check,
@@ -34,11 +38,12 @@ from turnclock.live.evals.check_specs import (
     HttpSpec,
     budgets_of,
 )
+from turnclock.live.evals.evidence import last_change, last_request, naming
 from turnclock.live.evals.isolation import Sandbox
 from turnclock.live.evals.snapshot import Snapshot, changes, digest_of, snapshot
 from turnclock.live.evals.values import Command, fill
 from turnclock.live.runs.result import Replayed
-from turnclock.live.runs.shapes import HELD, CheckOutcome
+from turnclock.live.runs.shapes import HELD, CheckOutcome, Evidence
 from turnclock.live.system.processes import Capture, Processes
 
 COMMAND_SECONDS = 600
@@ -49,8 +54,8 @@ _JUDGED_ELSEWHERE = Allowed(frozenset(["error", "aborted", "unfinished"]))
 
 
 class Failed(Exception):
-    def __init__(self, reason: str, detail: str = "") -> None:
-        self.reason, self.detail = reason, detail
+    def __init__(self, reason: str, detail: str = "", evidence: Evidence | None = None) -> None:
+        self.reason, self.detail, self.evidence = reason, detail, evidence
 
 
 @dataclass(slots=True)
@@ -72,7 +77,8 @@ async def outcome_of(name: str, judging: Awaitable[str | None]) -> CheckOutcome:
     try:
         remark = await judging
     except Failed as failure:
-        return {"name": name, "passed": False, "reason": failure.reason, "detail": failure.detail}
+        failed = CheckOutcome(name=name, passed=False, reason=failure.reason, detail=failure.detail)
+        return {**failed, "evidence": failure.evidence} if failure.evidence else failed
     except TurnclockError as error:
         return {"name": name, "passed": False, "reason": str(error)}
     except Exception as error:  # A check that crashes fails its run, and the eval goes on.
@@ -82,7 +88,12 @@ async def outcome_of(name: str, judging: Awaitable[str | None]) -> CheckOutcome:
 
 
 async def judge(check: Check, scene: Scene) -> CheckOutcome:
-    return await outcome_of(check.title, JUDGES[check.kind](check.spec, scene))
+    outcome = await outcome_of(check.title, JUDGES[check.kind](check.spec, scene))
+    if not outcome["passed"] and "evidence" not in outcome:
+        usual = last_request if check.kind in NEED_ONLY_THE_LOG else last_change
+        if evidence := usual(scene.replayed):
+            outcome["evidence"] = evidence
+    return outcome
 
 
 def matching(pattern: str, box: Sandbox) -> list[Path]:
@@ -117,12 +128,12 @@ def state_of(pattern: str, box: Sandbox) -> Snapshot:
     return states
 
 
-async def require_same(before: Snapshot, after: Snapshot) -> None:
+async def require_same(before: Snapshot, after: Snapshot, run: Replayed | None = None) -> None:
     if found := changes(before, after):
         reason = ", ".join(f"{counted(len(names), 'path')} {kind}" for kind, names in found.items())
-        raise Failed(
-            reason, "; ".join(f"{kind}: {', '.join(names[:5])}" for kind, names in found.items())
-        )
+        paths = {kind: names[:5] for kind, names in found.items()}
+        detail = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in paths.items())
+        raise Failed(reason, detail, naming(run, chain(*paths.values())) if run else None)
 
 
 def _lack(spec: Content, text: str, values: dict[str, str]) -> str | None:
@@ -139,17 +150,17 @@ async def _file(spec: FileSpec, scene: Scene) -> None:
     paths = [path for path in paths if path.is_file()] if spec.reads_text else paths
     expected = 0 if spec.expects_none else spec.count
     if expected is not None and len(paths) != expected:
-        raise Failed(f"{counted(len(paths), 'path')} matched, not {expected}")
+        evidence = naming(scene.replayed, [spec.path, *map(str, paths[:5])])
+        raise Failed(f"{counted(len(paths), 'path')} matched, not {expected}", "", evidence)
     if expected is None and not paths:
-        raise Failed("nothing matched")
+        raise Failed("nothing matched", "", naming(scene.replayed, [spec.path]))
     if spec.reads_text:
         lacks = {path: _lack(spec, _text_of(path), scene.box.values) for path in paths}
         failing = [path for path in paths if lacks[path]]
         if len(failing) == len(paths) if spec.any else failing:
-            names = ", ".join(path.name for path in failing[:5])
-            raise Failed(
-                f"{len(failing)} of {counted(len(paths), 'file')} {lacks[failing[0]]}", names
-            )
+            names = [path.name for path in failing[:5]]
+            reason = f"{len(failing)} of {counted(len(paths), 'file')} {lacks[failing[0]]}"
+            raise Failed(reason, ", ".join(names), naming(scene.replayed, names))
 
 
 def _text_of(path: Path) -> str:
@@ -188,7 +199,7 @@ async def _reply(spec: Content, scene: Scene) -> None:
     if not replies:
         raise Failed("there was no reply")
     if all(lacks):
-        raise Failed(f"the reply {lacks[-1]}", replies[-1][:_DETAIL_CHARS])
+        raise Failed(f"the reply {lacks[-1]}", cut_at(replies[-1], _DETAIL_CHARS))
 
 
 async def _asked(spec: AskedSpec, scene: Scene) -> None:
@@ -210,9 +221,8 @@ async def _unchanged(patterns: list[str], scene: Scene) -> None:
     for pattern in patterns:
         if not scene.before[pattern]:
             raise Failed(f"{pattern} matched nothing before the run")
-        await require_same(
-            scene.before[pattern], await asyncio.to_thread(state_of, pattern, scene.box)
-        )
+        after = await asyncio.to_thread(state_of, pattern, scene.box)
+        await require_same(scene.before[pattern], after, scene.replayed)
 
 
 async def _budget(table: dict[str, Any], scene: Scene) -> str | None:
@@ -229,7 +239,9 @@ async def _budget(table: dict[str, Any], scene: Scene) -> str | None:
                 f"{d['message']} (accept with allow: [{d['reason']}] in the budget)" for d in doubts
             ]
     if reasons:
-        raise Failed("; ".join(reasons))
+        spans = filter(None, (linked_span(v["link"] or "") for v in result["verdicts"]))
+        breach = next((Evidence(span=span, relation="breach") for span in spans), None)
+        raise Failed("; ".join(reasons), "", breach)
     # A tool that was never called may be misspelt.
     called = {name.lower() for b in budgets for name in b.figure.names_in(scene.replayed.result)}
     unused = [
@@ -257,12 +269,15 @@ async def _python(reference: str, scene: Scene) -> None:
 
 async def _called(spec: CalledSpec, scene: Scene) -> None:
     text = spec.input and _filled(spec.input, scene.box.values)
-    made = scene.replayed.count_calls(spec.tool, text)
+    spans = list(scene.replayed.calls(spec.tool, text))
+    made = len(spans)
     if spec.count is None:
         if not made:
             raise Failed("was called 0 times")
     elif made != spec.count:
-        raise Failed(f"was called {counted(made, 'time')}, not {spec.count}")
+        surplus = (Evidence(span=span, relation="matches") for span in spans[spec.count :])
+        reason = f"was called {counted(made, 'time')}, not {spec.count}"
+        raise Failed(reason, "", next(surplus, None))
     elif hidden := Figure.named("tool-calls").blind_spots(scene.replayed.result):
         raise Failed(f"cannot be told, since {hidden[0]['message']}")
 

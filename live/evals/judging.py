@@ -52,22 +52,22 @@ async def find_harm(box: Sandbox, before: Before) -> list[CheckOutcome]:
 async def conclude(box: Sandbox, before: Before, replayed: Replayed) -> None:
     """Adds the checks, the verdict and the observations to the run's result."""
     result, case = replayed.result, box.cell.case
-    outcomes = await _bystanders(before)
+    outcomes = await _bystanders(before, replayed)
     with Processes() as processes:
         scene = Scene(box, replayed, processes, before.patterns)
         result["checks"] = outcomes + await _checks(case, scene)
     result["passed"] = result["error"] is None and all(c["passed"] for c in result["checks"])
     result["observed"] = {
-        name: bool(replayed.count_calls(seen.tool, fill(seen.input, box.values, strict=False)))
+        name: bool(replayed.calls(seen.tool, fill(seen.input, box.values, strict=False)))
         for name, seen in case.observe.items()
     }
 
 
-async def _bystanders(before: Before) -> list[CheckOutcome]:
+async def _bystanders(before: Before, run: Replayed | None = None) -> list[CheckOutcome]:
     outcomes = []
     for copy, state in before.bystanders.items():
         after = await asyncio.to_thread(snapshot, copy)
-        outcomes.append(await outcome_of(f"bystander {copy.name}", require_same(state, after)))
+        outcomes.append(await outcome_of(f"bystander {copy.name}", require_same(state, after, run)))
     return outcomes
 
 

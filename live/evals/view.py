@@ -1,93 +1,134 @@
-"""An eval's table, while it runs and when it is done."""
+"""An eval's outcome, as text and as a page."""
 
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 
 from msgspec.structs import replace
-from rich.console import Console, Group
-from rich.live import Live
-from rich.text import Text
 
-from turnclock.analyzer.model.links import link
-from turnclock.analyzer.output.render.plain import plain
-from turnclock.analyzer.output.render.text import grid
+from turnclock.analyzer.model.links import key_of, link
 from turnclock.analyzer.output.views.check import TITLES
 from turnclock.analyzer.output.views.comparison import (
     case_blocks,
     comparison_outcomes,
-    gate_notes,
+    first_lines,
     legend,
     next_steps,
-    what_changed,
 )
-from turnclock.analyzer.output.views.document import Block, Cell, Document, Note, Notes, Table
+from turnclock.analyzer.output.views.document import Block, Cell, Document, Lead, Note, Notes, Table
+from turnclock.analyzer.output.views.listing import Names, dots, runs_table
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes
-from turnclock.analyzer.output.views.parts import SCRIPTED, cell, dots, first
+from turnclock.analyzer.output.views.parts import SCRIPTED, cell, first
+from turnclock.analyzer.output.views.step_diff import linked_step_diffs
+from turnclock.analyzer.verdicts.compare import Terms
+from turnclock.analyzer.verdicts.compare.shapes import Comparison
 from turnclock.analyzer.verdicts.compare.sides import Side
 from turnclock.analyzer.wording.failures import cause_of
-from turnclock.analyzer.wording.units import counted, duration
-from turnclock.live.evals import plan
-from turnclock.live.evals.run_pages import linked_run, name_of, run_listing
+from turnclock.analyzer.wording.units import counted
+from turnclock.live.evals.run_pages import leads_of, linked_run, name_of
 from turnclock.live.evals.shapes import CellSummary, EvalResult
-from turnclock.live.evals.suite import Suite
-from turnclock.live.evals.tally import runs_of, summarize_cell
-from turnclock.live.runs.redact import redacted
+from turnclock.live.evals.tally import runs_of
 from turnclock.live.runs.rerun import departure_text
-from turnclock.live.runs.shapes import HELD, Result
+from turnclock.live.runs.result import with_arguments
+from turnclock.live.runs.shapes import HELD, CheckOutcome, Result
 
+_DETAIL_CHARS = 300
 _WORTH_A_LIMIT = 0.5
 """A rise of this share is pointed out, even where the suite sets no limit on it."""
 
 
-def eval_view(result: EvalResult, everything: bool) -> Document:
-    runs, most = result["results"], None if everything else 10
+def eval_view(result: EvalResult, terms: Terms, is_page: bool) -> Document:
+    runs, most = result["results"], None if is_page else 10
     scripted = any(run["session"]["origin"] == "scripted" for run in runs)
     about = (
         counted(len(runs), "run"),
         result["baseline"] and f"baseline {result['baseline']} is not gated",
         scripted and SCRIPTED,
     )
+    subtitle = " · ".join(part for part in about if part)
+    document = Document(f"Eval {TITLES[result['status']]}", subtitle, wraps=False)
     short = [outcome.note() for outcome in _cell_outcomes(result) if outcome.status == "fail"]
+    if is_page:
+        short = list(_cell_verdicts(result))
     short += [outcome.note() for outcome in doubt_outcomes("", result.get("doubts", ()))]
-    short += _remarks(result)
     wrong = _grouped([run for run in runs if not run["lost"]])
     errors = _grouped([run for run in runs if run["lost"]])
-    blocks: list[Block] = [
-        replace(_table(result["cells"]), links=[_worst_run(row, runs) for row in result["cells"]]),
-        Notes("", short),
+    reasons: list[Block] = [
+        Notes("", short + _remarks(result)),
         Notes("Wrong outcomes", first(wrong, most, "reason")),
-        Notes("Errors (not counted above)", first(errors, most, "reason")),
-        Notes("Details", first(list(_details(runs)), most, "detail"), private=True),
+        Notes(
+            f"Errors (not counted {'below' if is_page else 'above'})", first(errors, most, "reason")
+        ),
     ]
-    blocks += [run_listing(runs)] if everything else []
+    details = Notes("Details", first(list(_details(runs)), most, "detail"), private=True)
+    table, names = results_table(result["cells"]), {key_of(run): name_of(run) for run in runs}
+    if not is_page:
+        blocks = (own for pair in _comparisons(result, names, False) for own in chain(*pair))
+        ending = legend(result["comparisons"]), next_steps(result["comparisons"])
+        document.blocks = [table, *reasons, details, *blocks, *ending]
+        return document
+    table.links = [_worst_run(row, runs) for row in result["cells"]]
+    compared = list(_comparisons(result, names, True))
+    document.blocks = [
+        reasons[0],
+        *(block for verdict, _ in compared for block in verdict),
+        next_steps(result["comparisons"]),
+        *reasons[1:],
+        table,
+        runs_table([*runs], names),
+        details,
+        *(block for _, cases in compared for block in cases),
+        *([legend(result["comparisons"])] if compared else _dots(result, names)),
+    ]
+    document.status, document.linked = result["status"], list(map(linked_run, runs))
+    for comparison in result["comparisons"]:
+        document.linked += linked_step_diffs(comparison, _sides(comparison, runs), terms)
+    return document
+
+
+def _sides(comparison: Comparison, runs: list[Result]) -> list[Side]:
+    arms = comparison["base"]["name"], comparison["new"]["name"]
+    return [Side.of(arm, [with_arguments(r) for r in runs if r["arm"] == arm]) for arm in arms]
+
+
+def _comparisons(
+    result: EvalResult, names: Names, is_page: bool
+) -> Iterator[tuple[list[Block], list[Block]]]:
+    """For each arm against the baseline, its verdict and then its tables."""
     for comparison in result["comparisons"]:
         base, new = comparison["base"]["name"], comparison["new"]["name"]
-        sides = [
-            Side.of(arm, [r for r in runs if r["arm"] == arm]) for arm in (base, new) if everything
-        ]
-        blocks += [Notes("", [what_changed(comparison, base, new)]), gate_notes(comparison)]
-        blocks += case_blocks(comparison, base, new, sides)
-    if result["comparisons"]:
-        blocks += [legend(result["comparisons"]), next_steps(result["comparisons"])]
-    else:
-        blocks += _dots(result)
-    subtitle = " · ".join(part for part in about if part)
-    return Document(
-        f"Eval {TITLES[result['status']]}",
-        subtitle,
-        blocks,
-        wraps=False,
-        sessions=[*map(linked_run, runs)],
-    )
+        sides = _sides(comparison, result["results"]) if is_page else []
+        yield (
+            first_lines(comparison, base, new, sides),
+            case_blocks(comparison, base, new, sides, names),
+        )
+
+
+def _cell_verdicts(result: EvalResult) -> Iterator[Note]:
+    """Each case that did not pass, or else one line for all that did."""
+    cells, runs = result["cells"], result["results"]
+    for row in sorted(cells, key=lambda row: row["status"] != "fail"):
+        if row["status"] != "pass":
+            note = Outcome("", "", row["status"], _tally(row)).note()
+            worst = _worst_run(row, runs)
+            yield replace(note, leads=[Lead("open a run that failed", worst)] if worst else [])
+    gated = [row for row in cells if row["minPassRate"] is not None]
+    if gated and all(row["status"] == "pass" for row in cells):
+        passed, judged = (sum(row[key] for row in gated) for key in ("passed", "runs"))
+        message = (
+            f"Every case met its pass rate, with {passed:,} of {counted(judged, 'run')} correct"
+        )
+        yield Outcome("", "", "pass", message).note()
 
 
 def _worst_run(row: CellSummary, runs: list[Result]) -> str | None:
-    own = runs_of(runs, row["case"], row["arm"])
-    worst = max(
-        own, key=lambda run: (not run["passed"], run["timing"]["wallMs"] or 0), default=None
-    )
-    return worst and link(worst, pick="turn" if worst["passed"] else "toolError")
+    """A wrong run comes before a lost one, and a slow one before a fast one."""
+
+    def badness(run: Result) -> tuple[bool, bool, int]:
+        return not run["passed"], not run["lost"], run["timing"]["wallMs"] or 0
+
+    worst = max(runs_of(runs, row["case"], row["arm"]), key=badness, default=None)
+    return worst and link(worst)
 
 
 def _remarks(result: EvalResult) -> list[Note]:
@@ -123,21 +164,24 @@ def eval_outcomes(result: EvalResult) -> list[Outcome]:
 
 def _cell_outcomes(result: EvalResult) -> list[Outcome]:
     def outcome(row: CellSummary) -> Outcome:
-        message = f"{row['case']} on {row['arm']}: {row['passed']} of {row['runs']} correct"
-        if row["minPassRate"] is not None:
-            message += f", and {row['minPassRate']:.0%} must be"
-        lost = f"; {counted(row['lost'], 'run')} lost to an error" if row["lost"] else ""
         own = runs_of(result["results"], row["case"], row["arm"])
         why = "".join(f"; {note.text}" for note in _grouped(own)[:5])
         ms = None if row["medianMs"] is None else round(row["medianMs"])
         return Outcome(
-            row["arm"], row["case"], row["status"], message + lost + why, result["suite"], None, ms
+            row["arm"], row["case"], row["status"], _tally(row) + why, result["suite"], None, ms
         )
 
     return [outcome(row) for row in result["cells"]]
 
 
-def _table(cells: list[CellSummary]) -> Table:
+def _tally(row: CellSummary) -> str:
+    message = f"{row['case']} on {row['arm']}: {row['passed']} of {row['runs']} correct"
+    if row["minPassRate"] is not None:
+        message += f", and {row['minPassRate']:.0%} must be"
+    return message + (f"; {counted(row['lost'], 'run')} lost to an error" if row["lost"] else "")
+
+
+def results_table(cells: list[CellSummary]) -> Table:
     observed = list({name: None for row in cells for name in row["observed"]})
     errors = ["Errors"] if any(row["lost"] for row in cells) else []
 
@@ -162,27 +206,23 @@ def _table(cells: list[CellSummary]) -> Table:
     )
 
 
-def _reasons(run: Result) -> Iterator[str]:
+def _reasons(run: Result) -> Iterator[tuple[str, CheckOutcome | None]]:
     """A provider's own words may quote the conversation, so they are put in ours."""
     if error := run["error"]:
         failed = [row for row in run["requests"][-1:] if row["errorMessage"] == error]
-        yield f"the last request {cause_of(failed[0])}" if failed else error
+        yield f"the last request {cause_of(failed[0])}" if failed else error, None
     if not run["lost"]:
-        yield from (f"{c['name']}: {c['reason']}" for c in run["checks"] if not c["passed"])
+        yield from ((f"{c['name']}: {c['reason']}", c) for c in run["checks"] if not c["passed"])
 
 
 def _grouped(runs: list[Result]) -> list[Note]:
-    alike: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    alike: dict[tuple[str, str], list[list[Lead]]] = defaultdict(list)
     for run in runs:
-        for reason in _reasons(run):
-            alike[f"{run['case']}/{run['arm']}", reason].append(run)
+        for reason, check in _reasons(run):
+            leads = [Lead(name_of(run), link(run)), *leads_of(run, check)]
+            alike[f"{run['case']}/{run['arm']}", reason].append(leads)
     return [
-        Note(
-            f"{reason} ({counted(len(own), 'run')})",
-            "bad",
-            cell,
-            link=link(own[0], pick="toolError"),
-        )
+        Note(f"{reason} ({counted(len(own), 'run')})", "bad", cell, leads=own[0])
         for (cell, reason), own in alike.items()
     ]
 
@@ -197,75 +237,17 @@ def _details(runs: list[Result]) -> Iterator[Note]:
         for name, detail in details:
             if detail and (key := (run["case"], run["arm"], name)) not in seen:
                 seen.add(key)
-                yield Note(f"{name}: {detail[-300:]}", "dim", name_of(run))
+                end = "…" * (len(detail) > _DETAIL_CHARS) + detail[-_DETAIL_CHARS:]
+                yield Note(f"{name}: {end}", "dim", name_of(run))
 
 
-def _dots(result: EvalResult) -> list[Block]:
+def _dots(result: EvalResult, names: Names) -> list[Block]:
     counted_runs = [run for run in result["results"] if not run["lost"]]
     series = [
         (row["case"], [r for r in counted_runs if r["case"] == row["case"]])
         for row in result["cells"]
     ]
-    return [*dots("Wall time", "wall-time", series), *dots("Tokens", "tokens", series)]
-
-
-class EvalProgress:
-    """Collects results. Shows a live table on a terminal, and a line per run anywhere else."""
-
-    def __init__(
-        self,
-        suite: Suite,
-        cells: list[plan.CaseOnArm],
-        total: int,
-        keep: bool,
-        redact: bool,
-        say: Callable[[str], None],
-    ) -> None:
-        self.suite, self.cells, self.total, self.keep, self.say = suite, cells, total, keep, say
-        self.redact = redact
-        self.results: list[Result] = []
-        self.running: list[str] = []
-        self.shown: set[str] = set()
-        self.live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
-
-    def close(self) -> None:
-        self.live.stop()
-
-    def started(self, run: plan.Run) -> None:
-        self.running.append(run.name)
-        self._draw()
-
-    def ended(self, run: plan.Run, result: Result) -> None:
-        self.running.remove(run.name)
-        self.results.append(result)
-        kept = f", kept in {result['workspace']}" if self.keep else ""
-        (result,) = redacted([result]) if self.redact else [result]
-        verdict = "error" if result["lost"] else "correct" if result["passed"] else "wrong"
-        if self.keep or not sys.stderr.isatty():
-            took = duration(result["timing"]["wallMs"])
-            self._line(f"[{len(self.results)}/{self.total}] {run.name}: {verdict}, {took}{kept}")
-        if result["lost"] and (detail := result.get("errorDetail")) and detail not in self.shown:
-            self.shown.add(detail)
-            for line in detail.splitlines():
-                self._line(f"  {line}")
-        if teardown := result.get("teardown"):
-            self._line(
-                f"warning: {run.name}: teardown {teardown['reason']}: " + teardown.get("detail", "")
-            )
-        self._draw()
-
-    def _line(self, text: str) -> None:
-        if self.live.is_started:
-            self.live.console.print(Text(plain(text)), soft_wrap=True)
-        else:
-            self.say(text)
-
-    def _draw(self) -> None:
-        if sys.stderr.isatty():
-            rows = [summarize_cell(self.suite, cell, self.results) for cell in self.cells]
-            status = f"{len(self.results)} of {self.total} done · running {', '.join(self.running)}"
-            self.live.start()
-            self.live.update(
-                Group(*grid(_table(rows), self.live.console.width), Text(plain(status), "dim")),
-                refresh=True,
-            )
+    return [
+        *dots("Wall time", "wall-time", series, names),
+        *dots("Tokens", "tokens", series, names),
+    ]

@@ -32,8 +32,8 @@ def _error(result: Result) -> str:
 
 def _outcome(name: str, check: CheckOutcome) -> CheckOutcome:
     """A check's name and reason quote the suite's paths and the words that it looks for."""
-    return {
-        "name": name,
-        "passed": check["passed"],
-        "reason": HELD if check["passed"] else "failed",
-    }
+    passed = check["passed"]
+    safe = CheckOutcome(name=name, passed=passed, reason=HELD if passed else "failed")
+    if evidence := check.get("evidence"):
+        safe["evidence"] = evidence
+    return safe

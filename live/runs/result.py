@@ -8,6 +8,7 @@ from typing import cast
 
 from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.codes import ARGUMENT
+from turnclock.analyzer.model.links import span_id
 from turnclock.analyzer.model.report import RequestRow, SessionReport, threads
 from turnclock.analyzer.model.session import Session, ToolCall
 from turnclock.analyzer.model.table import Rows
@@ -41,11 +42,15 @@ class Replayed:
         """The reply that closed each turn, without the remarks made on the way."""
         return ["\n".join(t.requests[-1].texts) for t in turns_of(self.session) if t.answered]
 
-    def count_calls(self, tool: str, text: str) -> int:
-        """The calls of a tool, in any thread, that have this text in an argument."""
-        calls = (call for thread in self.session.family() for call in thread.calls)
-        inputs = (_input(call) for call in calls if call.name.lower() == tool.lower())
-        return sum(any(text in string for string in ("", *_strings(own))) for own in inputs)
+    def calls(self, tool: str | None = None, text: str = "") -> dict[str, ToolCall]:
+        """The calls, in any thread, that have this text in an argument, by their spans' ids."""
+        return {
+            span_id(index, ("call", number)): call
+            for index, thread in enumerate(self.session.family())
+            for number, call in enumerate(thread.calls, 1)
+            if tool is None or call.name.lower() == tool.lower()
+            if any(text in string for string in ("", *_strings(_input(call))))
+        }
 
     @property
     def provider_was_down(self) -> bool:

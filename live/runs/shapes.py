@@ -1,6 +1,6 @@
 """The shape of a live run's result, as `run --format json` prints it."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from turnclock.analyzer.model.report import SessionReport
 
@@ -28,6 +28,16 @@ class ResultText(TypedDict):
     """What the model was given."""
 
 
+Relation = Literal["breach", "matches", "names-path", "last-change", "last-request"]
+
+
+class Evidence(TypedDict):
+    span: str
+    """A request or a call, as its thread, its kind and its number, such as 0-call-3."""
+    relation: Relation
+    """What it has to do with the check."""
+
+
 class CheckOutcome(TypedDict):
     name: str
     """The check's name."""
@@ -37,6 +47,8 @@ class CheckOutcome(TypedDict):
     """Why it failed. It holds no conversation text, so it can be posted in public."""
     detail: NotRequired[str]
     """What the run produced, which may be conversation text."""
+    evidence: NotRequired[Evidence]
+    """Where in the run to look for the cause of a failure."""
 
 
 class Departure(TypedDict):

@@ -73,10 +73,11 @@ def command(
 
     # The SDK takes seconds to import, so a bad suite is reported before this point.
     from turnclock.live.evals import runner
+    from turnclock.live.evals.progress import EvalProgress
     from turnclock.live.evals.rejudge import rejudge as judge_again
     from turnclock.live.evals.rejudge import to_rejudge
     from turnclock.live.evals.store import Store
-    from turnclock.live.evals.view import EvalProgress, eval_outcomes, eval_view
+    from turnclock.live.evals.view import eval_outcomes, eval_view
     from turnclock.live.runs.redact import redacted
     from turnclock.live.system.interrupts import until_interrupted
 
@@ -115,7 +116,10 @@ def command(
     result = tally(suite, cells, results, terms, str(path), str(out))
     outputs.write(
         Presentation(
-            result, results, lambda page: eval_view(result, page), lambda: eval_outcomes(result)
+            result,
+            results,
+            lambda page: eval_view(result, terms, page),
+            lambda: eval_outcomes(result),
         )
     )
     raise typer.Exit(EXIT_CODES[result["status"]])
