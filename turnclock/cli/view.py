@@ -8,9 +8,6 @@ import typer
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.output.redact import Redactor
-from turnclock.analyzer.output.views.document import Document
-from turnclock.analyzer.output.views.overview import overview_view
-from turnclock.analyzer.output.views.session import Show
 from turnclock.analyzer.pipeline.discover import stamp_of
 from turnclock.analyzer.settings.config import load_config
 from turnclock.cli import options
@@ -36,6 +33,7 @@ def command(
     """Browse a whole history in a browser, as it grows."""
     import webbrowser
 
+    from turnclock.analyzer.output.views.browsing import Browsing
     from turnclock.live.servers.loopback import listen, served, url_of
     from turnclock.live.servers.viewer import Viewer
 
@@ -49,6 +47,7 @@ def command(
         load_config(shared.config),
         targets.ids,
         with_changes=True,
+        with_running=True,
         include_copied=include_copied,
     )
 
@@ -56,18 +55,16 @@ def command(
         """An agent's folder may appear while the page is open."""
         return targets.paths or existing_usual_folders()
 
-    def read() -> Document:
+    def read() -> Browsing:
         try:
             selection = sessions_in(targets.paths, query)
         except TurnclockError:
             if shared.redact:  # The message names paths.
                 raise TurnclockError("no session could be read") from None
             raise
-        return overview_view(
-            Redactor().selection(selection) if shared.redact else selection,
-            None,
-            Show(everything=True),
-        )
+        sessions = selection.report["sessions"]
+        place = targets.line_in(sessions) if len(sessions) == 1 else None
+        return Browsing(Redactor().selection(selection) if shared.redact else selection, place)
 
     viewer = Viewer(read, lambda: stamp_of(places()), described(query.filters, shared.redact))
     listening = listen(port)
@@ -76,6 +73,7 @@ def command(
     def announce() -> None:
         emit([f"{url}\n".encode()])
         say("Press Ctrl-C to stop.")
+        threading.Thread(target=viewer.look_again, daemon=True).start()
         if not no_open:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
