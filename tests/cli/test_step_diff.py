@@ -228,7 +228,9 @@ def test_very_different_runs_show_their_largest_changes_and_still_sum(cli):
 
 def test_the_page_has_both_runs_on_one_scale(cli):
     cli("compare", run("a.jsonl", BEFORE), run("b.jsonl", AFTER), "-o", "page.html")
-    tracks = re.findall(r'<div class="steps">(.*?)</div>', Path("page.html").read_text(), re.DOTALL)
+    tracks = re.findall(
+        r'<div class="steps" data-row>(.*?)</div>', Path("page.html").read_text(), re.DOTALL
+    )
     widths = [sum(map(float, re.findall(r"width:([\d.]+)%", track))) for track in tracks]
     assert widths == pytest.approx([100 * 10 / 24, 100], abs=0.01)
 

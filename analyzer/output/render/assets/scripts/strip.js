@@ -1,10 +1,14 @@
 // The whole session in one thin strip, with a frame around what is in view. Dragging moves it.
-class Strip {
+import { element } from "./dom.js";
+import { GUTTER, LOOKS } from "./paint.js";
+
+export class Strip {
   constructor(canvas, view) {
     Object.assign(this, { canvas, view });
     const move = (event) => {
       const width = view.to - view.from;
-      view.show(((event.offsetX - GUTTER) / view.room()) * view.axis.length - width / 2, width);
+      const middle = ((event.offsetX - GUTTER) / view.room()) * view.axis.length;
+      view.session.zoomWith(() => view.show(middle - width / 2, width));
     };
     canvas.addEventListener("pointerdown", (event) => {
       canvas.setPointerCapture(event.pointerId);
@@ -18,10 +22,16 @@ class Strip {
     const [width, height, { colours }] = [canvas.clientWidth, canvas.clientHeight, view.painter];
     const x = (place) => GUTTER + (place / view.axis.length) * view.room();
     if (this.axis !== view.axis || this.colours !== colours || canvas.width !== width) {
-      Object.assign(this, { axis: view.axis, colours, picture: element("canvas", { width, height }) });
+      Object.assign(this, {
+        axis: view.axis,
+        colours,
+        picture: element("canvas", { width, height }),
+      });
       Object.assign(canvas, { width, height });
       const pen = this.picture.getContext("2d");
-      for (const span of view.data.spans.filter(({ lane }) => lane !== null)) {
+      for (const span of view.data.spans.filter(
+        ({ lane, kind }) => lane !== null && kind !== "wait",
+      )) {
         const [colour] = LOOKS[span.kind];
         pen.fillStyle = colours[colour];
         const row = { model: 0, bad: 2 }[colour] ?? 1;
@@ -31,9 +41,12 @@ class Strip {
     const pen = canvas.getContext("2d");
     pen.clearRect(0, 0, width, height);
     if (width && height) pen.drawImage(this.picture, 0, 0);
-    Object.assign(pen, { strokeStyle: colours.ink, fillStyle: colours.soft, font: "12px system-ui, sans-serif" });
+    Object.assign(pen, {
+      strokeStyle: colours.ink,
+      fillStyle: colours.soft,
+      font: "12px system-ui, sans-serif",
+    });
     pen.fillText("All", 0, 16);
     pen.strokeRect(x(view.from) + 0.5, 0.5, Math.max(3, x(view.to) - x(view.from) - 1), height - 1);
   }
 }
-

@@ -1,13 +1,26 @@
 // Draws the visible part of the timeline. It holds no state of its own beyond the colours.
-const GUTTER = 76, RULER = 22, LANE = 24, THIN_LANE = 9, FULL_LANES = 8, CURVE = 96, CURVE_GAP = 16;
-const FLAG = 12, TALLEST = 14000; // Browsers refuse a canvas that is much taller.
-const LOOKS = {
-  request: ["model"], tool: ["tool"], subagent: ["warn", "↳"], question: ["soft", "?"],
-  failed: ["bad", "✕"], toolError: ["bad", "✕"], empty: ["warn", "∅"],
-  compaction: ["compact", "◆"], backoff: ["bad"], turn: ["soft"],
+import { clock } from "./axis.js";
+
+export const GUTTER = 76;
+export const FLAG = 12;
+const [RULER, LANE, THIN_LANE, FULL_LANES, CURVE, CURVE_GAP] = [22, 22, 9, 4, 60, 12];
+const TALLEST = 14000; // Browsers refuse a canvas that is much taller.
+export const LOOKS = {
+  request: ["model"],
+  tool: ["tool"],
+  subagent: ["warn", "↳"],
+  question: ["soft", "?"],
+  failed: ["bad", "✕"],
+  toolError: ["bad", "✕"],
+  empty: ["warn", "∅"],
+  compaction: ["compact", "◆"],
+  backoff: ["bad"],
+  turn: ["soft"],
+  wait: ["soft"],
+  hook: ["hook"],
 };
 
-class Painter {
+export class Painter {
   constructor(canvas, data) {
     Object.assign(this, { canvas, data, pen: canvas.getContext("2d") });
     this.drawn = [...data.turns, ...data.spans].filter((span) => span.lane !== null);
@@ -15,7 +28,10 @@ class Painter {
     this.peak = this.curve.reduce((most, span) => Math.max(most, span.context), 0);
     // A group's first lanes have room for labels. Further ones are thin, so that all of them show.
     let depth = 0;
-    const heights = data.lanes.map((name) => ((depth = name ? 0 : depth + 1) < FULL_LANES ? LANE : THIN_LANE));
+    const heights = data.lanes.map((name) => {
+      depth = name ? 0 : depth + 1;
+      return depth < FULL_LANES ? LANE : THIN_LANE;
+    });
     const scale = Math.min(1, TALLEST / heights.reduce((sum, height) => sum + height, 0));
     this.tops = [RULER];
     for (const height of heights) this.tops.push(this.tops.at(-1) + height * scale);
@@ -28,7 +44,19 @@ class Painter {
   // A canvas cannot resolve light-dark(), so each colour is read back through the element.
   readColours() {
     this.colours = {};
-    for (const name of ["card", "ink", "soft", "rule", "model", "tool", "bad", "warn", "compact", "cached"]) {
+    for (const name of [
+      "card",
+      "ink",
+      "soft",
+      "rule",
+      "model",
+      "tool",
+      "bad",
+      "warn",
+      "compact",
+      "cached",
+      "hook",
+    ]) {
       this.canvas.style.color = `var(--${name})`;
       this.colours[name] = getComputedStyle(this.canvas).color;
     }
@@ -103,7 +131,12 @@ class Painter {
     if (!this.peak) return;
     const top = this.lanesEnd + CURVE_GAP;
     this.fill("rule", 0, this.lanesEnd + 2, this.width, 1);
-    this.text(this.peak < 1000 ? this.peak : `${Math.round(this.peak / 1000)}k`, 0, top + 4, "soft");
+    this.text(
+      this.peak < 1000 ? this.peak : `${Math.round(this.peak / 1000)}k`,
+      0,
+      top + 4,
+      "soft",
+    );
     this.text("Context", 0, top + CURVE / 2, "soft");
     this.text("0", 0, top + CURVE - 4, "soft");
   }
@@ -128,7 +161,7 @@ class Painter {
       this.pen.save();
       this.pen.translate(middle, this.height - 8);
       this.pen.rotate(-Math.PI / 2);
-      this.text(`user ${length}`, 0, 0, "ink");
+      this.text(`you ${length}`, 0, 0, "ink");
       this.pen.restore();
     }
   }
@@ -143,7 +176,9 @@ class Painter {
       const width = Math.max(1, Math.ceil(Math.min(this.width, view.x(until)) - x));
       if (x + width <= reached && span.context < this.peak) return;
       reached = x + width;
-      const [all, cached] = [span.context, span.cached ?? 0].map((size) => (size / this.peak) * CURVE);
+      const [all, cached] = [span.context, span.cached ?? 0].map(
+        (size) => (size / this.peak) * CURVE,
+      );
       this.fill("cached", x, floor - cached, width, cached);
       this.fill("model", x, floor - all, width, Math.max(1, all - cached));
     });
@@ -159,7 +194,8 @@ class Painter {
   span(span, [x, y, width, height]) {
     const [colour, sign] = LOOKS[span.kind];
     if (span.kind === "backoff") {
-      for (let at = 0; at < width; at += 5) this.fill(colour, x + at, y + height / 2 - 1, Math.min(3, width - at), 2);
+      for (let at = 0; at < width; at += 5)
+        this.fill(colour, x + at, y + height / 2 - 1, Math.min(3, width - at), 2);
       return;
     }
     this.fill(colour, x, y, width, height);
@@ -170,4 +206,3 @@ class Painter {
     this.text(label, Math.max(x, GUTTER) + 3, y + height / 2 + 0.5, "card");
   }
 }
-

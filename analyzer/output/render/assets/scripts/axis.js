@@ -1,5 +1,5 @@
 // Maps session time to a position on the axis, on which each folded wait is a narrow gap.
-class Axis {
+export class Axis {
   constructor(start, end, folds) {
     const open = Math.max(1, end - start - folds.reduce((sum, [a, b]) => sum + b - a, 0));
     const gap = open * Math.min(0.02, 0.15 / Math.max(1, folds.length));
@@ -28,13 +28,19 @@ class Axis {
     return to[low] + ((to[high] - to[low]) * (value - from[low])) / (from[high] - from[low] || 1);
   }
 
-  place(time) { return Axis.along(time, this.times, this.places); }
-  time(place) { return Axis.along(place, this.places, this.times); }
+  place(time) {
+    return Axis.along(time, this.times, this.places);
+  }
+  time(place) {
+    return Axis.along(place, this.places, this.times);
+  }
 
   // Round times, at least `spacing` apart on the axis, in the unfolded stretches.
   ticks(from, to, spacing) {
-    const steps = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 15e3, 3e4, 6e4, 12e4,
-      3e5, 6e5, 9e5, 18e5, 36e5];
+    const steps = [
+      1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 15e3, 3e4, 6e4, 12e4, 3e5, 6e5, 9e5,
+      18e5, 36e5,
+    ];
     const step = steps.find((s) => s >= spacing) ?? Math.ceil(spacing / 36e5) * 36e5;
     const ticks = [];
     for (let i = 0; i < this.times.length; i += 2) {
@@ -42,7 +48,8 @@ class Axis {
       const first = Math.max(this.times[i], this.time(from));
       for (let time = Math.ceil(first / step) * step; time <= last; time += step) {
         const place = this.place(time);
-        if (!ticks.length || place - ticks.at(-1).place >= spacing * 0.9) ticks.push({ time, place });
+        if (!ticks.length || place - ticks.at(-1).place >= spacing * 0.9)
+          ticks.push({ time, place });
       }
     }
     return ticks;
@@ -50,12 +57,12 @@ class Axis {
 }
 
 // All labels of one session have one form: seconds if it is short, and else minutes and seconds.
-function clock(ms, end) {
+export function clock(ms, end) {
   const whole = Math.round(Math.abs(ms));
   const sign = ms < 0 ? "-" : "";
   if (end < 3e5) return `${sign}${whole / 1000}s`;
   const two = (number) => String(Math.floor(number)).padStart(2, "0");
-  const minutes = end < 36e5 ? Math.floor(whole / 6e4) : `${Math.floor(whole / 36e5)}:${two((whole / 6e4) % 60)}`;
+  const minutes =
+    end < 36e5 ? Math.floor(whole / 6e4) : `${Math.floor(whole / 36e5)}:${two((whole / 6e4) % 60)}`;
   return `${sign}${minutes}:${two((whole / 1000) % 60)}${String((whole % 1000) / 1000).slice(1)}`;
 }
-

@@ -1,0 +1,95 @@
+// The selected span: its figures, its line in the log, and its texts.
+import { element } from "./dom.js";
+import { isServed } from "./server.js";
+
+export function figuresOf(span) {
+  const pairs = span.details.map(([name, value]) =>
+    element("div", {}, element("dt", {}, name), element("dd", {}, value)),
+  );
+  return element("dl", {}, ...pairs);
+}
+
+export function headingOf(span) {
+  const says = (a, b) => a.toLowerCase().startsWith(b.toLowerCase());
+  if (says(span.deed, span.name)) return span.deed;
+  return span.kind === "subagent" && !span.line ? span.name : `${span.name}: ${span.deed}`;
+}
+
+function textsOf(texts, remark) {
+  const parts = texts.flatMap(({ name, text, isCut }) => [
+    element("h3", {}, name, isCut && element("span", { className: "warn" }, " (cut)")),
+    element("pre", {}, text),
+  ]);
+  return [...parts, ...(remark ? [element("p", { className: "remark" }, remark)] : [])];
+}
+
+export class Details {
+  constructor(panel, session) {
+    Object.assign(this, { panel, session });
+  }
+
+  // If the span has not changed, the panel is left alone, with its scroll position.
+  show(span) {
+    const state = JSON.stringify([span?.id, span?.deed, span?.details, span?.slowest]);
+    if (state === this.state) return;
+    const isOther = span?.id !== this.panel.dataset.span;
+    this.state = state;
+    this.panel.dataset.span = span?.id ?? "";
+    if (!span) {
+      this.panel.replaceChildren(
+        element(
+          "p",
+          { className: "remark" },
+          "Select a turn, a request or a call to read it here.",
+        ),
+      );
+      return;
+    }
+    if (isOther) this.texts = element("div", { className: "texts" });
+    const top = isOther ? 0 : this.panel.scrollTop;
+    this.panel.replaceChildren(
+      element("h2", {}, headingOf(span)),
+      figuresOf(span),
+      this.placeOf(span),
+      this.texts,
+    );
+    this.panel.scrollTop = top;
+    if (/-(turn|request|call)-/.test(span.id)) this.fill(span, this.texts, state);
+  }
+
+  placeOf({ id, line, slowest }) {
+    const { key, data } = this.session;
+    const log = data.logs[Number.parseInt(id, 10)];
+    const lead =
+      slowest &&
+      element(
+        "a",
+        { className: "lead", href: `#s=${key}&span=${slowest.id}` },
+        `slowest call ${slowest.text}`,
+      );
+    return element(
+      "p",
+      { className: "place" },
+      lead,
+      element("code", {}, line ? `${log}:${line}` : log),
+    );
+  }
+
+  async fill(span, box, state) {
+    const { forTheRest } = this.session.data;
+    let [texts, remark] = [span.texts, forTheRest];
+    if (isServed && this.session.data.hasText) {
+      try {
+        texts = await this.session.ask(`text/${span.id}/${span.line}`);
+        remark = texts.length
+          ? ""
+          : "The log holds no text for this. A model's thinking is not shown.";
+        if (texts.some(({ isCut }) => isCut))
+          remark = "A text is cut after a million characters. The log has the rest.";
+      } catch (error) {
+        remark = error.message;
+      }
+    }
+    if (state === this.state) box.replaceChildren(...textsOf(texts, remark));
+  }
+}

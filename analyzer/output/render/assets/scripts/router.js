@@ -1,0 +1,138 @@
+// Shows what the address names: the first page, perhaps narrowed, or one of its sessions.
+import { address, narrowingIn, queryOf, valuesIn } from "./address.js";
+import { apology, articleOf, fetchArticle } from "./documents.js";
+import { byId, element, hasModifier, listen } from "./dom.js";
+import { showChoices } from "./narrow.js";
+import { patch, prepare } from "./patch.js";
+import { isServed, namePage } from "./server.js";
+import { Session } from "./session.js";
+
+const LATER_MS = 250;
+const [home, opened] = [byId("home"), byId("opened")];
+const homeArticle = home.querySelector("article");
+// What the two parts of the page show. It is undefined where that is out of date.
+const showing = { narrowing: "", key: undefined, later: undefined };
+const followedLinks = new Map();
+let latest;
+export let session;
+
+export const isRunning = () => !opened.hidden && opened.firstChild.hasAttribute("data-running");
+
+export function markStale() {
+  Object.assign(showing, { narrowing: undefined, later: undefined, isSessionStale: true });
+}
+
+async function showHome(values, isLatest) {
+  const narrowing = queryOf(narrowingIn(values));
+  showChoices(values);
+  if (isServed && narrowing !== showing.narrowing) {
+    // Figures that are merely old stay readable. Those of another choice are dimmed.
+    home.ariaBusy = String(home.ariaBusy === "true" || narrowing !== (showing.chosen ?? ""));
+    const fresh = await fetchArticle("home", narrowingIn(values));
+    if (!isLatest()) return;
+    patch(homeArticle, fresh);
+    if (byId("later") && narrowing !== showing.chosen) byId("later").ariaBusy = "true";
+    Object.assign(showing, { narrowing, chosen: narrowing, later: undefined });
+    showChoices(address.read());
+  }
+  home.ariaBusy = "false";
+}
+
+// The tables at the foot of the first page wait a moment, in case the reader narrows it again.
+async function showLater(values, isLatest) {
+  if (!byId("later") || showing.later) return;
+  await new Promise((resolve) => setTimeout(resolve, LATER_MS));
+  const fresh = isLatest() && (await fetchArticle("later", narrowingIn(values)));
+  if (!isLatest()) return;
+  patch(byId("later"), fresh);
+  byId("later").ariaBusy = "false";
+  showing.later = true;
+}
+
+async function showOpened(key, isLatest) {
+  if (key === showing.key && !showing.isSessionStale) return;
+  // A session that can no longer be fetched stays as it is.
+  const fresh = await articleOf(key).catch((error) => key !== showing.key && apology(error));
+  if (!isLatest() || !fresh) return;
+  if (key === showing.key) {
+    opened.firstChild.toggleAttribute("data-running", fresh.hasAttribute("data-running"));
+    patch(opened.firstChild, fresh);
+  } else opened.replaceChildren(fresh);
+  Object.assign(showing, { key: "key" in fresh.dataset ? key : undefined, isSessionStale: false });
+}
+
+function attachSession(article) {
+  const data = article.querySelector(".spans");
+  if (!data) session = undefined;
+  else if (session?.workspace === article.querySelector("#workspace")) session.load(data);
+  else session = new Session(article, data);
+}
+
+// With `stay`, only the content changes, and the reader's place is left alone.
+export async function route({ stay = false } = {}) {
+  const attempt = Symbol();
+  latest = attempt;
+  const isLatest = () => latest === attempt;
+  const [values, entry] = [address.read(), history.state];
+  const isHome = Boolean(homeArticle.dataset.key) || !values.s;
+  const before = { isHome: !home.hidden, article: opened.firstChild };
+  byId("refusal")?.remove();
+  if (!stay) showing.isMoving = true;
+  await (isHome ? showHome(values, isLatest).catch(refuse) : showOpened(values.s, isLatest));
+  if (!isLatest()) return;
+  [home.hidden, opened.hidden, byId("up").hidden] = [!isHome, isHome, isHome];
+  const article = isHome ? homeArticle : opened.firstChild;
+  const hasMoved = before.isHome !== isHome || before.article !== opened.firstChild;
+  namePage(article.querySelector("h1").textContent);
+  byId("up").textContent = `← ${homeArticle.querySelector("h1").textContent}`;
+  if (hasMoved || !stay) prepare(article);
+  attachSession(article);
+  const isArriving = showing.isMoving;
+  if (isArriving) arrive(article, values, entry, hasMoved);
+  showing.isMoving = false;
+  if (!isHome) return;
+  const reached = scrollY;
+  await showLater(values, isLatest).catch(() => {});
+  if (isArriving && isLatest() && scrollY === reached && reached < entry?.y) scrollTo(0, entry.y);
+}
+
+function refuse(error) {
+  byId("refusal")?.remove();
+  home.before(element("p", { id: "refusal", className: "bad", role: "alert" }, error.message));
+}
+
+// An entry of the history that was seen before gets its scroll position and focus back.
+function arrive(article, values, entry, hasMoved) {
+  const span = session?.restore(values);
+  if (entry?.y !== undefined) {
+    followedLinks.get(entry.link)?.focus({ preventScroll: true });
+    scrollTo(0, entry.y);
+  } else if (span) session.bringIntoView();
+  else if (hasMoved) {
+    article.querySelector("h1").focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+}
+
+// The narrowing stays in the address, so that the way up leads to the same choice of sessions.
+function follow(link, event) {
+  if (hasModifier(event) || event.shiftKey) return;
+  event.preventDefault();
+  const id = Math.random();
+  followedLinks.set(id, link);
+  history.replaceState({ ...history.state, link: id }, "");
+  address.push({ ...narrowingIn(address.read()), ...valuesIn(link.hash) });
+  route();
+}
+
+export function listenToAddress() {
+  history.scrollRestoration = "manual";
+  listen("click", 'a[href^="#"]', follow);
+  addEventListener("popstate", () => {
+    address.forget();
+    route();
+  });
+  addEventListener("scroll", () => showing.isMoving || address.keep({}));
+  // A finished key press or click is written at once, so that a reload right after it keeps it.
+  for (const type of ["keyup", "click"]) addEventListener(type, () => address.flush());
+}
