@@ -20,7 +20,7 @@ import turnclock
 from turnclock.analyzer.model.links import key_of, span_id
 from turnclock.analyzer.model.report import SessionReport
 
-ROUNDS = 7
+ROUNDS = 2
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 _READING_MS = 1000
 # Runs the action, and answers after the first frame in which the condition holds.

@@ -1,5 +1,6 @@
 """Finding the one request, call or wait that lies behind a figure."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import compress, count
 from typing import Any, NamedTuple
@@ -35,6 +36,10 @@ class Chosen(NamedTuple):
         return link(session, span_id(thread, (kind, number)))
 
 
+def link_of(chosen: Chosen | None) -> str | None:
+    return chosen.link if chosen else None
+
+
 def rows_by_thread(session: SessionReport, kind: SpanKind) -> list[Rows]:
     """Each row knows its place in the session, also after it has been joined or regrouped."""
 
@@ -68,5 +73,7 @@ def largest(rows: Rows, size: str, **only: object) -> Chosen | None:
 def nearest(rows: Rows, size: str, value: float) -> Chosen:
     """The row that a median or a percentile of a column stands for."""
     sizes = rows.column(size)
-    best = min([own for own in sizes if own is not None], key=lambda own: abs(own - value))
+    ordered = sorted([own for own in sizes if own is not None])
+    above = bisect_left(ordered, value)
+    best = min(ordered[max(0, above - 1) : above + 1], key=lambda own: abs(own - value))
     return Chosen(rows, sizes.index(best), best)

@@ -1,7 +1,7 @@
 """From a record to a report: its costs, and its findings in words with what they would save."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -16,7 +16,7 @@ from turnclock.analyzer.metrics.cost import (
 )
 from turnclock.analyzer.metrics.findings import add_findings, changes, changes_in
 from turnclock.analyzer.metrics.findings.pool import Case, Stake
-from turnclock.analyzer.metrics.findings.slower import slower
+from turnclock.analyzer.metrics.findings.slower import Samples, slower
 from turnclock.analyzer.metrics.spend import add_spend
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import (
@@ -52,22 +52,35 @@ def priced(record: Record, prices: PriceList) -> SessionReport:
     return session
 
 
-def changes_for(report: Report, records: Mapping[int, Record], prices: PriceList) -> list[Change]:
-    """The findings of all the sessions together. `records` goes by a session's index.
+class Findings:
+    """Adds up the findings of sessions. It keeps each one's share, since `view` asks repeatedly."""
 
-    A saved session has no record, so its findings cannot be added up. Each is given for the
-    session in which it would have saved most.
-    """
-    sessions, stake = report["sessions"], Stake.of_all(report)
-    cases = [
-        case for index, own in records.items() for case in _cases(own, sessions[index], prices)
-    ]
-    cases += slower(sessions, settings_of)
-    saved = (changes_in(own, index) for index, own in enumerate(sessions) if index not in records)
-    found: dict[object, Change] = {}
-    for change in stake.ranked(chain.from_iterable(saved)):
-        found.setdefault((change["code"], change["subject"]), change)
-    return stake.ranked([*changes(report, cases), *found.values()])
+    def __init__(
+        self, sessions: list[SessionReport], records: Mapping[int, Record], prices: PriceList
+    ) -> None:
+        """`records` goes by a session's index."""
+        self._sessions, self._records = sessions, records
+        self._cases = cache(lambda index: list(_cases(records[index], sessions[index], prices)))
+        self._samples = cache(lambda index: Samples.of(sessions[index]))
+
+    def among(self, report: Report, indexes: Sequence[int]) -> list[Change]:
+        """`report` holds the sessions that have these indexes.
+
+        A saved session has no record, so its findings cannot be added up. Each is given for the
+        session in which it would have saved most.
+        """
+        stake = Stake.of_all(report)
+        cases = [case for index in indexes if index in self._records for case in self._cases(index)]
+        cases += slower([partial(self._samples, index) for index in indexes], settings_of)
+        saved = (
+            changes_in(self._sessions[index], place)
+            for place, index in enumerate(indexes)
+            if index not in self._records
+        )
+        found: dict[object, Change] = {}
+        for change in stake.ranked(chain.from_iterable(saved)):
+            found.setdefault((change["code"], change["subject"]), change)
+        return stake.ranked([*changes(report, cases), *found.values()])
 
 
 def _cases(record: Record, session: SessionReport, prices: PriceList) -> Iterator[Case]:
@@ -86,7 +99,7 @@ def _with_costs(record: Record, prices: PriceList) -> SessionReport:
         "findings": [],
         "blindSpots": [with_unseen_cost(row, record, prices) for row in record["blindSpots"]],
         "warnings": [with_unseen_cost(row, record, prices) for row in record["warnings"]],
-        "requests": requests.with_columns(costUsd=partial(request_costs, record, prices)),
+        "requests": requests.with_columns(costUsd=cache(partial(request_costs, record, prices))),
         "toolEvents": Rows.unpacked(record["toolEvents"], ToolEvent.__annotations__),
         "turns": Rows.unpacked(record["turns"], TurnRow.__annotations__),
         "turnDurationsMs": msgpack.decode(record["turnDurationsMs"]),

@@ -1,6 +1,6 @@
 """The pipeline that every command uses: discover, read, record, store, select and price."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.clock import now_ms
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.report import Change, Commit, Report, SessionReport, Skipped, ended_at
+from turnclock.analyzer.model.report import Commit, SessionReport, Skipped, ended_at
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.discover import Paths, discover
@@ -17,7 +17,7 @@ from turnclock.analyzer.pipeline.filters import Filters
 from turnclock.analyzer.pipeline.group import group
 from turnclock.analyzer.pipeline.history.keeper import Keeper
 from turnclock.analyzer.pipeline.load import Loaded, Loader
-from turnclock.analyzer.pipeline.price import changes_for, priced, priced_all
+from turnclock.analyzer.pipeline.price import Findings, priced, priced_all
 from turnclock.analyzer.pipeline.price_list import Prices
 from turnclock.analyzer.pipeline.prompts import Prompts
 from turnclock.analyzer.pipeline.record import Source
@@ -101,22 +101,19 @@ def profile(paths: Paths, query: Query) -> Selection:
             _add_running(session, store)
         return session
 
-    def changes_in(part: Report, indexes: Sequence[int]) -> list[Change]:
-        own = {place: records[index] for place, index in enumerate(indexes) if index in records}
-        return changes_for(part, own, query.prices)
-
+    findings = Findings(sessions, records, query.prices)
     skipped += [*unplaced, *(item for file in saved for item in file.skipped)]
     report = report_of(sessions, sorted(skipped, key=lambda item: item["path"]))
     if query.with_changes:
         as_saved = next((file.changes for file in saved if file.sessions == chosen), None)
-        report["findings"] = as_saved or changes_for(report, records, query.prices)
+        report["findings"] = as_saved or findings.among(report, range(len(sessions)))
     unread = [] if query.in_each_commit else [file.label for file in found.saved_beside_logs]
     return Selection(
         report,
         session_with_text,
         has_saved=len(logs) < len(chosen),
         unread_reports=unread,
-        changes_in=changes_in,
+        changes_in=findings.among,
         conversation=lambda index: logs[index].conversation() if index in logs else None,
         prompts=lambda: query.prompts.of(logs, query.jobs),
     )

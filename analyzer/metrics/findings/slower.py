@@ -45,6 +45,28 @@ class _Sample(NamedTuple):
     runs: list[_Run]
     pace: float
     """The median ms for a unit of work."""
+    day: str
+
+
+class Samples(NamedTuple):
+    """A session's samples, by the name of the command or the model."""
+
+    commands: dict[str, _Sample]
+    models: dict[str, _Sample]
+
+    @classmethod
+    def of(cls, session: SessionReport) -> "Samples":
+        if (began := started_at(session)) is None:
+            return cls({}, {})
+        day = day_of(began)
+
+        def samples(runs: dict[str, list[_Run]]) -> dict[str, _Sample]:
+            return {
+                name: _Sample(session, own, median([run.ms / run.work for run in own]), day)
+                for name, own in runs.items()
+            }
+
+        return cls(samples(_command_runs(session)), samples(_model_runs(session)))
 
 
 class _Shift(NamedTuple):
@@ -56,17 +78,16 @@ class _Shift(NamedTuple):
 
 
 def slower(
-    sessions: Sequence[SessionReport], settings_of: Callable[[Identity], Settings]
+    sessions: Sequence[Callable[[], Samples]], settings_of: Callable[[Identity], Settings]
 ) -> Iterator[Case]:
     """The sessions are oldest first. A command is compared only within its project."""
     commands: dict[tuple[str | None, str], list[_Sample]] = defaultdict(list)
     models: dict[tuple[str, str], list[_Sample]] = defaultdict(list)
-    for session in sessions if len(sessions) >= 2 * _FEWEST_SESSIONS else ():
-        if (identity := session["session"])["startedAt"]:
-            for name, runs in _command_runs(session).items():
-                commands[identity["project"], name].append(_sample(session, runs))
-            for name, runs in _model_runs(session).items():
-                models[identity["agent"], name].append(_sample(session, runs))
+    for own in (get() for get in sessions if len(sessions) >= 2 * _FEWEST_SESSIONS):
+        for name, sample in own.commands.items():
+            commands[sample.session["session"]["project"], name].append(sample)
+        for name, sample in own.models.items():
+            models[sample.session["session"]["agent"], name].append(sample)
     for (project, name), samples in commands.items():
         if shift := _shift(samples, _day):
             yield from _cases(shift, "command", name, project, settings_of)
@@ -103,12 +124,8 @@ def _model_runs(session: SessionReport) -> dict[str, list[_Run]]:
     return runs
 
 
-def _sample(session: SessionReport, runs: list[_Run]) -> _Sample:
-    return _Sample(session, runs, median([run.ms / run.work for run in runs]))
-
-
 def _day(sample: _Sample) -> str:
-    return day_of(started_at(sample.session) or 0)
+    return sample.day
 
 
 def _version(sample: _Sample) -> str | None:
@@ -177,7 +194,7 @@ def _cases(
         "since": _day(shift.after[0]),
         "last_version": _version(shift.before[-1]),
     }
-    for session, runs, pace in shift.after:
+    for session, runs, pace, _ in shift.after:
         ms = sum(run.ms for run in runs)
         excess = max(0, pace - before) * sum(run.work for run in runs)
         worst = max(runs, key=lambda run: run.ms / run.work)

@@ -3,11 +3,12 @@
 A sum or a maximum leads to its largest part, and a count of failures to the longest of them.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from turnclock.analyzer.metrics.catalog import Figure
-from turnclock.analyzer.metrics.spans import Chosen, largest, rows_by_thread
+from turnclock.analyzer.metrics.intervals import known_max
+from turnclock.analyzer.metrics.spans import Chosen, largest, link_of, rows_by_thread
 from turnclock.analyzer.model.links import SpanKind, link, span_id
 from turnclock.analyzer.model.report import Place, SessionReport
 from turnclock.analyzer.model.table import Rows
@@ -18,36 +19,70 @@ from turnclock.analyzer.wording.units import Unit, short
 class Pick(NamedTuple):
     name: str
     kind: SpanKind
+    most: Callable[[Any], float | None]
+    """A total of a session that no span of it exceeds. It spares reading most sessions' rows."""
     size: str = "durationMs"
     unit: Unit | None = "ms"
     """None for a failure, whose length is not what the reader asks about."""
     only: tuple[tuple[str, object], ...] = ()
 
-    def among(self, rows: Rows) -> Chosen | None:
+    def within(self, session: SessionReport) -> Chosen | None:
+        """A session's times are those of its main thread. Its other figures include subagents."""
+        tables = rows_by_thread(session, self.kind)
+        rows = tables[0] if self.unit == "ms" else Rows.joined(tables)
         return largest(rows, self.size, **dict(self.only))
 
+    def link_in(self, session: SessionReport) -> str | None:
+        return link_of(self.within(session)) if self.most(session) else None
+
     def link_among(self, rows: Rows) -> str | None:
-        chosen = self.among(rows)
-        return chosen.link if chosen else None
+        return link_of(largest(rows, self.size, **dict(self.only)))
 
 
-TURN = Pick("slowest turn", "turn", "activeMs")
-REQUEST = Pick("slowest request", "request")
-CALL = Pick("slowest call", "call", only=(("kind", "tool"),))
-WAIT = Pick("longest wait", "wait", only=(("kind", "user"),))
-CONTEXT = Pick("largest request", "request", "contextTokens", "tokens")
-COST = Pick("dearest request", "request", "costUsd", "usd")
-RESULT = Pick("largest result", "call", "outputChars", "chars")
-FAILED = Pick("a failed request", "request", unit=None, only=(("stopReason", "error"),))
-EMPTY = Pick("an empty stop", "request", unit=None, only=(("emptyStop", True),))
-ERROR = Pick("a failed call", "call", unit=None, only=(("isError", True), ("kind", "tool")))
+def _total(section: str, key: str) -> Callable[[Any], float | None]:
+    return lambda session: session[section][key]
+
+
+def _longest_call(session: SessionReport) -> float | None:
+    return known_max([row["maxMs"] for row in session["timing"]["tools"].values()])
+
+
+def _longest_hook(session: SessionReport) -> float | None:
+    return known_max([row["maxMs"] for row in session["hooks"].values()])
+
+
+def _failure(name: str, kind: SpanKind, key: str, /, **only: object) -> Pick:
+    return Pick(name, kind, _total("withSubagents", key), unit=None, only=tuple(only.items()))
+
+
+def _wait(name: str, kind: str, most: Callable[[Any], float | None]) -> Pick:
+    return Pick(name, "wait", most, only=(("kind", kind),))
+
+
+TURN = Pick("slowest turn", "turn", _total("timing", "activeMs"), "activeMs")
+REQUEST = Pick("slowest request", "request", _total("extremes", "requestMs"))
+CALL = Pick("slowest call", "call", _longest_call, only=(("kind", "tool"),))
+WAIT = _wait("longest wait", "user", _total("breakdown", "userMs"))
+CONTEXT = Pick(
+    "largest request",
+    "request",
+    _total("withSubagents", "peakContextTokens"),
+    "contextTokens",
+    "tokens",
+)
+COST = Pick("dearest request", "request", _total("withSubagents", "costUsd"), "costUsd", "usd")
+FAILED = _failure("a failed request", "request", "failedRequests", stopReason="error")
+EMPTY = _failure("an empty stop", "request", "emptyStops", emptyStop=True)
+ERROR = _failure("a failed call", "call", "toolErrors", isError=True, kind="tool")
 _OF_PHASES = {
     "modelMs": REQUEST,
     "toolsMs": CALL,
-    "retryWaitMs": Pick("longest backoff", "backoff", "backoffMs"),
-    "compactionMs": Pick("longest compaction", "compaction"),
-    "hooksMs": Pick("slowest hook", "wait", only=(("kind", "hook"),)),
-    "backgroundMs": Pick("longest wait", "wait", only=(("kind", "background"),)),
+    "retryWaitMs": Pick(
+        "longest backoff", "backoff", _total("breakdown", "retryWaitMs"), "backoffMs"
+    ),
+    "compactionMs": Pick("longest compaction", "compaction", _total("breakdown", "compactionMs")),
+    "hooksMs": _wait("slowest hook", "hook", _longest_hook),
+    "backgroundMs": _wait("longest wait", "background", _total("breakdown", "backgroundMs")),
 }
 _OF_ROWS = {
     "Model": [REQUEST],
@@ -59,41 +94,26 @@ _OF_ROWS = {
 }
 
 
-class Peaks:
-    """A session's largest spans. Each is looked for once, however often a page is narrowed."""
-
-    def __init__(self, session: SessionReport) -> None:
-        self.session = session
-        self._known: dict[Pick, Chosen | None] = {}
-
-    def of(self, pick: Pick) -> Chosen | None:
-        """A session's times are those of its main thread. Its other figures include subagents."""
-        if pick not in self._known:
-            tables = rows_by_thread(self.session, pick.kind)
-            self._known[pick] = pick.among(tables[0] if pick.unit == "ms" else Rows.joined(tables))
-        return self._known[pick]
-
-    def link(self, pick: Pick) -> str | None:
-        chosen = self.of(pick)
-        return chosen.link if chosen else None
+def _highest(sessions: Sequence[SessionReport], pick: Pick) -> Chosen | None:
+    """A failure is taken from the session that had the most."""
+    best: Chosen | None = None
+    for session in sorted(sessions, key=lambda own: pick.most(own) or 0, reverse=True):
+        if not (most := pick.most(session)) or (best and (pick.unit is None or best.size >= most)):
+            break
+        chosen = pick.within(session)
+        best = chosen if chosen and (best is None or chosen.size > best.size) else best
+    return best
 
 
-def _highest(peaks: Iterable[Peaks], pick: Pick) -> Chosen | None:
-    if pick is FAILED:  # The answer names the session that had the most.
-        peaks = [max(peaks, key=lambda own: own.session["withSubagents"]["failedRequests"] or 0)]
-    found = [chosen for own in peaks if (chosen := own.of(pick))]
-    return max(found, key=lambda chosen: chosen.size, default=None)
-
-
-def phase_links(peaks: Sequence[Peaks], phases: Iterable[str]) -> dict[str, str]:
-    found = {key: _highest(peaks, _OF_PHASES[key]) for key in phases if key in _OF_PHASES}
+def phase_links(sessions: Sequence[SessionReport], phases: Iterable[str]) -> dict[str, str]:
+    found = {key: _highest(sessions, _OF_PHASES[key]) for key in phases if key in _OF_PHASES}
     return {key: chosen.link for key, chosen in found.items() if chosen}
 
 
-def row_leads(peaks: Sequence[Peaks]) -> dict[str, list[Lead]]:
+def row_leads(sessions: Sequence[SessionReport]) -> dict[str, list[Lead]]:
     """For the rows of the short answer, by their labels."""
     return {
-        label: [_lead(pick, chosen) for pick in picks if (chosen := _highest(peaks, pick))]
+        label: [_lead(pick, chosen) for pick in picks if (chosen := _highest(sessions, pick))]
         for label, picks in _OF_ROWS.items()
     }
 
@@ -122,4 +142,4 @@ def place_link(session: SessionReport, place: Place) -> str:
     if call := place["call"]:
         return link(session, span_id(thread, ("call", call)))
     hook = largest(rows_by_thread(session, "wait")[thread], "durationMs", line=place["line"])
-    return hook.link if hook else link(session)
+    return link_of(hook) or link(session)

@@ -1,12 +1,10 @@
 """The short answer as a page gives it, with a link behind each figure and finding."""
 
-from collections.abc import Sequence
-
 from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.model.report import Change, Report
 from turnclock.analyzer.output.views.answer import verdict
 from turnclock.analyzer.output.views.answer_rows import rows
-from turnclock.analyzer.output.views.behind import Peaks, phase_links, place_link, row_leads
+from turnclock.analyzer.output.views.behind import phase_links, place_link, row_leads
 from turnclock.analyzer.output.views.changes import TO_CHANGE, best, saving
 from turnclock.analyzer.output.views.document import Block, Folded, Lead, Note, Notes
 from turnclock.analyzer.output.views.parts import bar, name_of
@@ -16,11 +14,11 @@ from turnclock.analyzer.wording.units import counted
 _TITLE_CHARS = 50
 
 
-def first_screen(report: Report, changes: list[Change], peaks: Sequence[Peaks]) -> list[Block]:
+def first_screen(report: Report, changes: list[Change]) -> list[Block]:
     bars, facts = bar(report["sessions"], is_brief=True), rows(report, changes)
     for own in bars:
-        own.links = phase_links(peaks, (key for key, _, _ in own.parts))
-    facts.leads = row_leads(peaks)
+        own.links = phase_links(report["sessions"], (key for key, _, _ in own.parts))
+    facts.leads = row_leads(report["sessions"])
     chosen = best(changes, report)
     rest = [_finding(change, report) for change in changes if change not in chosen]
     more = counted(len(rest), "more finding" if chosen else "small finding")

@@ -11,7 +11,7 @@ from turnclock.analyzer.model.links import key_of, link
 from turnclock.analyzer.model.report import SessionReport, short_id
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views import behind
-from turnclock.analyzer.output.views.behind import Peaks, figure_link
+from turnclock.analyzer.output.views.behind import figure_link
 from turnclock.analyzer.output.views.document import Cell, Document, Dots, Linked, Point, Table
 from turnclock.analyzer.output.views.parts import cell, name_of, title_of
 from turnclock.analyzer.output.views.session import ENDINGS, Show, session_view
@@ -78,9 +78,8 @@ def in_list_order(sessions: Sequence[SessionReport]) -> list[int]:
     return sorted(range(len(sessions)), key=keys.__getitem__, reverse=True)
 
 
-def figure_cells(peaks: Peaks) -> list[str | Cell]:
+def figure_cells(session: SessionReport) -> list[str | Cell]:
     """The cells under `FIGURES`."""
-    session = peaks.session
     totals, began = session["withSubagents"], session["session"]["startedAt"]
     active, peak, cost = (
         cell(session["timing"]["activeMs"], "ms"),
@@ -88,9 +87,9 @@ def figure_cells(peaks: Peaks) -> list[str | Cell]:
         cell(totals["costUsd"], "usd"),
     )
     for figure, pick in ((active, behind.TURN), (peak, behind.CONTEXT), (cost, behind.COST)):
-        figure.link = peaks.link(pick) if figure.order else None
+        figure.link = pick.link_in(session)
     rank, outcome = trouble(session)
-    failure = peaks.link(behind.FAILED) or peaks.link(behind.EMPTY) if rank == 2 else None
+    failure = behind.FAILED.link_in(session) or behind.EMPTY.link_in(session) if rank == 2 else None
     return [
         Cell(outcome, link=failure, is_text=True),
         local_time(began)[:16] if began else UNKNOWN,
@@ -109,7 +108,7 @@ def runs_table(runs: Sequence[SessionReport], names: Names, sides: Sequence[str]
         [
             names[key_of(runs[index])],
             *sides[index : index + 1],
-            *figure_cells(Peaks(runs[index])),
+            *figure_cells(runs[index]),
             clipped(title_of(runs[index]), _TITLE_CHARS),
         ]
         for index in order

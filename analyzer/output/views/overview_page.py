@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache
 from pathlib import PureWindowsPath
 
 from turnclock.analyzer.metrics.days import Day, days_of
@@ -14,7 +14,6 @@ from turnclock.analyzer.model.report import Report, SessionReport, short_id
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views.answer import caveats
-from turnclock.analyzer.output.views.behind import Peaks
 from turnclock.analyzer.output.views.commits import shift_notes
 from turnclock.analyzer.output.views.document import (
     Block,
@@ -23,6 +22,7 @@ from turnclock.analyzer.output.views.document import (
     Document,
     Folded,
     Later,
+    Lead,
     Note,
     Notes,
     Table,
@@ -39,10 +39,12 @@ from turnclock.analyzer.output.views.listing import (
 from turnclock.analyzer.output.views.overview import about, all_figures, left_out, usual_tables
 from turnclock.analyzer.output.views.parts import name_of
 from turnclock.analyzer.output.views.table_links import add_links
-from turnclock.analyzer.output.views.trends import ranked_models, trends
+from turnclock.analyzer.output.views.trends import cell_of, ranked_models, trends
 from turnclock.analyzer.wording.clip import clipped
-from turnclock.analyzer.wording.units import counted, duration
+from turnclock.analyzer.wording.units import UNKNOWN, counted, duration
 
+_MOST_CELLS = 10_000
+_FIRST_MATCHES, _NAME_CHARS = 5, 40
 _BEFORE_MATCH_CHARS, _MATCH_CHARS = 40, 140
 _TO_NARROW = (
     "To narrow these figures or to search the prompts, open the same logs with turnclock view."
@@ -52,10 +54,9 @@ _TO_NARROW = (
 class OverviewPage:
     def __init__(self, selection: Selection) -> None:
         self._selection, self._sessions = selection, selection.report["sessions"]
-        self._peaks = list(map(Peaks, self._sessions))
         self._days = list(map(days_of, self._sessions))
         self._models = ranked_models([day for own in self._days for day in own])
-        self._order = in_list_order(self._sessions)
+        self._cell = lru_cache(_MOST_CELLS)(cell_of)
         self._row = cache(self._new_row)
         self.linked = linked(selection)
 
@@ -63,7 +64,7 @@ class OverviewPage:
         report, sessions = self._selection.report, self._sessions
         blocks: list[Block] = [Notes("", list(caveats(report)))]
         blocks += [shift_notes(report["groups"])] if by == "commit" else []
-        blocks += first_screen(report, report["findings"], self._peaks)
+        blocks += first_screen(report, report["findings"])
         if by:
             tables = group_tables(by, report["groups"], sessions)
             if by != "commit":
@@ -89,15 +90,13 @@ class OverviewPage:
         report = self._part(indexes)
         days = [day for index in indexes for day in self._days[index]]
         models = {choice.model: self._models[choice.model]} if choice.model else self._models
-        listed = self._list(indexes, matches)
         blocks: list[Block] = [
             self._choices,
-            *([listed] if matches else []),
+            self._first_matches(matches),
             Notes("", [*caveats(report), *_beyond(choice, days)]),
-            *first_screen(report, report["findings"], [self._peaks[i] for i in indexes]),
-            *trends(list(filter(choice.includes, days)), models, None),
-            *([] if matches else [listed]),
-            Later(partial(_rest, report, with_tables=True)),
+            *first_screen(report, report["findings"]),
+            *trends(list(filter(choice.includes, days)), models, None, self._cell),
+            Later(lambda: [self._list(indexes, matches), *_rest(report, with_tables=True)]),
         ]
         return Document(title, about(report["sessions"]), blocks)
 
@@ -129,9 +128,20 @@ class OverviewPage:
     def _matches(self, indexes: list[int], typed: str) -> dict[int, Match]:
         return {index: match for index in indexes if (match := self._texts[index].find(typed))}
 
+    def _first_matches(self, matches: Mapping[int, Match]) -> Notes:
+        """The newest. The list of sessions further down has them all."""
+        notes = []
+        for index in sorted(matches, reverse=True)[:_FIRST_MATCHES]:
+            session, turn = self._sessions[index], matches[index].turn
+            found = _excerpt(session, matches[index])
+            name = clipped(name_of(session), _NAME_CHARS) + (f", turn {turn}" if turn else "")
+            day = self._days[index][0].date or UNKNOWN
+            notes.append(Note(found.text, label=day, leads=[Lead(name, found.link or "")]))
+        more = f" ({len(matches) - len(notes):,} more are listed under Sessions)"
+        return Notes("Newest matches" + more * (len(matches) > len(notes)), notes)
+
     def _list(self, indexes: Sequence[int], matches: Mapping[int, Match]) -> Table:
-        chosen = set(indexes)
-        order = [index for index in self._order if index in chosen]
+        order = [indexes[place] for place in in_list_order([self._sessions[i] for i in indexes])]
         rows = [self._row(index) for index in order]
         columns = ["Session", "Agent", "Project", *FIGURES, "Id"]
         if matches:
@@ -146,7 +156,7 @@ class OverviewPage:
         identity = session["session"]
         project = PureWindowsPath(identity["project"] or "").name  # It knows both kinds of slash.
         names = name_of(session), identity["agent"], project
-        return [*names, *figure_cells(self._peaks[index]), short_id(session)]
+        return [*names, *figure_cells(session), short_id(session)]
 
 
 def _excerpt(session: SessionReport, match: Match) -> Cell:

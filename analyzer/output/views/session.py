@@ -23,7 +23,6 @@ from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views import session_notes as notes
 from turnclock.analyzer.output.views import session_tables as tables
 from turnclock.analyzer.output.views.answer import SCREEN_LINES, answer, running_notes, verdict
-from turnclock.analyzer.output.views.behind import Peaks
 from turnclock.analyzer.output.views.changes import FINDINGS, change_notes
 from turnclock.analyzer.output.views.document import (
     Block,
@@ -103,7 +102,7 @@ def _page(whole: Report, show: Show) -> list[Block]:
     (report,) = whole["sessions"]
     blocks: list[Block] = [Notes("", running_notes([report]) + _warnings(report))]
     if report["timing"]["requests"] != 0:
-        blocks += first_screen(whole, changes_in(report), [Peaks(report)])
+        blocks += first_screen(whole, changes_in(report))
     if report["timing"]["requests"] != 0 or report["turns"]:
         blocks += [Timeline(report), Folded("All figures", [_all_figures(whole, show)])]
     blocks += [*_remarks(report, show), skipped_notes(whole["skipped"])]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from turnclock.analyzer.metrics.overview import Grouping, Groups, by_command, by_tool
-from turnclock.analyzer.metrics.spans import largest, rows_by_thread
+from turnclock.analyzer.metrics.spans import largest, link_of, rows_by_thread
 from turnclock.analyzer.model.links import SpanRef, link, span_id
 from turnclock.analyzer.model.report import (
     ContextSegment,
@@ -175,8 +175,8 @@ def _filled(report: SessionReport, with_links: bool) -> Table:
         peak = largest(requests, "contextTokens", line=line) if with_links else None
         for name, size in sources(segment):
             result = largest(kept, "outputChars", toolName=name)
-            source = Cell(name, link=result.link if result else None, is_text=True)
-            where = Cell(cell(line).text, line, peak.link if peak else None)
+            source = Cell(name, link=link_of(result), is_text=True)
+            where = Cell(cell(line).text, line, link_of(peak))
             share = percent(size / segment["contextTokens"])
             table.rows.append([where, source, cell(size, "tokens"), share])
     return table

@@ -7,25 +7,23 @@ from turnclock.analyzer.metrics.model_time import with_models
 from turnclock.analyzer.metrics.overview import Grouping, Groups, commands_of
 from turnclock.analyzer.metrics.periods import Part
 from turnclock.analyzer.metrics.regroup import parts_of
-from turnclock.analyzer.metrics.spans import nearest, rows_by_thread, rows_of
+from turnclock.analyzer.metrics.spans import largest, link_of, nearest, rows_by_thread, rows_of
 from turnclock.analyzer.metrics.tools import server_of
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SessionReport, threads
 from turnclock.analyzer.model.table import Rows
-from turnclock.analyzer.output.views import behind
 from turnclock.analyzer.output.views.document import Cell, Table
 
-_LONGEST = behind.Pick("longest call", "call")
-_PICKS = {
-    "Longest": _LONGEST,
-    "Chars": behind.RESULT,
-    "Errors": _LONGEST._replace(only=(("isError", True),)),
-    "Max": behind.REQUEST,
-    "Failed": behind.FAILED,
-    "Empty": behind.EMPTY,
-    "Cost": behind.COST,
+_LARGEST: dict[str, tuple[str, dict[str, object]]] = {
+    "Longest": ("durationMs", {}),
+    "Max": ("durationMs", {}),
+    "Chars": ("outputChars", {}),
+    "Cost": ("costUsd", {}),
+    "Errors": ("durationMs", {"isError": True}),
+    "Failed": ("durationMs", {"stopReason": "error"}),
+    "Empty": ("durationMs", {"emptyStop": True}),
 }
-"""For the heading of a column, the span that its figures lead to."""
+"""For the heading of a column, the size that chooses a span, and what that span must have."""
 _PERCENTILES = ("Median", "p50", "p90", "p95")
 _Members = dict[object, Rows]
 
@@ -38,7 +36,7 @@ def add_links(
     own = [members.get(row["index" if by == "session" else by]) for row in groups]
     own = [None if rows is None else rows.kept() for rows in own]
     for table in tables:
-        table.links = [None if rows is None else _LONGEST.link_among(rows) for rows in own]
+        table.links = [None if rows is None else _link(rows, "Longest", 0) for rows in own]
         if by == "session":
             table.links = [link(sessions[row["index"]]) for row in groups]
         for rows, cells in zip(own, table.rows, strict=True):
@@ -50,7 +48,10 @@ def add_links(
 def _link(rows: Rows, heading: str, value: float) -> str | None:
     if heading in _PERCENTILES:
         return nearest(rows, "durationMs", value).link
-    return _PICKS[heading].link_among(rows) if heading in _PICKS else None
+    if heading not in _LARGEST:
+        return None
+    size, only = _LARGEST[heading]
+    return link_of(largest(rows, size, **only))
 
 
 def _members(by: Grouping, sessions: list[SessionReport]) -> _Members:

@@ -36,28 +36,27 @@ _PER_REQUEST = (
 )
 
 
-class _Cell:
-    """One model in one period."""
-
-    def __init__(self, uses: list[ModelUse]) -> None:
-        self.requests = Rows.joined([use.requests for use in uses]).kept()
-        row = per_request(self.requests) | wait_and_pace(self.requests)
-        waiting, writing = row["modelTime"]["waitingMs"], row["modelTime"]["writingMs"]
-        self.figures: dict[str, Any] = row | {
-            "costUsd": known_sum([use.cost for use in uses]),
-            "waitShare": waiting and waiting / (waiting + writing),
-        }
-
-    def point(self, figure: _Figure, name: str) -> Point | None:
-        if (value := self.figures[figure.key]) is None:
-            return None
-        rows, pick = self.requests, figure.pick
-        link = pick.link_among(rows) if pick else nearest(rows, "durationMs", value).link
-        count = len(rows.column("durationMs"))
-        return Point(value, f"{figure.show(value)} · {name} · {counted(count, 'request')}", link)
-
-
+_Cell = dict[str, Point]
+"""One model in one period: its points, by the keys of their figures."""
 _Cells = Mapping[str, Mapping[Period, _Cell]]
+CellMaker = Callable[[tuple[ModelUse, ...]], _Cell]
+
+
+def cell_of(uses: tuple[ModelUse, ...]) -> _Cell:
+    rows = Rows.joined([use.requests for use in uses]).kept()
+    values: dict[str, Any] = per_request(rows) | wait_and_pace(rows)
+    waiting, writing = values["modelTime"]["waitingMs"], values["modelTime"]["writingMs"]
+    values["waitShare"] = waiting and waiting / (waiting + writing)
+    values["costUsd"] = known_sum([use.cost for use in uses])
+    count = counted(len(rows.column("durationMs")), "request")
+
+    def point(figure: _Figure, value: float) -> Point:
+        pick = figure.pick
+        link = pick.link_among(rows) if pick else nearest(rows, "durationMs", value).link
+        return Point(value, f"{figure.show(value)} over {count}", link)
+
+    known = (own for own in (_COST, *_PER_REQUEST) if values[own.key] is not None)
+    return {own.key: point(own, values[own.key]) for own in known}
 
 
 def ranked_models(days: Sequence[Day]) -> dict[str, int]:
@@ -69,7 +68,9 @@ def ranked_models(days: Sequence[Day]) -> dict[str, int]:
     return {model: rank for rank, (model, _) in enumerate(used.most_common())}
 
 
-def trends(days: Sequence[Day], models: Mapping[str, int], unit: str | None) -> list[Trends]:
+def trends(
+    days: Sequence[Day], models: Mapping[str, int], unit: str | None, make_cell: CellMaker = cell_of
+) -> list[Trends]:
     """`models` has the ranks of those that get a series. `unit` overrules the periods' length."""
     dates = {day.date for day in days if day.date}
     if len(dates) < 2:
@@ -79,7 +80,7 @@ def trends(days: Sequence[Day], models: Mapping[str, int], unit: str | None) -> 
     for day in days:
         if day.date:
             work[calendar.periods[day.date]].append(day)
-    cells = _cells(work, models)
+    cells = _cells(work, models, make_cell)
     charts = [
         _chart(f"Active time per {calendar.unit}", _stacked(_active_time(work)), duration, True),
         _chart(f"Cost per {calendar.unit}", _stacked(_series(cells, _COST)), dollars, True),
@@ -97,14 +98,16 @@ def trends(days: Sequence[Day], models: Mapping[str, int], unit: str | None) -> 
     ]
 
 
-def _cells(work: Mapping[Period, list[Day]], models: Mapping[str, int]) -> _Cells:
+def _cells(
+    work: Mapping[Period, list[Day]], models: Mapping[str, int], make_cell: CellMaker
+) -> _Cells:
     uses: dict[str, dict[Period, list[ModelUse]]] = defaultdict(lambda: defaultdict(list))
     for period, days in work.items():
         for day in days:
             for model, use in day.models.items():
                 uses[model][period].append(use)
     return {
-        model: {period: _Cell(own) for period, own in uses[model].items()}
+        model: {period: make_cell(tuple(own)) for period, own in uses[model].items()}
         for model in models
         if model in uses
     }
@@ -117,9 +120,9 @@ def _dates(period: Period) -> str:
 def _series(cells: _Cells, figure: _Figure) -> dict[str, list[Mark]]:
     return {
         model: [
-            Mark(period, point)
+            Mark(period, point._replace(caption=f"{point.caption} · {model} · {_dates(period)}"))
             for period, cell in own.items()
-            if (point := cell.point(figure, f"{model} · {_dates(period)}"))
+            if (point := cell.get(figure.key))
         ]
         for model, own in cells.items()
     }

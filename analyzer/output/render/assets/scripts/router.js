@@ -7,7 +7,7 @@ import { patch, prepare } from "./patch.js";
 import { isServed, namePage } from "./server.js";
 import { Session } from "./session.js";
 
-const LATER_MS = 250;
+const LATER_MS = 100;
 const [home, opened] = [byId("home"), byId("opened")];
 const homeArticle = home.querySelector("article");
 // What the two parts of the page show. It is undefined where that is out of date.
@@ -38,7 +38,7 @@ async function showHome(values, isLatest) {
   home.ariaBusy = "false";
 }
 
-// The tables at the foot of the first page wait a moment, in case the reader narrows it again.
+// The tables below the trends wait a moment, in case the reader narrows it again.
 async function showLater(values, isLatest) {
   if (!byId("later") || showing.later) return;
   await new Promise((resolve) => setTimeout(resolve, LATER_MS));
