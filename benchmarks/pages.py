@@ -22,7 +22,7 @@ from turnclock.analyzer.model.report import SessionReport
 
 ROUNDS = 2
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-_READING_MS = 1000
+_READING_MS = 1500
 # Runs the action, and answers after the first frame in which the condition holds.
 _TIMED = """async ([action, condition]) => {
   const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));

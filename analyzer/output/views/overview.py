@@ -102,14 +102,13 @@ def all_figures(report: Report) -> Facts:
 def about(sessions: list[SessionReport]) -> str:
     identities = [session["session"] for session in sessions]
     agents = sorted({identity["agent"] for identity in identities})
-    days = sorted(
-        local_time(began)[:10] for identity in identities if (began := identity["startedAt"])
-    )
+    starts = sorted(filter(None, (identity["startedAt"] for identity in identities)))
+    days = (local_time(began)[:10] for began in starts[:1] + starts[-1:])
     archived = sum(identity["archived"] for identity in identities)
     origins = {identity["origin"] for identity in identities}
     parts = (
         ", ".join(agents),
-        " to ".join(dict.fromkeys(days[:1] + days[-1:])),
+        " to ".join(dict.fromkeys(days)),
         f"{archived:,} archived" if archived else "",
         "scripted" in origins and f"includes a {SCRIPTED}",
         "synthetic" in origins and "includes synthetic data",

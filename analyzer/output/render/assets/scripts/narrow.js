@@ -2,8 +2,7 @@
 import { address, narrowingIn } from "./address.js";
 import { byId, element, listen } from "./dom.js";
 
-const TYPING_MS = 60;
-let typingTimer;
+let isSearching = false;
 
 export function showChoices(values) {
   const fields = byId("choices")?.elements;
@@ -19,12 +18,22 @@ export function showChoices(values) {
   fields.clear.disabled = !Object.values(chosen).some(Boolean);
 }
 
+// Letters that are typed during a search wait for its end, and then make one search together.
+async function search(onChange) {
+  if (isSearching) return;
+  isSearching = true;
+  for (let sought = null; sought !== address.read().find; ) {
+    sought = address.read().find;
+    await onChange();
+  }
+  isSearching = false;
+}
+
 // A value that is being typed replaces the last one, so that Back does not undo it letter by letter.
 export function narrow(changes, onChange, typedIn) {
   if (typedIn && history.state?.typedIn === typedIn) address.keep(changes);
   else address.push({ ...address.read(), ...changes }, { typedIn });
-  clearTimeout(typingTimer);
-  if (typedIn === "find") typingTimer = setTimeout(onChange, TYPING_MS);
+  if (typedIn === "find") search(onChange);
   else onChange();
 }
 

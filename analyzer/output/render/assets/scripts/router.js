@@ -7,46 +7,53 @@ import { patch, prepare } from "./patch.js";
 import { isServed, namePage } from "./server.js";
 import { Session } from "./session.js";
 
-const LATER_MS = 100;
+const [FADE_MS, LATER_MS] = [400, 600];
 const [home, opened] = [byId("home"), byId("opened")];
 const homeArticle = home.querySelector("article");
-// What the two parts of the page show. It is undefined where that is out of date.
-const showing = { narrowing: "", key: undefined, later: undefined };
+const showing = { narrowing: "", key: undefined, isLaterStale: true };
 const followedLinks = new Map();
 let latest;
+let fadeTimer;
 export let session;
 
 export const isRunning = () => !opened.hidden && opened.firstChild.hasAttribute("data-running");
 
 export function markStale() {
-  Object.assign(showing, { narrowing: undefined, later: undefined, isSessionStale: true });
+  Object.assign(showing, { isHomeStale: true, isSessionStale: true });
 }
 
+// Figures that are merely old stay readable. Those of another choice fade if they stay for long.
 async function showHome(values, isLatest) {
   const narrowing = queryOf(narrowingIn(values));
+  const isOtherChoice = narrowing !== showing.narrowing;
   showChoices(values);
-  if (isServed && narrowing !== showing.narrowing) {
-    // Figures that are merely old stay readable. Those of another choice are dimmed.
-    home.ariaBusy = String(home.ariaBusy === "true" || narrowing !== (showing.chosen ?? ""));
+  if (isServed && (isOtherChoice || showing.isHomeStale)) {
+    fadeTimer ??= isOtherChoice
+      ? setTimeout(() => home.classList.add("outdated"), FADE_MS)
+      : undefined;
     const fresh = await fetchArticle("home", narrowingIn(values));
     if (!isLatest()) return;
     patch(homeArticle, fresh);
-    if (byId("later") && narrowing !== showing.chosen) byId("later").ariaBusy = "true";
-    Object.assign(showing, { narrowing, chosen: narrowing, later: undefined });
+    if (isOtherChoice) byId("later")?.classList.add("outdated");
+    Object.assign(showing, { narrowing, isHomeStale: false, isLaterStale: true });
     showChoices(address.read());
   }
-  home.ariaBusy = "false";
+  clearTimeout(fadeTimer);
+  fadeTimer = undefined;
+  home.classList.remove("outdated");
 }
 
 // The tables below the trends wait a moment, in case the reader narrows it again.
 async function showLater(values, isLatest) {
-  if (!byId("later") || showing.later) return;
-  await new Promise((resolve) => setTimeout(resolve, LATER_MS));
+  if (!byId("later") || !showing.isLaterStale) return;
+  const canWait =
+    byId("later").firstChild && byId("later").getBoundingClientRect().top > innerHeight;
+  if (canWait) await new Promise((resolve) => setTimeout(resolve, LATER_MS));
   const fresh = isLatest() && (await fetchArticle("later", narrowingIn(values)));
   if (!isLatest()) return;
   patch(byId("later"), fresh);
-  byId("later").ariaBusy = "false";
-  showing.later = true;
+  byId("later").classList.remove("outdated");
+  showing.isLaterStale = false;
 }
 
 async function showOpened(key, isLatest) {
@@ -92,8 +99,11 @@ export async function route({ stay = false } = {}) {
   showing.isMoving = false;
   if (!isHome) return;
   const reached = scrollY;
-  await showLater(values, isLatest).catch(() => {});
-  if (isArriving && isLatest() && scrollY === reached && reached < entry?.y) scrollTo(0, entry.y);
+  // The page may have been too short for the place to which the reader returns.
+  const finishScrolling = () => {
+    if (isArriving && isLatest() && scrollY === reached && reached < entry?.y) scrollTo(0, entry.y);
+  };
+  showLater(values, isLatest).then(finishScrolling, () => {});
 }
 
 function refuse(error) {
