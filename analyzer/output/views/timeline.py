@@ -1,14 +1,23 @@
 """The data of the page's timeline: its spans, their lanes and parents, and the folded waits."""
 
 import shlex
+from bisect import bisect_left
 from collections import defaultdict
 from typing import Any
 
 from turnclock.analyzer.metrics.intervals import lanes
 from turnclock.analyzer.metrics.text import LEFT_OUT, START_CHARS
+from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.codes import ARGUMENT
 from turnclock.analyzer.model.links import span_id
-from turnclock.analyzer.model.report import SessionReport, is_redacted, threads, user_waits
+from turnclock.analyzer.model.report import (
+    SessionReport,
+    ToolEvent,
+    is_redacted,
+    started_at,
+    threads,
+    user_waits,
+)
 from turnclock.analyzer.model.table import column
 from turnclock.analyzer.output.views.conversation import Text
 from turnclock.analyzer.output.views.deeds import Deeds
@@ -16,7 +25,7 @@ from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of
 from turnclock.analyzer.output.views.parts import marked
 from turnclock.analyzer.output.views.session_tables import thread_names, waited_in
 from turnclock.analyzer.sources.arguments import ARGUMENT_CHARS
-from turnclock.analyzer.wording.units import dollars, duration
+from turnclock.analyzer.wording.units import dollars, duration, local_time
 
 _SHORTEST_FOLD_MS = 10_000
 _LANE_NAMES = (("Requests", "Tools", "Waits"), ("Subagent", "↳ tools", "↳ waits"))
@@ -87,6 +96,7 @@ class _Family:
     def __init__(self, report: SessionReport) -> None:
         self.threads, self.names = threads(report), thread_names(report)
         self.deeds = list(map(Deeds, self.threads))
+        self.origin, self.waits = started_at(report), sorted(user_waits(report))
         self.arguments = [column(thread["toolEvents"], ARGUMENT) for thread in self.threads]
 
     def turns(self) -> list[_Entry]:
@@ -95,6 +105,7 @@ class _Family:
             time, waited = duration(turn["activeMs"]), waited_in(turn)
             details = {
                 "Active time": time,
+                "Start": self._moment(turn["startedAtMs"]),
                 "Waiting for you": waited and duration(waited),
                 "Ending": turn["ending"],
             }
@@ -117,6 +128,11 @@ class _Family:
                 }
             )
         return entries
+
+    def _moment(self, ms: int | None) -> str:
+        if ms is None or self.origin is None:
+            return ""
+        return local_time(iso_time(self.origin + ms))[:16]
 
     def _slowest_call(self, turn: int) -> dict[str, str] | None:
         if not (number := self.deeds[0].slowest_calls.get(turn)):
@@ -145,7 +161,7 @@ class _Family:
         thread, (kind, number) = event.thread, event.ref
         details = [
             ("Time", event.time),
-            ("Start", event.start is not None and duration(event.start)),
+            ("Start", self._moment(event.start)),
             ("Outcome", event.outcome),
             *event.details,
         ]
@@ -156,7 +172,7 @@ class _Family:
             "lane": lane,
             "start": event.interval[0],
             "end": event.interval[1],
-            "label": event.name,
+            "label": "" if event.kind == "wait" else event.name,
             "name": f"{self.names[thread]}: {event.name}" if thread else event.name,
             "deed": event.name[0].upper() + event.name[1:],
             "time": event.time,
@@ -186,6 +202,17 @@ class _Family:
         entry |= {"label": deed, "deed": deed, "about": event.summary, "ms": event.length or 0}
         if request := row["request"]:
             entry["parent"] = span_id(event.thread, ("request", request))
+        if row["kind"] != "question" and not event.thread and (ms := self._held_up(row)):
+            entry["details"].insert(1, ("Waited for you", duration(ms)))
         whole = self.arguments[event.thread][number - 1]
         given = _piece("Input", whole, ARGUMENT_CHARS) or _piece("Input", row["summary"])
         entry["texts"] = given + entry["texts"]
+
+    def _held_up(self, call: ToolEvent) -> int:
+        """The waits for the user between the request that made a call and the end of that call."""
+        request = call["request"] and self.threads[0]["requests"][call["request"] - 1]
+        if not request or request["startedAtMs"] is None or call["endedAtMs"] is None:
+            return 0
+        moments = (request["startedAtMs"], call["endedAtMs"])
+        first, last = (bisect_left(self.waits, (ms, ms)) for ms in moments)
+        return sum(end - start for start, end in self.waits[first:last])

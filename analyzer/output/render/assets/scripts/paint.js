@@ -161,7 +161,7 @@ export class Painter {
       this.pen.save();
       this.pen.translate(middle, this.height - 8);
       this.pen.rotate(-Math.PI / 2);
-      this.text(`you ${length}`, 0, 0, "ink");
+      this.text(length, 0, 0, "ink");
       this.pen.restore();
     }
   }

@@ -12,6 +12,8 @@ export class Session {
   constructor(article, script) {
     this.key = article.dataset.key;
     this.workspace = article.querySelector("#workspace");
+    // A link scrolls the page's heading out of sight, so the timeline repeats it.
+    byId("whose").textContent = article.querySelector("h1").textContent;
     this.query = "";
     this.transcript = new Transcript(byId("tree"), this);
     this.details = new Details(byId("details"), this);
