@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from turnclock.analyzer.metrics.turns import turns_of
-from turnclock.analyzer.model.codes import ARGUMENT
+from turnclock.analyzer.model.codes import ARGUMENT, IS_CUT
 from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.model.table import Columns, packed
 from turnclock.analyzer.sources.arguments import argument_of
@@ -25,8 +25,9 @@ LEFT_OUT = " … "
 
 
 def add_text(record: "Record", session: Session) -> None:
-    prompts = [start_of(turn.prompt.text) for turn in turns_of(session) if turn.is_real]
-    record["turns"] |= packed({"prompt": prompts})
+    typed = [turn.prompt.text for turn in turns_of(session) if turn.is_real]
+    are_cut = [len(text or "") > START_CHARS for text in typed]
+    record["turns"] |= packed({"prompt": list(map(start_of, typed)), IS_CUT: are_cut})
     record["requests"] |= packed(request_text(session.requests))
     record["toolEvents"] |= packed(call_text(session.calls))
     record["questions"] = [

@@ -8,7 +8,7 @@ from typing import Any
 from turnclock.analyzer.metrics.intervals import lanes
 from turnclock.analyzer.metrics.text import LEFT_OUT, START_CHARS
 from turnclock.analyzer.model.clock import iso_time
-from turnclock.analyzer.model.codes import ARGUMENT
+from turnclock.analyzer.model.codes import ARGUMENT, IS_CUT
 from turnclock.analyzer.model.links import span_id
 from turnclock.analyzer.model.report import (
     SessionReport,
@@ -24,7 +24,6 @@ from turnclock.analyzer.output.views.deeds import Deeds
 from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of, waits_of
 from turnclock.analyzer.output.views.parts import marked
 from turnclock.analyzer.output.views.session_tables import thread_names, waited_in
-from turnclock.analyzer.sources.arguments import ARGUMENT_CHARS
 from turnclock.analyzer.wording.units import dollars, duration, local_time
 
 _SHORTEST_FOLD_MS = 10_000
@@ -84,12 +83,13 @@ def _subagent_rows(events: list[Event]) -> dict[int, int]:
     return {0: 0, **{thread: 1 + row for thread, row in zip(times, packed, strict=True)}}
 
 
-def _piece(name: str, text: str | None, most: int | None = None) -> list[Text]:
-    """A piece of text from the report. One that fills its `most` characters was cut there."""
+def _piece(name: str, text: str | None, is_cut: bool = False) -> list[Text]:
+    """A piece of text from the report. Most show by an ellipsis that they were cut."""
     if not text:
         return []
-    is_cut = len(text) >= most if most else text.endswith("…") or LEFT_OUT in text
-    return [Text(name=name, text=text, isCut=is_cut)]
+    return [
+        Text(name=name, text=text, isCut=is_cut or "…" in (text[0], text[-1]) or LEFT_OUT in text)
+    ]
 
 
 class _Family:
@@ -100,9 +100,11 @@ class _Family:
         self.arguments = [column(thread["toolEvents"], ARGUMENT) for thread in self.threads]
 
     def turns(self) -> list[_Entry]:
-        entries = []
+        entries, are_cut = [], column(self.threads[0]["turns"], IS_CUT)
         for number, turn in enumerate(self.threads[0]["turns"], 1):
             time, waited = duration(turn["activeMs"]), waited_in(turn)
+            # A saved report does not say which prompts it has cut.
+            is_cut = are_cut[number - 1] or len(turn["prompt"] or "") == START_CHARS
             details = {
                 "Active time": time,
                 "Start": self._moment(turn["startedAtMs"]),
@@ -124,7 +126,7 @@ class _Family:
                     "line": turn["line"],
                     "slowest": self._slowest_call(number),
                     "details": [pair for pair in details.items() if pair[1]],
-                    "texts": _piece("Prompt", turn["prompt"], START_CHARS),
+                    "texts": _piece("Prompt", turn["prompt"], is_cut),
                 }
             )
         return entries
@@ -205,8 +207,7 @@ class _Family:
         if row["kind"] != "question" and not event.thread and (ms := self._held_up(row)):
             entry["details"].insert(1, ("Waited for you", duration(ms)))
         whole = self.arguments[event.thread][number - 1]
-        given = _piece("Input", whole, ARGUMENT_CHARS) or _piece("Input", row["summary"])
-        entry["texts"] = given + entry["texts"]
+        entry["texts"] = _piece("Input", whole or row["summary"]) + entry["texts"]
 
     def _held_up(self, call: ToolEvent) -> int:
         """The waits for the user between the request that made a call and the end of that call."""

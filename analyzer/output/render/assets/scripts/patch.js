@@ -21,12 +21,24 @@ function blocksByName(container) {
   return blocks;
 }
 
+// The block that must not move on the screen: the one with the focus, or else the one in the middle.
+function anchorIn(blocks, focused) {
+  const placed = [...blocks].map(([name, block]) => {
+    const { top, bottom } = block.getBoundingClientRect();
+    return { name, top, bottom, hasFocus: block.contains(focused) };
+  });
+  const visible = placed.filter(({ top, bottom }) => scrollY && bottom > 0 && top < innerHeight);
+  const middle = innerHeight / 2;
+  return (
+    visible.find((own) => own.hasFocus) ??
+    visible.find((own) => own.top <= middle && own.bottom > middle - 40)
+  );
+}
+
 export function patch(container, fresh) {
   const [old, blocks] = [blocksByName(container), blocksByName(fresh)];
   const focused = document.activeElement;
-  const [topName, top] =
-    [...old].find(([, block]) => block.getBoundingClientRect().bottom > 0) ?? [];
-  const offset = top?.getBoundingClientRect().top;
+  const anchor = anchorIn(old, focused);
   const replaced = [];
   for (const [name, was] of old) {
     const block = blocks.get(name);
@@ -46,9 +58,8 @@ export function patch(container, fresh) {
     for (const [index, box] of every(block, ".scroll, pre").entries()) box.scrollTo(scrolls[index]);
     if (was.contains(focused)) moveFocus(focused, was, block);
   }
-  if (offset < 0 && blocks.has(topName)) {
-    scrollBy(0, blocks.get(topName).getBoundingClientRect().top - offset);
-  }
+  const moved = blocks.get(anchor?.name)?.getBoundingClientRect().top - anchor?.top;
+  if (moved) scrollBy(0, moved);
 }
 
 const scrollOf = (box) => ({ left: box.scrollLeft, top: box.scrollTop });
