@@ -60,7 +60,7 @@ def figures(session):
 
 def spawn(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    sees_processes = arguments[0] in ("top", "replay")
+    sees_processes = arguments[0] in ("top", "replay", "view")
     program = ["-P", ROOT / "tests/own_processes.py"] if sees_processes else ["-m", "turnclock"]
     command = [sys.executable, *program, *map(str, arguments)]
     SPAWNED.append(subprocess.Popen(command, **pipes | options))

@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.builders import pi, write
+from tests.pages import samples
 from turnclock.analyzer.output.render.markdown import MAX_BYTES
 from turnclock.analyzer.output.render.text import grid
 from turnclock.analyzer.output.views.document import Cell, Table
@@ -112,3 +113,14 @@ def test_a_table_that_is_too_wide_breaks_its_text_at_spaces():
         "hit a rate limit,      1s",
         "retried                  ",
     ]
+
+
+@pytest.mark.parametrize(
+    "command", [["report"], ["compare"], ["check", "--max", "request-time=1s"]]
+)
+def test_redact_covers_the_embedded_sessions(cli, command):
+    for number, name in enumerate(("old/a", "new/b", "new/c")):
+        samples.log(f"{name}.jsonl", f"zebra {samples.MARKUP}", number * samples.DAY, fails=True)
+    html = cli(*command, "old", "new", "--redact", "--format", "html").out
+    assert html.count("<template") == 3 + (command == ["compare"])
+    assert not re.search("zebra|onerror|jsonl", html)

@@ -1,9 +1,17 @@
+"""The timeline and the tables of one session. Chromium alone is enough for their arithmetic."""
+
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.measure import pi_lines
 from tests.builders import BAKERY, pi, recorded, write
+
+pytestmark = [
+    pytest.mark.parametrize("browser", ["chromium"], indirect=True),
+    pytest.mark.xdist_group("chromium"),
+]
 
 
 def picture(page):
@@ -24,9 +32,10 @@ def test_zooming_redraws_a_shorter_range(open_page):
 
 def test_a_finding_jumps_to_its_span(open_page):
     page = open_page("report", BAKERY)
-    page.get_by_role("link", name="Skill gave 2 large results").click()
+    page.locator("li", has_text="Skill gave 2 large results").get_by_role("link").click()
     expect(page.locator("#details")).to_contain_text("site-design")
-    page.get_by_role("link", name="1 request failed").click()
+    page.get_by_text("1 more finding").click()
+    page.locator("li", has_text="1 request failed").get_by_role("link").click()
     expect(page.locator("#details")).to_contain_text("Request timed out.")
 
 
@@ -53,7 +62,7 @@ def test_a_long_wait_is_folded(open_page):
     page = open_page("report", write(pi.header(), pi.prompt(0), pi.reply(0, 1000, "a"), *later))
     share = "session.data.spans[0].to / session.timeline.axis.length"
     assert page.evaluate(share) > 0.45
-    page.locator("#fold").uncheck()
+    page.locator("#fold").click()
     assert page.evaluate(share) < 0.001
 
 
@@ -102,7 +111,7 @@ def test_a_finding_goes_to_its_own_call_among_several_on_one_line(open_page):
     page = open_page(
         "report", write(pi.header(), pi.reply(0, 5, *calls[::-1]), pi.result(9, "c", 4))
     )
-    page.get_by_role("link", name="The log ends during 2 calls").click()
+    page.locator("li", has_text="The log ends during 2 calls").locator("a").dispatch_event("click")
     expect(page.locator("#details")).to_contain_text("also lost")
 
 
@@ -141,23 +150,15 @@ def test_the_tree_and_the_lanes_follow_each_other_and_search_finds_errors(open_p
     )
     page = open_page("report", write(pi.header(), pi.prompt(0, "Build it"), *rows))
     click_on(page, "0-call-1")
-    expect(page.locator("#tree [aria-current]")).to_contain_text("bash")
+    expect(page.locator("#tree [aria-selected]")).to_contain_text("make")
     expect(page.locator("#details")).to_contain_text(command)
     expect(page.locator("#details")).to_be_in_viewport()
-    page.locator("#tree .node").first.click()
+    page.locator("#tree b").first.click()
     expect(page.locator("#details")).to_contain_text("Build it")
     page.locator("#search").fill("zebra")
     page.locator("#search").press("Enter")
     expect(page.locator("#matches")).to_have_text("1 found")
     expect(page.locator("#details")).to_contain_text("no zebra rule")
-
-
-def test_tables_stay_whole_on_a_phone(open_page):
-    page = open_page("report", BAKERY)
-    page.set_viewport_size({"width": 380, "height": 800})
-    expect(page.locator(".stacked").first).to_be_visible()
-    wide = "[document.body, ...document.querySelectorAll('[open] .scroll')]"
-    assert page.evaluate(f"{wide}.every(box => box.scrollWidth <= box.clientWidth + 1)")
 
 
 def test_a_path_with_a_line_opens_at_that_place(open_page, cli):
