@@ -7,6 +7,7 @@ demo: .venv/installed
 	$(BIN)/turnclock report sample_sessions/history
 	$(BIN)/turnclock report sample_sessions/bakery.jsonl
 
+# With loadgroup, one worker runs all the tests of a browser, and so starts it only once.
 # Many tests start turnclock as a process, which is much slower without compiled modules.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q turnclock turnclock/analyzer/ turnclock/live/
@@ -17,6 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	npx --yes @biomejs/biome@2.6.12 check --error-on-warnings
 	$(BIN)/python docs/cli_reference.py | diff docs/cli.md - || { echo "Run make docs."; exit 1; }
 
 docs: .venv/installed
