@@ -150,7 +150,7 @@ async def _file(spec: FileSpec, scene: Scene) -> None:
     paths = [path for path in paths if path.is_file()] if spec.reads_text else paths
     expected = 0 if spec.expects_none else spec.count
     if expected is not None and len(paths) != expected:
-        evidence = naming(scene.replayed, [spec.path, *map(str, paths[:5])])
+        evidence = naming(scene.replayed, [spec.path])
         raise Failed(f"{counted(len(paths), 'path')} matched, not {expected}", "", evidence)
     if expected is None and not paths:
         raise Failed("nothing matched", "", naming(scene.replayed, [spec.path]))
@@ -160,7 +160,8 @@ async def _file(spec: FileSpec, scene: Scene) -> None:
         if len(failing) == len(paths) if spec.any else failing:
             names = [path.name for path in failing[:5]]
             reason = f"{len(failing)} of {counted(len(paths), 'file')} {lacks[failing[0]]}"
-            raise Failed(reason, ", ".join(names), naming(scene.replayed, names))
+            inside = (os.path.relpath(path, scene.box.workspace) for path in failing[:5])
+            raise Failed(reason, ", ".join(names), naming(scene.replayed, inside))
 
 
 def _text_of(path: Path) -> str:

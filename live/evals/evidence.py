@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePath
+from fnmatch import fnmatchcase
 
 from turnclock.analyzer.model.links import span_id
 from turnclock.analyzer.model.session import ToolCall
-from turnclock.live.runs.result import Replayed
+from turnclock.live.runs.result import Replayed, strings_in
 from turnclock.live.runs.shapes import Evidence, Relation
 
-_SHORTEST_NAME = 2
+_WORD = re.compile(r"""[^\s'"`;|&<>()=,]+""")
 
 
 def last_request(run: Replayed) -> Evidence | None:
@@ -25,13 +25,16 @@ def last_change(run: Replayed) -> Evidence | None:
     return _last(edits or _writing(calls), "last-change") or last_request(run)
 
 
-def naming(run: Replayed, paths: Iterable[str]) -> Evidence | None:
-    """The last call that names one of the files. One that only reads counts if no other does."""
-    # Of a pattern such as `*.html`, only the longest fixed part can stand in a call.
-    names = {max(re.split(r"[*?]", PurePath(path).name), key=len) for path in paths}
-    found = (run.calls(text=name) for name in names if len(name) >= _SHORTEST_NAME)
-    calls = {span: call for own in found for span, call in own.items()}
-    return _last(_writing(calls) or calls, "names-path") or last_request(run)
+def naming(run: Replayed, patterns: Iterable[str]) -> Evidence | None:
+    """The last call that names one of the paths. One that only reads counts if no other does."""
+    wanted = [re.sub(r"\$\{\w+\}", "*", own).replace("[", "[[]").rstrip("/") for own in patterns]
+
+    def names_one(call: ToolCall) -> bool:
+        words = (word for text in strings_in(call) for word in _WORD.findall(text))
+        return any(fnmatchcase(f"/{word}", f"*/{own}") for word in words for own in wanted if own)
+
+    calls = {span: call for span, call in run.calls().items() if names_one(call)}
+    return _last(_writing(calls) or calls, "names-path") or last_change(run)
 
 
 def _writing(calls: dict[str, ToolCall]) -> dict[str, ToolCall]:

@@ -53,8 +53,8 @@ def eval_view(result: EvalResult, terms: Terms, is_page: bool) -> Document:
     short += [outcome.note() for outcome in doubt_outcomes("", result.get("doubts", ()))]
     wrong = _grouped([run for run in runs if not run["lost"]])
     errors = _grouped([run for run in runs if run["lost"]])
+    verdicts = Notes("", short + _remarks(result))
     reasons: list[Block] = [
-        Notes("", short + _remarks(result)),
         Notes("Wrong outcomes", first(wrong, most, "reason")),
         Notes(
             f"Errors (not counted {'below' if is_page else 'above'})", first(errors, most, "reason")
@@ -65,15 +65,15 @@ def eval_view(result: EvalResult, terms: Terms, is_page: bool) -> Document:
     if not is_page:
         blocks = (own for pair in _comparisons(result, names, False) for own in chain(*pair))
         ending = legend(result["comparisons"]), next_steps(result["comparisons"])
-        document.blocks = [table, *reasons, details, *blocks, *ending]
+        document.blocks = [table, verdicts, *reasons, details, *blocks, *ending]
         return document
     table.links = [_worst_run(row, runs) for row in result["cells"]]
     compared = list(_comparisons(result, names, True))
     document.blocks = [
-        reasons[0],
+        verdicts,
         *(block for verdict, _ in compared for block in verdict),
         next_steps(result["comparisons"]),
-        *reasons[1:],
+        *reasons,
         table,
         runs_table([*runs], names),
         details,

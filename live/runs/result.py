@@ -49,7 +49,7 @@ class Replayed:
             for index, thread in enumerate(self.session.family())
             for number, call in enumerate(thread.calls, 1)
             if tool is None or call.name.lower() == tool.lower()
-            if any(text in string for string in ("", *_strings(_input(call))))
+            if any(text in string for string in ("", *strings_in(call)))
         }
 
     @property
@@ -103,6 +103,11 @@ def with_arguments(result: Result) -> Result:
 
 def _input(call: ToolCall) -> object:
     return loose_json(call.args) if call.args else None
+
+
+def strings_in(call: ToolCall) -> Iterator[str]:
+    """Every value among the call's arguments."""
+    return _strings(_input(call))
 
 
 def _strings(value: object) -> Iterator[str]:
