@@ -11,12 +11,16 @@ const [FADE_MS, LATER_MS] = [400, 600];
 const [home, opened] = [byId("home"), byId("opened")];
 const homeArticle = home.querySelector("article");
 const showing = { narrowing: "", key: undefined, isLaterStale: true };
-const followedLinks = new Map();
+const [followedLinks, sessions] = [new Map(), new WeakMap()];
 let latest;
 let fadeTimer;
 export let session;
 
-export const isRunning = () => !opened.hidden && opened.firstChild.hasAttribute("data-running");
+// What a running agent is doing changes with the time, even while its log does not.
+export function isOutOfDate() {
+  if (opened.hidden) return showing.isHomeStale;
+  return showing.isSessionStale || opened.firstChild.hasAttribute("data-running");
+}
 
 export function markStale() {
   Object.assign(showing, { isHomeStale: true, isSessionStale: true });
@@ -32,7 +36,8 @@ async function showHome(values, isLatest) {
       ? setTimeout(() => home.classList.add("outdated"), FADE_MS)
       : undefined;
     const fresh = await fetchArticle("home", narrowingIn(values));
-    if (!isLatest()) return;
+    // Fresh charts would end a drag over the old ones. The next poll asks again.
+    if (!isLatest() || (!isOtherChoice && home.querySelector(".band"))) return;
     patch(homeArticle, fresh);
     if (isOtherChoice) byId("later")?.classList.add("outdated");
     Object.assign(showing, { narrowing, isHomeStale: false, isLaterStale: true });
@@ -43,17 +48,25 @@ async function showHome(values, isLatest) {
   home.classList.remove("outdated");
 }
 
-// The tables below the trends wait a moment, in case the reader narrows it again.
-async function showLater(values, isLatest) {
-  if (!byId("later") || !showing.isLaterStale) return;
-  const canWait =
-    byId("later").firstChild && byId("later").getBoundingClientRect().top > innerHeight;
-  if (canWait) await new Promise((resolve) => setTimeout(resolve, LATER_MS));
-  const fresh = isLatest() && (await fetchArticle("later", narrowingIn(values)));
-  if (!isLatest()) return;
-  patch(byId("later"), fresh);
-  byId("later").classList.remove("outdated");
-  showing.isLaterStale = false;
+// The tables below the trends wait a moment, in case the reader narrows the page again.
+async function showLater() {
+  const later = byId("later");
+  if (!later || !showing.isLaterStale || showing.isLaterDue) return;
+  const { narrowing } = showing;
+  showing.isLaterDue = true;
+  try {
+    const canWait = later.firstChild && later.getBoundingClientRect().top > innerHeight;
+    if (canWait) await new Promise((resolve) => setTimeout(resolve, LATER_MS));
+    showing.isLaterStale = narrowing !== showing.narrowing;
+    const fresh = !showing.isLaterStale && (await fetchArticle("later", valuesIn(narrowing)));
+    if (fresh && narrowing === showing.narrowing) {
+      patch(later, fresh);
+      later.classList.remove("outdated");
+    }
+  } finally {
+    showing.isLaterDue = false;
+  }
+  await showLater();
 }
 
 async function showOpened(key, isLatest) {
@@ -68,11 +81,12 @@ async function showOpened(key, isLatest) {
   Object.assign(showing, { key: "key" in fresh.dataset ? key : undefined, isSessionStale: false });
 }
 
+// A session that is opened again still has its listeners, so it must not be set up twice.
 function attachSession(article) {
   const data = article.querySelector(".spans");
-  if (!data) session = undefined;
-  else if (session?.workspace === article.querySelector("#workspace")) session.load(data);
-  else session = new Session(article, data);
+  if (data && !sessions.has(article)) sessions.set(article, new Session(article));
+  session = data ? sessions.get(article) : undefined;
+  session?.load(data);
 }
 
 // With `stay`, only the content changes, and the reader's place is left alone.
@@ -103,7 +117,7 @@ export async function route({ stay = false } = {}) {
   const finishScrolling = () => {
     if (isArriving && isLatest() && scrollY === reached && reached < entry?.y) scrollTo(0, entry.y);
   };
-  showLater(values, isLatest).then(finishScrolling, () => {});
+  showLater().then(finishScrolling, () => {});
 }
 
 function refuse(error) {

@@ -9,7 +9,7 @@ import { Timeline } from "./timeline.js";
 import { MOST_MATCHES, Transcript } from "./transcript.js";
 
 export class Session {
-  constructor(article, script) {
+  constructor(article) {
     this.key = article.dataset.key;
     this.workspace = article.querySelector("#workspace");
     // A link scrolls the page's heading out of sight, so the timeline repeats it.
@@ -19,7 +19,6 @@ export class Session {
     this.details = new Details(byId("details"), this);
     this.timeline = new Timeline(this);
     listenToGestures(this.timeline, this);
-    this.load(script);
     const search = byId("search");
     search.addEventListener("input", () => {
       this.search(search.value);
@@ -124,7 +123,7 @@ export class Session {
     list();
     if (!wanted || !isServed) return;
     const take = (ids) => {
-      if (this.query !== query) return;
+      if (this.query !== query || !this.workspace.isConnected) return;
       this.found = { query, ids: new Set(ids) };
       list();
     };
