@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from turnclock.analyzer.metrics.turns import turns_of
-from turnclock.analyzer.model.codes import ARGUMENT, IS_CUT
+from turnclock.analyzer.model.codes import ARGUMENT, CUT_TEXTS
 from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.model.table import Columns, packed
-from turnclock.analyzer.sources.arguments import argument_of
+from turnclock.analyzer.sources.arguments import ARGUMENT_CHARS, argument_of
 from turnclock.analyzer.sources.secrets import masked
 from turnclock.analyzer.wording.clip import clipped
 
@@ -20,14 +20,12 @@ if TYPE_CHECKING:
 _SUMMARY_CHARS = 80
 START_CHARS = 200
 _ERROR_CHARS = 400
-LEFT_OUT = " … "
-"""It stands for the middle of a long error."""
 
 
 def add_text(record: "Record", session: Session) -> None:
     typed = [turn.prompt.text for turn in turns_of(session) if turn.is_real]
-    are_cut = [len(text or "") > START_CHARS for text in typed]
-    record["turns"] |= packed({"prompt": list(map(start_of, typed)), IS_CUT: are_cut})
+    cut = [_too_long({"prompt": (text, START_CHARS)}) for text in typed]
+    record["turns"] |= packed({"prompt": list(map(start_of, typed)), CUT_TEXTS: cut})
     record["requests"] |= packed(request_text(session.requests))
     record["toolEvents"] |= packed(call_text(session.calls))
     record["questions"] = [
@@ -58,12 +56,23 @@ def request_text(requests: Iterable[Request]) -> Columns:
 
 
 def call_text(calls: Sequence[ToolCall]) -> Columns:
-    arguments = [argument and masked(argument) for argument in map(argument_of, calls)]
+    unmasked = list(map(argument_of, calls))
+    arguments = [argument and masked(argument) for argument in unmasked]
     return {
+        CUT_TEXTS: [
+            _too_long(
+                {ARGUMENT: (argument, ARGUMENT_CHARS), "errorMessage": (call.error, _ERROR_CHARS)}
+            )
+            for argument, call in zip(unmasked, calls, strict=True)
+        ],
         ARGUMENT: arguments,
         "summary": [argument and _summary(argument) for argument in arguments],
         "errorMessage": [call.error and _ends_of(masked(call.error)) for call in calls],
     }
+
+
+def _too_long(texts: dict[str, tuple[str | None, int]]) -> list[str]:
+    return [name for name, (text, most) in texts.items() if len(text or "") > most]
 
 
 def _summary(argument: str) -> str:
@@ -72,4 +81,4 @@ def _summary(argument: str) -> str:
 
 def _ends_of(error: str) -> str:
     half = _ERROR_CHARS // 2
-    return error if len(error) <= _ERROR_CHARS else error[:half] + LEFT_OUT + error[-half:]
+    return error if len(error) <= _ERROR_CHARS else f"{error[:half]} … {error[-half:]}"

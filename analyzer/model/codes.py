@@ -18,8 +18,8 @@ NO_LISTS, NO_COMMANDS = "no-lists", "no-commands"
 ROW_LISTS = ("requests", "toolEvents", "turns", "waits")
 ARGUMENT = "argument"
 """A further column of `toolEvents` with the whole of `summary`. Only pages show it."""
-IS_CUT = "isCut"
-"""A further column of `turns`, which says whether `prompt` is only the start of the prompt."""
+CUT_TEXTS = "cutTexts"
+"""A further column of `turns` and `toolEvents`, which names the row's texts that were cut."""
 FAMILY_FIGURES = (
     *("requests", "failedRequests", "retriedRequests", "emptyStops", "toolCalls", "toolErrors"),
     *("outputChars", "peakContextTokens", "totalTokens", "costUsd"),

@@ -6,7 +6,7 @@ import shlex
 from turnclock.analyzer.model.session import ToolCall
 from turnclock.analyzer.sources.untyped import loose_json
 
-_ARGUMENT_CHARS = 4000
+ARGUMENT_CHARS = 4000
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _FILE_PATH = re.compile(r"(?:[/~]|\w:[/\\])[^\n*?|]*|[\w.@/\\$\[\]()+-]+\.\w+")
 _ARGUMENT_KEYS = (
@@ -30,7 +30,7 @@ def main_argument(args: object, is_launch: bool) -> str | None:
         args = " ".join(map(str, args))
     if not isinstance(args, str):
         return None
-    return args[:_ARGUMENT_CHARS] + "…" * (len(args) > _ARGUMENT_CHARS)
+    return args[:ARGUMENT_CHARS] + "…" * (len(args) > ARGUMENT_CHARS)
 
 
 def file_names(argument: str) -> list[str]:

@@ -171,8 +171,8 @@ def _all(parts: list[Part], budget: Budget, allowed: Allowed) -> Judged:
         judged.doubts.append(doubt("unknown", "no session shows this figure"))
     elif span.value > limit and pooled.worst:
         judged.culprit = pooled.worst
-        is_sum = pooled.is_per_session or budget.statistic == "rate"
-        role = "in the worst session" if is_sum else "worst"
+        role = "in the worst session" if pooled.is_per_session else "worst"
+        role = "in the session with the most" if budget.statistic == "rate" else role
         judged.message += f"; {role}: {pooled.worst.name}, line {pooled.worst.line}"
     if span.most_seen > limit:
         judged.doubts.append(coverage.only_upper_bounds(parts[0].report))

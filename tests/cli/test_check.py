@@ -248,3 +248,13 @@ def test_a_cost_breach_blames_the_dearest_request_and_not_the_wordiest(cli):
     )
     assert column(session_of(log)["requests"], "costUsd") == [0.0303, 0.30015]
     assert "dearest: request 2, line 3" in cli("check", log, "--max", "cost=0.1").out
+
+
+def test_a_breach_of_a_rate_or_a_percentile_names_a_line_of_the_session_behind_it(cli):
+    pi.run("logs/a.jsonl", tokens=9000)
+    failed = pi.prompt(0), pi.failure(0, 5), pi.reply(5, 9, "Done")
+    write(pi.header(), *failed, name="logs/b.jsonl")
+    limits = "--max", "rate:failed-requests=1%", "--max", "p90:tokens=1k"
+    verdicts = cli("check", "logs", *limits, "--format", "json").json["verdicts"]
+    places = [(own["path"], own["line"], own["link"].partition("span=")[2]) for own in verdicts]
+    assert places == [("logs/b.jsonl", 3, "0-request-1"), ("logs/a.jsonl", 5, "0-request-2")]

@@ -219,3 +219,10 @@ def test_the_benchmark_export_has_only_known_figures_for_which_less_is_better(cl
         tokens = {"unit": "tokens", "value": 2000, "range": "± 2650", "extra": "3 runs"}
         assert figures["tokens"] == tokens and "cost" not in figures
         assert figures["failed-runs"]["value"] == pytest.approx(100 / 3)
+
+
+def test_a_page_names_no_slowest_request_while_a_summary_may_hold_a_slower_one(cli):
+    cli("report", pi.run("big.jsonl", ms=90_000, tool_ms=10), "--summary", "-o", "big.json")
+    page = cli("report", "big.json", pi.run("small.jsonl", ms=2000), "--format", "html").out
+    first = page.partition("<template")[0]
+    assert ">slowest request" not in first and ">slowest call 100ms" in first

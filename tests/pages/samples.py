@@ -27,10 +27,10 @@ def with_texts(name="talk.jsonl"):
     return write(
         pi.header(),
         pi.prompt(0, f"Fix the tests {long}prompt-end"),
-        pi.reply(0, 2000, f"I will edit {MARKUP} {long}reply-end", edit),
+        pi.reply(0, 2000, f"I will edit with hunter2x9 {MARKUP} {long}reply-end", edit),
         pi.result(2100, "e", 100, "Saved with hunter2x9"),
         pi.reply(2100, 3000, pi.call("t", command=script)),
         pi.result(9000, "t", 6000, f"\x1b[31mFAILED\x1b[0m {long}middle {long}{KEY}", isError=True),
-        pi.reply(9000, 9500, "Done"),
+        pi.reply(9000, 9500, "Done with hunter2x9"),
         name=name,
     )

@@ -22,6 +22,11 @@ def test_view_reads_the_whole_texts_on_demand_and_masks_them(page, view):
     row(page, "edit app.py").click()
     expect(details).to_contain_text("Saved with [masked]")
     assert "newText:\none\ntwo" in details.inner_text()
+    page.locator("#up").click()
+    page.evaluate("history.back()")
+    row(page, "Reply").click()
+    expect(details).to_contain_text("Done with [masked]")
+    assert "hunter2x9" not in page.content()
     page.locator("#tree .slowest").click()
     for text in ("input-end", "FAILED word", "middle"):
         expect(details).to_contain_text(text)

@@ -51,6 +51,7 @@ def test_totals_trends_and_findings_follow_each_choice(page, view, history):
     expect(page.get_by_label("Project", exact=True)).to_have_value("/work/odd")
     models.first.click()
     expect(home).to_contain_text("worked for 10.0s")
+    expect(page.locator("figure").first).to_contain_text("Time in requests per day")
     page.get_by_role("link", name="slowest request").click()
     page.locator("#up").click()
     expect(heading).to_have_text("1 of 9 sessions")

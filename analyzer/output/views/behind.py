@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.metrics.spans import Chosen, largest, link_of, rows_by_thread
+from turnclock.analyzer.model.codes import NO_LISTS
 from turnclock.analyzer.model.links import SpanKind, link, span_id
-from turnclock.analyzer.model.report import Place, SessionReport
+from turnclock.analyzer.model.report import Place, SessionReport, has_blind_spot
 from turnclock.analyzer.model.table import Rows
 from turnclock.analyzer.output.views.document import Lead
 from turnclock.analyzer.wording.units import Unit, short
@@ -100,6 +101,8 @@ def _highest(sessions: Sequence[SessionReport], pick: Pick) -> Chosen | None:
     for session in sorted(sessions, key=lambda own: pick.most(own) or 0, reverse=True):
         if not (most := pick.most(session)) or (best and (pick.unit is None or best.size >= most)):
             break
+        if pick.unit and has_blind_spot(session, NO_LISTS):
+            return None  # The largest may be in this session, which was saved without its rows.
         chosen = pick.within(session)
         best = chosen if chosen and (best is None or chosen.size > best.size) else best
     return best

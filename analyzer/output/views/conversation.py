@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TypedDict
 
-from turnclock.analyzer.metrics.text import start_of
+from turnclock.analyzer.metrics.text import START_CHARS, start_of
 from turnclock.analyzer.metrics.turns import turns_of
 from turnclock.analyzer.model.links import span_id
 from turnclock.analyzer.model.session import Prompt, Request, Session, ToolCall
@@ -40,6 +40,14 @@ class Conversation:
                 self._spans[span_id(index, ("request", n))] = request
             for n, call in enumerate(thread.calls, 1):
                 self._spans[span_id(index, ("call", n))] = call
+        # A secret that a prompt or a call gives away by its name is masked wherever it stands.
+        # Searching all the results as well would take up to a second.
+        self._known: set[str] = set()
+        for span in self._spans.values():
+            if isinstance(span, ToolCall):
+                padded_json(span.args[:MOST_CHARS], self._known)
+            elif isinstance(span, Prompt):
+                padded((span.whole or "")[:MOST_CHARS], self._known)
         self._texts = cache(self._masked_texts)
 
     def texts(self, span: str, line: int) -> list[Text] | None:
@@ -49,20 +57,27 @@ class Conversation:
 
     def reply_starts(self) -> dict[str, str | None]:
         requests = ((key, own) for key, own in self._spans.items() if isinstance(own, Request))
-        return {key: start_of(own.texts[0].strip()) for key, own in requests if own.texts}
+        starts = {
+            key: own.texts[0].strip()[: 2 * START_CHARS] for key, own in requests if own.texts
+        }
+        return {key: start_of(padded(text, set(self._known))) for key, text in starts.items()}
 
     def spans_with(self, typed: str) -> list[str]:
         """A request's own words are its reply. Its prompt and its calls are spans of their own."""
         wanted = typed.strip().lower()
 
         def has(span: _Span) -> bool:
-            own = _masked(_said(span), set()) if isinstance(span, Request) else self._texts(span)
+            own = (
+                _masked(_said(span), set(self._known))
+                if isinstance(span, Request)
+                else self._texts(span)
+            )
             return any(wanted in text["text"].lower() for text in own)
 
         return [key for key, span in self._spans.items() if has(span)]
 
     def _masked_texts(self, span: _Span) -> list[Text]:
-        known: set[str] = set()
+        known = set(self._known)
         return _masked(list(self._parts(span, known)), known)
 
     def _parts(self, span: _Span, known: set[str]) -> Iterator[tuple[str, str | None]]:

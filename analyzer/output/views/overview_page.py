@@ -56,6 +56,7 @@ class OverviewPage:
         self._selection, self._sessions = selection, selection.report["sessions"]
         self._days = list(map(days_of, self._sessions))
         self._models = ranked_models([day for own in self._days for day in own])
+        self._has_trends = len({day.date for own in self._days for day in own} - {None}) > 1
         self._cell = lru_cache(_MOST_CELLS)(cell_of)
         self._row = cache(self._new_row)
         self.linked = linked(selection)
@@ -70,7 +71,7 @@ class OverviewPage:
             if by != "commit":
                 add_links(tables, by, report["groups"], sessions)
             blocks += tables
-        days = [day for own in self._days for day in own]
+        days = [day for own in self._days for day in own if self._has_trends]
         blocks += trends(days, self._models, by if by in ("day", "week", "month") else None)
         blocks += [self._list(range(len(sessions)), {}), Notes("", [Note(_TO_NARROW, "dim")])]
         blocks += _rest(report, with_tables=by is None)
@@ -89,13 +90,13 @@ class OverviewPage:
             return Document(title, "", [self._choices, Notes("", [Note("No session matches.")])])
         report = self._part(indexes)
         days = [day for index in indexes for day in self._days[index]]
-        models = {choice.model: self._models[choice.model]} if choice.model else self._models
+        shown = list(filter(choice.includes, days)) if self._has_trends else []
         blocks: list[Block] = [
             self._choices,
             self._first_matches(matches),
             Notes("", [*caveats(report), *_beyond(choice, days)]),
             *first_screen(report, report["findings"]),
-            *trends(list(filter(choice.includes, days)), models, None, self._cell),
+            *trends(shown, self._models, only=choice.model, make_cell=self._cell),
             Later(lambda: [self._list(indexes, matches), *_rest(report, with_tables=True)]),
         ]
         return Document(title, about(report["sessions"]), blocks)

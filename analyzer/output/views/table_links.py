@@ -24,6 +24,7 @@ _LARGEST: dict[str, tuple[str, dict[str, object]]] = {
     "Empty": ("durationMs", {"emptyStop": True}),
 }
 """For the heading of a column, the size that chooses a span, and what that span must have."""
+_MAXIMA = ("Longest", "Max")
 _PERCENTILES = ("Median", "p50", "p90", "p95")
 _Members = dict[object, Rows]
 
@@ -36,7 +37,9 @@ def add_links(
     own = [members.get(row["index" if by == "session" else by]) for row in groups]
     own = [None if rows is None else rows.kept() for rows in own]
     for table in tables:
-        table.links = [None if rows is None else _link(rows, "Longest", 0) for rows in own]
+        table.links = [
+            None if rows is None else link_of(largest(rows, "durationMs")) for rows in own
+        ]
         if by == "session":
             table.links = [link(sessions[row["index"]]) for row in groups]
         for rows, cells in zip(own, table.rows, strict=True):
@@ -51,7 +54,10 @@ def _link(rows: Rows, heading: str, value: float) -> str | None:
     if heading not in _LARGEST:
         return None
     size, only = _LARGEST[heading]
-    return link_of(largest(rows, size, **only))
+    chosen = largest(rows, size, **only)
+    # A maximum may come from a session that was saved without its rows.
+    is_another = chosen and heading in _MAXIMA and chosen.size != value
+    return None if is_another else link_of(chosen)
 
 
 def _members(by: Grouping, sessions: list[SessionReport]) -> _Members:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from typing import Any
 
 from turnclock.analyzer.metrics.intervals import lanes
-from turnclock.analyzer.metrics.text import LEFT_OUT, START_CHARS
+from turnclock.analyzer.metrics.text import START_CHARS
 from turnclock.analyzer.model.clock import iso_time
-from turnclock.analyzer.model.codes import ARGUMENT, IS_CUT
+from turnclock.analyzer.model.codes import ARGUMENT, CUT_TEXTS
 from turnclock.analyzer.model.links import span_id
 from turnclock.analyzer.model.report import (
     SessionReport,
@@ -18,7 +18,7 @@ from turnclock.analyzer.model.report import (
     threads,
     user_waits,
 )
-from turnclock.analyzer.model.table import column
+from turnclock.analyzer.model.table import Rows, column
 from turnclock.analyzer.output.views.conversation import Text
 from turnclock.analyzer.output.views.deeds import Deeds
 from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of, waits_of
@@ -83,13 +83,15 @@ def _subagent_rows(events: list[Event]) -> dict[int, int]:
     return {0: 0, **{thread: 1 + row for thread, row in zip(times, packed, strict=True)}}
 
 
-def _piece(name: str, text: str | None, is_cut: bool = False) -> list[Text]:
-    """A piece of text from the report. Most show by an ellipsis that they were cut."""
-    if not text:
-        return []
-    return [
-        Text(name=name, text=text, isCut=is_cut or "…" in (text[0], text[-1]) or LEFT_OUT in text)
-    ]
+def _piece(name: str, text: str | None, is_cut: bool) -> list[Text]:
+    return [Text(name=name, text=text, isCut=is_cut)] if text else []
+
+
+def _was_cut(field: str, cut_texts: list[str] | None, text: str | None) -> bool:
+    """A saved report does not say what it has cut, so there the text itself must show it."""
+    if cut_texts is not None:
+        return field in cut_texts
+    return len(text or "") == START_CHARS or "…" in (text or "")
 
 
 class _Family:
@@ -97,14 +99,16 @@ class _Family:
         self.threads, self.names = threads(report), thread_names(report)
         self.deeds = list(map(Deeds, self.threads))
         self.origin, self.waits = started_at(report), sorted(user_waits(report))
-        self.arguments = [column(thread["toolEvents"], ARGUMENT) for thread in self.threads]
+        self.arguments = [
+            list(Rows.of(thread["toolEvents"]).zipped(ARGUMENT, CUT_TEXTS))
+            for thread in self.threads
+        ]
 
     def turns(self) -> list[_Entry]:
-        entries, are_cut = [], column(self.threads[0]["turns"], IS_CUT)
+        entries, cut = [], column(self.threads[0]["turns"], CUT_TEXTS)
         for number, turn in enumerate(self.threads[0]["turns"], 1):
             time, waited = duration(turn["activeMs"]), waited_in(turn)
-            # A saved report does not say which prompts it has cut.
-            is_cut = are_cut[number - 1] or len(turn["prompt"] or "") == START_CHARS
+            is_cut = _was_cut("prompt", cut[number - 1], turn["prompt"])
             details = {
                 "Active time": time,
                 "Start": self._moment(turn["startedAtMs"]),
@@ -180,7 +184,7 @@ class _Family:
             "time": event.time,
             "line": event.line,
             "details": [pair for pair in details if pair[1]],
-            "texts": _piece("Error", event.error),
+            "texts": [],
         }
         if kind == "request":
             self._describe_request(entry, event, number)
@@ -195,6 +199,7 @@ class _Family:
         entry |= {"label": str(number), "context": event.context, "cached": event.cached}
         entry["parent"] = entry["parent"] or span_id(0, ("turn", row["turn"]))
         entry["deed"] = calls or ("Reply" if is_usual else f"Request {event.outcome}")
+        entry["texts"] = _piece("Error", event.error, event.error != row["errorMessage"])
         entry["about"] = "" if is_usual or not calls else event.outcome
         entry["details"] += [("Cost", dollars(row["costUsd"]))] if row["costUsd"] else []
 
@@ -206,8 +211,12 @@ class _Family:
             entry["parent"] = span_id(event.thread, ("request", request))
         if row["kind"] != "question" and not event.thread and (ms := self._held_up(row)):
             entry["details"].insert(1, ("Waited for you", duration(ms)))
-        whole = self.arguments[event.thread][number - 1]
-        entry["texts"] = _piece("Input", whole or row["summary"]) + entry["texts"]
+        whole, cut = self.arguments[event.thread][number - 1]
+        for name, field, text in (
+            ("Input", ARGUMENT, whole or row["summary"]),
+            ("Error", "errorMessage", row["errorMessage"]),
+        ):
+            entry["texts"] += _piece(name, text, _was_cut(field, cut, text))
 
     def _held_up(self, call: ToolEvent) -> int:
         """The waits for the user between the request that made a call and the end of that call."""

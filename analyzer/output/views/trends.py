@@ -25,6 +25,7 @@ class _Figure(NamedTuple):
 
 
 _COST = _Figure("Cost", "costUsd", dollars, behind.COST)
+_MODEL_TIME = _Figure("Time in requests", "modelMs", duration, behind.REQUEST)
 _PER_REQUEST = (
     _Figure("Median request", "p50Ms", duration),
     _Figure("95th percentile request", "p95Ms", duration),
@@ -48,6 +49,7 @@ def cell_of(uses: tuple[ModelUse, ...]) -> _Cell:
     waiting, writing = values["modelTime"]["waitingMs"], values["modelTime"]["writingMs"]
     values["waitShare"] = waiting and waiting / (waiting + writing)
     values["costUsd"] = known_sum([use.cost for use in uses])
+    values["modelMs"] = known_sum(rows.column("durationMs"))
     count = counted(len(rows.column("durationMs")), "request")
 
     def point(figure: _Figure, value: float) -> Point:
@@ -55,7 +57,7 @@ def cell_of(uses: tuple[ModelUse, ...]) -> _Cell:
         link = pick.link_among(rows) if pick else nearest(rows, "durationMs", value).link
         return Point(value, f"{figure.show(value)} over {count}", link)
 
-    known = (own for own in (_COST, *_PER_REQUEST) if values[own.key] is not None)
+    known = (own for own in (_MODEL_TIME, _COST, *_PER_REQUEST) if values[own.key] is not None)
     return {own.key: point(own, values[own.key]) for own in known}
 
 
@@ -69,20 +71,26 @@ def ranked_models(days: Sequence[Day]) -> dict[str, int]:
 
 
 def trends(
-    days: Sequence[Day], models: Mapping[str, int], unit: str | None, make_cell: CellMaker = cell_of
+    days: Sequence[Day],
+    models: Mapping[str, int],
+    unit: str | None = None,
+    only: str = "",
+    make_cell: CellMaker = cell_of,
 ) -> list[Trends]:
-    """`models` has the ranks of those that get a series. `unit` overrules the periods' length."""
-    dates = {day.date for day in days if day.date}
-    if len(dates) < 2:
+    """`unit` overrules the length of the periods, and `only` names the one model to show."""
+    if not (dates := {day.date for day in days if day.date}):
         return []
     calendar = Calendar(dates, unit)
     work: dict[Period, list[Day]] = {period: [] for period in calendar.periods.values()}
     for day in days:
         if day.date:
             work[calendar.periods[day.date]].append(day)
-    cells = _cells(work, models, make_cell)
+    cells = _cells(work, {only: models[only]} if only else models, make_cell)
+    # Active time cannot be divided among models.
+    time = _series(cells, _MODEL_TIME) if only else _active_time(work)
+    title = _MODEL_TIME.title if only else "Active time"
     charts = [
-        _chart(f"Active time per {calendar.unit}", _stacked(_active_time(work)), duration, True),
+        _chart(f"{title} per {calendar.unit}", _stacked(time), duration, True),
         _chart(f"Cost per {calendar.unit}", _stacked(_series(cells, _COST)), dollars, True),
         *(_chart(own.title, _series(cells, own), own.show, False) for own in _PER_REQUEST),
     ]
