@@ -1,9 +1,12 @@
 """The verdicts of `turnclock check`."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
 
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.model.links import linked_key
+from turnclock.analyzer.model.report import SessionReport
 from turnclock.analyzer.model.selection import Selection
 from turnclock.analyzer.output.views.document import (
     Block,
@@ -53,6 +56,7 @@ def check_view(result: CheckResult, page: Selection | None = None) -> Document:
         names = run_names(page.report["sessions"])
         document.blocks = [
             Notes("", [_reason(own, names) for own in _by_budget(verdicts)]),
+            Notes("", list(_never_called(verdicts, page.report["sessions"]))),
             *_doubts(result),
             _verdict_table(verdicts, names),
             runs_table(page.report["sessions"], names),
@@ -81,6 +85,17 @@ def _reason(verdicts: list[Verdict], names: Names) -> Note:
         line = f", line {worst['line']}" if worst["line"] else ""
         note.leads = [Lead(names[linked_key(link)] + line, link)]
     return note
+
+
+def _never_called(verdicts: list[Verdict], sessions: list[SessionReport]) -> Iterator[Note]:
+    """A budget on a misspelt tool holds nothing back."""
+    for name in dict.fromkeys(verdict["budget"] for verdict in verdicts):
+        figure = Budget.of(name, 0).figure
+        called = {own for session in sessions if figure.tool for own in figure.names_in(session)}
+        if figure.tool and figure.tool.lower() not in map(str.lower, called):
+            close = get_close_matches(figure.tool, called, n=1, cutoff=0.5)
+            ending = f"; did you mean {close[0]}?" if close else "."
+            yield Note(f"No session called {figure.tool}{ending}", "warn", "Never called")
 
 
 def _verdict_table(verdicts: list[Verdict], names: Names) -> Table:

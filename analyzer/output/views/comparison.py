@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from msgspec.structs import replace
+
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.links import key_of, link, linked_key
 from turnclock.analyzer.model.report import has_passed
@@ -102,21 +104,32 @@ def comparison_document(result: Comparison, blocks: list[Block], page: Sequence[
 def first_lines(result: Comparison, base: str, new: str, page: Sequence[Side]) -> list[Block]:
     """What changed, and the verdicts. On a page they lead to the step diffs and to the breaches."""
     summary = what_changed(result, base, new)
-    summary.leads = [
-        Lead(
-            f"{case}: the median runs, step by step" if case else "the median runs, step by step",
-            f"s={key}",
+    leads = []
+    for key, (case, figure) in step_diffs_of(result, page).items():
+        text = f"the median runs by {figure.label.lower()}, step by step"
+        leads.append(Lead(f"{case}: {text}" if case else text, f"s={key}"))
+    return [Notes("", [replace(summary, leads=leads)]), gate_notes(result, page)]
+
+
+def step_diffs_of(result: Comparison, page: Sequence[Side]) -> dict[str, tuple[str | None, Figure]]:
+    """By the key of each step diff: its case, and the figure by which its runs are the medians.
+
+    That is the figure of a gate that failed, so that the diff shows what the verdict is about.
+    """
+    diffs = {}
+    for case in result["cases"] if page and all(side.lists_steps for side in page) else ():
+        name = case["case"]
+        medians = {
+            row["metric"] for row in case["rows"] if not row["isRate"] and row["unit"] != "share"
+        }
+        failed = (
+            v for v in result["verdicts"] if v["status"] == "fail" and v["case"] in (name, None)
         )
-        for key, case in step_diff_keys(result, page).items()
-    ]
-    return [Notes("", [summary]), gate_notes(result, page)]
-
-
-def step_diff_keys(result: Comparison, page: Sequence[Side]) -> dict[str, str | None]:
-    """For each case that a page can show step by step, the key of that document."""
-    has_steps = page and all(side.lists_steps for side in page)
-    cases = (case["case"] for case in result["cases"] if has_steps)
-    return {"-".join(key_of(side.median_run(case)) for side in page): case for case in cases}
+        figure = Figure.named(
+            next((v["metric"] for v in failed if v["metric"] in medians), "active-time")
+        )
+        diffs["-".join(key_of(side.median_run(name, figure)) for side in page)] = name, figure
+    return diffs
 
 
 def side_names(result: Comparison) -> tuple[str, str]:
@@ -294,7 +307,9 @@ def metric_row(row: Row, behind: Sequence[str | None] = ()) -> list[str | Cell]:
         Cell(sides[1], row["new"], links[1]),
         Cell("0" if diff == 0 else difference, diff),
         Cell(UNKNOWN if change is None else f"{change:+.1%}" if change else "0%", change),
-        _MARKS[row["mark"]],
+        # A browser may lack the font for the signs.
+        _MARKS[row["mark"]]
+        + (f" {row['mark']}" if behind and row["mark"] in ("better", "worse") else ""),
     ]
 
 

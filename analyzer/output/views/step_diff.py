@@ -14,7 +14,7 @@ from turnclock.analyzer.output.views.comparison import (
     gate_notes,
     next_steps,
     side_names,
-    step_diff_keys,
+    step_diffs_of,
 )
 from turnclock.analyzer.output.views.document import Block, Document, Facts, Linked, Note, Notes
 from turnclock.analyzer.output.views.listing import run_names, trouble
@@ -46,16 +46,16 @@ def linked_step_diffs(result: Comparison, sides: Sequence[Side], terms: Terms) -
     """The two median runs of each case. The gates are left out, since they judge all the runs."""
     ungated = Terms(noise=terms.noise)
 
-    def load(case: str | None) -> Document:
-        medians = [side.only(side.median_run(case)) for side in sides]
+    def load(case: str | None, figure: Figure) -> Document:
+        medians = [side.only(side.median_run(case, figure)) for side in sides]
         pair = with_steps(compare(medians[0], medians[1], ungated), medians, ungated)
         document = step_diff_view(pair, medians, is_page=True)
         names = run_names(run for side in sides for run in side.sessions)
-        document.title = "The median runs, step by step"
+        document.title = f"The median runs by {figure.label.lower()}, step by step"
         document.subtitle = " → ".join(names[key_of(side.sessions[0])] for side in medians)
         return document
 
-    return [Linked(key, partial(load, case)) for key, case in step_diff_keys(result, sides).items()]
+    return [Linked(key, partial(load, *own)) for key, own in step_diffs_of(result, sides).items()]
 
 
 def step_diff_view(result: Comparison, sides: Sequence[Side], is_page: bool) -> Document:
