@@ -1,7 +1,7 @@
 """Finding the one request, call or wait that lies behind a figure."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import compress, count
 from typing import Any, NamedTuple
 
@@ -45,9 +45,13 @@ def rows_by_thread(session: SessionReport, kind: SpanKind) -> list[Rows]:
 
     def placed(index: int, thread: Any) -> Rows:
         rows = Rows.of(thread[LISTS[kind]])
-        more = {_PLACE: lambda: [(session, index, kind, n) for n in range(1, len(rows) + 1)]}
+        more: dict[str, Callable[[], list[Any]]] = {
+            _PLACE: lambda: [(session, index, kind, n) for n in range(1, len(rows) + 1)]
+        }
         if kind == "wait":
             more["durationMs"] = lambda: [b - a for a, b in rows.zipped("startedAtMs", "endedAtMs")]
+        if kind == "call":
+            more["isWork"] = lambda: [own != "question" for own in rows.column("kind")]
         return rows.with_columns(**more)
 
     return [placed(*numbered) for numbered in enumerate(threads(session))]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import secrets
 import threading
+import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 
@@ -143,6 +144,12 @@ def _answering(make: Callable[[web.Request], object], content_type: str) -> _Han
             body = await asyncio.to_thread(body_of, request)
         except TurnclockError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from error
+        except web.HTTPException:
+            raise
+        except Exception as error:  # The server itself logs nothing, so this would be lost.
+            traceback.print_exc()
+            text = "This is a fault in turnclock. Its terminal has the details."
+            raise web.HTTPInternalServerError(text=text) from error
         return web.Response(body=body, content_type=content_type, charset="utf-8", headers=_HEADERS)
 
     return handle

@@ -34,6 +34,8 @@ def test_view_reads_the_whole_texts_on_demand_and_masks_them(page, view):
     expect(details).not_to_contain_text("(cut)")
     page.locator("#search").fill("middle")
     expect(page.locator("#matches")).to_have_text("1 found")
+    page.locator("#search").press("Enter")
+    expect(details.locator("mark")).to_have_text("middle")
     page.locator("#search").fill(KEY[-12:])
     expect(page.locator("#matches")).to_have_text("0 found")
 
@@ -64,7 +66,7 @@ def test_a_saved_page_marks_each_cut_text_and_says_how_to_see_the_rest(open_page
     expect(headings).to_have_text(["Prompt (cut)"])
     page.locator("#details a", has_text="slowest call pytest").click()
     expect(headings).to_have_text(["Input (cut)", "Error (cut)"])
-    expect(page.locator("#details")).to_contain_text("turnclock view 'my talk.jsonl'")
+    expect(page.locator("#details")).to_contain_text("turnclock view 'my talk.jsonl':5")
     row(page, "edit app.py").click()
     row(page, "edit app.py").click()
     expect(headings).to_have_text(["Input"])

@@ -95,7 +95,9 @@ NAMED = {
     "slowest request": lambda at: (
         at.is_a("request") and at.shows("durationMs", at.text) and at.is_top("durationMs")
     ),
-    "slowest call": lambda at: at.is_a("call", kind="tool") and at.shows("durationMs", at.text),
+    "slowest call": lambda at: (
+        at.is_a("call") and at.is_top("durationMs") and at.shows("durationMs", at.text)
+    ),
     "longest wait": lambda at: at.is_a("wait", kind="user") and at.shows(None, at.text),
     "dearest request": lambda at: at.shows("costUsd", at.text) and at.is_top("costUsd"),
     "largest request": lambda at: at.shows("contextTokens", at.text) and at.is_top("contextTokens"),
@@ -106,7 +108,7 @@ NAMED = {
 }
 PHASES = {
     "model": lambda at: at.is_a("request") and at.is_top("durationMs"),
-    "tools": lambda at: at.is_a("call", kind="tool"),
+    "tools": lambda at: at.is_a("call") and at.is_top("durationMs"),
     "backoff": lambda at: at.is_a("backoff") and at.is_top("backoffMs"),
     "hooks": lambda at: at.is_a("wait", kind="hook"),
     "background": lambda at: at.is_a("wait", kind="background"),

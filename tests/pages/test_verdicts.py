@@ -19,7 +19,10 @@ def test_a_check_says_which_budget_failed_where_and_what_was_never_called(open_p
     page = open_page("check", "runs", *(f"--max={limit}" for limit in limits), code=1)
     expect(page.locator(".fail h1")).to_have_text("Check failed")
     first_screen_says(
-        page, "request-time failed in 2 of 8", "7s, over the limit", "bsah was never called"
+        page,
+        "request-time failed in 2 of 8",
+        "7s, over the limit",
+        "No session called bsah; did you mean bash?",
     )
     assert len(set(page.locator("[data-title=Runs] td:first-child").all_inner_texts())) == 8
     page.locator(".notes li", has_text="p90:tokens").get_by_role("link").click()
@@ -35,7 +38,7 @@ def test_a_comparison_leads_to_its_breach_and_to_the_step_diff(open_page):
     first_screen_says(
         page, "Comparison failed", "From old to new, tool time rose", "see it in new/"
     )
-    page.get_by_role("link", name="the median runs, step by step").click()
+    page.get_by_role("link", name="the median runs by tool time, step by step").click()
     expect(page.locator("#opened header")).to_contain_text("old/2.jsonl → new/2.jsonl")
     page.locator("#opened [data-title=Steps]").get_by_role("link", name="9.0s").click()
     expect(page.locator("#details")).to_contain_text("new/2.jsonl:3")

@@ -62,7 +62,7 @@ def _wait(name: str, kind: str, most: Callable[[Any], float | None]) -> Pick:
 
 TURN = Pick("slowest turn", "turn", _total("timing", "activeMs"), "activeMs")
 REQUEST = Pick("slowest request", "request", _total("extremes", "requestMs"))
-CALL = Pick("slowest call", "call", _longest_call, only=(("kind", "tool"),))
+CALL = Pick("slowest call", "call", _longest_call, only=(("isWork", True),))
 WAIT = _wait("longest wait", "user", _total("breakdown", "userMs"))
 CONTEXT = Pick(
     "largest request",
@@ -74,7 +74,7 @@ CONTEXT = Pick(
 COST = Pick("dearest request", "request", _total("withSubagents", "costUsd"), "costUsd", "usd")
 FAILED = _failure("a failed request", "request", "failedRequests", stopReason="error")
 EMPTY = _failure("an empty stop", "request", "emptyStops", emptyStop=True)
-ERROR = _failure("a failed call", "call", "toolErrors", isError=True, kind="tool")
+ERROR = _failure("a failed call", "call", "toolErrors", isError=True, isWork=True)
 _OF_PHASES = {
     "modelMs": REQUEST,
     "toolsMs": CALL,

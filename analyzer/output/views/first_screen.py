@@ -1,5 +1,7 @@
 """The short answer as a page gives it, with a link behind each figure and finding."""
 
+from collections.abc import Iterable
+
 from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.model.report import Change, Report
 from turnclock.analyzer.output.views.answer import verdict
@@ -14,7 +16,9 @@ from turnclock.analyzer.wording.units import counted
 _TITLE_CHARS = 50
 
 
-def first_screen(report: Report, changes: list[Change]) -> list[Block]:
+def first_screen(
+    report: Report, changes: list[Change], more_answer: Iterable[Note] = ()
+) -> list[Block]:
     bars, facts = bar(report["sessions"], is_brief=True), rows(report, changes)
     for own in bars:
         own.links = phase_links(report["sessions"], (key for key, _, _ in own.parts))
@@ -23,7 +27,7 @@ def first_screen(report: Report, changes: list[Change]) -> list[Block]:
     rest = [_finding(change, report) for change in changes if change not in chosen]
     more = counted(len(rest), "more finding" if chosen else "small finding")
     return [
-        Notes("", [verdict(report)]),
+        Notes("", [verdict(report), *more_answer]),
         *bars,
         facts,
         Notes(TO_CHANGE, [_finding(change, report) for change in chosen]),

@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 from turnclock.analyzer.metrics.days import Day, days_of
 from turnclock.analyzer.metrics.narrowing import Match, Narrowing, Searchable
-from turnclock.analyzer.metrics.overview import Grouping
+from turnclock.analyzer.metrics.overview import Grouping, mean_times
 from turnclock.analyzer.metrics.totals import report_of
 from turnclock.analyzer.model.links import link, span_id
 from turnclock.analyzer.model.report import Report, SessionReport, short_id
@@ -95,7 +95,9 @@ class OverviewPage:
             self._choices,
             self._first_matches(matches),
             Notes("", [*caveats(report), *_beyond(choice, days)]),
-            *first_screen(report, report["findings"]),
+            *first_screen(
+                report, report["findings"], _against_the_rest(report, self._selection.report)
+            ),
             *trends(shown, self._models, only=choice.model, make_cell=self._cell),
             Later(lambda: [self._list(indexes, matches), *_rest(report, with_tables=True)]),
         ]
@@ -177,6 +179,18 @@ def _beyond(choice: Narrowing, days: list[Day]) -> Iterator[Note]:
     if choice.model and (count := sum([len(use.requests.column("durationMs")) for use in uses])):
         others = f"{counted(count, 'request')} to other models"
         yield Note(f"These sessions count whole, with {others}.", "dim")
+
+
+def _against_the_rest(part: Report, whole: Report) -> Iterator[Note]:
+    """Tells a time in which the agent was slow from one in which it only had more to do."""
+    chosen = set(map(id, part["sessions"]))
+    others = [session for session in whole["sessions"] if id(session) not in chosen]
+    own, theirs = mean_times(part["sessions"]), mean_times(others)
+    pairs = zip(("a request", "a tool call"), own, theirs, strict=True)
+    said = [f"{what} took {duration(a)} against {duration(b)}" for what, a, b in pairs if a and b]
+    if said:
+        rest = counted(len(others), "other session")
+        yield Note(f"Compared with the {rest}, {' and '.join(said)}, on average.")
 
 
 def _rest(report: Report, with_tables: bool) -> list[Block]:

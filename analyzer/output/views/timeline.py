@@ -50,6 +50,7 @@ def timeline(report: SessionReport) -> dict[str, Any]:
         "logs": [thread["session"]["path"] for thread in family.threads],
         "hasText": not (is_redacted(report) or report["session"]["archived"]),
         "forTheRest": _for_the_rest(report),
+        "takesLine": report["session"]["path"] != "-",
         "turns": family.turns(),
         "threads": family.subagents(),
         "spans": [
@@ -138,7 +139,8 @@ class _Family:
     def _moment(self, ms: int | None) -> str:
         if ms is None or self.origin is None:
             return ""
-        return local_time(iso_time(self.origin + ms))[:16]
+        at = self.origin + ms
+        return f"{local_time(iso_time(at))[:16]}:{at // 1000 % 60:02}"
 
     def _slowest_call(self, turn: int) -> dict[str, str] | None:
         if not (number := self.deeds[0].slowest_calls.get(turn)):
@@ -169,7 +171,10 @@ class _Family:
             ("Time", event.time),
             ("Start", self._moment(event.start)),
             ("Outcome", event.outcome),
-            *event.details,
+            *(
+                (name, "upper bound" if value == "upperBound" else value)
+                for name, value in event.details
+            ),
         ]
         entry = {
             "id": span_id(thread, event.ref),

@@ -2,6 +2,8 @@
 import { element } from "./dom.js";
 import { isServed } from "./server.js";
 
+const MOST_MARKS = 200;
+
 export function figuresOf(span) {
   const pairs = span.details.map(([name, value]) =>
     element("div", {}, element("dt", {}, name), element("dd", {}, value)),
@@ -15,10 +17,18 @@ export function headingOf(span) {
   return span.kind === "subagent" && !span.line ? span.name : `${span.name}: ${span.deed}`;
 }
 
-function textsOf(texts, remark) {
+// The text in pieces, with a mark around each place that has the words of the search.
+function withMarks(text, query) {
+  const words = query.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const pieces = words ? text.split(new RegExp(`(${words})`, "i"), 2 * MOST_MARKS) : [];
+  const marked = pieces.map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece));
+  return [...marked, text.slice(pieces.join("").length)];
+}
+
+function textsOf(texts, remark, query) {
   const parts = texts.flatMap(({ name, text, isCut }) => [
     element("h3", {}, name, isCut && element("span", { className: "warn" }, " (cut)")),
-    element("pre", {}, text),
+    element("pre", {}, ...withMarks(text, query)),
   ]);
   return [...parts, ...(remark ? [element("p", { className: "remark" }, remark)] : [])];
 }
@@ -30,7 +40,13 @@ export class Details {
 
   // If the span has not changed, the panel is left alone, with its scroll position.
   show(span) {
-    const state = JSON.stringify([span?.id, span?.deed, span?.details, span?.slowest]);
+    const state = JSON.stringify([
+      span?.id,
+      span?.deed,
+      span?.details,
+      span?.slowest,
+      this.session.query,
+    ]);
     if (state === this.state) return;
     const isOther = span?.id !== this.panel.dataset.span;
     this.state = state;
@@ -76,9 +92,10 @@ export class Details {
   }
 
   async fill(span, box, state) {
-    const { forTheRest } = this.session.data;
-    let [texts, remark] = [span.texts, forTheRest];
-    if (isServed && this.session.data.hasText) {
+    const { forTheRest, hasText, takesLine } = this.session.data;
+    const line = hasText && takesLine && span.id.startsWith("0-") ? `:${span.line}` : "";
+    let [texts, remark] = [span.texts, forTheRest + line];
+    if (isServed && hasText) {
       try {
         texts = await this.session.ask(`text/${span.id}/${span.line}`);
         remark = texts.length
@@ -90,6 +107,12 @@ export class Details {
         remark = error.message;
       }
     }
-    if (state === this.state) box.replaceChildren(...textsOf(texts, remark));
+    if (state !== this.state) return;
+    const isNew = !box.firstChild;
+    box.replaceChildren(...textsOf(texts, remark, this.session.query));
+    const below =
+      box.querySelector("mark")?.getBoundingClientRect().bottom -
+      this.panel.getBoundingClientRect().bottom;
+    if (isNew && below > 0) this.panel.scrollTop += below + this.panel.clientHeight / 2;
   }
 }

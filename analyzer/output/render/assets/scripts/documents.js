@@ -1,4 +1,5 @@
 // Getting the documents that the page shows: from this file, or from `turnclock view`.
+import { valuesIn } from "./address.js";
 import { byId, element, every } from "./dom.js";
 import { ask, isServed } from "./server.js";
 
@@ -17,6 +18,14 @@ export async function articleOf(key) {
   throw new Error(
     `This timeline did not fit in the file. To open it, run turnclock view on ${path}`,
   );
+}
+
+// A saved page has room for only some of its sessions.
+export function markDeadLinks(root) {
+  for (const link of isServed ? [] : every(root, 'a[href^="#s="]')) {
+    const key = valuesIn(link.hash).s;
+    link.classList.toggle("dead", key !== root.dataset.key && !byId(`session-${key}`));
+  }
 }
 
 export function apology(error) {

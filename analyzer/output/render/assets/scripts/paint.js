@@ -96,7 +96,7 @@ export class Painter {
       }
       if (x + width < (reached[span.lane] ?? -Infinity) + 1 && !view.matches?.has(span)) continue;
       reached[span.lane] = x + width;
-      this.pen.globalAlpha = view.matches && !view.matches.has(span) ? 0.25 : 1;
+      this.pen.globalAlpha = view.matches && !view.matches.has(span) ? 0.35 : 1;
       this.span(span, box);
     }
     this.pen.globalAlpha = 1;
@@ -124,6 +124,7 @@ export class Painter {
   }
 
   gutter() {
+    this.text("Elapsed", 0, 10, "soft");
     this.data.lanes.forEach((name, lane) => {
       if (name && !name.startsWith("↳")) this.fill("rule", 0, this.tops[lane], this.width, 1);
       this.text(name, 0, (this.tops[lane] + this.tops[lane + 1]) / 2, "soft");

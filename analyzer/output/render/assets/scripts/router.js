@@ -1,6 +1,6 @@
 // Shows what the address names: the first page, perhaps narrowed, or one of its sessions.
 import { address, narrowingIn, queryOf, valuesIn } from "./address.js";
-import { apology, articleOf, fetchArticle } from "./documents.js";
+import { apology, articleOf, fetchArticle, markDeadLinks } from "./documents.js";
 import { byId, element, hasModifier, listen } from "./dom.js";
 import { showChoices } from "./narrow.js";
 import { patch, prepare } from "./patch.js";
@@ -105,8 +105,11 @@ export async function route({ stay = false } = {}) {
   const article = isHome ? homeArticle : opened.firstChild;
   const hasMoved = before.isHome !== isHome || before.article !== opened.firstChild;
   namePage(article.querySelector("h1").textContent);
-  byId("up").textContent = `← ${homeArticle.querySelector("h1").textContent}`;
+  const isAsLeft = queryOf(narrowingIn(values)) === showing.narrowing;
+  byId("up").textContent =
+    `← ${isAsLeft ? homeArticle.querySelector("h1").textContent : "Sessions"}`;
   if (hasMoved || !stay) prepare(article);
+  if (!sessions.has(article)) markDeadLinks(article);
   attachSession(article);
   const isArriving = showing.isMoving;
   if (isArriving) arrive(article, values, entry, hasMoved);

@@ -29,7 +29,10 @@ export class Transcript {
   }
 
   about(node) {
-    return [node.about, this.replies[node.id]].filter(Boolean).join(" · ");
+    // A match stands outside the tree, so its row says which turn it is from.
+    let turn = this.session.matches && node.above;
+    while (turn?.above) turn = turn.above;
+    return [turn?.name, node.about, this.replies[node.id]].filter(Boolean).join(" · ");
   }
 
   item(node) {
