@@ -10,7 +10,7 @@ from tests.builders import spawn
 from tests.pages.samples import DAY, MARKUP, log
 
 PROGRAMS = {
-    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "chromium": ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"),
     "firefox": ("firefox-esr", "firefox"),
 }
 QUIET = [
@@ -18,9 +18,19 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
+    "--disable-gpu",
 ]
-# A test follows links much faster than Firefox lets a page change its address.
-UNLIMITED = {"dom.navigation.navigationRateLimit.count": 0}
+FIREFOX_SETTINGS = {
+    # A test follows links much faster than Firefox lets a page change its address.
+    "dom.navigation.navigationRateLimit.count": 0,
+    # These save starting a process for each page.
+    "fission.autostart": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "dom.ipc.processCount": 1,
+    "dom.ipc.keepProcessesAlive.file": 1,
+    "dom.ipc.keepProcessesAlive.web": 1,
+}
+SIZE = {"width": 1200, "height": 900}
 expect.set_options(timeout=15_000)
 
 
@@ -37,20 +47,31 @@ def browser(request, tmp_path_factory):
             yield playwright.chromium.launch(args=QUIET, **options)
         else:
             firefox = playwright.firefox
-            yield firefox.launch(channel="moz-firefox", firefox_user_prefs=UNLIMITED, **options)
+            yield firefox.launch(
+                channel="moz-firefox", firefox_user_prefs=FIREFOX_SETTINGS, **options
+            )
 
 
-@pytest.fixture
-def page(browser):
-    """Fails the test on any script error, and on any request but to the page's own source."""
-    page, trouble = browser.new_page(viewport={"width": 1200, "height": 900}), []
+@pytest.fixture(scope="package")
+def tab(browser):
+    """The tests share it, because a new one takes longer than most of them do."""
+    page, trouble = browser.new_page(), []
     own = ("file:", "data:", "about:", "http://127.0.0.1:")
     page.set_default_timeout(15_000)
     page.on("console", lambda line: "Failed to load" in line.text or trouble.append(line.text))
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("request", lambda request: request.url.startswith(own) or trouble.append(request.url))
+    return page, trouble
+
+
+@pytest.fixture
+def page(tab):
+    """Fails the test on any script error, and on any request but to the page's own source."""
+    page, trouble = tab
+    trouble.clear()
+    if page.viewport_size != SIZE:
+        page.set_viewport_size(SIZE)
     yield page
-    page.close()
     assert trouble == []
 
 

@@ -40,9 +40,8 @@ def test_back_returns_from_a_zoom_and_then_to_the_place_on_the_first_page(open_p
 
 def test_a_reload_right_after_a_key_or_a_click_keeps_what_it_did(open_page, logs):
     page = open_page("report", "new/b.jsonl")
-    page.add_init_script("window.setTimeout = () => 0")
-    page.reload()
     for zoom_in in (lambda: page.locator("#lanes").press("+"), page.locator("#zoom-in").click):
+        page.evaluate("void (window.setTimeout = () => 0)")
         zoom_in()
         shown = page.locator("#range").inner_text()
         page.reload()
