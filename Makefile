@@ -11,7 +11,7 @@ demo: .venv/installed
 # Many tests start turnclock as a process, which is much slower without compiled modules.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q turnclock turnclock/analyzer/ turnclock/live/
-	$(BIN)/pytest -n 4 --dist loadgroup
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

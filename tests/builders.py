@@ -39,6 +39,13 @@ def write(*records, name="log.jsonl"):
     return path
 
 
+def replaced(name, data):
+    """ext4 waits for the disk when a file is overwritten, which a loop of thousands would feel."""
+    Path(name).unlink(missing_ok=True)
+    Path(name).write_bytes(data)
+    return name
+
+
 def session_of(path, **options):
     (session,) = turnclock.analyze(path, **options)["sessions"]
     return session

@@ -6,7 +6,6 @@ from math import inf
 import jsonschema
 import pytest
 from junitparser import JUnitXml
-from scipy import stats
 
 from benchmarks.false_alarms import failure_rate
 from tests.builders import BAKERY, ROOT, column, pi, write
@@ -27,7 +26,15 @@ def rows(cli, *arguments):
 USUAL, MORE = [1000, 1010, 1020, 1030], [1200, 1210, 1220, 1230]
 
 
-def test_the_rank_test_agrees_with_scipy():
+@pytest.fixture
+def stats():
+    """At the top of the file, every worker would spend seconds on this import."""
+    from scipy import stats
+
+    return stats
+
+
+def test_the_rank_test_agrees_with_scipy(stats):
     chance = random.Random(1)
     for _ in range(60):
         base, new = ([chance.random() for _ in range(chance.randint(1, 18))] for _ in range(2))
@@ -35,7 +42,7 @@ def test_the_rank_test_agrees_with_scipy():
         assert p_greater(base, new) == pytest.approx(theirs.pvalue)
 
 
-def test_the_rank_test_is_exact_with_ties():
+def test_the_rank_test_is_exact_with_ties(stats):
     chance, every_split = random.Random(2), stats.PermutationMethod(n_resamples=inf)
     for _ in range(15):
         base, new = (chance.choices(range(3), k=chance.randint(2, 5)) for _ in range(2))
@@ -43,7 +50,7 @@ def test_the_rank_test_is_exact_with_ties():
         assert p_greater(base, new) == pytest.approx(theirs.pvalue)
 
 
-def test_many_runs_use_the_normal_approximation():
+def test_many_runs_use_the_normal_approximation(stats):
     base, new = (random.Random(seed).choices(range(30), k=100) for seed in (3, 4))
     theirs = stats.mannwhitneyu(new, base, alternative="greater", method="asymptotic")
     assert p_greater(base, new) == pytest.approx(theirs.pvalue)

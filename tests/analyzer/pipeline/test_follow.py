@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec import msgpack
 
 from benchmarks.measure import pi_lines
 from tests.builders import BAKERY, RECORDINGS, figures, log_of, pi, session_of
@@ -37,7 +38,10 @@ def test_looking_after_every_line_gives_what_reading_at_once_gives(log):
         with growing.open("ab") as file:
             file.write(line)
         if sessions := follower.poll():
-            assert report_of(sessions) == report_of(followed(growing).poll())
+            at_once = followed(growing).poll()
+            # Equal sessions have equal reports, which take much longer to make.
+            are_equal = msgpack.encode(sessions) == msgpack.encode(at_once)
+            assert are_equal or report_of(sessions) == report_of(at_once)
             compared += 1
     assert compared
 

@@ -9,7 +9,7 @@ import pytest
 
 import turnclock
 from benchmarks.truth import TELEMETRY, Replay, recordings
-from tests.builders import ROOT, column, figures, recorded, session_of, write
+from tests.builders import ROOT, column, figures, recorded, replaced, session_of, write
 from turnclock.analyzer.model.report import threads
 from turnclock.analyzer.pipeline.follow import Follower
 from turnclock.analyzer.readers.otel.signals import storable
@@ -185,7 +185,7 @@ def test_telemetry_that_lost_its_end_lets_no_budget_pass_that_the_run_breaks(rec
     budgets = [Budget.of(figure, count - 1) for figure, count in limits.items() if count]
     is_one_turn = len(session_of(logs)["turns"]) == 1  # Alone, it cannot show a later turn.
     for kept in range(len(lines)) if budgets else ():
-        telemetry.write_bytes(b"".join(lines[:kept]))
+        replaced(telemetry, b"".join(lines[:kept]))
         for source in [logs, telemetry][: 1 + is_one_turn]:
             with suppress(turnclock.TurnclockError):
                 verdicts = check(turnclock.analyze(source), budgets, Allowed.typed(["error"]))[

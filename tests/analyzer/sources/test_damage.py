@@ -10,7 +10,7 @@ import pytest
 
 import turnclock
 from benchmarks import fuzz
-from tests.builders import RECORDINGS, column, figures, log_of, pi, session_of, write
+from tests.builders import RECORDINGS, column, figures, log_of, pi, replaced, session_of, write
 from turnclock.analyzer.sources import files, records
 
 if sys.version_info >= (3, 14):
@@ -65,8 +65,7 @@ HARMLESS = {
 
 
 def saved(data):
-    Path("log.jsonl").write_bytes(data)
-    return "log.jsonl"
+    return replaced("log.jsonl", data)
 
 
 @pytest.mark.parametrize("form", HARMLESS)

@@ -13,7 +13,7 @@ import pytest
 
 import turnclock
 from benchmarks.truth import TELEMETRY, recordings
-from tests.builders import RECORDINGS, log_of
+from tests.builders import RECORDINGS, log_of, replaced
 from tests.live.helpers import DONE, post
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.pipeline.run import Query, profile
@@ -43,7 +43,7 @@ def main_logs():
 
 
 def sessions_in(lines):
-    Path("part.jsonl").write_bytes(b"".join(lines))
+    replaced("part.jsonl", b"".join(lines))
     with suppress(turnclock.TurnclockError):
         return profile(["part.jsonl"], QUERY).report
     return None

@@ -1,13 +1,14 @@
 from itertools import combinations, product
 
 import pytest
-from scipy.stats import rankdata
 
 from benchmarks.false_alarms import failure_rate
 from turnclock.analyzer.verdicts.stats import p_greater_pooled
 
 
 def test_the_pooled_p_value_is_the_share_of_all_relabellings_that_look_as_bad():
+    from scipy.stats import rankdata  # At the top, every worker would spend seconds on it.
+
     strata = [([1, 2, 2], [2, 5]), ([7, 9], [8, 9, 10]), ([1, 4, 6], [3, 5])]
     ranks = [list(rankdata(base + new)) for base, new in strata]
     draws = [

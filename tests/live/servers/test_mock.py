@@ -12,7 +12,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import anthropic
-import openai
 import pytest
 
 from tests.builders import ROOT, column, session_of, spawn
@@ -53,9 +52,15 @@ def with_messages(url, stream, retries):
         ]
 
 
+def openai_client(url, retries):
+    import openai  # At the top, every worker would spend seconds on it.
+
+    return openai.OpenAI(api_key=KEY, base_url=f"{url}/v1", max_retries=retries)
+
+
 def with_chat(url, stream, retries):
     client, history = (
-        openai.OpenAI(api_key=KEY, base_url=f"{url}/v1", max_retries=retries),
+        openai_client(url, retries),
         [{"role": "user", "content": "Go zebra"}],
     )
     while True:
@@ -81,7 +86,7 @@ def with_chat(url, stream, retries):
 
 def with_responses(url, stream, retries):
     client, request = (
-        openai.OpenAI(api_key=KEY, base_url=f"{url}/v1", max_retries=retries),
+        openai_client(url, retries),
         {"input": "Go zebra"},
     )
     while True:
