@@ -20,8 +20,13 @@ import turnclock
 from turnclock.analyzer.model.links import key_of, span_id
 from turnclock.analyzer.model.report import SessionReport
 
-ROUNDS = 2
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+ROUNDS = 5
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-gpu",
+]
 _READING_MS = 1500
 # Runs the action, and answers after the first frame in which the condition holds.
 _TIMED = """async ([action, condition]) => {
@@ -34,6 +39,7 @@ _TIMED = """async ([action, condition]) => {
 }"""
 _HEADING = "document.querySelector('#home h1').textContent"
 _HAS_TEXT = "document.querySelector('#details .texts')?.children.length"
+_HAS_TABLES = "showing.narrowing && !later.classList.contains('outdated')"
 Times = dict[str, float]
 
 
@@ -100,6 +106,10 @@ def one_round(page: Page, folder: str, home: str, sessions: list[SessionReport])
         times["First screen, on a reload"] = timed(page, "", "document.readyState === 'complete'")
         for name, value in commonest(sessions).items():
             times[f"Narrowing: {name}"] = narrowing(page, name, value)
+        times["The tables below the trends, after narrowing"] = timed(
+            page, f"location.hash = 'agent={commonest(sessions)['agent']}'", _HAS_TABLES
+        )
+        timed(page, "location.hash = ''", "showing.narrowing === ''")
         times["The first search, which reads all prompts"] = narrowing(page, "find", "test")
         times["A later search"] = narrowing(page, "find", "the")
         longest = max(sessions, key=lambda own: len(own["requests"]) + len(own["toolEvents"]))
@@ -122,7 +132,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
         os.environ["HOME"] = home
         sessions = turnclock.analyze(folder)["sessions"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
+        program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
         page = browser.new_page(viewport={"width": 1360, "height": 860}, bypass_csp=True)
         # The first round only fills the cache.
         rounds = [one_round(page, folder, home, sessions) for _ in range(ROUNDS + 1)][1:]
