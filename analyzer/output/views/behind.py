@@ -4,6 +4,8 @@ A sum or a maximum leads to its largest part, and a count of failures to the lon
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from turnclock.analyzer.metrics.catalog import Figure
@@ -98,8 +100,9 @@ _OF_ROWS = {
 def _highest(sessions: Sequence[SessionReport], pick: Pick) -> Chosen | None:
     """A failure is taken from the session that had the most."""
     best: Chosen | None = None
-    for session in sorted(sessions, key=lambda own: pick.most(own) or 0, reverse=True):
-        if not (most := pick.most(session)) or (best and (pick.unit is None or best.size >= most)):
+    totals = [(most, session) for session in sessions if (most := pick.most(session))]
+    for most, session in sorted(totals, key=itemgetter(0), reverse=True):
+        if best and (pick.unit is None or best.size >= most):
             break
         if pick.unit and has_blind_spot(session, NO_LISTS):
             return None  # The largest may be in this session, which was saved without its rows.
@@ -108,17 +111,22 @@ def _highest(sessions: Sequence[SessionReport], pick: Pick) -> Chosen | None:
     return best
 
 
-def phase_links(sessions: Sequence[SessionReport], phases: Iterable[str]) -> dict[str, str]:
-    found = {key: _highest(sessions, _OF_PHASES[key]) for key in phases if key in _OF_PHASES}
-    return {key: chosen.link for key, chosen in found.items() if chosen}
+class Behind:
+    """The links of the short answer. The bar and the rows share some, which are found once."""
 
+    def __init__(self, sessions: Sequence[SessionReport]) -> None:
+        self._highest = cache(partial(_highest, sessions))
 
-def row_leads(sessions: Sequence[SessionReport]) -> dict[str, list[Lead]]:
-    """For the rows of the short answer, by their labels."""
-    return {
-        label: [_lead(pick, chosen) for pick in picks if (chosen := _highest(sessions, pick))]
-        for label, picks in _OF_ROWS.items()
-    }
+    def phase_links(self, phases: Iterable[str]) -> dict[str, str]:
+        found = {key: self._highest(_OF_PHASES[key]) for key in phases if key in _OF_PHASES}
+        return {key: chosen.link for key, chosen in found.items() if chosen}
+
+    def row_leads(self) -> dict[str, list[Lead]]:
+        """They go by the labels of the rows."""
+        return {
+            label: [_lead(pick, chosen) for pick in picks if (chosen := self._highest(pick))]
+            for label, picks in _OF_ROWS.items()
+        }
 
 
 def _lead(pick: Pick, chosen: Chosen) -> Lead:

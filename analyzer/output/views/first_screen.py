@@ -6,7 +6,7 @@ from turnclock.analyzer.metrics.findings.pool import Stake
 from turnclock.analyzer.model.report import Change, Report
 from turnclock.analyzer.output.views.answer import verdict
 from turnclock.analyzer.output.views.answer_rows import rows
-from turnclock.analyzer.output.views.behind import phase_links, place_link, row_leads
+from turnclock.analyzer.output.views.behind import Behind, place_link
 from turnclock.analyzer.output.views.changes import TO_CHANGE, best, saving
 from turnclock.analyzer.output.views.document import Block, Folded, Lead, Note, Notes
 from turnclock.analyzer.output.views.parts import bar, name_of
@@ -20,9 +20,10 @@ def first_screen(
     report: Report, changes: list[Change], more_answer: Iterable[Note] = ()
 ) -> list[Block]:
     bars, facts = bar(report["sessions"], is_brief=True), rows(report, changes)
+    behind = Behind(report["sessions"])
     for own in bars:
-        own.links = phase_links(report["sessions"], (key for key, _, _ in own.parts))
-    facts.leads = row_leads(report["sessions"])
+        own.links = behind.phase_links((key for key, _, _ in own.parts))
+    facts.leads = behind.row_leads()
     chosen = best(changes, report)
     rest = [_finding(change, report) for change in changes if change not in chosen]
     more = counted(len(rest), "more finding" if chosen else "small finding")
