@@ -105,7 +105,7 @@ def _comparisons(
 
 
 def _cell_verdicts(result: EvalResult) -> Iterator[Note]:
-    """Each case that did not pass, or else one line for all that did."""
+    """Each case that did not pass, or one line if the whole eval did."""
     cells, runs = result["cells"], result["results"]
     for row in sorted(cells, key=lambda row: row["status"] != "fail"):
         if row["status"] != "pass":
@@ -113,7 +113,7 @@ def _cell_verdicts(result: EvalResult) -> Iterator[Note]:
             worst = _worst_run(row, runs)
             yield replace(note, leads=[Lead("open a run that failed", worst)] if worst else [])
     gated = [row for row in cells if row["minPassRate"] is not None]
-    if gated and all(row["status"] == "pass" for row in cells):
+    if gated and result["status"] == "pass":
         passed, judged = (sum(row[key] for row in gated) for key in ("passed", "runs"))
         message = (
             f"Every case met its pass rate, with {passed:,} of {counted(judged, 'run')} correct"

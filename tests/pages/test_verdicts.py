@@ -38,7 +38,7 @@ def test_a_comparison_leads_to_its_breach_and_to_the_step_diff(open_page):
     first_screen_says(
         page, "Comparison failed", "From old to new, tool time rose", "see it in new/"
     )
-    page.get_by_role("link", name="the median runs by tool time, step by step").click()
+    page.get_by_role("link", name="the median runs by tool time").click()
     expect(page.locator("#opened header")).to_contain_text("old/2.jsonl → new/2.jsonl")
     page.locator("#opened [data-title=Steps]").get_by_role("link", name="9.0s").click()
     expect(page.locator("#details")).to_contain_text("new/2.jsonl:3")

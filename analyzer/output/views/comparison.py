@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from msgspec.structs import replace
-
 from turnclock.analyzer.metrics.catalog import Figure
 from turnclock.analyzer.model.links import key_of, link, linked_key
 from turnclock.analyzer.model.report import has_passed
@@ -56,6 +54,7 @@ _FACTORS = {
     "failedMs": ("failed attempts", "failed attempts"),
     "otherMs": ("stalls", "stalls"),
 }
+_WORST_FIRST = ("fail", "inconclusive", "pass")
 _SMALLEST_FACTOR_MS = 50
 _MOST_CHANGES = 3
 _NAME_CHARS = 24
@@ -103,18 +102,22 @@ def comparison_document(result: Comparison, blocks: list[Block], page: Sequence[
 
 def first_lines(result: Comparison, base: str, new: str, page: Sequence[Side]) -> list[Block]:
     """What changed, and the verdicts. On a page they lead to the step diffs and to the breaches."""
-    summary = what_changed(result, base, new)
     leads = []
     for key, (case, figure) in step_diffs_of(result, page).items():
-        text = f"the median runs by {figure.label.lower()}, step by step"
+        text = f"the median runs by {figure.label.lower()}"
         leads.append(Lead(f"{case}: {text}" if case else text, f"s={key}"))
-    return [Notes("", [replace(summary, leads=leads)]), gate_notes(result, page)]
+    steps = [Note("", label="Step by step", leads=leads)] if leads else []
+    return [
+        Notes("", [what_changed(result, base, new)]),
+        gate_notes(result, page),
+        Notes("", steps),
+    ]
 
 
 def step_diffs_of(result: Comparison, page: Sequence[Side]) -> dict[str, tuple[str | None, Figure]]:
     """By the key of each step diff: its case, and the figure by which its runs are the medians.
 
-    That is the figure of a gate that failed, so that the diff shows what the verdict is about.
+    That is the figure of a gate that did not pass, so that the diff shows what the verdict is about.
     """
     diffs = {}
     for case in result["cases"] if page and all(side.lists_steps for side in page) else ():
@@ -123,7 +126,7 @@ def step_diffs_of(result: Comparison, page: Sequence[Side]) -> dict[str, tuple[s
             row["metric"] for row in case["rows"] if not row["isRate"] and row["unit"] != "share"
         }
         failed = (
-            v for v in result["verdicts"] if v["status"] == "fail" and v["case"] in (name, None)
+            v for v in result["verdicts"] if v["status"] != "pass" and v["case"] in (name, None)
         )
         figure = Figure.named(
             next((v["metric"] for v in failed if v["metric"] in medians), "active-time")
@@ -187,7 +190,7 @@ def gate_notes(result: Comparison, page: Sequence[Side] = ()) -> Notes:
     """The verdicts with failures first, and then each doubt once."""
     rows = {(case["case"], row["metric"]): row for case in result["cases"] for row in case["rows"]}
     notes = []
-    for verdict in sorted(result["verdicts"], key=lambda verdict: verdict["status"] != "fail"):
+    for verdict in sorted(result["verdicts"], key=lambda own: _WORST_FIRST.index(own["status"])):
         case, message = verdict["case"], verdict["message"]
         note = Outcome("", "", verdict["status"], f"{case}: {message}" if case else message).note()
         row = rows.get((case, verdict["metric"]))
