@@ -117,7 +117,7 @@ def first_lines(result: Comparison, base: str, new: str, page: Sequence[Side]) -
 def step_diffs_of(result: Comparison, page: Sequence[Side]) -> dict[str, tuple[str | None, Figure]]:
     """By the key of each step diff: its case, and the figure by which its runs are the medians.
 
-    That is the figure of a gate that did not pass, so that the diff shows what the verdict is about.
+    That is the figure of a gate that did not pass, so the diff shows what the verdict is about.
     """
     diffs = {}
     for case in result["cases"] if page and all(side.lists_steps for side in page) else ():
