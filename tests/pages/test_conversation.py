@@ -23,7 +23,7 @@ def test_view_reads_the_whole_texts_on_demand_and_masks_them(page, view):
     expect(details).to_contain_text("Saved with [masked]")
     assert "newText:\none\ntwo" in details.inner_text()
     page.locator("#up").click()
-    page.evaluate("history.back()")
+    page.locator("[data-title=Sessions] tbody a").first.click()
     row(page, "Reply").click()
     expect(details).to_contain_text("Done with [masked]")
     assert "hunter2x9" not in page.content()
