@@ -31,12 +31,18 @@ _READING_MS = 1500
 # Runs the action, and answers after the first frame in which the condition holds.
 _TIMED = """async ([action, condition]) => {
   const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const change = () => new Promise((done) => {
+    const watch = new MutationObserver(() => done(watch.disconnect()));
+    watch.observe(document, { subtree: true, childList: true, attributes: true });
+    setTimeout(done, 50);
+  });
   const began = action ? performance.now() : 0;
   eval(action);
-  while (!eval(condition)) await new Promise((done) => setTimeout(done, 2));
+  while (!eval(condition)) await change();
   await frame();
   return performance.now() - began;
 }"""
+_HAS_STARTED = "document.querySelector('#up')?.textContent"
 _HEADING = "document.querySelector('#home h1').textContent"
 _HAS_TEXT = "document.querySelector('#details .texts')?.children.length"
 _HAS_TABLES = "showing.narrowing && !later.classList.contains('outdated')"
@@ -99,11 +105,11 @@ def one_round(page: Page, folder: str, home: str, sessions: list[SessionReport])
     with viewing(folder, home) as url:
         waited = (time.perf_counter() - began) * 1000
         page.goto(url, wait_until="commit")
-        ms = timed(page, "", "document.readyState === 'complete'")
+        ms = timed(page, "", _HAS_STARTED)
         times["First screen, from the address being printed"] = ms
         times["First screen, from the start of the command"] = waited + ms
         page.reload(wait_until="commit")
-        times["First screen, on a reload"] = timed(page, "", "document.readyState === 'complete'")
+        times["First screen, on a reload"] = timed(page, "", _HAS_STARTED)
         for name, value in commonest(sessions).items():
             times[f"Narrowing: {name}"] = narrowing(page, name, value)
         times["The tables below the trends, after narrowing"] = timed(

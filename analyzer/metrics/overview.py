@@ -177,19 +177,18 @@ def of_parts(parts: Sequence[Part]) -> dict[str, Any]:
     }
 
 
-def mean_times(sessions: Sequence[SessionReport]) -> tuple[float | None, float | None]:
+def mean_times(sessions: Sequence[SessionReport]) -> list[tuple[float | None, Precision]]:
     """Model time for each request, and tool wall time for each call, in the main threads."""
 
     def mean(pairs: Iterable[tuple[int | None, int | None]]) -> float | None:
         known = [(ms, count) for ms, count in pairs if ms is not None and count]
         return sum([ms for ms, _ in known]) / sum([count for _, count in known]) if known else None
 
-    timings = [session["timing"] for session in sessions]
+    timings, known = [session["timing"] for session in sessions], precisions_of(sessions)
     calls = (sum([row["calls"] for row in own["tools"].values()]) for own in timings)
-    return (
-        mean((own["modelMs"], own["requests"]) for own in timings),
-        mean(zip((own["toolWallMs"] for own in timings), calls, strict=True)),
-    )
+    per_request = mean((own["modelMs"], own["requests"]) for own in timings)
+    per_call = mean(zip((own["toolWallMs"] for own in timings), calls, strict=True))
+    return [(per_request, known["modelPrecision"]), (per_call, known["toolWallPrecision"])]
 
 
 def precisions_of(sessions: Sequence[SessionReport]) -> dict[str, Precision]:

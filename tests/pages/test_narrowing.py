@@ -43,7 +43,7 @@ def test_totals_trends_and_findings_follow_each_choice(page, view, history):
     expect(home).to_contain_text("Slow command: npm test")
     page.get_by_label("Agent", exact=True).select_option("pi")
     expect(home).to_contain_text("worked for 80.0s")
-    expect(home).to_contain_text("1 other session, a request took 5.0s against 2.0s, on average")
+    expect(home).to_contain_text("1 other session, a request took 5.0s against ≈2.0s, on average")
     expect(home).not_to_contain_text("npm test")
     page.get_by_label("Project", exact=True).select_option("/work/odd")
     expect(heading).to_have_text("4 of 9 sessions")

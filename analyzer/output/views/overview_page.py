@@ -37,7 +37,7 @@ from turnclock.analyzer.output.views.listing import (
     linked,
 )
 from turnclock.analyzer.output.views.overview import about, all_figures, left_out, usual_tables
-from turnclock.analyzer.output.views.parts import name_of
+from turnclock.analyzer.output.views.parts import marked, name_of
 from turnclock.analyzer.output.views.table_links import add_links
 from turnclock.analyzer.output.views.trends import cell_of, ranked_models, trends
 from turnclock.analyzer.wording.clip import clipped
@@ -185,9 +185,12 @@ def _against_the_rest(part: Report, whole: Report) -> Iterator[Note]:
     """Tells a time in which the agent was slow from one in which it only had more to do."""
     chosen = set(map(id, part["sessions"]))
     others = [session for session in whole["sessions"] if id(session) not in chosen]
-    own, theirs = mean_times(part["sessions"]), mean_times(others)
-    pairs = zip(("a request", "a tool call"), own, theirs, strict=True)
-    said = [f"{what} took {duration(a)} against {duration(b)}" for what, a, b in pairs if a and b]
+    pairs = zip(
+        ("a request", "a tool call"), mean_times(part["sessions"]), mean_times(others), strict=True
+    )
+    said = [
+        f"{what} took {marked(*a)} against {marked(*b)}" for what, a, b in pairs if a[0] and b[0]
+    ]
     if said:
         rest = counted(len(others), "other session")
         yield Note(f"Compared with the {rest}, {' and '.join(said)}, on average.")
