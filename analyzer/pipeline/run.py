@@ -90,14 +90,19 @@ def profile(paths: Paths, query: Query) -> Selection:
     if query.expects_logs_in_each_path:
         skipped += [{"path": label_of(p), "reason": "holds no session log"} for p in found.barren]
 
+    # `view` asks for a session again and again, and what its agent does may have changed by then.
+    just_looked_at = {0} if len(chosen) == 1 else set()
+
     def session_with_text(index: int) -> SessionReport:
         if index not in logs:
             return sessions[index]
         loader.add_text([logs[index]])
         session = priced(logs[index].record, query.prices)
-        if running := sessions[index].get("running"):
-            session["running"] = running
-        elif query.with_running and len(sessions) > 1:
+        if index in just_looked_at:
+            just_looked_at.remove(index)
+            if running := sessions[index].get("running"):
+                session["running"] = running
+        elif query.with_running:
             _add_running(session, store)
         return session
 

@@ -15,10 +15,12 @@ import pytest
 from jsonschema import validate
 from rich.cells import cell_len
 
-from tests.builders import SPAWNED, T0, pi, read, spawn, wait_for, write
+from tests.builders import SPAWNED, T0, pi, read, session_of, spawn, wait_for, write
 from tests.live.helpers import saved, script
+from tests.live.servers.test_viewer import viewing
 from turnclock.analyzer.metrics.alerts import Alerts
 from turnclock.analyzer.model.clock import now_ms
+from turnclock.analyzer.model.links import key_of
 
 SESSIONS = ".pi/agent/sessions"
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold]\u202e ##[error] ghp_" + "a1" * 18
@@ -164,6 +166,16 @@ def test_current_is_the_asking_session_without_the_asking_call(cli, monkeypatch,
     assert session["findings"] == []
     monkeypatch.setenv("PI_SESSION_ID", "unsaved")
     assert "found no log of session unsaved" in cli("report", "--current").err
+
+
+def test_view_says_what_is_running_until_the_process_is_gone():
+    log, agent = running()
+    get = viewing(log)
+    session = f"session/{key_of(session_of(log))}"
+    assert "Now: waiting for m for" in get(session) and "data-running" in get(session)
+    agent.kill()
+    agent.wait()
+    assert "Now: " not in get(session)
 
 
 def test_follow_takes_the_last_session_and_ends_with_its_state():
