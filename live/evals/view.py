@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from turnclock.analyzer.model.links import key_of, link
 from turnclock.analyzer.output.views.check import TITLES
 from turnclock.analyzer.output.views.comparison import (
-    case_blocks,
     comparison_outcomes,
     first_lines,
-    legend,
     next_steps,
 )
+from turnclock.analyzer.output.views.comparison_table import case_blocks, legend
 from turnclock.analyzer.output.views.document import Block, Cell, Document, Lead, Note, Notes, Table
 from turnclock.analyzer.output.views.listing import Names, dots, runs_table
 from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes

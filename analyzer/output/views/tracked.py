@@ -6,13 +6,11 @@ from turnclock.analyzer.metrics.commits import Runs, by_case, typical
 from turnclock.analyzer.output.views.check import TITLES
 from turnclock.analyzer.output.views.commits import short_commit
 from turnclock.analyzer.output.views.comparison import (
-    explanations,
     gate_notes,
-    legend,
-    metric_row,
     next_steps,
     what_changed,
 )
+from turnclock.analyzer.output.views.comparison_table import explanations, legend, metric_row
 from turnclock.analyzer.output.views.document import Block, Document, Note, Notes, Table
 from turnclock.analyzer.output.views.parts import sparkline
 from turnclock.analyzer.verdicts.compare.shapes import CaseComparison, Comparison, Row
