@@ -5,6 +5,7 @@ import shlex
 
 from turnclock.analyzer.model.session import ToolCall
 from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.analyzer.wording.clip import cut_at
 
 ARGUMENT_CHARS = 4000
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
@@ -28,9 +29,7 @@ def main_argument(args: object, is_launch: bool) -> str | None:
         args = next((args[key] for key in keys if args.get(key)), None)
     if isinstance(args, list):
         args = " ".join(map(str, args))
-    if not isinstance(args, str):
-        return None
-    return args[:ARGUMENT_CHARS] + "…" * (len(args) > ARGUMENT_CHARS)
+    return cut_at(args, ARGUMENT_CHARS) if isinstance(args, str) else None
 
 
 def file_names(argument: str) -> list[str]:

@@ -46,9 +46,10 @@ def eval_view(result: EvalResult, terms: Terms, is_page: bool) -> Document:
     )
     subtitle = " · ".join(part for part in about if part)
     document = Document(f"Eval {TITLES[result['status']]}", subtitle, wraps=False)
-    short = [outcome.note() for outcome in _cell_outcomes(result) if outcome.status == "fail"]
     if is_page:
         short = list(_cell_verdicts(result))
+    else:
+        short = [outcome.note() for outcome in _cell_outcomes(result) if outcome.status == "fail"]
     short += [outcome.note() for outcome in doubt_outcomes("", result.get("doubts", ()))]
     wrong = _grouped([run for run in runs if not run["lost"]])
     errors = _grouped([run for run in runs if run["lost"]])

@@ -14,6 +14,7 @@ from turnclock.analyzer.output.render.plain import plain
 from turnclock.analyzer.output.render.text import GLYPHS
 from turnclock.analyzer.output.views.events import (
     MODEL_KINDS,
+    SHORTEST_WAIT_MS,
     STILL_OPEN,
     Event,
     events_at,
@@ -36,7 +37,6 @@ _LOOKS = {
     "question": GLYPHS["userMs"],
 }
 _ORDINARY = ("tool use", "stop")
-_SHORTEST_WAIT_MS = 1000
 _FOLLOW_CELL_MS = 1000
 _AROUND = 8
 _SHORTEST_SUMMARY = 4
@@ -61,7 +61,7 @@ def waterfall(report: SessionReport, width: int, at: tuple[int, int] | None = No
     events = events_of(report) + [
         Event(0, "question", "waiting for the user", a, b - a, duration(b - a), None, ("wait", n))
         for n, (a, b) in enumerate(waits, 1)
-        if b - a >= _SHORTEST_WAIT_MS
+        if b - a >= SHORTEST_WAIT_MS
     ]
     active = _active_time(waits)
     total = max((active(event.interval[1]) for event in events), default=0) or 1

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from turnclock.analyzer.metrics.intervals import known_max
 from turnclock.analyzer.model.links import linked_key
@@ -23,6 +22,7 @@ from turnclock.analyzer.output.views.outcomes import Outcome, doubt_outcomes, wa
 from turnclock.analyzer.output.views.parts import cell, percent
 from turnclock.analyzer.verdicts.budgets import ALL_SESSIONS, Budget
 from turnclock.analyzer.verdicts.shapes import CheckResult, Doubt, Verdict
+from turnclock.analyzer.wording.suggest import closest
 from turnclock.analyzer.wording.units import counted
 
 _STATUSES = {"fail": "✕ failed", "inconclusive": "? inconclusive", "pass": "✓ passed"}
@@ -53,12 +53,12 @@ def check_view(result: CheckResult, page: Selection | None = None) -> Document:
     )
     document = Document(f"Check {TITLES[result['status']]}", subtitle, _blocks(result), wraps=False)
     if page:
-        names = run_names(page.report["sessions"])
+        names, ranked = run_names(page.report["sessions"]), sorted(verdicts, key=_worst_first)
         document.blocks = [
-            Notes("", [_reason(own, names) for own in _by_budget(verdicts)]),
+            Notes("", [_reason(own, names) for own in _by_budget(ranked)]),
             Notes("", list(_never_called(verdicts, page.report["sessions"]))),
             *_doubts(result),
-            _verdict_table(verdicts, names),
+            _verdict_table(ranked, names),
             runs_table(page.report["sessions"], names),
         ]
         document.linked, document.status = linked(page, names), result["status"]
@@ -66,15 +66,14 @@ def check_view(result: CheckResult, page: Selection | None = None) -> Document:
 
 
 def _by_budget(verdicts: list[Verdict]) -> list[list[Verdict]]:
-    """Each budget's verdicts with the worst first, and the worst budget first."""
     groups: dict[str, list[Verdict]] = defaultdict(list)
-    for verdict in sorted(verdicts, key=_worst_first):
+    for verdict in verdicts:
         groups[verdict["budget"]].append(verdict)
     return list(groups.values())
 
 
 def _reason(verdicts: list[Verdict], names: Names) -> Note:
-    """One budget: its worst verdict, how many sessions share that, and where to look."""
+    """For one budget's verdicts, of which the first is the worst: why, how often and where."""
     worst = verdicts[0]
     note = Outcome("", "", worst["status"], worst["message"]).note()
     if verdicts[1:]:
@@ -93,13 +92,12 @@ def _never_called(verdicts: list[Verdict], sessions: list[SessionReport]) -> Ite
         figure = Budget.of(name, 0).figure
         called = {own for session in sessions if figure.tool for own in figure.names_in(session)}
         if figure.tool and figure.tool.lower() not in map(str.lower, called):
-            close = get_close_matches(figure.tool, called, n=1, cutoff=0.5)
-            ending = f"; did you mean {close[0]}?" if close else "."
+            close = closest(figure.tool, called)
+            ending = f"; did you mean {close}?" if close else "."
             yield Note(f"No session called {figure.tool}{ending}", "warn", "Never called")
 
 
-def _verdict_table(verdicts: list[Verdict], names: Names) -> Table:
-    ranked = sorted(verdicts, key=_worst_first)
+def _verdict_table(ranked: list[Verdict], names: Names) -> Table:
     return Table(
         "Verdicts",
         ["Run", "Status", "Budget", "Value", "Limit", "Why"],
@@ -177,10 +175,6 @@ def _located(verdict: Verdict) -> str:
 
 
 def _budget_table(verdicts: list[Verdict]) -> Table:
-    by_budget: dict[str, list[Verdict]] = defaultdict(list)
-    for verdict in verdicts:
-        by_budget[verdict["budget"]].append(verdict)
-
     def row(own: list[Verdict]) -> list[str | Cell]:
         counts = Counter(verdict["status"] for verdict in own)
         sizes = own[0]["limit"], known_max(verdict["value"] for verdict in own)
@@ -190,7 +184,7 @@ def _budget_table(verdicts: list[Verdict]) -> Table:
             *(cell(counts[status]) for status in ("fail", "inconclusive", "pass")),
         ]
 
-    ranked = sorted(by_budget.values(), key=lambda own: all(v["status"] != "fail" for v in own))
+    ranked = sorted(_by_budget(verdicts), key=lambda own: all(v["status"] != "fail" for v in own))
     columns = ["Budget", "Limit", "Highest", "Failed", "Inconclusive", "Passed"]
     return Table("Verdicts for each budget", columns, [row(own) for own in ranked])
 

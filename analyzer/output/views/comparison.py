@@ -158,7 +158,7 @@ def _change(case: str | None, row: Row) -> str:
 def gate_notes(result: Comparison, page: Sequence[Side] = ()) -> Notes:
     """The verdicts with failures first, and then each doubt once."""
     rows = {(case["case"], row["metric"]): row for case in result["cases"] for row in case["rows"]}
-    notes = []
+    names, notes = run_names(run for side in page for run in side.sessions), []
     for verdict in sorted(result["verdicts"], key=lambda own: _WORST_FIRST.index(own["status"])):
         case, message = verdict["case"], verdict["message"]
         note = Outcome("", "", verdict["status"], f"{case}: {message}" if case else message).note()
@@ -169,7 +169,6 @@ def gate_notes(result: Comparison, page: Sequence[Side] = ()) -> Notes:
             and verdict["status"] != "pass"
             and (link := link_behind(row, page[1], case))
         ):
-            names = run_names(run for side in page for run in side.sessions)
             note.leads = [Lead(f"see it in {names[linked_key(link)]}", link)]
         notes.append(note)
     doubts = [d for v in result["verdicts"] for d in v["doubts"]] + result["doubts"] * result[

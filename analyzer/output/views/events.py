@@ -56,7 +56,6 @@ class Event(Struct):
     summary: str = ""
     context: int | None = None
     cached: int | None = None
-    chars: int | None = None
     details: tuple[tuple[str, str], ...] = ()
     error: str | None = None
     lane: int = 0
@@ -164,8 +163,7 @@ def _call(row: ToolEvent, thread: int, number: int) -> Event:
     kind: Kind = "toolError" if row["isError"] and row["kind"] != "question" else row["kind"]
     event = _event(row, thread, kind, row["toolName"], ("call", number))
     event.outcome, event.summary = call_outcome(row), row["summary"] or row["command"] or ""
-    event.chars = row["outputChars"]
-    if event.chars is not None:
-        event.details += (("Result", f"{amount(event.chars)} chars"),)
+    if row["outputChars"] is not None:
+        event.details += (("Result", f"{amount(row['outputChars'])} chars"),)
     event.error = row["errorMessage"]
     return event

@@ -185,6 +185,8 @@ def _against_the_rest(part: Report, whole: Report) -> Iterator[Note]:
     """Tells a time in which the agent was slow from one in which it only had more to do."""
     chosen = set(map(id, part["sessions"]))
     others = [session for session in whole["sessions"] if id(session) not in chosen]
+    if not others:
+        return
     pairs = zip(
         ("a request", "a tool call"), mean_times(part["sessions"]), mean_times(others), strict=True
     )

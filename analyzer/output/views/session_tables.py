@@ -99,11 +99,11 @@ def requests(report: SessionReport, is_page: bool) -> Table:
 
     def rows() -> Iterator[_SpanRow]:
         for index, thread, shift in _in_order_of_start(report)[: None if is_page else 1]:
-            deeds = Deeds(thread)
+            deeds = Deeds(thread) if is_page else None
             for number, row in enumerate(thread["requests"], 1):
                 times = cell(number), _start(row, shift), span_cell(row)
                 sizes = cell(row["contextTokens"], "tokens"), cell(row["outputTokens"], "tokens")
-                made = deeds.of_request(number) if is_page else cell(row["toolCalls"])
+                made = deeds.of_request(number) if deeds else cell(row["toolCalls"])
                 ending = made, cell(row["line"]), outcome(row)
                 yield index, ("request", number), [*times, *sizes, *ending]
 
@@ -125,13 +125,13 @@ def calls(report: SessionReport) -> Table:
 
 def turns(report: SessionReport, is_page: bool) -> Table:
     user = ["Of it user"] if any(map(waited_in, report["turns"])) else []
-    deeds = Deeds(report)
+    deeds = Deeds(report) if is_page else None
 
-    def slowest(turn: int) -> Cell:
-        if not (number := deeds.slowest_calls.get(turn)):
-            return Cell("", is_text=True)
-        text = f"{deeds.of_call(number)} {span_cell(report['toolEvents'][number - 1]).text}"
-        return Cell(text, link=link(report, span_id(0, ("call", number))), is_text=True)
+    def slowest(turn: int) -> list[Cell]:
+        if deeds is None:
+            return []
+        ref, text = deeds.slowest_call(turn) or (None, "")
+        return [Cell(text, link=link(report, span_id(0, ref)) if ref else None, is_text=True)]
 
     def part(row: Any, key: str) -> Cell:
         return Cell(marked(row[key], row["precision"][key]), row[key])
@@ -142,8 +142,7 @@ def turns(report: SessionReport, is_page: bool) -> Table:
             times += [cell(waited_in(row), "ms")] if user else []
             work = part(row, "modelMs"), part(row, "toolWallMs"), cell(row["requests"])
             ending = cell(row["line"]), row["ending"] or "–", row["prompt"] or ""
-            call = [slowest(number)] if is_page else []
-            yield 0, ("turn", number), [*times, *work, *call, *ending]
+            yield 0, ("turn", number), [*times, *work, *slowest(number), *ending]
 
     columns = ["#", "Start", "Time", *user, "Model", "Tools", "Requests"]
     columns += ["Slowest call", "Line", "Ending"] if is_page else ["Line", "Ending"]

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from turnclock.analyzer.metrics.model_time import with_models
 from turnclock.analyzer.metrics.overview import Grouping, Groups, commands_of
 from turnclock.analyzer.metrics.periods import Part
 from turnclock.analyzer.metrics.regroup import parts_of
-from turnclock.analyzer.metrics.spans import largest, link_of, nearest, rows_by_thread, rows_of
+from turnclock.analyzer.metrics.spans import largest, link_of, nearest, rows_of
 from turnclock.analyzer.metrics.tools import server_of
 from turnclock.analyzer.model.links import link
 from turnclock.analyzer.model.report import SessionReport, threads
@@ -65,8 +64,7 @@ def _members(by: Grouping, sessions: list[SessionReport]) -> _Members:
     if by in ("tool", "command", "server"):
         return _calls(by, sessions)
     if by == "model":
-        tables = [with_models(own) for s in sessions for own in rows_by_thread(s, "request")]
-        requests = Rows.joined(tables)
+        requests = Rows.joined([Part.whole(session).requests for session in sessions])
         return requests.grouped(requests.column("model"))
     if by == "session":
         return {index: Part.whole(session).requests for index, session in enumerate(sessions)}
@@ -86,7 +84,5 @@ def _calls(by: Grouping, sessions: list[SessionReport]) -> _Members:
         servers = {name: server_of(name) for name in set(names)}
         names = [servers[name] for name in names]
     # A call that waited for the user has no time in its tool's totals.
-    kinds = calls.column("kind")
-    return calls.grouped(
-        [None if k == "question" else n for n, k in zip(names, kinds, strict=True)]
-    )
+    pairs = zip(names, calls.column("isWork"), strict=True)
+    return calls.grouped([name if is_work else None for name, is_work in pairs])

@@ -22,7 +22,6 @@ from turnclock.analyzer.model.table import Rows, column
 from turnclock.analyzer.output.views.conversation import Text
 from turnclock.analyzer.output.views.deeds import Deeds
 from turnclock.analyzer.output.views.events import MODEL_KINDS, Event, events_of, waits_of
-from turnclock.analyzer.output.views.parts import marked
 from turnclock.analyzer.output.views.session_tables import thread_names, waited_in
 from turnclock.analyzer.wording.units import dollars, duration, local_time
 
@@ -143,11 +142,8 @@ class _Family:
         return f"{local_time(iso_time(at))[:16]}:{at // 1000 % 60:02}"
 
     def _slowest_call(self, turn: int) -> dict[str, str] | None:
-        if not (number := self.deeds[0].slowest_calls.get(turn)):
-            return None
-        row = self.threads[0]["toolEvents"][number - 1]
-        text = f"{self.deeds[0].of_call(number)} {marked(row['durationMs'], row['precision'])}"
-        return {"id": span_id(0, ("call", number)), "text": text}
+        slowest = self.deeds[0].slowest_call(turn)
+        return {"id": span_id(0, slowest[0]), "text": slowest[1]} if slowest else None
 
     def subagents(self) -> list[_Entry]:
         return [
