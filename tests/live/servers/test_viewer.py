@@ -6,7 +6,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from tests.builders import pi, session_of, spawn, write
+from tests.builders import claude, pi, session_of, spawn, write
 from tests.pages.samples import KEY, log, with_texts
 from turnclock.analyzer.model.links import key_of
 
@@ -72,3 +72,11 @@ def test_it_notices_an_agents_folder_that_appears_later():
     assert "2 sessions" not in get("")
     pi.run(Path.home() / ".omp/agent/sessions/b.jsonl", ms=2000)
     assert "2 sessions" in get("")
+
+
+def test_a_search_finds_the_end_of_a_long_title():
+    title = {"type": "custom-title", "customTitle": "A long title. " * 30 + "Okapi"}
+    write(claude.prompt(0), claude.block(5, "m", "Done", "end_turn"), title, name="logs/a.jsonl")
+    log("logs/b.jsonl", "Other")
+    get = viewing("logs")
+    assert "1 of 2 sessions" in get("home", f"{get.token}&find=okapi")
