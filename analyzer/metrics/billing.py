@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from operator import add
 
 from turnclock.analyzer.metrics.intervals import known_sum
-from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.model.record import TOKEN_KINDS, Bill, Billing
 from turnclock.analyzer.model.session import Session, Usage
 from turnclock.analyzer.model.table import Columns, packed
@@ -68,7 +67,7 @@ def _bill(model: str | None, at: int | None, tier: str | None, uses: list[_Use])
     return {
         "model": model or _UNNAMED,
         "at": at,
-        "factor": factor_of(tier, model) or 1,
+        "tier": tier,
         "tokens": [sum(columns[kind]) for kind in TOKEN_KINDS],
         "searches": sum(columns["searches"]),
         "peakInput": max(map(add, columns["input"], map(add, columns["read"], columns["written"]))),

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from math import inf
 
-from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.metrics.turns import Turn
 from turnclock.analyzer.metrics.unseen import Yardstick, together
 from turnclock.analyzer.model.codes import (
@@ -114,12 +113,6 @@ def _in_usage(yardstick: Yardstick) -> Iterator[BlindSpot]:
             message = f"no usage is logged for {counted(count, 'compaction')}"
             summaries = yardstick.summaries(count)
             yield BlindSpot("no-compaction-usage", _TOKENS, message, at_most=summaries)
-    usages = (request.usage for request in billed if request.usage)
-    tiers = [u for u in usages if u.tier and u.cost is None and not factor_of(u.tier, u.model)]
-    if tiers and session.family_cost is None:
-        message = f"the cost is a minimum, since {counted(len(tiers), 'request')} ran in a service "
-        message += "tier whose price is unknown"
-        yield BlindSpot("unpriced-tier", ("costUsd",), message)
 
 
 def _in_spans(yardstick: Yardstick) -> Iterator[BlindSpot]:

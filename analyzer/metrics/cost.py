@@ -1,6 +1,6 @@
 """Cost: the log's own figure where it has one, or else an estimate from a price list."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from turnclock.analyzer.metrics.intervals import known_sum
@@ -9,12 +9,6 @@ from turnclock.analyzer.model.report import BlindSpotRow, SessionReport, Warning
 from turnclock.analyzer.model.session import Unseen
 from turnclock.analyzer.model.table import Rows
 
-_SEARCHES: BlindSpotRow = {
-    "code": "unpriced-searches",
-    "figures": ["costUsd"],
-    "message": "the cost is a minimum: the price of web searches is unknown",
-    "atMost": None,
-}
 _Row = TypeVar("_Row", BlindSpotRow, WarningRow)
 _HOUR_WRITE_IN_INPUTS = 2  # Anthropic, the one provider that sells it, charges twice the input.
 
@@ -30,12 +24,15 @@ class Rates(NamedTuple):
 
 
 _USUAL_RATIOS = Rates(1, 5, 0.1, 1.25, 2)
-Tiers = Sequence[tuple[int, Rates]]
+Steps = Sequence[tuple[int, Rates]]
 """The rates for an input above each size, smallest first."""
 
 
 class PriceList(Protocol):
-    def tiers(self, model: str, at: int | None) -> Tiers | None: ...
+    def steps(self, model: str, at: int | None, tier: str | None) -> Steps | None:
+        """A service tier whose price is unknown gets the standard rates."""
+
+    def knows_tier(self, model: str, at: int | None, tier: str) -> bool: ...
 
     def per_search(self, model: str, at: int | None) -> float | None: ...
 
@@ -50,9 +47,9 @@ def add_cost(report: SessionReport, billing: Billing, prices: PriceList) -> None
         return
     bills, costs = bill_costs(billing, prices)
     unpriced = {bill["model"] for bill, cost in zip(bills, costs, strict=True) if cost is None}
-    searching = (bill for bill in bills if bill["searches"] and bill["model"] not in unpriced)
-    if any(prices.per_search(bill["model"], bill["at"]) is None for bill in searching):
-        report["blindSpots"] = [*report["blindSpots"], _SEARCHES.copy()]
+    if logged is None:
+        priced = [bill for bill in bills if bill["model"] not in unpriced]
+        report["blindSpots"] = [*report["blindSpots"], *_unpriced_extras(priced, prices)]
     own = None if unpriced else _rounded(known_sum([billing["loggedUsd"], *costs]))
     report["usage"]["costUsd"] = own
     if logged is None:
@@ -66,6 +63,19 @@ def add_cost(report: SessionReport, billing: Billing, prices: PriceList) -> None
         }
 
 
+def _unpriced_extras(bills: list[Bill], prices: PriceList) -> Iterator[BlindSpotRow]:
+    unknown: dict[str, str] = {}
+    for bill in bills:
+        model, at, tier = bill["model"], bill["at"], bill["tier"]
+        if bill["searches"] and prices.per_search(model, at) is None:
+            unknown["unpriced-searches"] = "web searches"
+        if tier and not prices.knows_tier(model, at, tier):
+            unknown["unpriced-tier"] = "a service tier"
+    for code, extra in unknown.items():
+        message = f"the cost is a minimum: the price of {extra} is unknown"
+        yield {"code": code, "figures": ["costUsd"], "message": message, "atMost": None}
+
+
 def bill_costs(billing: Billing, prices: PriceList) -> tuple[list[Bill], list[float | None]]:
     """The bills that count beside `loggedUsd`, and the cost of each."""
     bills = billing["bills"] if billing["sums"] is None else billing["sums"]
@@ -75,9 +85,9 @@ def bill_costs(billing: Billing, prices: PriceList) -> tuple[list[Bill], list[fl
 def request_costs(record: Record, prices: PriceList) -> list[float | None]:
     costs = Rows.unpacked(record["requests"]).column("costUsd")
     for bill in record["billing"]["bills"]:
-        if tiers := prices.tiers(bill["model"], bill["at"]):
+        if steps := prices.steps(bill["model"], bill["at"], bill["tier"]):
             indexes = Rows.unpacked(bill["uses"]).column("request")
-            for index, cost in zip(indexes, _use_costs(bill, tiers, prices), strict=True):
+            for index, cost in zip(indexes, _use_costs(bill, steps, prices), strict=True):
                 if index is not None:
                     costs[index] = cost
     return [cost and round(cost * 1e9) / 1e9 for cost in costs]  # `round(cost, 9)` is much slower.
@@ -103,17 +113,20 @@ def _dearest(model: str, unseen: Unseen, billing: Billing, prices: PriceList) ->
         per_token = (*logged, _HOUR_WRITE_IN_INPUTS * logged[0])
         options = [Rates(*(rate * 1e6 for rate in per_token))]
     else:
-        tiers = prices.tiers(model, billing["at"]) or ()
-        options = [rates for above, rates in tiers if unseen.get("contextTokens", 0) >= above]
+        options = [
+            rates
+            for tier in {None, *(bill["tier"] for bill in billing["bills"])}
+            for above, rates in prices.steps(model, billing["at"], tier) or ()
+            if unseen.get("contextTokens", 0) >= above
+        ]
     if not options:
         return None
     rates = Rates(*map(max, zip(*options, strict=True)))
-    bills = billing["bills"]
-    writes_for_an_hour = any(bill["tokens"][-1] for bill in bills)
+    writes_for_an_hour = any(bill["tokens"][-1] for bill in billing["bills"])
     highest = max(rates.input, rates.cache_write, rates.cache_write_1h * writes_for_an_hour)
     cost = unseen["inputTokens"] * highest + unseen["outputTokens"] * rates.output
     cost += unseen["cacheReadTokens"] * (rates.cache_read or highest)
-    return cost / 1e6 * max([1, *(bill["factor"] for bill in bills)])
+    return cost / 1e6
 
 
 def worth(tally: Tally, billing: Billing, prices: PriceList) -> float | None:
@@ -123,17 +136,17 @@ def worth(tally: Tally, billing: Billing, prices: PriceList) -> float | None:
 
 
 def _worth(
-    model: str, factor: float, size: int, counts: Counts, billing: Billing, prices: PriceList
+    model: str, tier: str | None, size: int, counts: Counts, billing: Billing, prices: PriceList
 ) -> float | None:
     """The log's own rates come first, since the session's cost was reckoned with them."""
     rates = billing["loggedRates"].get(model)
     if rates and all(rate or not count for rate, count in zip(rates, counts, strict=False)):
         dearer = counts[-1] * max(0, _HOUR_WRITE_IN_INPUTS * rates[0] - rates[3])
         return sum(rate * count for rate, count in zip(rates, counts, strict=False)) + dearer
-    if not (tiers := model and prices.tiers(model, billing["at"])):
+    if not (steps := model and prices.steps(model, billing["at"], tier)):
         return None
-    billed = [tier for tier in tiers if tier[0] < size] or tiers[:1]
-    return factor * _token_costs([counts], billed[-1:])[0]
+    billed = [step for step in steps if step[0] < size] or steps[:1]
+    return _token_costs([counts], billed[-1:])[0]
 
 
 def relative_worth(tally: Tally) -> float:
@@ -143,32 +156,28 @@ def relative_worth(tally: Tally) -> float:
 
 def _bill_cost(bill: Bill, prices: PriceList, is_summed: bool) -> float | None:
     """A sum of several requests does not show how large each was, so it gets the lowest rates."""
-    if (tiers := prices.tiers(bill["model"], bill["at"])) is None:
+    if (steps := prices.steps(bill["model"], bill["at"], bill["tier"])) is None:
         return None
-    if not is_summed and any(bill["peakInput"] > above for above, _ in tiers[1:]):
-        return sum(_use_costs(bill, tiers, prices))
-    (tokens,) = _token_costs([bill["tokens"]], tiers[:1])
-    return tokens * bill["factor"] + bill["searches"] * _per_search(bill, prices)
+    if not is_summed and any(bill["peakInput"] > above for above, _ in steps[1:]):
+        return sum(_use_costs(bill, steps, prices))
+    (tokens,) = _token_costs([bill["tokens"]], steps[:1])
+    return tokens + bill["searches"] * _per_search(bill, prices)
 
 
-def _use_costs(bill: Bill, tiers: Tiers, prices: PriceList) -> list[float]:
-    uses, factor, per_search = (
-        Rows.unpacked(bill["uses"]),
-        bill["factor"],
-        _per_search(bill, prices),
-    )
+def _use_costs(bill: Bill, steps: Steps, prices: PriceList) -> list[float]:
+    uses, per_search = Rows.unpacked(bill["uses"]), _per_search(bill, prices)
     costs = zip(
-        _token_costs(uses.zipped(*TOKEN_KINDS), tiers), uses.column("searches"), strict=True
+        _token_costs(uses.zipped(*TOKEN_KINDS), steps), uses.column("searches"), strict=True
     )
-    return [cost * factor + searches * per_search for cost, searches in costs]
+    return [cost + searches * per_search for cost, searches in costs]
 
 
 def _per_search(bill: Bill, prices: PriceList) -> float:
     return (bill["searches"] and prices.per_search(bill["model"], bill["at"])) or 0
 
 
-def _token_costs(uses: Iterable[Sequence[int]], tiers: Tiers) -> list[float]:
-    (_, base), *higher = tiers
+def _token_costs(uses: Iterable[Sequence[int]], steps: Steps) -> list[float]:
+    (_, base), *higher = steps
     costs = []
     for uncached, output, read, written, for_an_hour in uses:
         rates = base

@@ -39,7 +39,7 @@ def spent_tokens(session: Session, segments: list[Segment]) -> dict[str, Tally]:
     if not sums:
         return tallies
     # A sum does not show how large each request was, so the cost has it at the lowest rates.
-    return {name: [(m, f, 0, counts) for m, f, _, counts in own] for name, own in tallies.items()}
+    return {name: [(m, t, 0, counts) for m, t, _, counts in own] for name, own in tallies.items()}
 
 
 def _divide_input(segment: Segment, parts: dict[str, Tokens]) -> None:

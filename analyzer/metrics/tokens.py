@@ -1,6 +1,5 @@
 """Counting tokens so that they can be priced later, at the rates of the requests that held them."""
 
-from turnclock.analyzer.metrics.tiers import factor_of
 from turnclock.analyzer.model.record import Tally
 from turnclock.analyzer.model.session import Usage, all_input
 
@@ -51,6 +50,6 @@ class Tokens:
 
     def tally(self) -> Tally:
         return [
-            (model or "", factor_of(tier, model) or 1, size, list(map(round, counts)))
+            (model or "", tier, size, list(map(round, counts)))
             for (model, tier, size), counts in self._counts.items()
         ]

@@ -16,11 +16,10 @@ TOKEN_KINDS = ("input", "output", "read", "written", "forAnHour")
 """Uncached input, output, cache reads, cache writes, and the writes that are kept for an hour."""
 Counts = list[int]
 """A number of tokens for each of `TOKEN_KINDS`."""
-Tally = Sequence[tuple[str, float, int, Counts]]
+Tally = Sequence[tuple[str, str | None, int, Counts]]
 """Tokens, sorted by what decides their price.
 
-Each entry has a model, the multiplier of a service tier, the rough size of the requests' input,
-and the counts.
+Each entry has a model, a service tier, the rough size of the requests' input, and the counts.
 """
 
 
@@ -30,8 +29,8 @@ class Bill(TypedDict):
     model: str
     at: int | None
     """The start of that half hour. Some providers' prices depend on the time of day."""
-    factor: float
-    """The multiplier of the service tier."""
+    tier: str | None
+    """The service tier, such as `fast` or `batch`, if it was not the standard one."""
     tokens: Counts
     searches: int
     peakInput: int

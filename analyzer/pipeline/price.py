@@ -42,7 +42,7 @@ def priced_all(records: list[Record], prices: Prices, store: Store) -> list[Sess
         # A single session may not need the price list at all.
         for thread in (t for record in records if len(records) > 1 for t in threads(record)):
             for bill in thread["billing"]["bills"]:
-                prices.tiers(bill["model"], bill["at"])
+                prices.steps(bill["model"], bill["at"], bill["tier"])
         return [priced(record, prices) for record in records]
 
 

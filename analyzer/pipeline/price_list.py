@@ -4,13 +4,14 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
 from turnclock.analyzer.metrics.billing import HALF_HOUR_MS, billing_of
-from turnclock.analyzer.metrics.cost import Rates, Tiers, bill_costs
+from turnclock.analyzer.metrics.cost import Rates, Steps, bill_costs
 from turnclock.analyzer.model.clock import moment
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.pipeline.store import Store
@@ -23,12 +24,14 @@ _LOCAL_TAG = re.compile(
 
 
 class _Tariff(NamedTuple):
-    tiers: Tiers | None
+    steps: Steps | None
     per_search: float | None
+    factor: float | None
+    """The service tier's price of input, as a multiple of the standard one."""
 
 
-_Tariffs = dict[tuple[str, int], _Tariff]
-"""The bundled prices of models, each in one half hour."""
+_Tariffs = dict[tuple[str, int, str | None], _Tariff]
+"""The bundled prices of models, each in one half hour and one service tier."""
 
 
 class Prices:
@@ -36,11 +39,17 @@ class Prices:
         self.own = own or {}
         self._known: _Tariffs = {}
 
-    def tiers(self, model: str, at: int | None) -> Tiers | None:
-        return [(0, self.own[model])] if model in self.own else self._tariff(model, at).tiers
+    def steps(self, model: str, at: int | None, tier: str | None) -> Steps | None:
+        if model not in self.own:
+            return self._tariff(model, at, tier).steps
+        factor = self._tariff(model, at, tier).factor if tier else None
+        return _scaled([(0, self.own[model])], factor or 1)
+
+    def knows_tier(self, model: str, at: int | None, tier: str) -> bool:
+        return self._tariff(model, at, tier).factor is not None
 
     def per_search(self, model: str, at: int | None) -> float | None:
-        return self._tariff(model, at).per_search
+        return self._tariff(model, at, None).per_search
 
     def costs(self, session: Session) -> list[float | None]:
         """The dollars of each bill of a session and its subagents, or None if it has no price."""
@@ -61,37 +70,75 @@ class Prices:
         if len(self._known) > before:
             store.put(key, msgpack.encode(self._known))
 
-    def _tariff(self, model: str, at: int | None) -> _Tariff:
+    def _tariff(self, model: str, at: int | None, tier: str | None) -> _Tariff:
         """A session without a date gets today's prices."""
-        key = model, int(time.time() * 1000 // HALF_HOUR_MS * HALF_HOUR_MS) if at is None else at
-        if key not in self._known:
-            info = _model_info(model)
-            price = info and info.get_prices(moment(key[1]))
-            thousand = getattr(price, "web_searches_kcount", None)
-            self._known[key] = _Tariff(
-                _tiers(price), None if thousand is None else float(thousand) / 1000
-            )
+        if at is None:
+            at = int(time.time() * 1000 // HALF_HOUR_MS * HALF_HOUR_MS)
+        if (key := (model, at, tier)) not in self._known:
+            self._known[key] = _bundled(model, moment(at), tier)
         return self._known[key]
+
+
+def _bundled(model: str, when: datetime, tier: str | None) -> _Tariff:
+    info = _model_info(model)
+    price = info and info.get_prices(when)
+    thousand = getattr(price, "web_searches_kcount", None)
+    steps, factor = _steps(price), None
+    if tier and steps and steps[0][1].input:
+        if variant := _variant(info, when, tier):
+            steps, factor = variant, variant[0][1].input / steps[0][1].input
+        elif factor := _factor_today(info, tier):
+            steps = _scaled(steps, factor)
+    return _Tariff(steps, None if thousand is None else float(thousand) / 1000, factor)
+
+
+def _variant(info: Any, when: datetime, tier: str) -> Steps | None:
+    """Each provider has a name of its own for the setting that chooses a service tier."""
+    context = dict.fromkeys(("speed", "service_tier", "processing"), tier)
+    steps = _steps(info.get_prices(when, context))
+    return None if steps == _steps(info.get_prices(when)) else steps
+
+
+def _factor_today(info: Any, tier: str) -> float | None:
+    """The list dates many tiers from the day on which it learnt of them, though they are older.
+
+    It has the fast mode of Opus 4.6 and 4.7 only as a model that OpenRouter sells.
+    """
+    today = datetime.now(UTC)
+    standard, variant = _steps(info.get_prices(today)), _variant(info, today, tier)
+    name = re.sub(r"(\d)-(\d)$", r"\1.\2", f"anthropic/{info.id}") + f"-{tier}"
+    if not variant and (apart := _found(name, "openrouter")) and apart.id == name:
+        variant = _steps(apart.get_prices(today))
+    if standard and variant and standard[0][1].input:
+        return variant[0][1].input / standard[0][1].input
+    return None
+
+
+def _scaled(steps: Steps, factor: float) -> Steps:
+    return [(above, Rates(*(rate * factor for rate in rates))) for above, rates in steps]
 
 
 @cache
 def _model_info(model: str) -> Any:
-    from genai_prices import Usage, calc_price
-
     if _LOCAL_TAG.search(model):
         return None
     provider = "aws" if _BEDROCK.search(model) else "google" if "@" in model[1:] else None
-    for name, seller in dict.fromkeys(
-        (n, p) for p in (provider, None) for n in (model, model.rpartition("/")[2])
-    ):
-        try:
-            return calc_price(Usage(input_tokens=1), name, provider_id=seller).model
-        except LookupError:
-            continue
-    return None
+    names = (model, model.rpartition("/")[2])
+    found = (_found(name, seller) for seller in (provider, None) for name in names)
+    return next(filter(None, found), None)
 
 
-def _tiers(price: Any) -> Tiers | None:
+@cache
+def _found(name: str, seller: str | None) -> Any:
+    from genai_prices import Usage, calc_price
+
+    try:
+        return calc_price(Usage(input_tokens=1), name, provider_id=seller).model
+    except LookupError:
+        return None
+
+
+def _steps(price: Any) -> Steps | None:
     """Calling the library's `calc_price` for each request would take longer than the reading."""
     if not price or price.input_mtok is None:
         return None

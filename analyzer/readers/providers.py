@@ -16,6 +16,8 @@ ANTHROPIC_STOPS: dict[str | None, StopReason] = {
     "schema_enforcement_failed": "error",
 }
 FAILURES: dict[str | None, Failure] = {name: name for name in get_args(Failure)}
+_LOCAL = re.compile(r"(?i)ollama(-chat)?|oss|lm-?studio|llama[-._]?cpp|vllm|sglang|mlx|local")
+_HOSTED = re.compile(r"(?:^|/)(?:claude-|gemini-|gpt-\d|o\d\b)|[-:]cloud$")
 _SEARCHED_CHARS = 1000
 _STATUS = r'(?:^|status\W+|API Error: |HTTP |Error code: |"code": ?)([45]\d\d)\b'
 _BY_STATUS: dict[int, Failure] = {
@@ -82,3 +84,11 @@ def is_interrupt(text: str | None) -> bool:
 
 def _says(text: str, words: str) -> bool:
     return re.search(words, text, re.IGNORECASE) is not None
+
+
+def is_local(provider: str | None, model: str | None) -> bool:
+    """Whether the provider runs models on the user's own machine, which costs nothing.
+
+    People also give such names to a gateway. That shows in a model which is only ever hosted.
+    """
+    return bool(provider and _LOCAL.fullmatch(provider) and not _HOSTED.search(model or ""))

@@ -23,12 +23,13 @@ from xxhash import xxh3_64_hexdigest
 
 from turnclock.analyzer.model.errors import UnreadableLog, os_cause
 from turnclock.analyzer.model.record import Record
-from turnclock.analyzer.model.report import Skipped
+from turnclock.analyzer.model.report import Skipped, threads
 from turnclock.analyzer.sources.ci import in_ci
 from turnclock.analyzer.sources.folders import data_folder
 from turnclock.analyzer.sources.walk import label_of
 
-VERSION = 1
+VERSION = 2
+_TIERS_BY_FACTOR = {0.5: "batch", 2: "fast", 6: "fast"}
 _ENTRY, _DRAFT, _FORGOTTEN = ".msgpack.gz", ".tmp", ".forgotten"
 _OFF, _ANNOUNCED = "off", "announced"
 _GZIP = 31  # With this window size, zlib writes gzip's header and checksum.
@@ -168,11 +169,25 @@ def _opened(file: Path) -> Entry:
         stored = msgpack.decode(zlib.decompress(file.read_bytes(), _GZIP), type=_Stored)
     except (zlib.error, msgspec.DecodeError):
         raise UnreadableLog(_DAMAGED) from None
-    if stored.history_version != VERSION:
+    if stored.history_version > VERSION:
         raise UnreadableLog(
             "is an entry of the kept history from a later release; upgrade turnclock"
         )
     record: Any = stored.record
     if not record.keys() >= Record.__required_keys__:
         raise UnreadableLog(_DAMAGED)
+    if stored.history_version == 1:
+        _name_tiers(record)
     return Entry(file, record, stored.logs)
+
+
+def _name_tiers(record: Any) -> None:
+    """Version 1 has the multiplier of a service tier in the place of its name."""
+    for thread in threads(record):
+        billing = thread["billing"]
+        for bill in (*billing["bills"], *(billing["sums"] or ())):
+            bill["tier"] = _TIERS_BY_FACTOR.get(bill.pop("factor"))
+        savings = (finding["savedTokens"] for finding in thread["findings"])
+        for tally in (*thread["spentTokens"].values(), *savings):
+            for entry in tally:
+                entry[1] = _TIERS_BY_FACTOR.get(entry[1])

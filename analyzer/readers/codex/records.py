@@ -64,6 +64,11 @@ class Item(Fields):
     tool: str | None = None
 
 
+class ThreadSettings(Fields):
+    model_provider_id: str | None = None
+    service_tier: str | None = None
+
+
 class Payload(Fields):
     type: str = ""
     id: str | None = None
@@ -94,7 +99,9 @@ class Payload(Fields):
     error: ErrorText | str | None = None
     last_agent_message: str | None = None
     message: Raw = ABSENT
+    model_provider: str | None = None
     service_tier: str | None = None
+    thread_settings: ThreadSettings | None = None
     tools: Raw = ABSENT
     result: Raw = ABSENT
     thread_name: str | None = None

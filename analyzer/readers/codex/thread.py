@@ -23,6 +23,7 @@ from turnclock.analyzer.readers.codex.records import (
 )
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import millis, text_of
+from turnclock.analyzer.readers.providers import is_local
 from turnclock.analyzer.readers.thread import (
     TITLE_REQUEST,
     Thread,
@@ -93,6 +94,7 @@ class CodexThread(Thread):
     def identify(self, meta: Payload) -> None:
         session = self.session
         session.id, session.cwd, session.agent_version = meta.id, meta.cwd, meta.cli_version
+        self.provider = meta.model_provider
         version = version_numbers(meta.cli_version)
         self.counts_on_opening = version < _NO_COUNT_ON_OPENING
         self.inherits = meta.id is None or meta.forked_from_id is not None
@@ -106,7 +108,7 @@ class CodexThread(Thread):
 
     def context(self, payload: Payload) -> None:
         self.model = self.session.next_model = payload.model or self.model
-        self.tier = tier_of(payload.service_tier)
+        self.tier = payload.service_tier or self.tier
         self.calls.unattended = bytes(payload.approval_policy) == b'"never"'
         self.late_items = None
 
@@ -129,6 +131,9 @@ class CodexThread(Thread):
             self._prompt(line, at, text_field(loose_json(bytes(payload.message))))
         elif payload.item and payload.item.type == "UserMessage":
             self._prompt(line, at)
+        elif settings := payload.thread_settings:
+            self.tier = settings.service_tier
+            self.provider = settings.model_provider_id or self.provider
         elif kind == "thread_name_updated":
             self.session.title = payload.thread_name
         elif kind == "mcp_tool_call_end":
@@ -315,7 +320,8 @@ class CodexThread(Thread):
         self._end(request, stop, self.reply_end or at)
         if usage:
             neutral = usage.neutral(self.model)
-            neutral.tier = self.tier
+            neutral.tier = tier_of(self.tier)
+            neutral.cost = 0 if is_local(self.provider, self.model) else None
             request.use(neutral)
         self.ready_at, self.awaiting = at, outputs_came_first
         self.late_items = None if has_items or request.has_text or request.calls else request

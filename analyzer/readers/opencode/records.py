@@ -6,6 +6,7 @@ from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Fields, Tokens
+from turnclock.analyzer.readers.providers import is_local
 
 
 class Times(Fields):
@@ -27,15 +28,15 @@ class Counts(Fields):
     reasoning: Tokens = 0
     cache: Cached = field(default_factory=Cached)
 
-    def neutral(self, model: str | None, cost: float | None) -> Usage:
+    def neutral(self, info: "Info", cost: float | None) -> Usage:
         """OpenCode writes a cost of zero for a model whose price it does not know."""
+        model = info.modelID
+        cost = cost or (0 if is_local(info.providerID, model) else None)
         cache = self.cache
         # Up to 1.3, `output` already holds the reasoning, which shows in the total.
         is_inside = self.total == self.input + cache.read + cache.write + self.output
         output = self.output if is_inside else self.output + self.reasoning
-        return Usage(
-            self.input, output, cache.read, cache.write, 0, model, cost or None, self.reasoning
-        )
+        return Usage(self.input, output, cache.read, cache.write, 0, model, cost, self.reasoning)
 
 
 class ErrorData(Fields):
@@ -85,6 +86,8 @@ class Info(Fields):
     role: str = ""
     time: Times = field(default_factory=Times)
     modelID: str | None = None
+    providerID: str | None = None
+    finish: str | None = None
     error: Error | None = None
     summary: Any = None
     tokens: Counts | None = None

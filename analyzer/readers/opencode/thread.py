@@ -85,7 +85,7 @@ class OpenCodeThread(Thread):
         elif info.summary is True:
             compaction = self.add_compaction(line)
             compaction.place(at, rounded(info.time.completed), "measured")
-            compaction.usage = info.tokens.neutral(info.modelID, info.cost) if info.tokens else None
+            compaction.usage = info.tokens.neutral(info, info.cost) if info.tokens else None
         elif info.role == "assistant":
             self._reply(message, line, self.is_copy(at))
         self.touch(at)
@@ -142,7 +142,7 @@ class OpenCodeThread(Thread):
             elif part.type == "step-finish":
                 request.stop = _STOPS.get(part.reason, "toolUse" if request.calls else "stop")
                 if part.tokens:
-                    request.use(part.tokens.neutral(info.modelID, part.cost))
+                    request.use(part.tokens.neutral(info, part.cost))
                 if part.reason in _NO_REASON and request.usage is None and not request.calls:
                     cut_off(request)
                 at = _time_in_id(part, info) or rounded(info.time.completed)

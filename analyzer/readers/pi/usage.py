@@ -1,15 +1,11 @@
 """The tokens and prices that pi logs with each reply."""
 
-import re
-
 from turnclock.analyzer.model.session import Session, Usage
 from turnclock.analyzer.readers.pi.records import PiUsage
-
-_LOCAL = re.compile(r"^(?:ollama|lm-?studio|llama[-._]?cpp|vllm|sglang|mlx|local)$", re.IGNORECASE)
+from turnclock.analyzer.readers.providers import is_local
 
 
 def usage_of(usage: PiUsage, model: str | None, provider: str | None = None) -> Usage:
-    is_free = provider is not None and _LOCAL.search(provider) is not None
     return Usage(
         usage.input or 0,
         usage.output,
@@ -18,7 +14,7 @@ def usage_of(usage: PiUsage, model: str | None, provider: str | None = None) -> 
         usage.cacheWrite1h or 0,
         model,
         # pi writes a cost of zero for a model whose price it does not know.
-        (usage.cost and usage.cost.total) or (0.0 if is_free else None),
+        (usage.cost and usage.cost.total) or (0.0 if is_local(provider, model) else None),
         usage.reasoning or usage.reasoningTokens,
     )
 

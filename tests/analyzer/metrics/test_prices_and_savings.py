@@ -70,15 +70,15 @@ def test_a_request_has_the_price_of_its_date_and_its_half_hour(when, usd):
 def test_no_saving_is_above_what_the_session_cost():
     failure = request(1000, 0, stop="error")
     made = record(failure, family_cost=0.25)
-    made["findings"][0]["savedTokens"] = [("m", 1, 0, [10**6, 0, 0, 0, 0])]
+    made["findings"][0]["savedTokens"] = [("m", None, 0, [10**6, 0, 0, 0, 0])]
     assert column(priced(made, PRICES)["findings"], "savesUsd") == [0.25]
 
 
 def test_a_saving_goes_by_the_logs_own_rates_where_it_has_all_that_it_needs():
     billing = record(request(1, 1), logged_rates={"m": [2.0, 0.0, 0.5, 2.5]})["billing"]
     # A write that is kept for an hour costs twice the input, which is 1.5 more than other writes.
-    assert worth([("m", 1, 0, [1, 0, 4, 10, 6])], billing, PRICES) == 2 + 2 + 25 + 6 * 1.5
-    assert worth([("m", 1, 0, [0, 10**6, 0, 0, 0])], billing, PRICES) == 10
+    assert worth([("m", None, 0, [1, 0, 4, 10, 6])], billing, PRICES) == 2 + 2 + 25 + 6 * 1.5
+    assert worth([("m", None, 0, [0, 10**6, 0, 0, 0])], billing, PRICES) == 10
 
 
 @pytest.mark.parametrize(("context", "rate"), [(200_000, 3), (200_001, 6)])
@@ -102,8 +102,8 @@ def test_saved_tokens_are_of_the_kind_that_the_request_paid_for(counts, needless
     saved = Tokens()
     saved.add_input(request(*counts).usage, 0, 50)
     assert (spared_tokens([request(*counts)]).tally(), saved.tally()) == (
-        [("m", 1, 0, needless)],
-        [("m", 1, 0, unread)],
+        [("m", None, 0, needless)],
+        [("m", None, 0, unread)],
     )
     assert spent([request(*counts)])[1] == sum(counts[:4])
 
@@ -136,3 +136,24 @@ def test_each_requests_cost_survives_an_otlp_export(cli):
     cli("export", log, "--to", "otlp", "--out", "spans.jsonl")
     before, after = (column(session_of(p)["requests"], "costUsd") for p in (log, "spans.jsonl"))
     assert after == before != [None]
+
+
+def fast_reply(model):
+    reply = claude.block(9, "a", "Hi", "end_turn", {"output_tokens": 0, "speed": "fast"})
+    reply["message"]["model"] = model
+    return reply
+
+
+def test_a_price_of_ones_own_rises_with_the_service_tier(cli):
+    Path("turnclock.toml").write_text('[prices."claude-opus-5-6"]\ninput = 1\noutput = 1')
+    log = write(claude.prompt(0), fast_reply("claude-opus-5-6"))
+    assert cli("report", log, "--format", "json").json["totals"]["costUsd"] == 2 * 100 / 1e6
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "is_free"),
+    [("local", "qwen3-coder", True), ("local", "gpt-5.5", False), ("ollama", "glm-5:cloud", False)],
+)
+def test_a_hosted_model_behind_a_local_name_is_not_free(provider, model, is_free):
+    reply = pi.reply(0, 9, "Hi", provider=provider, model=model)
+    assert (read(pi.header(), pi.prompt(0), reply)["usage"]["costUsd"] == 0) is is_free

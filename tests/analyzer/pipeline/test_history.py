@@ -307,7 +307,7 @@ def test_a_log_in_a_folder_that_is_no_longer_searched_is_not_archived(cli, logs,
         (lambda data: data[:-9], "damaged"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "damaged"),
         (lambda data: b"", "damaged"),
-        (lambda data: zlib.compress(msgpack.encode({"historyVersion": 2}), wbits=31), "upgrade"),
+        (lambda data: zlib.compress(msgpack.encode({"historyVersion": 99}), wbits=31), "upgrade"),
     ],
 )
 def test_a_damaged_entry_is_reported_and_left_in_place(cli, logs, spoil, cause):
