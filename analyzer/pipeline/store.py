@@ -113,7 +113,7 @@ class Store:
             # Another user's file could hold any figures.
             if self._path.stat().st_uid != getattr(os, "geteuid", lambda: 0)():
                 raise PermissionError
-            self._database = sqlite3.connect(self._path, _LOCK_WAIT_SECONDS)
+            self._database = sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS)
             self._database.execute("PRAGMA synchronous = OFF")  # Checksums reveal a torn write.
             if not self._path.stat().st_size:
                 self._database.execute("PRAGMA auto_vacuum = FULL")

@@ -31,7 +31,7 @@ def opened(path: Path, tables: Container[str]) -> Iterator[sqlite3.Connection]:
     is_in_use = any(side.exists() for side in side_files(path))
     address = f"{path.resolve().as_uri()}?mode=ro{'' if is_in_use else '&immutable=1'}"
     try:
-        with closing(sqlite3.connect(address, _LOCK_WAIT_SECONDS, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=_LOCK_WAIT_SECONDS, uri=True)) as database:
             database.text_factory = lambda data: data.decode("utf-8", "replace")
             database.row_factory = sqlite3.Row
             database.set_authorizer(authorize)
