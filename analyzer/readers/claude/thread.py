@@ -59,6 +59,8 @@ class ClaudeThread(Thread):
         """The request of the last `api-request` record, until its reply begins."""
         self.overtaken: Request | None = None
         """The request that is taken to have failed only because `opened` followed it."""
+        self.noted_cut: Request | None = None
+        """The reply that a note has said was cut off, until the error behind it is logged."""
         self.replying = False
         """The last thing seen was a block of a reply."""
         self.ends_in_thought = False
@@ -182,11 +184,12 @@ class ClaudeThread(Thread):
             request = self._attempt(line, at)
         self._end(request, "error", at)
         fail(request, error, status)
-        request.line, self.asks_again = line, False
+        request.line, self.asks_again, self.noted_cut = line, False, None
         self.ready(at)
 
     def retry(self, error: str | None, line: int, at: int | None, delay_ms: float | None) -> None:
-        self.failure(error, line, at)
+        """The note on a reply that was cut off comes first, and is about the same failure."""
+        self.failure(error, line, at, cut=self.last is not None and self.last is self.noted_cut)
         self.asks_again = True
         if at is not None and delay_ms is not None:
             self.ready(at + round(delay_ms))
@@ -360,6 +363,7 @@ class ClaudeThread(Thread):
         self._end(request, stop, at)
         if stop == "error":
             cut_off(request)
+            self.noted_cut = request
 
     def _date_manual_compaction(self, at: int | None) -> None:
         """The /compact command is written after the boundary, with the time it was typed."""
@@ -374,5 +378,5 @@ def _set_usage(request: Request, usage: ApiUsage, cost: float | None) -> None:
     neutral.cost = cost
     request.use(neutral)
     if usage.iterations and len(usage.iterations) > 1:  # The top level is their sum.
-        steps = [s.neutral(None) for s in usage.iterations if s.type != "advisor_message"]
+        steps = [s.neutral(None) for s in usage.iterations if s.type in (None, "message")]
         request.context = max(map(all_input, steps), default=None)
