@@ -17,7 +17,8 @@ def _sniff_log(record: dict[str, Any], path: Path) -> Head | None:
     if "startTime" in record and ("projectHash" in record or "messages" in record):
         # A subagent's file lies in a folder named after its parent.
         parent = Path(abspath(path)).parent.name if record.get("kind") == "subagent" else None
-        if parent == "chats":  # Early versions put it beside its parent, under the parent's id.
+        # Early versions name it like a session, and put it beside its parent under the same id.
+        if parent is not None and (parent == "chats" or path.name.startswith("session-")):
             return Head(path.name, text_field(record, "sessionId"))
         return Head(text_field(record, "sessionId"), parent) if "sessionId" in record else None
     return Head() if record.get("type") == "gemini" and "timestamp" in record else None

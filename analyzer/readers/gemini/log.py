@@ -54,7 +54,8 @@ _SNAPSHOT_COPIES_MS = 250
 # The model is told to think first, so its notes can come before the summary of a compaction.
 _SNAPSHOT = r"(?m)^<state_snapshot>"
 _EXIT_CODE = r"(?m)^Exit Code: [1-9]"
-_DENIED = r"\[Operation Cancelled\] Reason: User (denied|did not allow)"
+# The third is the result of the calls that were queued behind a denied one, and never ran.
+_DENIED = r"\[Operation Cancelled\] Reason: User (denied|did not allow|cancelled operation)"
 
 
 class FunctionResponse(Fields):
