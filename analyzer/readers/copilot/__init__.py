@@ -56,8 +56,9 @@ class LogReader:
             self.sums.process_began = line
         elif event.type == "subagent.started" and (launch := main.running.get(data.toolCallId)):
             launch.agent_id = event.agentId or launch.id
+            self._thread(launch.agent_id).touch(at)
         else:
-            thread = self._thread(event.agentId)
+            thread = self._thread(event.agentId or data.parentToolCallId)
             # A fork begins with its parent's events, under their old times.
             thread.copying = at is not None and self.began_at is not None and at < self.began_at
             thread.feed(event, line, at)

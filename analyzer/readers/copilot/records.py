@@ -69,6 +69,8 @@ class Data(Fields):
     hookType: str | None = None
     hookInvocationId: str | None = None
     toolCallId: str | None = None
+    parentToolCallId: str | None = None
+    """It marks a subagent's event in versions that have no `agentId`, such as 1.0.19."""
     requestId: str | None = None
     success: bool | None = None
     result: Outcome | None = None

@@ -45,6 +45,7 @@ class UiEvent(Fields):
     output_token_count: Tokens = 0
     cached_content_token_count: Tokens = 0
     thoughts_token_count: Tokens | None = None
+    total_token_count: Tokens | None = None
     status_code: int | str | None = None
     error_message: str | None = None
     call_id: str | None = None
@@ -55,6 +56,8 @@ class UiEvent(Fields):
     def usage(self) -> Usage:
         total, cached = self.input_token_count, self.cached_content_token_count
         output, reasoning = self.output_token_count, self.thoughts_token_count
+        if reasoning and self.total_token_count == total + output + reasoning:
+            output += reasoning  # Providers in the style of Gemini count the thoughts apart.
         return inclusive_usage(total, output, cached, 0, self.model, reasoning)
 
     @property
