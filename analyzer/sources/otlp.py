@@ -237,11 +237,17 @@ def _unpack(attributes: list[_Attribute]) -> dict[str, Any]:
 def _span(span: _Span, resource: dict[str, Any], line: int) -> Signal:
     start, end = _millis(span.startTimeUnixNano), _millis(span.endTimeUnixNano)
     signal = Signal(span.name, start, end, _unpack(span.attributes), resource, line, True)
-    signal.trace, signal.id, signal.parent_id = span.traceId, span.spanId, span.parentSpanId or None
+    signal.trace, signal.id = _id(span.traceId), _id(span.spanId)
+    signal.parent_id = _id(span.parentSpanId or "") or None
     signal.marks = [(mark.name, at) for mark in span.events if (at := _millis(mark.timeUnixNano))]
     if span.status and span.status.code in _ERROR_STATUS:
         signal.error = span.status.message or ""
     return signal
+
+
+def _id(text: str) -> str:
+    """An id in hexadecimal means the same in either case. Some exporters write base64 instead."""
+    return text if text.endswith("=") else text.lower()
 
 
 def _event(event: _Event, resource: dict[str, Any], line: int) -> Signal:

@@ -46,7 +46,7 @@ class Receiver:
         if is_from_a_page(request) or not secrets.compare_digest(
             prefix.encode(), self.token.encode()
         ):
-            return web.Response(status=403, text="this receiver is only for the recorded command")
+            return _refusal(request, 403, "this receiver is only for the recorded command")
         if kind == "metrics":
             return _accepted(request)
         self.problems[_UNFINISHED] += 1  # It stays counted if the server stops while it arrives.
@@ -61,11 +61,11 @@ class Receiver:
             data = await request.read()
             self._store(signals_of(_decode(data, kind, request.content_type in _PROTOBUF), 0))
         except web.HTTPRequestEntityTooLarge:
-            return self._refuse(413, f"it was over {MAX_BODY_BYTES // 2**20} MiB")
+            return self._refuse(request, 413, f"it was over {MAX_BODY_BYTES // 2**20} MiB")
         except (ValueError, RecursionError, BadRecord, web.RequestPayloadError, ConnectionError):
-            return self._refuse(400, "it was not a whole OTLP export in JSON or protobuf")
+            return self._refuse(request, 400, "it was not a whole OTLP export in JSON or protobuf")
         except OSError as error:
-            return self._refuse(507, f"it could not be stored: {os_cause(error)}")
+            return self._refuse(request, 507, f"it could not be stored: {os_cause(error)}")
         return _accepted(request)
 
     def _store(self, signals: list[Signal]) -> None:
@@ -86,9 +86,19 @@ class Receiver:
     def note_refusal(self) -> None:
         self.problems["it was not valid HTTP/1.1, or had an unknown compression"] += 1
 
-    def _refuse(self, status: int, why: str) -> web.Response:
+    def _refuse(self, request: web.Request, status: int, why: str) -> web.Response:
         self.problems[why] += 1
-        return web.Response(status=status, text=why)
+        return _refusal(request, status, why)
+
+
+def _refusal(request: web.Request, status: int, why: str) -> web.Response:
+    """OTLP asks for a `Status` message, in the encoding of the request."""
+    if request.content_type not in _PROTOBUF:
+        return web.json_response({"message": why}, status=status)
+    from google.rpc.status_pb2 import Status
+
+    body: bytes = Status(message=why).SerializeToString()
+    return web.Response(status=status, body=body, content_type=request.content_type)
 
 
 def _accepted(request: web.Request) -> web.Response:

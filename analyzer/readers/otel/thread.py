@@ -46,14 +46,16 @@ TOOLS = Tools(
     shells=("bash", "Bash", "shell", "exec_command", "run_shell_command"),
 )
 _Choice = TypeVar("_Choice")
+_BLOCKED = """error failed content_filter content_filtered guardrail_intervened safety recitation
+    language spii blocklist prohibited_content malformed_function_call unexpected_tool_call
+    too_many_tool_calls no_image image_safety image_recitation image_prohibited_content image_other
+    malformed_model_output malformed_tool_use""".split()
+"""The finish reasons with which OpenAI, Google and Bedrock refuse a reply, or throw it away."""
 _STOPS: dict[str | None, StopReason] = {
     **ANTHROPIC_STOPS,
     **dict.fromkeys(("stop", "completed"), "stop"),
     **dict.fromkeys(("tool_call", "tool_calls", "function_call"), "toolUse"),
-    **dict.fromkeys(
-        ("error", "content_filter", "safety", "recitation", "prohibited_content", "blocklist"),
-        "error",
-    ),
+    **dict.fromkeys(_BLOCKED, "error"),
     "length": "length",
     "aborted": "aborted",
 }
@@ -170,6 +172,7 @@ class SpanThread(Thread):
     def _outcome(self, request: Request, span: Signal) -> None:
         reasons, calls = span.attributes.get(FINISH), span.count(CALLS_MADE)
         reason = str(reasons[0]).lower() if isinstance(reasons, list) and reasons else ""
+        reason = reason.removeprefix("finishreason.").replace("-", "_")
         request.stop, request.paused = _STOPS.get(reason), reason == "pause_turn"
         if calls is not None and request.stop in (None, "stop"):
             request.stop = "toolUse" if calls else "stop"

@@ -127,6 +127,11 @@ def test_an_agent_beneath_a_tool_is_a_subagent_whatever_the_order_of_lines():
     assert session["toolEvents"][0]["kind"] == "subagent"
 
 
+def test_ids_in_capitals_name_the_same_spans():
+    inner = span("A1", "chat", 10, 90, "B2") | {"traceId": "T"}
+    assert read(batch(span("b2", "chat", 0, 100), inner))["timing"]["requests"] == 1
+
+
 def test_a_request_traced_by_both_a_framework_and_its_sdk_counts_once():
     session = read(batch(span("1", "chat", 0, 110), span("2", "chat", 5, 105, "1")))
     assert column(session["requests"], "durationMs") == [100]

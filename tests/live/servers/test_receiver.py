@@ -3,8 +3,12 @@ import json
 import re
 import signal
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import pytest
+from google.protobuf.json_format import Parse
+from google.rpc.status_pb2 import Status
 
 from benchmarks.truth import TELEMETRY
 from tests.builders import spawn
@@ -61,6 +65,18 @@ def test_a_bad_request_is_refused_quietly_and_the_next_is_taken(
 ):
     assert (post(recorder.url, body, headers), recorder.path.read_bytes()) == (status, b"")
     assert post(recorder.url, BODIES[1]) == 200 and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "parse"),
+    [("json", lambda data: Parse(data, Status())), ("x-protobuf", Status.FromString)],
+)
+def test_a_refusal_is_a_status_in_the_encoding_of_the_request(recorder, kind, parse):
+    request = Request(f"{recorder.url}/v1/logs", b"\xff", {"Content-Type": f"application/{kind}"})
+    with pytest.raises(HTTPError) as refusal:
+        urlopen(request)
+    assert refusal.value.headers.get_content_type() == f"application/{kind}"
+    assert "not a whole OTLP export" in parse(refusal.value.read()).message
 
 
 def test_a_request_without_the_token_is_refused(recorder):
