@@ -13,7 +13,6 @@ import anthropic
 import orjson
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, classify
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -30,7 +29,7 @@ from turnclock.live.conversation.messages import (
     ToolUse,
     is_retried,
 )
-from turnclock.live.servers.protocols.messages import block_of
+from turnclock.live.servers.protocols.messages import block_of, usage_in
 
 _MAX_TOKENS = 16_000
 _CONNECT_SECONDS = 10
@@ -181,18 +180,10 @@ def _part(block: dict[str, Any], earlier: list[ToolUse]) -> ReplyPart:
 
 
 def _read_message(reply: Reply, message: Any) -> None:
-    def count(holder: object, name: str) -> int:
-        return value if isinstance(value := getattr(holder, name, 0), int) else 0
-
-    usage = message.usage
     reply.id, reply.model = message.id, message.model or reply.model
-    reply.usage = Usage(
-        count(usage, "input_tokens"),
-        count(usage, "output_tokens"),
-        count(usage, "cache_read_input_tokens"),
-        count(usage, "cache_creation_input_tokens"),
-        count(getattr(usage, "cache_creation", None), "ephemeral_1h_input_tokens"),
-    )
+    # A compatible server may send no usage, or an odd one.
+    with suppress(AttributeError, ValueError):
+        reply.usage = usage_in(message.usage.model_dump(warnings=False))
     blocks = [block.model_dump(exclude_none=True, warnings=False) for block in message.content]
     for block in orjson.loads(clean_json(blocks)):
         reply.parts.append(_part(block, reply.calls))

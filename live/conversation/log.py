@@ -103,7 +103,7 @@ class LogWriter:
         # pi needs a cost. Zero is its own way to say that it knows none.
         cost = dict.fromkeys((*tokens, "total"), 0)
         totals = {"cacheWrite1h": usage.cache_write_1h, "totalTokens": sum(tokens.values())}
-        totals |= {"reasoning": usage.reasoning} if usage.reasoning else {}
+        extras = {"reasoning": usage.reasoning, "tier": usage.tier, "searches": usage.searches}
         optional = {
             "rawStopReason": reply.raw_stop,
             "responseId": reply.id,
@@ -122,7 +122,7 @@ class LogWriter:
             api=api,
             provider=api.partition("-")[0],
             model=reply.model,
-            usage={**tokens, **totals, "cost": cost},
+            usage={**tokens, **totals, **{k: v for k, v in extras.items() if v}, "cost": cost},
             stopReason=reply.stop,
             timestamp=reply.start,
             durationMs=reply.end - reply.start,

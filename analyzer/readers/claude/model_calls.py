@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
-from turnclock.analyzer.readers.claude.records import ApiUsage
+from turnclock.analyzer.readers.api_usage import ApiUsage
 from turnclock.analyzer.readers.fields import Fields
 from turnclock.analyzer.readers.thread import first_model
 from turnclock.analyzer.sources.records import Intake

@@ -12,10 +12,11 @@ from turnclock.analyzer.model.session import (
     Usage,
     all_input,
 )
+from turnclock.analyzer.readers.api_usage import ApiUsage
 from turnclock.analyzer.readers.claude.background import NOTIFICATION
 from turnclock.analyzer.readers.claude.calls import TOOLS, Calls
 from turnclock.analyzer.readers.claude.hooks import PROMPT_SUBMITTED, STOP, Hooks
-from turnclock.analyzer.readers.claude.records import ApiUsage, CompactMetadata, Entry, Message
+from turnclock.analyzer.readers.claude.records import CompactMetadata, Entry, Message
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS

@@ -22,6 +22,9 @@ class PiUsage(Fields):
     reasoning: Tokens | None = None
     reasoningTokens: Tokens | None = None
     """oh-my-pi's name for `reasoning`."""
+    tier: str | None = None
+    searches: Tokens = 0
+    """The service tier, and the provider's web searches. pi itself writes neither."""
     cost: Cost | None = None
 
     @property

@@ -16,6 +16,8 @@ def usage_of(usage: PiUsage, model: str | None, provider: str | None = None) -> 
         # pi writes a cost of zero for a model whose price it does not know.
         (usage.cost and usage.cost.total) or (0.0 if is_local(provider, model) else None),
         usage.reasoning or usage.reasoningTokens,
+        usage.tier,
+        usage.searches,
     )
 
 

@@ -7,7 +7,9 @@ from typing import Any, Protocol
 
 import orjson
 
-from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.model.session import Usage, all_input
+from turnclock.analyzer.readers.fields import inclusive_usage
+from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 from turnclock.live.conversation.messages import (
     Message,
@@ -33,6 +35,8 @@ class Asked:
     wants_usage: bool = True
     follows: str | None = None
     """The id of the reply that it continues, where the provider keeps the history."""
+    tier: str | None = None
+    """The service tier that it asks for."""
 
     @property
     def first_prompt(self) -> str:
@@ -122,10 +126,21 @@ def result_message(call_id: str, content: object) -> Message:
 def read_openai_usage(body: Json, reply: Reply, input_key: str, output_key: str) -> None:
     """OpenAI's two APIs differ only in the keys. Both count cached tokens as part of the input."""
     usage = body.get("usage") or {}
-    cached = int((usage.get(f"{input_key}_details") or {}).get("cached_tokens") or 0)
-    uncached = max(0, int(usage.get(input_key) or 0) - cached)
-    reply.usage = Usage(uncached, int(usage.get(output_key) or 0), cached)
+    details = usage.get(f"{input_key}_details") or {}
+    read, written = (int(details.get(key) or 0) for key in ("cached_tokens", "cache_write_tokens"))
+    sent, output = (int(usage.get(key) or 0) for key in (input_key, output_key))
+    reply.usage = inclusive_usage(sent, output, read, written)
+    reply.usage.tier = tier_of(text_field(body, "service_tier"))
     reply.usage.reasoning = (usage.get(f"{output_key}_details") or {}).get("reasoning_tokens")
+
+
+def openai_usage(usage: Usage, input_key: str, output_key: str) -> Json:
+    """The fields of a reply's body that `read_openai_usage` reads."""
+    sent, output = all_input(usage), usage.output or 0
+    cached = {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write}
+    counts: Json = {input_key: sent, output_key: output, "total_tokens": sent + output}
+    counts |= {f"{input_key}_details": cached, f"{output_key}_details": {"reasoning_tokens": 0}}
+    return {"usage": counts, "service_tier": usage.tier or "default"}
 
 
 def openai_error(status: int, message: str) -> Json:

@@ -3,7 +3,8 @@
 import time
 from collections import defaultdict
 
-from turnclock.analyzer.model.session import StopReason, Usage, all_input
+from turnclock.analyzer.model.session import StopReason
+from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols.base import (
@@ -13,6 +14,7 @@ from turnclock.live.servers.protocols.base import (
     arguments_of,
     event,
     openai_error,
+    openai_usage,
     pieces,
     read_openai_usage,
     result_message,
@@ -23,6 +25,8 @@ API = "openai-completions"
 error = openai_error
 _REASONS = {"toolUse": "tool_calls", "length": "length", "error": "content_filter"}
 _STOPS: dict[str | None, StopReason] = {"length": "length", "content_filter": "error"}
+_USAGE_KEYS = ("prompt_tokens", "completion_tokens")
+_OF_THE_REPLY = ("id", "model", "usage", "service_tier")
 _TEXTS = ("content", "reasoning_content", "refusal")
 
 
@@ -34,7 +38,9 @@ def read_request(body: Json) -> Asked:
         elif sent["role"] in ("user", "assistant"):
             messages.append(Message(sent["role"], [*_parts(sent)]))
     wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
-    return Asked(body["model"], messages, bool(body.get("stream")), wants_usage)
+    asked = Asked(body["model"], messages, bool(body.get("stream")), wants_usage)
+    asked.tier = tier_of(body.get("service_tier"))
+    return asked
 
 
 def _parts(message: Json) -> list[ReplyPart]:
@@ -59,10 +65,8 @@ def _envelope(reply: Reply, kind: str, choices: list[Json]) -> Json:
     }
 
 
-def _usage(usage: Usage) -> Json:
-    prompt, output = all_input(usage), usage.output or 0
-    counts = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output}
-    return {**counts, "prompt_tokens_details": {"cached_tokens": usage.cache_read}}
+def _usage(reply: Reply) -> Json:
+    return openai_usage(reply.usage, *_USAGE_KEYS)
 
 
 def _call(call: ToolUse, arguments: str) -> Json:
@@ -81,7 +85,7 @@ def whole(reply: Reply) -> Json:
     if reply.calls:
         message["tool_calls"] = [_call(call, arguments_of(call)) for call in reply.calls]
     choice = {"index": 0, "message": message, "finish_reason": _REASONS.get(reply.stop, "stop")}
-    return _envelope(reply, "chat.completion", [choice]) | {"usage": _usage(reply.usage)}
+    return _envelope(reply, "chat.completion", [choice]) | _usage(reply)
 
 
 def stream(reply: Reply, asked: Asked) -> Stream:
@@ -103,7 +107,7 @@ def stream(reply: Reply, asked: Asked) -> Stream:
         ]
     closing = [chunk({}, _REASONS.get(reply.stop, "stop"))]
     if asked.wants_usage:
-        usage = _envelope(reply, "chat.completion.chunk", []) | {"usage": _usage(reply.usage)}
+        usage = _envelope(reply, "chat.completion.chunk", []) | _usage(reply)
         closing.append(event(usage, named=False))
     closing.append(b"data: [DONE]\n\n")
     return Stream(chunk({"role": "assistant", "content": ""}), [*map(chunk, deltas)], closing)
@@ -125,7 +129,7 @@ def gathered(events: list[Json]) -> tuple[Json, bool]:
         lambda: {"id": "", "function": {"name": "", "arguments": ""}}
     )
     for item in events:
-        body |= {key: item[key] for key in ("id", "model", "usage") if item.get(key)}
+        body |= {key: item[key] for key in _OF_THE_REPLY if item.get(key)}
         for choice in (choice for choice in item.get("choices") or () if not choice.get("index")):
             delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
             texts = {key: text + (delta.get(key) or "") for key, text in texts.items()}
@@ -142,4 +146,4 @@ def read_reply(body: Json, reply: Reply) -> None:
     choice = body["choices"][0]
     reply.parts, reply.raw_stop = _parts(choice["message"]), choice.get("finish_reason")
     reply.stop = _STOPS.get(reply.raw_stop, "stop")
-    read_openai_usage(body, reply, "prompt_tokens", "completion_tokens")
+    read_openai_usage(body, reply, *_USAGE_KEYS)

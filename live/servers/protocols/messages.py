@@ -1,7 +1,11 @@
 """Anthropic's Messages API."""
 
+import msgspec
+
 from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.api_usage import ApiUsage
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
+from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import (
     Message,
@@ -46,7 +50,9 @@ def read_request(body: Json) -> Asked:
         for m in body["messages"]
         if m["role"] in ("user", "assistant")
     ]
-    return Asked(body["model"], messages, bool(body.get("stream")))
+    asked = Asked(body["model"], messages, bool(body.get("stream")))
+    asked.tier = tier_of(body.get("speed"))
+    return asked
 
 
 def _sent(block: Json) -> Part:
@@ -106,6 +112,7 @@ def whole(reply: Reply) -> Json:
             "output_tokens": usage.output,
             "cache_read_input_tokens": usage.cache_read,
             "cache_creation_input_tokens": usage.cache_write,
+            "speed": usage.tier or "standard",
         },
     }
 
@@ -184,15 +191,10 @@ def gathered(events: list[Json]) -> tuple[Json, bool]:
 
 
 def read_reply(body: Json, reply: Reply) -> None:
-    usage = body.get("usage") or {}
     reply.parts, reply.raw_stop = [*map(_part, body["content"])], body.get("stop_reason")
     reply.stop = ANTHROPIC_STOPS.get(reply.raw_stop, "stop")
-    names = (
-        "input_tokens",
-        "output_tokens",
-        "cache_read_input_tokens",
-        "cache_creation_input_tokens",
-    )
-    uncached, output, read, written = (int(usage.get(name) or 0) for name in names)
-    for_an_hour = int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0)
-    reply.usage = Usage(uncached, output, read, written, for_an_hour)
+    reply.usage = usage_in(body.get("usage") or {})
+
+
+def usage_in(counts: Json) -> Usage:
+    return msgspec.convert(counts, ApiUsage, strict=False).neutral(None)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from itertools import count
 
-from turnclock.analyzer.model.session import all_input
+from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols.base import (
@@ -14,6 +14,7 @@ from turnclock.live.servers.protocols.base import (
     arguments_of,
     event,
     openai_error,
+    openai_usage,
     pieces,
     read_openai_usage,
     result_message,
@@ -23,6 +24,7 @@ from turnclock.live.servers.protocols.base import (
 API = "openai-responses"
 error = openai_error
 _CUT_SHORT = {"length": "max_output_tokens", "error": "content_filter"}
+_USAGE_KEYS = ("input_tokens", "output_tokens")
 _ENDS = ("response.completed", "response.incomplete")
 
 
@@ -35,9 +37,9 @@ def read_request(body: Json) -> Asked:
             messages.append(Message("user", [Text(text_of(item["content"]))]))
         elif item.get("role") in ("assistant", None) and (part := _part(item)):
             messages.append(Message("assistant", [part]))
-    return Asked(
-        body["model"], messages, bool(body.get("stream")), follows=body.get("previous_response_id")
-    )
+    asked = Asked(body["model"], messages, bool(body.get("stream")))
+    asked.follows, asked.tier = body.get("previous_response_id"), tier_of(body.get("service_tier"))
+    return asked
 
 
 def _part(item: Json) -> ReplyPart | None:
@@ -71,8 +73,7 @@ def _item(part: ReplyPart, name: str) -> Json:
 
 
 def whole(reply: Reply) -> Json:
-    usage, why = reply.usage, _CUT_SHORT.get(reply.stop)
-    sent, output = all_input(usage), usage.output or 0
+    why = _CUT_SHORT.get(reply.stop)
     return {
         "id": reply.id,
         "object": "response",
@@ -84,13 +85,7 @@ def whole(reply: Reply) -> Json:
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
-        "usage": {
-            "input_tokens": sent,
-            "input_tokens_details": {"cached_tokens": usage.cache_read},
-            "output_tokens": output,
-            "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": sent + output,
-        },
+        **openai_usage(reply.usage, *_USAGE_KEYS),
     }
 
 
@@ -154,4 +149,4 @@ def read_reply(body: Json, reply: Reply) -> None:
     why = (body.get("incomplete_details") or {}).get("reason")
     reply.raw_stop = why or body.get("status")
     reply.stop = "stop" if why is None else "length" if why == _CUT_SHORT["length"] else "error"
-    read_openai_usage(body, reply, "input_tokens", "output_tokens")
+    read_openai_usage(body, reply, *_USAGE_KEYS)

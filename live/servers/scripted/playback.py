@@ -50,8 +50,8 @@ class Playback:
             queue.extend(replies)
         return queue.popleft() if queue else refusal("the script has no reply left")
 
-    def reply(self, step: Step, model: str, request_bytes: int) -> Reply:
-        reply = Reply(model, 0, id=f"msg_{uuid.uuid4().hex}")
+    def reply(self, step: Step, asked: Asked, request_bytes: int) -> Reply:
+        reply = Reply(asked.model, 0, id=f"msg_{uuid.uuid4().hex}")
         if step.thinking is not None:
             self._thoughts[signature(step.thinking)] = step.thinking
             reply.parts.append(Thinking(step.thinking, signature(step.thinking)))
@@ -63,6 +63,7 @@ class Playback:
         reply.stop = ANTHROPIC_STOPS.get(reply.raw_stop, "error")
         context = max(1, request_bytes // CHARS_PER_TOKEN)
         reply.usage = self._usage(step, context)
+        reply.usage.tier = asked.tier
         if not step.status and not step.fault:
             self._cached, self._paused = context, step.stop_reason == "pause_turn"
         return reply

@@ -52,7 +52,7 @@ class ScriptedServer(ThreadingHTTPServer):
                 step = self._playback.step(protocol, body, asked)
             except MALFORMED as error:
                 step, asked = refusal(f"the request is malformed: {error!r}"), MALFORMED_REQUEST
-            return step, self._playback.reply(step, asked.model, len(data)), asked
+            return step, self._playback.reply(step, asked, len(data)), asked
 
 
 @contextmanager

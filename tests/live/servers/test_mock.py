@@ -121,6 +121,17 @@ def logged(replies, port=None):
         yield url
 
 
+def send(url, prompt="Go", headers=(), **fields):
+    """Sends a request that is valid in each protocol, and returns the status and the body."""
+    body = {"model": "m", "messages": [{"role": "user", "content": prompt}], "input": prompt}
+    request = urllib.request.Request(url, json.dumps(body | fields).encode(), dict(headers))
+    try:
+        with urllib.request.urlopen(request) as reply:
+            return reply.status, reply.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read()
+
+
 @clients
 @streams
 def test_each_sdk_finishes_a_turn_and_both_logs_show_its_hidden_retry(client, stream):
@@ -217,3 +228,19 @@ def test_mock_prints_its_url_and_record_times_a_program_against_it(cli):
         == session_of("mock.jsonl")["timing"]["requests"]
         == 2
     )
+
+
+@pytest.mark.parametrize(
+    ("path", "asked", "usd"),
+    [
+        ("messages", {"model": "claude-opus-5-6", "speed": "fast"}, 2 * 5),
+        ("chat/completions", {"model": "gpt-6-sol", "service_tier": "priority"}, 2 * 2.5),
+        ("responses", {"model": "gpt-6-sol", "service_tier": "priority"}, 2 * 2.5),
+    ],
+)
+@streams
+def test_cache_writes_and_the_service_tier_count_in_the_cost(path, asked, usd, stream):
+    with logged([{"text": "Hi", "usage": {"cacheWrite": 100_000}}]) as url:
+        send(f"{url}/v1/{path}", stream=stream, stream_options={"include_usage": True}, **asked)
+    usage = session_of("proxy.jsonl")["usage"]
+    assert (usage["cacheWriteTokens"], usage["costUsd"]) == (100_000, pytest.approx(usd / 10))
