@@ -5,12 +5,13 @@ import re
 # Reports show half as much. The rest lets a secret be recognised where the cut goes through it.
 _PROMPT_CHARS = 400
 _ERROR_CHARS = 800
-_SIGNS_OF_ADDITIONS = ("</", "--- ", "## My request", "(untrusted", "<system")
+_SIGNS_OF_ADDITIONS = ("</", "--- ", "## My request", "(untrusted", "<system", "<<<")
 # Most prompts need neither of the next two patterns, so they are compiled only on first use.
 _INJECTED = (
     r"(?sm)<(system[-_]reminder|ide_\w+|environment_context|user_instructions|session_context"
     r"|hook_context|command-message|local-command-\w+|current_datetime|reminder|turn_aborted"
     r"|user-prompt-submit-hook|skill|file|image)(?: [^<>]*)?>.*?(?:</\1>|\Z)"
+    r"|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_\w+>>>|\Z)"
     r"|--- Content from referenced files ---.*"
     r"|\A\s*# (?:Context from my IDE setup|Files mentioned by the user):.*?## My request for \w+:"
     r"|^[\w ]{1,40} \(untrusted[\w ,]*\):\n```json.*?(?:```|\Z)"
@@ -32,6 +33,18 @@ _NOTICE_TAG = re.compile(
     r"|[\w-]+-hook)(?: [^<>]*)?>.*?</\1>\s*",
     re.DOTALL,
 )
+# These are the words of OpenCode 1 and 2, Codex, Claude Code and oh-my-pi. They are kept narrow, so
+# that a program whose own work is to write titles is not taken for one of them.
+_FOR_A_TITLE = (
+    r"(?:ONLY|Generate) a thread title|You name conversations so the user can find them"
+    r"|title\b.{0,80}\b(?:of|for) (?:this|a|the) coding session|word title using only the task"
+)
+_INSTRUCTION_CHARS = 1000
+
+
+def asks_for_title(instructions: str) -> bool:
+    """Whether a system prompt is the one with which an agent has its session named."""
+    return re.search(_FOR_A_TITLE, instructions[:_INSTRUCTION_CHARS]) is not None
 
 
 def is_notice(text: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
+from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.output.private import private_file
 from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.commands import command_of
@@ -93,17 +94,7 @@ class LogWriter:
         self._entry(self.now(), "custom", customType=f"turnclock.{name}", data=data)
 
     def reply(self, reply: Reply, api: str = "anthropic-messages") -> None:
-        usage, error = reply.usage, reply.error
-        tokens = {
-            "input": usage.input,
-            "output": usage.output or 0,
-            "cacheRead": usage.cache_read,
-            "cacheWrite": usage.cache_write,
-        }
-        # pi needs a cost. Zero is its own way to say that it knows none.
-        cost = dict.fromkeys((*tokens, "total"), 0)
-        totals = {"cacheWrite1h": usage.cache_write_1h, "totalTokens": sum(tokens.values())}
-        extras = {"reasoning": usage.reasoning, "tier": usage.tier, "searches": usage.searches}
+        error = reply.error
         optional = {
             "rawStopReason": reply.raw_stop,
             "responseId": reply.id,
@@ -122,12 +113,16 @@ class LogWriter:
             api=api,
             provider=api.partition("-")[0],
             model=reply.model,
-            usage={**tokens, **totals, **{k: v for k, v in extras.items() if v}, "cost": cost},
+            usage=_pi_usage(reply.usage),
             stopReason=reply.stop,
             timestamp=reply.start,
             durationMs=reply.end - reply.start,
             **{key: value for key, value in optional.items() if value is not None},
         )
+
+    def side_call(self, reply: Reply) -> None:
+        """A request beside the conversation counts only in the tokens and the cost."""
+        self._entry(reply.end, "usage", model=reply.model, usage=_pi_usage(reply.usage))
 
     def result(self, call: ToolUse, output: ToolOutput, start: int | None, end: int) -> None:
         """Without a start, the call is known only to lie between its reply and `end`."""
@@ -161,6 +156,20 @@ class LogWriter:
         self.file.flush()
         for listener in self.listeners:
             listener(line)
+
+
+def _pi_usage(usage: Usage) -> dict[str, object]:
+    tokens = {
+        "input": usage.input,
+        "output": usage.output or 0,
+        "cacheRead": usage.cache_read,
+        "cacheWrite": usage.cache_write,
+    }
+    # pi needs a cost. Zero is its own way to say that it knows none.
+    cost = dict.fromkeys((*tokens, "total"), 0)
+    totals = {"cacheWrite1h": usage.cache_write_1h, "totalTokens": sum(tokens.values())}
+    extras = {"reasoning": usage.reasoning, "tier": usage.tier, "searches": usage.searches}
+    return {**tokens, **totals, **{key: own for key, own in extras.items() if own}, "cost": cost}
 
 
 def _pi_block(part: ReplyPart) -> dict[str, Any]:

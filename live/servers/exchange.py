@@ -17,6 +17,7 @@ from turnclock.live.servers.protocols.base import (
 )
 
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error)
+READABLE_ENCODINGS = ("identity", "gzip", "deflate", "zstd")
 _ANY_HEADER = 47  # With this window size, zlib takes both gzip and deflate.
 _ERROR_CHARS = 300
 
@@ -29,6 +30,7 @@ class Exchange:
     """
 
     protocol: WireProtocol
+    path: str
     request: bytes
     start: int
     end: int = 0
@@ -42,7 +44,7 @@ class Exchange:
 
     def asked(self) -> Asked:
         with suppress(*MALFORMED):
-            return self.protocol.read_request(loose_json(self.request))
+            return self.protocol.read_request(loose_json(self.request), self.path)
         return MALFORMED_REQUEST
 
     def reply(self, model: str) -> Reply:

@@ -11,9 +11,9 @@ from yarl import URL
 
 from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.live.conversation.messages import RequestError
-from turnclock.live.servers.exchange import Exchange
+from turnclock.live.servers.exchange import READABLE_ENCODINGS, Exchange
 from turnclock.live.servers.loopback import credentials_in, is_from_a_page, listen, served, url_of
-from turnclock.live.servers.protocols import messages, protocol_at
+from turnclock.live.servers.protocols import NO_WEBSOCKET, messages, protocol_at, with_version
 from turnclock.live.servers.server_log import ServerLog
 
 _MOST_BYTES = 512 * 2**20
@@ -92,9 +92,11 @@ class _Proxy:
             )
         if (request.content_length or 0) > _MOST_BYTES:
             raise web.HTTPRequestEntityTooLarge(_MOST_BYTES, request.content_length or 0)
-        exchange = Exchange(
-            protocol or messages, await request.read(), start, keys=credentials_in(request.headers)
-        )
+        if "Upgrade" in request.headers:
+            raise web.HTTPUpgradeRequired(text=NO_WEBSOCKET)
+        path = with_version(request.rel_url.raw_path_qs, prefix)
+        exchange = Exchange(protocol or messages, path, await request.read(), start)
+        exchange.keys = credentials_in(request.headers)
         try:
             return await self._relay(request, exchange, is_logged=protocol is not None)
         except (asyncio.CancelledError, ConnectionResetError):
@@ -109,13 +111,13 @@ class _Proxy:
     async def _relay(
         self, request: web.Request, exchange: Exchange, is_logged: bool
     ) -> web.StreamResponse:
-        url = URL(f"{self.upstream.origin()}{request.rel_url.raw_path_qs}", encoded=True)
+        url = URL(f"{self.upstream.origin()}{exchange.path}", encoded=True)
         response = web.StreamResponse()
         try:
             async with self._client.request(
                 request.method,
                 url,
-                headers=_passed_on(request.headers),
+                headers=[_readable(*header) for header in _passed_on(request.headers)],
                 data=exchange.request or None,
                 allow_redirects=False,
                 proxy=self._via,
@@ -145,3 +147,12 @@ def _passed_on(headers: Mapping[str, str]) -> list[tuple[str, str]]:
     return [
         (name, value) for name, value in headers.items() if name.lower() not in _OF_ONE_CONNECTION
     ]
+
+
+def _readable(name: str, value: str) -> tuple[str, str]:
+    """Asks for no compression that the log could not read, such as the Brotli that Bun offers."""
+    if name.lower() != "accept-encoding":
+        return name, value
+    offers = (offer.strip() for offer in value.split(","))
+    kept = (offer for offer in offers if offer.partition(";")[0].lower() in READABLE_ENCODINGS)
+    return name, ", ".join(kept) or "identity"

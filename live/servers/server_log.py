@@ -3,29 +3,18 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import os_cause
 from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.readers.excerpts import without_additions
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.conversation.log import LogWriter
-from turnclock.live.conversation.messages import Reply, Text, ToolResult, ToolUse
+from turnclock.live.conversation.messages import Reply, Text, ToolResult
+from turnclock.live.servers.conversations import Conversations
 from turnclock.live.servers.exchange import Exchange
-from turnclock.live.servers.protocols.base import MALFORMED_REQUEST, Asked, WireProtocol
+from turnclock.live.servers.protocols.base import Asked, WireProtocol
 from turnclock.live.system.secrets import keys_in
-
-
-@dataclass(slots=True)
-class _Conversation:
-    number: int
-    opening: str
-    length: int = -1
-    """The number of messages in its last request."""
-    was_answered: bool = False
-    ids: set[str | None] = field(default_factory=set)
-    """The ids of its replies and calls."""
-    waiting: dict[str, ToolUse] = field(default_factory=dict)
 
 
 class ServerLog:
@@ -47,7 +36,7 @@ class ServerLog:
         self._scripted, self._facts = scripted, facts or {}
         self._arrived = 0
         self._failure: OSError | None = None
-        self._conversations: list[_Conversation] = []
+        self._conversations = Conversations()
         self._lock = threading.Lock()
 
     def close(self) -> None:
@@ -89,9 +78,11 @@ class ServerLog:
             known = self._log.scrub.keys
             sent = (key for own in exchange.keys for key in keys_in({"OPENAI_API_KEY": own}))
             known += [key for key in sent if key not in known]
-            conversation = self._conversation(asked)
-            self._log.thread = conversation.number
-            self._write(conversation, asked, exchange, reply)
+            if asked.is_for_a_title:
+                self._log.thread = 0
+                self._log.side_call(reply)
+            else:
+                self._write(asked, exchange, reply)
             self.requests += 1
 
     @contextmanager
@@ -103,43 +94,17 @@ class ServerLog:
             except OSError as error:
                 self._failure = error
 
-    def _conversation(self, asked: Asked) -> _Conversation:
-        """Finds the conversation that a request continues, or starts a new one.
-
-        The ids of replies and calls are the best evidence. Without them, the first prompt and the
-        number of messages decide.
-        """
-        newest = self._conversations[::-1]
-        if asked is MALFORMED_REQUEST and newest:
-            return newest[0]
-        opening, length = asked.first_prompt, len(asked.messages)
-        answered = (part.call_id for part in asked.news if isinstance(part, ToolResult))
-        ids = {asked.follows, *answered} - {None}
-        alike = [c for c in newest if c.opening == opening]
-        candidates = [
-            *(c for c in newest if ids & c.ids),
-            *(c for c in alike if c.length == length and not c.was_answered),
-            *(c for c in alike if c.length < length),
-        ]
-        if not candidates:
-            self._conversations.append(_Conversation(len(newest), opening))
-        return candidates[0] if candidates else self._conversations[-1]
-
-    def _write(
-        self, conversation: _Conversation, asked: Asked, exchange: Exchange, reply: Reply
-    ) -> None:
-        news, length = asked.news, len(asked.messages)
-        is_retry = length == conversation.length and not conversation.was_answered
+    def _write(self, asked: Asked, exchange: Exchange, reply: Reply) -> None:
+        conversation, news = self._conversations.of(asked), asked.news
+        self._log.thread = conversation.number
         results = [part for part in news if isinstance(part, ToolResult)]
         for result in results:
-            if call := conversation.waiting.pop(result.call_id, None):
+            if call := conversation.answered_by(result):
                 self._log.result(call, result.output, None, exchange.start)
         # Text beside results is a reminder that the agent added.
-        if not results and not is_retry and (news or conversation.length < 0):
-            typed = [part.text for part in news if isinstance(part, Text)]
-            self._log.prompt(typed[-1] if typed else "", exchange.start)
+        if not (results or conversation.is_retried_by(asked)) and (news or conversation.length < 0):
+            texts = (part.text for part in reversed(news) if isinstance(part, Text))
+            typed = (text for text in texts if without_additions(text).strip())
+            self._log.prompt(next(typed, ""), exchange.start)
         self._log.reply(reply, exchange.protocol.API)
-        conversation.length = length
-        conversation.was_answered = reply.error is None and (bool(reply.parts) or reply.unread)
-        conversation.waiting |= {call.id: call for call in reply.calls}
-        conversation.ids |= {reply.id, *(call.id for call in reply.calls)}
+        self._conversations.note(conversation, asked, reply)

@@ -14,9 +14,9 @@ TOOLS = Tools(
     questions=("AskUserQuestion", "ask"),
     subagents=("task", "sessions_spawn", "subagent"),
     polling=("wait", "process"),
-    shells=("bash", "Bash", "exec", "powershell"),
+    shells=("bash", "Bash", "exec", "powershell", "shell", "local_shell"),
     reading=("read", "Read", "grep", "Grep", "find", "glob", "Glob", "ls", "Ls"),
-    editing=("edit", "Edit", "write", "Write"),
+    editing=("edit", "Edit", "write", "Write", "apply_patch"),
     files=("read", "Read", "edit", "Edit", "write", "Write", "ls", "Ls"),
     timeout=("timeout", 1000),
 )

@@ -1,15 +1,32 @@
 """One module for each protocol in which clients ask models."""
 
-from turnclock.live.servers.protocols import chat, messages, responses
+import re
+
+from turnclock.live.servers.protocols import chat, gemini, messages, responses
 from turnclock.live.servers.protocols.base import WireProtocol
 
-_BY_ENDING: dict[str, WireProtocol] = {
-    "/messages": messages,
-    "/chat/completions": chat,
-    "/responses": responses,
+NO_WEBSOCKET = "turnclock takes no WebSocket; send the request over HTTP"
+"""On status 426, Codex does so at once. On any other it first retries for six seconds."""
+_PLACES: dict[WireProtocol, tuple[str, str]] = {
+    messages: ("/v1", "/messages"),
+    chat: ("/v1", "/chat/completions"),
+    responses: ("/v1", "/responses"),
+    gemini: ("/v1(?:beta)?", "/models/[^/]+:(?:streamG|g)enerateContent"),
 }
+"""The prefix under which the protocol's own provider serves it, and the end of its path."""
 
 
-def protocol_at(path: str) -> WireProtocol | None:
+def protocol_at(path: str, any_prefix: bool = True) -> WireProtocol | None:
     bare = path.partition("?")[0].rstrip("/")
-    return next((known for ending, known in _BY_ENDING.items() if bare.endswith(ending)), None)
+    for protocol, (prefix, ending) in _PLACES.items():
+        if re.fullmatch((".*" if any_prefix else prefix) + ending, bare):
+            return protocol
+    return None
+
+
+def with_version(path: str, base: str = "") -> str:
+    """Adds the /v1 that the Vercel AI SDK takes to be a part of ANTHROPIC_BASE_URL.
+
+    Anthropic's own SDKs add it themselves, so no one value of that variable suits both.
+    """
+    return f"{base}/v1{path[len(base) :]}" if path.startswith(f"{base}/messages") else path

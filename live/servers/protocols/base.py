@@ -35,6 +35,10 @@ class Asked:
     wants_usage: bool = True
     follows: str | None = None
     """The id of the reply that it continues, where the provider keeps the history."""
+    conversation: str | None = None
+    """The id under which the provider keeps the history, if it does so by conversation."""
+    is_for_a_title: bool = False
+    """An agent asks for its session's title, beside its real work."""
     tier: str | None = None
     """The service tier that it asks for."""
 
@@ -68,7 +72,7 @@ class Stream:
 class WireProtocol(Protocol):
     API: str
 
-    def read_request(self, body: Json) -> Asked: ...
+    def read_request(self, body: Json, path: str) -> Asked: ...
 
     def whole(self, reply: Reply) -> Json: ...
 
@@ -110,7 +114,8 @@ def pieces(text: str) -> list[str]:
 def text_of(content: object) -> str:
     """Content is a string, or a list of parts of which some have text."""
     if isinstance(content, list):
-        return "\n".join(filter(None, (text_field(part, "text") for part in content)))
+        texts = (text_field(part, "text") or text_field(part, "refusal") for part in content)
+        return "\n".join(filter(None, texts))
     return content if isinstance(content, str) else ""
 
 
@@ -118,9 +123,9 @@ def arguments_of(call: ToolUse) -> str:
     return orjson.dumps(call.input).decode()
 
 
-def result_message(call_id: str, content: object) -> Message:
-    """OpenAI sends each tool result as a message of its own, and never marks one as an error."""
-    return Message("user", [ToolResult(call_id, ToolOutput(text_of(content)))])
+def result_message(call_id: str, content: object, failed: bool = False) -> Message:
+    """OpenAI sends each tool result as a message of its own."""
+    return Message("user", [ToolResult(call_id, ToolOutput(text_of(content), failed))])
 
 
 def read_openai_usage(body: Json, reply: Reply, input_key: str, output_key: str) -> None:

@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from itertools import count
 
+from turnclock.analyzer.readers.excerpts import asks_for_title
 from turnclock.analyzer.readers.thread import tier_of
-from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols.base import (
     Asked,
@@ -25,33 +26,58 @@ API = "openai-responses"
 error = openai_error
 _CUT_SHORT = {"length": "max_output_tokens", "error": "content_filter"}
 _USAGE_KEYS = ("input_tokens", "output_tokens")
+_INPUTS = ("arguments", "input", "action", "operation")
+_ASIDES = ("reasoning", "reasoning_deadline", "current_time_reminder", "mcp_list_tools")
+"""A reply that holds only such items is empty."""
 _ENDS = ("response.completed", "response.incomplete")
 
 
-def read_request(body: Json) -> Asked:
-    given, messages = body["input"], []
-    for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
-        if item.get("type", "").endswith("_output") and "call_id" in item:
-            messages.append(result_message(item["call_id"], item.get("output")))
+def read_request(body: Json, path: str) -> Asked:
+    given, messages = body.get("input") or [], []
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    for item in items:
+        if item.get("type", "").endswith("_output"):
+            messages.append(_result(item))
         elif item.get("role") == "user":
             messages.append(Message("user", [Text(text_of(item["content"]))]))
         elif item.get("role") in ("assistant", None) and (part := _part(item)):
             messages.append(Message("assistant", [part]))
-    asked = Asked(body["model"], messages, bool(body.get("stream")))
+    asked = Asked(body.get("model", ""), messages, bool(body.get("stream")))
     asked.follows, asked.tier = body.get("previous_response_id"), tier_of(body.get("service_tier"))
+    asked.conversation = text_field(body, "conversation") or text_field(body, "conversation", "id")
+    system = (m["content"] for m in items if m.get("role") in ("system", "developer"))
+    instructions = text_of(body.get("instructions") or next(system, ""))
+    asked.is_for_a_title = not body.get("tools") and asks_for_title(instructions)
     return asked
 
 
+def _result(item: Json) -> Message:
+    """Only the shell and the patch tool say whether they failed."""
+    output, failed = item.get("output"), item.get("status") == "failed"
+    if item["type"] == "shell_call_output":
+        failed = any(ran["outcome"].get("exit_code") != 0 for ran in item["output"])
+        output = "".join(ran["stdout"] + ran["stderr"] for ran in item["output"])
+    return result_message(item.get("call_id") or item.get("id", ""), output, failed)
+
+
 def _part(item: Json) -> ReplyPart | None:
-    match item.get("type", "message"):
-        case "message":
-            return Text(text_of(item["content"]))
-        case "reasoning":
-            return Thinking(text_of(item.get("summary")), "")
-        case "function_call" | "custom_tool_call":
-            arguments = item.get("arguments") or item.get("input") or ""
-            return ToolUse(item["call_id"], item["name"], loose_json(arguments))
+    kind = item.get("type", "message")
+    if kind == "message":
+        return Text(text_of(item["content"]))
+    if kind == "reasoning":
+        return Thinking(text_of(item.get("summary")), "")
+    if kind.endswith("_call") and item.get("call_id") and item.get("execution") != "server":
+        return ToolUse(
+            item["call_id"], item.get("name") or kind.removesuffix("_call"), _input(item)
+        )
     return None
+
+
+def _input(call: Json) -> object:
+    if commands := (call.get("action") or {}).get("commands"):
+        return {"command": "\n".join(commands)}
+    given = next((call[key] for key in _INPUTS if call.get(key)), "")
+    return loose_json(given) if isinstance(given, str) else given
 
 
 def _item(part: ReplyPart, name: str) -> Json:
@@ -145,8 +171,15 @@ def gathered(events: list[Json]) -> tuple[Json, bool]:
 
 
 def read_reply(body: Json, reply: Reply) -> None:
-    reply.parts = [*filter(None, map(_part, body["output"]))]
+    items = body["output"]
+    # A call whose output is in the same reply ran at the provider, as a hosted shell does.
+    hosted = {item.get("call_id") for item in items if item["type"].endswith("_output")} - {None}
+    parts = (_part(item) for item in items if item.get("call_id") not in hosted)
+    reply.parts = [*filter(None, parts)]
+    if all(isinstance(part, Thinking) for part in reply.parts):
+        reply.unread = any(item["type"] not in _ASIDES for item in items)
     why = (body.get("incomplete_details") or {}).get("reason")
     reply.raw_stop = why or body.get("status")
     reply.stop = "stop" if why is None else "length" if why == _CUT_SHORT["length"] else "error"
     read_openai_usage(body, reply, *_USAGE_KEYS)
+    reply.usage.searches = sum(text_field(item, "action", "type") == "search" for item in items)

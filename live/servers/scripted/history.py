@@ -7,12 +7,14 @@ from typing import Any
 
 from turnclock.live.servers.protocols.base import Json
 
+_WITHOUT_PREFILL = r"claude-[a-z]+-(?:4[-.][6-9]\b|[5-9])"  # It went with Claude 4.6.
+
 
 def objections(
     request: Mapping[str, Any], thoughts: Mapping[str, str], paused: bool
 ) -> Iterator[str]:
     """`thoughts` has the text of each thinking block sent so far, by its signature."""
-    names = [tool["name"] for tool in request.get("tools", ())]
+    names = [tool["name"] for tool in request.get("tools", ()) if _is_named(tool)]
     if len(names) != len(set(names)):
         yield "tools: tool names must be unique"
     if not all(re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", name) for name in names):
@@ -23,13 +25,14 @@ def objections(
         for key in ("anyOf", "oneOf", "allOf")
     ):
         yield "tools: input_schema does not support oneOf, allOf, or anyOf at the top level"
-    if not all(message["content"] for message in request["messages"]):
+    sent = request["messages"]
+    if not all(m["content"] or (m is sent[-1] and m["role"] == "assistant") for m in sent):
         yield "messages: a message has empty content"
-    turns = merged(request["messages"])
+    turns = merged([message for message in sent if message["content"]])
     if not turns or turns[0][0] != "user":
         yield "messages: the first message must be the user's"
-    elif turns[-1][0] != "user" and not paused:
-        yield "messages: the last message must be the user's"
+    elif sent[-1]["role"] == "assistant" and not paused:
+        yield from _prefill(request["model"], turns[-1][1] if sent[-1]["content"] else [])
     calls: set[str] = set()
     for _, blocks in turns:
         yield from _results(blocks, calls)
@@ -37,6 +40,18 @@ def objections(
         calls = {block["id"] for block in blocks if block["type"] == "tool_use"}
     if calls:
         yield "messages: a tool_use has no tool_result in the next message"
+
+
+def _is_named(tool: Json) -> bool:
+    """A toolset, such as `mcp_toolset`, has a type and no name."""
+    return "name" in tool or tool.get("type") in (None, "custom")
+
+
+def _prefill(model: str, blocks: list[Json]) -> Iterator[str]:
+    if re.search(_WITHOUT_PREFILL, model):
+        yield "messages: this model takes no prefill, so the last message must be the user's"
+    if any(block.get("text", "")[-1:].isspace() for block in blocks[-1:]):
+        yield "messages: a prefill cannot end with white space"
 
 
 def merged(messages: list[Json]) -> list[tuple[str, list[Json]]]:

@@ -12,9 +12,11 @@ from turnclock.live.conversation.messages import Reply, Text, Thinking, ToolUse
 from turnclock.live.servers.protocols import messages
 from turnclock.live.servers.protocols.base import Asked, Json, WireProtocol
 from turnclock.live.servers.scripted.history import objections
-from turnclock.live.servers.scripted.script import Script, Step
+from turnclock.live.servers.scripted.script import Counts, Script, Step
 
 CHARS_PER_TOKEN = 4
+_TITLE = Step(text="A scripted session", usage=Counts())
+"""It uses no tokens, so that a run has the totals of its script."""
 
 
 def signature(thinking: str) -> str:
@@ -31,6 +33,7 @@ class Playback:
         self._script, self._repeat, self._starts_over = script, repeat, starts_over
         self._queues: dict[int, deque[Step]] = {}
         self._first: list[Step] | None = None
+        self._conversation: str | None = None
         self._thoughts: dict[str, str] = {}
         self._paused, self._cached = False, 0
 
@@ -39,13 +42,17 @@ class Playback:
             objection := next(objections(body, self._thoughts, self._paused), None)
         ):
             return refusal(objection)
+        if asked.is_for_a_title:
+            return _TITLE
         # A prompt that matches no conversation, such as a subagent's, goes on with the first list.
         replies = self._script.replies_for(asked.first_prompt, self._repeat)
         if replies is self._script.replies and self._first and not (self._starts_over and replies):
             replies = self._first
         self._first = self._first or replies
         queue = self._queues.setdefault(id(replies), deque(replies))
-        is_new = not asked.follows and all(message.role == "user" for message in asked.messages)
+        goes_on = asked.follows or (asked.conversation and asked.conversation == self._conversation)
+        is_new = not goes_on and all(message.role == "user" for message in asked.messages)
+        self._conversation = asked.conversation
         if not queue and self._starts_over and is_new:
             queue.extend(replies)
         return queue.popleft() if queue else refusal("the script has no reply left")
@@ -64,7 +71,7 @@ class Playback:
         context = max(1, request_bytes // CHARS_PER_TOKEN)
         reply.usage = self._usage(step, context)
         reply.usage.tier = asked.tier
-        if not step.status and not step.fault:
+        if not (step.status or step.fault or asked.is_for_a_title):
             self._cached, self._paused = context, step.stop_reason == "pause_turn"
         return reply
 

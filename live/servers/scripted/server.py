@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,22 +14,33 @@ import orjson
 from turnclock.live.conversation.messages import Reply, RequestError
 from turnclock.live.servers.exchange import MALFORMED, Exchange
 from turnclock.live.servers.loopback import credentials_in, listen, url_of
-from turnclock.live.servers.protocols import messages, protocol_at
-from turnclock.live.servers.protocols.base import MALFORMED_REQUEST, Asked, Stream, WireProtocol
+from turnclock.live.servers.protocols import NO_WEBSOCKET, messages, protocol_at
+from turnclock.live.servers.protocols.base import MALFORMED_REQUEST, Asked, Stream
 from turnclock.live.servers.scripted.playback import CHARS_PER_TOKEN, Playback, refusal
 from turnclock.live.servers.scripted.script import Script, Step
 from turnclock.live.servers.server_log import ServerLog
 
 _MOST_BYTES = 64 * 2**20
-_SCRIPTED_PATHS = "only /v1/messages, /v1/chat/completions and /v1/responses are scripted"
+_SCRIPTED_PATHS = (
+    "only /v1/messages, /v1/chat/completions, /v1/responses and Gemini's generateContent are "
+    "scripted; check whether your client wants /v1 at the end of its base URL"
+)
+_MODEL = {"id": "scripted", "type": "model", "object": "model", "display_name": "A scripted model"}
+_MODELS = {"object": "list", "data": [_MODEL], "has_more": False, "models": []}
+"""It has the fields that the SDKs of Anthropic and OpenAI, and Codex, each look for."""
 _HEADER_RULES = "a request needs a Content-Length of at most 64 MiB, and no Origin"
 _FAULT = "a scripted fault"
 
 
 class ScriptedServer(ThreadingHTTPServer):
     def __init__(
-        self, playback: Playback, listening: socket.socket, log: ServerLog | None, remembers: bool
+        self,
+        playback: Playback,
+        listening: socket.socket,
+        log: ServerLog | None,
+        stands_alone: bool,
     ) -> None:
+        """A server that `stands_alone` got no client from turnclock, and may run for long."""
         super().__init__(listening.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket, self.url, self.log = listening, url_of(listening), log
@@ -38,16 +50,17 @@ class ScriptedServer(ThreadingHTTPServer):
         self.requests: list[dict[str, Any]] = []
         self.served_seconds: list[float] = []
         """How long each answer took by the server's own clock."""
-        self._playback, self._remembers, self._lock = playback, remembers, threading.Lock()
+        self._playback, self.stands_alone, self._lock = playback, stands_alone, threading.Lock()
 
     def handle_error(self, request: object, client_address: object) -> None:
         """A client that hangs up is part of many scripts."""
 
-    def answer(self, protocol: WireProtocol, data: bytes) -> tuple[Step, Reply, Asked]:
+    def answer(self, exchange: Exchange) -> tuple[Step, Reply, Asked]:
+        protocol, data = exchange.protocol, exchange.request
         with self._lock:
             try:
-                asked = protocol.read_request(body := orjson.loads(data))
-                if self._remembers:
+                asked = protocol.read_request(body := orjson.loads(data), exchange.path)
+                if not self.stands_alone:
                     self.requests.append(body)
                 step = self._playback.step(protocol, body, asked)
             except MALFORMED as error:
@@ -61,7 +74,7 @@ def serving(
 ) -> Iterator[ScriptedServer]:
     """With a `port`, which may be 0, it serves one client after another for as long as it runs."""
     playback = Playback(script, repeat, starts_over=port is not None)
-    with ScriptedServer(playback, listen(port or 0), log, remembers=port is None) as server:
+    with ScriptedServer(playback, listen(port or 0), log, stands_alone=port is not None) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server
@@ -85,10 +98,17 @@ class _Handler(BaseHTTPRequestHandler):
         return True
 
     def do_GET(self) -> None:
-        self._json(404, messages.error(404, _SCRIPTED_PATHS))
+        if "upgrade" in self.headers:
+            self._json(426, messages.error(426, NO_WEBSOCKET))
+        elif self.path.partition("?")[0] == "/v1/models":
+            self._json(200, _MODELS)
+        else:
+            self._json(404, messages.error(404, _SCRIPTED_PATHS))
 
     def do_POST(self) -> None:
-        self.began, protocol, log = time.monotonic(), protocol_at(self.path), self.server.log
+        self.began, log = time.monotonic(), self.server.log
+        # A user who sets the URL must learn of a wrong one, as the real provider would tell them.
+        protocol = protocol_at(self.path, any_prefix=not self.server.stands_alone)
         start = log.expect(protocol) if log and protocol and "origin" not in self.headers else 0
         length = self.headers.get("content-length", "")
         if "origin" in self.headers or not length.isdecimal() or int(length) > _MOST_BYTES:
@@ -101,14 +121,18 @@ class _Handler(BaseHTTPRequestHandler):
         if len(data) < int(length):  # The client hung up.
             self.close_connection = True
         elif protocol:
-            self._answer(Exchange(protocol, data, start, keys=credentials_in(dict(self.headers))))
+            self._answer(
+                Exchange(protocol, self.path, data, start, keys=credentials_in(dict(self.headers)))
+            )
         elif self.path.partition("?")[0].endswith("/count_tokens"):
             self._json(200, {"input_tokens": len(data) // CHARS_PER_TOKEN})
+        elif self.path == "/v1/conversations":
+            self._json(200, {"id": f"conv_{uuid.uuid4().hex}", "object": "conversation"})
         else:
             self.do_GET()
 
     def _answer(self, exchange: Exchange) -> None:
-        step, reply, asked = self.server.answer(exchange.protocol, exchange.request)
+        step, reply, asked = self.server.answer(exchange)
         # A quick client can ask again before the reply that it has just got is in the log.
         earlier = [event for event, own in self.server.answering.copy().items() if own.end]
         self.server.answering[logged := threading.Event()] = exchange
@@ -117,7 +141,8 @@ class _Handler(BaseHTTPRequestHandler):
         except ConnectionError:
             exchange.broke = RequestError("the client hung up", "other")
         finally:
-            self.server.served_seconds.append(time.monotonic() - self.began)
+            if not self.server.stands_alone:
+                self.server.served_seconds.append(time.monotonic() - self.began)
             exchange.end = exchange.end or self._now()
             for event in earlier:
                 event.wait(1)
@@ -154,7 +179,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        send(stream.opening)
+        if stream.opening:  # An empty chunk would end the body.
+            send(stream.opening)
         writing_ms = max(0, step.duration_ms - step.first_token_ms)
         # The events before the first token go out with it, so that it comes on time in each
         # protocol.

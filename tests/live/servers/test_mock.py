@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import pickle
+import re
 import sys
 import threading
 import time
@@ -16,6 +18,11 @@ import pytest
 
 from tests.builders import ROOT, column, session_of, spawn
 from tests.live.helpers import saved
+from turnclock.live.conversation.messages import Message, Reply, Text
+from turnclock.live.servers import conversations
+from turnclock.live.servers.exchange import Exchange
+from turnclock.live.servers.protocols import responses
+from turnclock.live.servers.protocols.base import Asked
 from turnclock.live.servers.proxy import forwarding
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
@@ -121,10 +128,10 @@ def logged(replies, port=None):
         yield url
 
 
-def send(url, prompt="Go", headers=(), **fields):
+def send(url, prompt="Go", **fields):
     """Sends a request that is valid in each protocol, and returns the status and the body."""
     body = {"model": "m", "messages": [{"role": "user", "content": prompt}], "input": prompt}
-    request = urllib.request.Request(url, json.dumps(body | fields).encode(), dict(headers))
+    request = urllib.request.Request(url, json.dumps(body | fields).encode())
     try:
         with urllib.request.urlopen(request) as reply:
             return reply.status, reply.read()
@@ -182,8 +189,123 @@ def test_each_conversation_is_a_thread():
     assert [thread["timing"]["requests"] for thread in (session, *session["subagents"])] == [2, 2]
 
 
+def test_a_retry_in_other_words_and_an_id_without_its_underscore_stay_in_their_conversation():
+    again = {"role": "user", "content": "[Queued]\nPlan a trip\n\nContinue."}
+    with logged([{"status": 500}, CALL, DONE, {"status": 500}, DONE]) as url:
+        send(f"{url}/v1/messages", "[Thu 2026-12-31 03:18 UTC] Plan a trip")
+        call = json.loads(send(f"{url}/v1/messages", messages=[again])[1])["content"][-1]
+        call["id"] = call["id"].replace("_", "")
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": "ok"}
+        turn = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+        send(f"{url}/v1/messages", messages=[{"role": "user", "content": "Reworded"}, *turn])
+        for prompt in ("Question 1", "Question 10"):
+            send(f"{url}/v1/messages", prompt)
+    session = session_of("proxy.jsonl")
+    assert column(session["requests"], "retried") == [True, False, False]
+    assert (len(session["turns"]), column(session["toolEvents"], "outputChars")) == (1, [2])
+    assert len(session["subagents"]) == 2
+
+
+def test_a_request_for_a_title_takes_no_reply_and_is_no_conversation():
+    system = "You are a title generator. You output ONLY a thread title."
+    with logged([DONE]) as url:
+        assert b"zebra" not in send(f"{url}/v1/messages", "Name it", system=system)[1]
+        assert b"zebra" in send(f"{url}/v1/messages", system="Give each book a title.")[1]
+    session = session_of("proxy.jsonl")
+    assert (session["timing"]["requests"], session["subagents"]) == (1, [])
+
+
+def test_a_conversation_that_the_provider_keeps_is_one_thread():
+    with logged([DONE], port=0) as url:
+        first, second = (json.loads(send(f"{url}/v1/conversations")[1])["id"] for _ in "ab")
+        assert send(f"{url}/v1/responses", conversation=first)[0] == 200
+        assert send(f"{url}/v1/responses", "More", conversation={"id": first})[0] == 400
+        assert send(f"{url}/v1/responses", conversation=second)[0] == 200
+    session = session_of("proxy.jsonl")
+    assert (len(session["turns"]), len(session["subagents"])) == (2, 1)
+
+
+def test_the_proxy_adds_the_v1_without_which_mock_refuses_a_request():
+    with logged([DONE], port=0) as url:
+        assert send(f"{url}/messages")[0] == 200
+        status, body = send(f"{url}/chat/completions")
+    assert status == 404 and b"/v1 at the end" in body
+
+
+def test_both_servers_turn_a_websocket_down_and_list_a_model():
+    with serving(Script(replies=[{}]), port=0) as server, logged([DONE]) as proxied:
+        for url in (server.url, proxied):
+            upgrade = urllib.request.Request(
+                f"{url}/v1/responses", headers={"Upgrade": "websocket"}
+            )
+            with pytest.raises(urllib.error.HTTPError, match="426"):
+                urllib.request.urlopen(upgrade)
+            for client in (openai_client(url, 0), anthropic.Anthropic(api_key=KEY, base_url=url)):
+                assert [model.id for model in client.models.list()] == ["scripted"]
+
+
+@pytest.mark.parametrize("method", ["generateContent", "streamGenerateContent?alt=sse"])
+def test_geminis_protocol_gives_the_same_session(method):
+    contents = [{"role": "user", "parts": [{"text": "Go"}]}]
+    result = {"name": "bash", "response": {"error": "gone"}}
+    with logged([{"status": 503}, CALL, DONE]) as url:
+        path = f"{url}/v1beta/models/gemini-2.5-pro:{method}"
+        _, (_, body) = (send(path, contents=contents) for _ in range(2))
+        result["id"] = re.search(r"toolu_\w+", body.decode())[0]
+        send(path, contents=[*contents, {"role": "user", "parts": [{"functionResponse": result}]}])
+    session = session_of("proxy.jsonl")
+    assert column(session["requests"], "stopReason") == ["error", "toolUse", "stop"]
+    assert (session["usage"]["totalTokens"], session["withSubagents"]["toolErrors"]) == (120, 1)
+    assert session["session"]["models"] == ["gemini-2.5-pro"]
+
+
+def exchanged(*pairs):
+    """The session of requests to the Responses API, each with the items of its reply."""
+    with closing(ServerLog(Path("log.jsonl"), False, False)) as log:
+        for given, items in pairs:
+            start = log.expect(responses)
+            body = json.dumps({"output": items, "usage": {"input_tokens": 9}}).encode()
+            request = json.dumps({"model": "m", "input": given}).encode()
+            log.add(Exchange(responses, "", request, start, start, 200, chunks=[(start, body)]))
+    return session_of("log.jsonl")
+
+
+def test_the_built_in_tools_of_the_responses_api_are_calls():
+    shell = {"type": "shell_call", "call_id": "a", "action": {"commands": ["git status"]}}
+    patch = {"type": "apply_patch_call", "call_id": "b", "operation": {"path": "x"}}
+    ran = {"stdout": "out", "stderr": "err", "outcome": {"type": "exit", "exit_code": 1}}
+    results = [
+        {"type": "shell_call_output", "call_id": "a", "output": [ran]},
+        {"type": "apply_patch_call_output", "call_id": "b", "status": "completed"},
+    ]
+    refusal = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}
+    session = exchanged(("Go", [shell, patch]), (results, [refusal]))
+    calls = [
+        (c["toolName"], c["command"], c["isError"], c["outputChars"]) for c in session["toolEvents"]
+    ]
+    assert calls == [("shell", "git status", True, 6), ("apply_patch", None, False, 0)]
+    assert session["timing"]["emptyStops"] == 0
+
+
+@pytest.mark.parametrize(("kind", "empty"), [("image_generation_call", None), ("reasoning", 1)])
+def test_only_a_reply_without_any_output_is_an_empty_stop(kind, empty):
+    assert exchanged(("Draw", [{"type": kind}]))["timing"]["emptyStops"] == empty
+
+
+def test_the_proxy_keeps_no_more_for_many_conversations_than_for_few(monkeypatch):
+    monkeypatch.setattr(conversations, "_MOST_OPENINGS", 20)
+    monkeypatch.setattr(conversations, "_MOST_IDS", 20)
+    known, sizes = conversations.Conversations(), []
+    for number in range(400):
+        asked = Asked("m", [Message("user", [Text(f"{number} " * 1000)])], stream=False)
+        known.note(known.of(asked), asked, Reply("m", 0, id=str(number), parts=[Text("Hi")]))
+        sizes.append(len(pickle.dumps(known)))
+    assert sizes[-1] < 1.1 * sizes[100] < 5000
+
+
 def test_the_proxy_passes_on_what_it_cannot_parse_and_nothing_outside_its_upstream():
     answer, seen = gzip.compress(b"not a reply"), []
+    headers = {"x-own": "2", "Accept-Encoding": "gzip, br, zstd;q=0.5, *"}
 
     class Upstream(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -191,6 +313,7 @@ def test_the_proxy_passes_on_what_it_cannot_parse_and_nothing_outside_its_upstre
                 (
                     self.path,
                     self.headers["x-own"],
+                    self.headers["accept-encoding"],
                     self.rfile.read(int(self.headers["content-length"])),
                 )
             )
@@ -205,12 +328,12 @@ def test_the_proxy_passes_on_what_it_cannot_parse_and_nothing_outside_its_upstre
         threading.Thread(target=server.handle_request, daemon=True).start()
         with forwarding(f"http://127.0.0.1:{server.server_port}/api/v1", log) as url:
             with urllib.request.urlopen(
-                urllib.request.Request(f"{url}/messages?a=%20", b"\xff", {"x-own": "2"})
+                urllib.request.Request(f"{url}/messages?a=%20", b"\xff", headers)
             ) as reply:
                 assert (reply.read(), reply.headers["x-theirs"]) == (answer, "1")
             with pytest.raises(urllib.error.HTTPError, match="403"):
                 urllib.request.urlopen(url.replace("/api/v1", "/other"), b"{}")
-    assert seen == [("/api/v1/messages?a=%20", "2", b"\xff")]
+    assert seen == [("/api/v1/messages?a=%20", "2", "gzip, zstd;q=0.5", b"\xff")]
     assert column(session_of("log.jsonl")["warnings"], "code") == ["no-content"]
 
 

@@ -42,7 +42,24 @@ def test_a_history_that_the_api_would_refuse_is_refused(messages, words):
         client = anthropic.Anthropic(api_key="dummy", base_url=server.url)
         list(client.messages.create(model="m", max_tokens=9, messages=history("Go"), stream=True))
         with pytest.raises(anthropic.BadRequestError, match=words):
-            client.messages.create(model="m", max_tokens=9, messages=messages, stream=True)
+            client.messages.create(
+                model="claude-opus-5", max_tokens=9, messages=messages, stream=True
+            )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"messages": history("Go", "The answer is")},
+        {"messages": history("Go", [])},
+        {"messages": history("Go"), "tools": [{"type": "mcp_toolset", "mcp_server_name": "m"}]},
+    ],
+)
+def test_a_prefill_and_a_tool_without_a_name_are_taken(fields):
+    with serving(Script.model_validate({"replies": [DONE]})) as server:
+        client = anthropic.Anthropic(api_key="dummy", base_url=server.url)
+        reply = client.messages.create(model="claude-haiku-4-5-20251001", max_tokens=9, **fields)
+    assert reply.stop_reason == "end_turn"
 
 
 def test_a_mistake_in_a_script_names_its_key(cli):
