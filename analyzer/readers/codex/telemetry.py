@@ -9,13 +9,17 @@ from turnclock.analyzer.model.session import Request
 from turnclock.analyzer.readers.agent import Launch, Observed, Switches, Telemetry
 from turnclock.analyzer.readers.codex.calls import SCRIPT_COMMAND, TOOLS
 from turnclock.analyzer.readers.codex.records import OUTPUT_LIMIT, TokenUsage
-from turnclock.analyzer.readers.observing import ObservedThread, fail_by, has_failed
+from turnclock.analyzer.readers.observing import STATUS, ObservedThread, fail_by, has_failed
 from turnclock.analyzer.readers.switching import diverted, settings_in
 from turnclock.analyzer.sources.otlp import Signal
 from turnclock.analyzer.sources.untyped import text_field
 
 NAME = "codex-telemetry"
-_EVENTS = ("user_prompt", "api_request", "tool_decision", "tool_result", "agent_communication")
+_EVENTS = (
+    *("user_prompt", "api_request", "websocket_connect", "websocket_request"),
+    *("tool_decision", "tool_result", "agent_communication"),
+)
+_USE_HTTP = 426  # A server that takes no WebSocket answers with this, and Codex uses HTTP at once.
 _FIRST_OUTPUT, _COMPLETED = "response.output_item.added", "response.completed"
 _CUT_BY_LIMIT = "turnclock.output_limit"
 
@@ -68,6 +72,7 @@ class _CodexTelemetry(ObservedThread):
         super().__init__(NAME, TOOLS, name, first)
         self.session.agent_version = text_field(first.resource, "service.version")
         self.open: Request | None = None
+        self.over_socket: list[Request] = []
         self.decisions: dict[str | None, Signal] = {}
         self.commands: list[tuple[int, bool]] = []
         """When each command inside a script began to run, and whether it waited for approval."""
@@ -78,9 +83,15 @@ class _CodexTelemetry(ObservedThread):
         self.bodies.add(id(signal.resource))
         match signal.name.removeprefix("codex."):
             case "user_prompt":
+                if not self.session.prompts:
+                    self._drop_warm_ups([r for r in self.over_socket if not r.usage])
                 self.add_turn(signal)
+            case "websocket_connect" if not has_failed(signal) or signal.count(STATUS) == _USE_HTTP:
+                pass
+            case "websocket_connect" | "websocket_request":
+                self.over_socket.append(self._begin(signal))
             case "api_request" if (signal.text("endpoint") or "/responses").endswith("/responses"):
-                self._headers(signal)
+                self._begin(signal)
             case "sse_event":
                 self._stream(signal)
             case "tool_decision":
@@ -101,19 +112,30 @@ class _CodexTelemetry(ObservedThread):
             observed.is_whole = False
         return observed
 
-    def _headers(self, signal: Signal) -> None:
-        """The event of an attempt is sent when the response's headers arrive."""
+    def _begin(self, signal: Signal) -> Request:
+        """The event of an attempt is sent when the headers arrive, or the socket has taken it."""
         follows_failure = self.last is not None and self.last.stop == "error"
         if signal.count("attempt") and not follows_failure:
             self.observed.is_whole = False
-        self.open = self.add_attempt(signal, signal.began("duration_ms"), signal.text("model"))
+        request = self.add_attempt(signal, signal.began("duration_ms"), signal.text("model"))
+        self.open = request
         if has_failed(signal):
-            self._end(self.open, signal)
+            self._end(request, signal)
+        return request
+
+    def _drop_warm_ups(self, requests: list[Request]) -> None:
+        """Before a prompt, Codex opens its WebSocket with a request that generates nothing."""
+        self.session.requests = [own for own in self.session.requests if own not in requests]
+        self.open, self.last = None, next(reversed(self.session.requests), None)
 
     def _stream(self, signal: Signal) -> None:
         request, kind = self.open, signal.text("event.kind")
         if kind == _COMPLETED and "duration_ms" not in signal.attributes:
-            if request is None:  # Its start was lost, or it went over a WebSocket.
+            is_sent_by_http = request is not None and request not in self.over_socket[-1:]
+            if signal.count("output_token_count") == 0 and not is_sent_by_http:
+                self._drop_warm_ups([request] if request else [])
+                return
+            if request is None:  # Its start was lost.
                 request = self.add_attempt(signal, None, signal.text("model"))
                 self.observed.is_whole = False
             self._end(request, signal)
@@ -123,6 +145,8 @@ class _CodexTelemetry(ObservedThread):
     def _end(self, request: Request, signal: Signal) -> None:
         request.place(request.start, signal.end, "measured")
         request.stop, self.open = "stop", None
+        if request.first_token_ms is None:
+            request.first_token_ms = signal.count("ttft_ms")
         if signal.flag(_CUT_BY_LIMIT):
             request.stop = "length"
         elif has_failed(signal):
@@ -195,7 +219,7 @@ RULES = Telemetry(
     _is_used,
     _read,
     attributes=frozenset(
-        """conversation.id event.kind model endpoint attempt duration_ms input_token_count
+        """conversation.id event.kind model endpoint attempt duration_ms ttft_ms input_token_count
         output_token_count cached_token_count cache_write_token_count reasoning_token_count
         call_id tool_name decision source success prompt_length kind sender_thread_id
         receiver_thread_id""".split()
