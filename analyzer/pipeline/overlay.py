@@ -8,6 +8,7 @@ from collections import deque
 
 from msgspec.structs import replace
 
+from turnclock.analyzer.metrics.billing import side_usages
 from turnclock.analyzer.model.session import Request, Session, ToolCall, Usage
 from turnclock.analyzer.readers.observing import place_in_turns, time_of
 
@@ -33,7 +34,8 @@ def overlay(log: Session, seen: Session) -> bool:
     for request in log.requests:
         request.calls = [calls[call] for call in request.calls if call in calls]
     log.approvals += seen.approvals
-    log.side_usages += seen.side_usages
+    known = {_tokens(usage) for usage in side_usages(log)}
+    log.side_usages += [usage for usage in seen.side_usages if _tokens(usage) not in known]
     _overlay_compactions(log, seen)
     return is_covered
 
@@ -203,13 +205,9 @@ def _interleaved(logged: list[Request], added: list[Request]) -> list[Request]:
 
 def _overlay_compactions(log: Session, seen: Session) -> None:
     """One compaction may take several requests. Its usage is the first's, and the rest is extra."""
-
-    def tokens(usage: Usage | None) -> object:
-        return usage and (usage.input, usage.output, usage.cache_read)
-
-    known = {tokens(compaction.usage) for compaction in log.compactions}
+    known = {_tokens(compaction.usage) for compaction in log.compactions}
     for summary in seen.compactions:
-        if summary.usage is None or tokens(summary.usage) in known:
+        if summary.usage is None or _tokens(summary.usage) in known:
             continue
         index = bisect_left(log.compactions, time_of(summary), key=lambda c: c.end or 0)
         if index < len(log.compactions) and log.compactions[index].usage is None:
@@ -218,3 +216,8 @@ def _overlay_compactions(log: Session, seen: Session) -> None:
                 own.place(summary.start, own.end, "inferred")
         else:
             log.side_usages.append(summary.usage)
+
+
+def _tokens(usage: Usage | None) -> object:
+    """The same in both sources for one request."""
+    return usage and (usage.input, usage.output, usage.cache_read)

@@ -29,13 +29,15 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
     """Changes the sessions in place, and returns those that only the telemetry shows."""
     if not observed:
         return []
+    _name_subagents(sessions, observed)
     by_id = {(agent_of(o.session.format).name, o.session.id): o for o in observed}
     hosts: dict[str | None, list[Session]] = defaultdict(list)
     launchers = {seen.parent_id for seen in observed if not seen.is_side_call}
     for stream in (
         session for session in sessions if session.is_stream and session.id in launchers
     ):
-        stream.subagents = []  # A stream shows only a part of their work, and under other ids.
+        # A stream shows only a part of their work, and under other ids.
+        stream.subagents = [own for own in stream.subagents if own.path != stream.path]
     # A stream without times cannot be matched, so there the telemetry stands in for it.
     timed = (s for s in sessions if not s.is_stream or any(r.end for r in s.requests))
     threads = [thread for session in timed for thread in session.family()]
@@ -76,6 +78,15 @@ def with_telemetry(sessions: list[Session], observed: list[Observed]) -> list[Se
             alone.append(thread)
         hosts[thread.id].append(thread)
     return alone
+
+
+def _name_subagents(sessions: list[Session], observed: list[Observed]) -> None:
+    """Where telemetry knows a subagent only by the call that launched it, the log has its id."""
+    calls = (call for session in sessions for thread in session.family() for call in thread.calls)
+    ids = {call.id: call.agent_id for call in calls if call.id and call.agent_id}
+    for seen in observed:
+        seen.session.id = ids.get(seen.session.id or "", seen.session.id)
+        seen.parent_id = ids.get(seen.parent_id or "", seen.parent_id)
 
 
 def offer_recording(session: Session) -> None:

@@ -75,7 +75,8 @@ def _is_ours(version: str | None) -> bool:
 def record_command(format_name: str) -> str | None:
     """The command that records what this format's logs leave out, if the agent can tell more."""
     agent = agent_of(format_name)
-    return f"turnclock record -- {agent.programs[0]}" if agent.telemetry else None
+    tells_more = agent.telemetry and format_name not in agent.telemetry.silent_formats
+    return f"turnclock record -- {agent.programs[0]}" if tells_more else None
 
 
 def usual_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:

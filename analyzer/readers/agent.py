@@ -201,6 +201,10 @@ class Telemetry(Struct, frozen=True):
     """Works out `turnclock.*` attributes from a signal's text, before that text is dropped."""
     opening: str | None = None
     """The name of the event that a process sends first."""
+    has_events: bool = True
+    """Its events are needed. Its spans alone are then read as a plain trace."""
+    silent_formats: tuple[str, ...] = ()
+    """The formats of those releases of the agent whose telemetry is of no use."""
 
 
 class Running(Struct, frozen=True):
@@ -247,6 +251,8 @@ class Agent(Struct, frozen=True):
     homes: tuple[Home, ...] = ()
     programs: tuple[str, ...] = ()
     """The names of its command. The first is the usual one."""
+    common_programs: tuple[str, ...] = ()
+    """Names of its command that other programs have too. `record` goes by them, but not `top`."""
     telemetry: Telemetry | None = None
     log_options: tuple[str, ...] = ()
     """Options of its command that name a log, or a folder of logs, outside its homes."""
@@ -269,7 +275,8 @@ class Agent(Struct, frozen=True):
     def folders(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return [folder for place in self.homes for folder in place.folders(home, environment)]
 
-    def is_named_by(self, word: str) -> bool:
+    def is_named_by(self, word: str, common: bool = False) -> bool:
         """It matches `codex`, `/usr/bin/codex`, `codex.js` and `@openai/codex@latest`."""
         name = re.sub(r"@[^/]*$|\.(exe|cmd|[cm]?js)$", "", re.split(r"[/\\]", word)[-1])
-        return name in self.programs and not any(map(str.isspace, word.rpartition("/")[2]))
+        names = self.programs + (self.common_programs if common else ())
+        return name in names and not any(map(str.isspace, word.rpartition("/")[2]))

@@ -1,7 +1,7 @@
 """OpenTelemetry's standard variables, and what the agents' own switches share."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from turnclock.analyzer.sources.files import read_text
 from turnclock.analyzer.sources.untyped import loose_json
 
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
-_BATCH_MS = "200"  # A short batch means that a killed process loses little.
+# A short batch means that a killed process loses little.
+_SHORT_BATCHES = {"OTEL_BSP_SCHEDULE_DELAY": "200", "OTEL_BLRP_SCHEDULE_DELAY": "200"}
 
 
 def standard_switches(url: str, launch: Launch, protocol: str = "http/protobuf") -> Switches:
@@ -22,7 +23,7 @@ def standard_switches(url: str, launch: Launch, protocol: str = "http/protobuf")
         variables[f"OTEL_{signal}_EXPORTER"] = "none" if signal == "METRICS" else "otlp"
         variables[f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT"] = f"{url}/v1/{signal.lower()}"
         variables[f"OTEL_EXPORTER_OTLP_{signal}_PROTOCOL"] = protocol
-    variables |= {"OTEL_BSP_SCHEDULE_DELAY": _BATCH_MS, "OTEL_BLRP_SCHEDULE_DELAY": _BATCH_MS}
+    variables |= _SHORT_BATCHES
     variables["OTEL_TRACES_SAMPLER"] = "always_on"
     switches = Switches(dict(variables))
     if name := own_endpoint(launch.environment):
@@ -30,6 +31,23 @@ def standard_switches(url: str, launch: Launch, protocol: str = "http/protobuf")
     if launch.environment.get("OTEL_SDK_DISABLED", "").lower() == "true":
         switches.clash("OTEL_SDK_DISABLED is true, so the command may send no telemetry")
     return switches
+
+
+def gemini_switches(prefix: str, url: str, launch: Launch, folders: Iterable[Path]) -> Switches:
+    """The variables of Gemini CLI and its forks. `folders` may hold a `settings.json`."""
+    settings = {"ENABLED": "true", "TARGET": "local", "OTLP_PROTOCOL": "http", "OTLP_ENDPOINT": url}
+    settings["LOG_PROMPTS"] = str(launch.keep_text).lower()
+    settings["OUTFILE"] = ""  # A file in the settings would take the whole export.
+    ours = Switches({f"{prefix}_TELEMETRY_{name}": value for name, value in settings.items()})
+    ours.variables |= _SHORT_BATCHES
+    for path in dict.fromkeys(folder / "settings.json" for folder in folders):
+        if isinstance(own := settings_in(path).get("telemetry"), dict) and own.get("enabled"):
+            ours.clash(diverted(str(path)))
+    names = (f"{prefix}_TELEMETRY_{name}" for name in ("OTLP_ENDPOINT", "OUTFILE"))
+    for name in (*names, "OTEL_EXPORTER_OTLP_ENDPOINT"):
+        if launch.environment.get(name):
+            ours.clash(diverted(name))
+    return ours
 
 
 def own_endpoint(variables: Mapping[str, object]) -> str | None:

@@ -12,6 +12,7 @@ from turnclock.analyzer.model.session import Request, Session
 from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.chain import Chain
+from turnclock.analyzer.readers.copilot import telemetry
 from turnclock.analyzer.readers.copilot.records import Event
 from turnclock.analyzer.readers.copilot.sums import Sums
 from turnclock.analyzer.readers.copilot.thread import NAME, TOOLS, CopilotThread
@@ -103,16 +104,23 @@ def _sniff(record: dict[str, Any], path: Path) -> Head | None:
     return None
 
 
+def _sniff_spans(record: dict[str, Any], path: Path) -> Head | None:
+    is_span = record.get("type") == "span" and isinstance(record.get("startTime"), list)
+    return Head(is_telemetry=True) if is_span else None
+
+
 AGENT = Agent(
     NAME,
     (
         JsonLines(
             name=NAME, sniff=_sniff, reader=partial(Joined, LogReader, _opens), mark="session.start"
         ),
+        JsonLines(name="copilot-spans", sniff=_sniff_spans, reader=telemetry.SpanFileReader),
     ),
     TOOLS,
     programs=("copilot",),
-    aliases=("copilot-cli",),
+    aliases=("copilot-cli", telemetry.NAME),
+    telemetry=telemetry.RULES,
     telltale=r'"type":"(session\.start|assistant\.turn_start)"',
     homes=(Home(".copilot", "session-state", "COPILOT_HOME"),),
     settings=Settings(

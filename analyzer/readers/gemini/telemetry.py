@@ -8,7 +8,7 @@ from turnclock.analyzer.readers.agent import Launch, Observed, Switches, Telemet
 from turnclock.analyzer.readers.fields import inclusive_usage
 from turnclock.analyzer.readers.gemini.log import TOOLS
 from turnclock.analyzer.readers.observing import ObservedThread, fail_by, has_failed
-from turnclock.analyzer.readers.switching import diverted, settings_in
+from turnclock.analyzer.readers.switching import gemini_switches
 from turnclock.analyzer.readers.thread import fail
 from turnclock.analyzer.sources.otlp import Signal
 
@@ -175,32 +175,8 @@ def _usage(signal: Signal) -> Usage | None:
 
 
 def _switches(url: str, launch: Launch) -> Switches:
-    ours = Switches(
-        {
-            "GEMINI_TELEMETRY_ENABLED": "true",
-            "GEMINI_TELEMETRY_TARGET": "local",
-            "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http",
-            "GEMINI_TELEMETRY_OTLP_ENDPOINT": url,
-            "GEMINI_TELEMETRY_LOG_PROMPTS": str(launch.keep_text).lower(),
-            "GEMINI_TELEMETRY_OUTFILE": "",  # A file in the settings would take the whole export.
-            "OTEL_BSP_SCHEDULE_DELAY": "200",
-            "OTEL_BLRP_SCHEDULE_DELAY": "200",
-        }
-    )
-    for root in dict.fromkeys(
-        (Path(launch.environment.get("GEMINI_CLI_HOME") or launch.home), launch.folder)
-    ):
-        own = settings_in(path := root / ".gemini" / "settings.json").get("telemetry")
-        if isinstance(own, dict) and own.get("enabled"):
-            ours.clash(diverted(str(path)))
-    for name in (
-        "GEMINI_TELEMETRY_OTLP_ENDPOINT",
-        "GEMINI_TELEMETRY_OUTFILE",
-        "OTEL_EXPORTER_OTLP_ENDPOINT",
-    ):
-        if launch.environment.get(name):
-            ours.clash(diverted(name))
-    return ours
+    roots = (Path(launch.environment.get("GEMINI_CLI_HOME") or launch.home), launch.folder)
+    return gemini_switches("GEMINI", url, launch, (root / ".gemini" for root in roots))
 
 
 RULES = Telemetry(

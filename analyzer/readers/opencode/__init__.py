@@ -10,8 +10,9 @@ from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.opencode import telemetry
 from turnclock.analyzer.readers.opencode.records import Export, Info, Message, Part
-from turnclock.analyzer.readers.opencode.thread import NAME, TOOLS, OpenCodeThread
+from turnclock.analyzer.readers.opencode.thread import NAME, SECOND, TOOLS, OpenCodeThread
 from turnclock.analyzer.sources import database
 from turnclock.analyzer.sources.records import invalid_record
 from turnclock.analyzer.sources.untyped import text_field
@@ -112,7 +113,9 @@ AGENT = Agent(
         ),
     ),
     TOOLS,
-    programs=("opencode",),
+    programs=("opencode", "opencode2"),
+    aliases=(SECOND, telemetry.NAME),
+    telemetry=telemetry.RULES,
     telltale=r'"sessionID":"ses_',
     homes=(
         Home(".local/share", "opencode/opencode*.db", "XDG_DATA_HOME", "OPENCODE_DB", is_file=True),

@@ -19,7 +19,7 @@ from turnclock.analyzer.readers.thread import (
 )
 from turnclock.analyzer.sources.untyped import text_field
 
-NAME = "opencode"
+NAME, SECOND = "opencode", "opencode-2"
 TOOLS = Tools(
     questions=("question",),
     approvals=("plan_exit",),

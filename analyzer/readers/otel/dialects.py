@@ -1,4 +1,4 @@
-"""Three ways to trace an agent, read as one: the GenAI conventions, OpenInference and OpenLLMetry.
+"""The GenAI conventions, OpenInference, OpenLLMetry and the Vercel AI SDK's spans, read as one.
 
 `facts` gives a span's meaning under the GenAI conventions' names, and under `turnclock.*` where
 they have none. Those are all that the reader uses, so they are all that `record` has to store.
@@ -17,6 +17,9 @@ Role = Literal["request", "call", "agent", "chain", "http", "extra", "other"]
 """A chain is a wrapper or a node of a graph. An `http` span is one attempt at a request."""
 ROLE, HAS_TEXT, CALLS_MADE = "turnclock.role", "turnclock.has_text", "turnclock.tool_calls"
 OUTPUT_CHARS, FINISH = "turnclock.output_chars", "gen_ai.response.finish_reasons"
+ONE_ATTEMPT, ASIDE = "turnclock.one_attempt", "turnclock.aside"
+"""A request's span holds no retry; it is beside the conversation, such as for a title."""
+_VERCEL = "ai.operationId"
 
 _ROLES: dict[str, dict[str, Role]] = {
     "gen_ai.operation.name": {
@@ -31,28 +34,41 @@ _ROLES: dict[str, dict[str, Role]] = {
         "agent": "agent",
         "chain": "chain",
     },
+    _VERCEL: {
+        **dict.fromkeys(("ai.streamtext.dostream", "ai.streamobject.dostream"), "request"),
+        **dict.fromkeys(("ai.generatetext.dogenerate", "ai.generateobject.dogenerate"), "request"),
+        **dict.fromkeys(("ai.streamtext", "ai.streamobject"), "agent"),
+        **dict.fromkeys(("ai.generatetext", "ai.generateobject"), "agent"),
+        "ai.toolcall": "call",
+    },
     "llm.request.type": {"chat": "request", "completion": "request"},
     "traceloop.span.kind": {"tool": "call", "agent": "agent", "workflow": "chain"},
 }
 _SPELLINGS = {
-    "gen_ai.conversation.id": ("session.id", "traceloop.association.properties.session_id"),
+    "gen_ai.conversation.id": (
+        "session.id",
+        "traceloop.association.properties.session_id",
+        "ai.telemetry.metadata.sessionId",
+    ),
     "gen_ai.request.model": ("llm.model_name",),
     "gen_ai.response.model": (),
     "gen_ai.response.id": (),
     "gen_ai.response.time_to_first_chunk": (),
     "gen_ai.agent.name": ("agent.name",),
-    "gen_ai.tool.name": ("tool.name",),
-    "gen_ai.tool.call.id": ("gen_ai.tool.call_id", "tool_call.id", "tool.id"),
+    "gen_ai.tool.name": ("tool.name", "ai.toolCall.name"),
+    "gen_ai.tool.call.id": ("gen_ai.tool.call_id", "tool_call.id", "tool.id", "ai.toolCall.id"),
     "gen_ai.usage.input_tokens": ("gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
     "gen_ai.usage.output_tokens": ("gen_ai.usage.completion_tokens", "llm.token_count.completion"),
     "gen_ai.usage.reasoning.output_tokens": (
         "gen_ai.usage.reasoning_tokens",
+        "ai.usage.reasoningTokens",
         "llm.token_count.completion_details.reasoning",
     ),
     "gen_ai.usage.cache_read.input_tokens": (
         "gen_ai.usage.cache_read_input_tokens",
         "gen_ai.usage.input_tokens.cached",
         "gen_ai.usage.cached_tokens",
+        "ai.usage.cachedInputTokens",
         "gen_ai.usage.details.cache_read_tokens",
         "llm.token_count.prompt_details.cache_read",
     ),
@@ -62,6 +78,7 @@ _SPELLINGS = {
         "gen_ai.usage.cache_write_input_tokens",
         "gen_ai.usage.input_tokens.cache_write",
         "gen_ai.usage.details.cache_write_tokens",
+        "ai.usage.inputTokenDetails.cacheWriteTokens",
         "llm.token_count.prompt_details.cache_write",
     ),
     "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": (),
@@ -73,21 +90,21 @@ ATTRIBUTES = frozenset([*_SPELLINGS, FINISH, "gen_ai.operation.name"])
 TEXT_PREFIXES = (
     *("gen_ai.input.", "gen_ai.output.", "gen_ai.prompt", "gen_ai.completion", "gen_ai.system_"),
     *("gen_ai.tool.call.", "llm.input_messages", "llm.output_messages", "input.", "output."),
-    "traceloop.entity.",
+    *("traceloop.entity.", "ai.prompt", "ai.response.text", "ai.toolCall."),
 )
 _MODEL_PATH = r"(?i)/(completions|messages|responses|chat|converse|invoke)\b|generateContent"
 _FLAT_OUTPUT = re.compile(r"(llm\.output_messages|gen_ai\.completion)\.\d+\.(.*)")
 
 
 def facts(span: Signal) -> dict[str, Any]:
-    role = _role(span)
+    role = role_of(span)
     found: dict[str, Any] = {ROLE: role}
     for name, spellings in _SPELLINGS.items():
         found[name] = next(
             (v for k in (name, *spellings) if (v := span.attributes.get(k)) is not None), None
         )
     if role == "request":
-        found |= _reply(span)
+        found |= _reply(span) | (_vercel_attempt(span) if _VERCEL in span.attributes else {})
     elif role == "call":
         result = result_of(span)
         found["gen_ai.tool.name"] = found["gen_ai.tool.name"] or span.text("traceloop.entity.name")
@@ -97,7 +114,7 @@ def facts(span: Signal) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def _role(span: Signal) -> str:
+def role_of(span: Signal) -> str:
     if "turnclock.span" in span.attributes:
         return "extra"
     if stored := span.text(ROLE):
@@ -128,6 +145,17 @@ def _reply(span: Signal) -> dict[str, Any]:
         HAS_TEXT: None if texts is None else any(text and text.strip() for text in texts),
         CALLS_MADE: calls,
     }
+
+
+def _vercel_attempt(span: Signal) -> dict[str, Any]:
+    """Each attempt has a span. It says what the reply held unless outputs are switched off."""
+    found: dict[str, Any] = {ONE_ATTEMPT: True}
+    if (first_ms := span.number("ai.response.msToFirstChunk")) is not None:
+        found["gen_ai.response.time_to_first_chunk"] = first_ms / 1000
+    if (said := span.text("ai.response.text", "ai.response.object")) is not None:
+        calls = loose_json(span.text("ai.response.toolCalls") or "[]")
+        found |= {HAS_TEXT: bool(said.strip()), CALLS_MADE: isinstance(calls, list) and len(calls)}
+    return found
 
 
 _Output = tuple[list[str | None], int, str | None]
@@ -170,7 +198,12 @@ def _flat_output(span: Signal) -> _Output | None:
 
 def result_of(span: Signal) -> str | None:
     """What the model was given. LangChain wraps that in a message, and tracers wrap it again."""
-    keys = ("gen_ai.tool.call.result", "output.value", "traceloop.entity.output")
+    keys = (
+        "gen_ai.tool.call.result",
+        "output.value",
+        "traceloop.entity.output",
+        "ai.toolCall.result",
+    )
     result = next(
         (span.attributes[key] for key in keys if span.attributes.get(key) is not None), None
     )

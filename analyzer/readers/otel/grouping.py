@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from math import inf
 
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.readers.observing import has_failed
@@ -50,19 +51,26 @@ def _session(name: str, roots: list[Node], whole_text: bool, depth: int) -> Sess
     session = SpanThread(whole_text, name).build(own, set(launched))
     session.path = min(roots, key=lambda root: root.position).span.path
     session.subagents = [
-        _session(
-            tops[0].span.text("gen_ai.conversation.id") or by.span.id, tops, whole_text, depth + 1
-        )
+        _session(_subagent_id(tops[0], by, name), tops, whole_text, depth + 1)
         for by, tops in sorted(launched.items(), key=lambda item: item[0].position)
     ]
     return session
 
 
+def _subagent_id(top: Node, launch: Node, parent: str) -> str:
+    """Copilot CLI gives a subagent its parent's id, so there the launching call names it."""
+    own = top.span.text("gen_ai.conversation.id")
+    return (launch.span.text("gen_ai.tool.call.id") if own == parent else own) or launch.span.id
+
+
 def _starts_subagent(node: Node, owner: Node) -> bool:
     if node.is_session:
         return True
+    if owner.role == "call" and node.role == "request":
+        # A tracer's context can outlast a call, as in Qwen Code's terminal interface.
+        return (node.span.start or 0) < (owner.span.end or inf)
     if owner.role == "call":
-        return node.role in ("agent", "request")
+        return node.role == "agent"
     return node.role == "agent" and not owner.is_session and not owner.is_wrapper
 
 

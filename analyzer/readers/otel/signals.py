@@ -46,11 +46,14 @@ class SignalReader:
     def feed(self, body: Body, line: int) -> None:
         if body.turnclockLost:
             raise BadRecord("it stands for telemetry that the receiver had to refuse")
-        self.signals += _useful(signals_of(body, line))
+        self.add(signals_of(body, line))
         if body.turnclockLine is not None:
             follows_unclosed = body.turnclockLine == 1 and self._next_number > 1
             self._has_gap |= follows_unclosed or body.turnclockLine > self._next_number
             self._next_number = 1 if body.turnclockClosed else body.turnclockLine + 1
+
+    def add(self, signals: Iterable[Signal]) -> None:
+        self.signals += _useful(signals)
 
     def sessions(self) -> list[Session]:
         return traced_sessions(_once(self.signals), self.whole_text)
@@ -65,7 +68,8 @@ def observe(signals: Iterable[Signal], whole_text: bool) -> tuple[list[Observed]
     for rules, own in by_rules.items():
         # A collector may have kept an agent's spans without its events. Then they are a plain
         # trace.
-        if all(signal.is_span and "gen_ai.operation.name" in signal.attributes for signal in own):
+        is_trace = all(s.is_span and "gen_ai.operation.name" in s.attributes for s in own)
+        if is_trace and rules and rules.has_events:
             for span in own:
                 span.attributes |= dialects.facts(span)
             traces += own

@@ -28,9 +28,11 @@ from turnclock.analyzer.model.session import (
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.observing import FAILURE, INTERRUPTED, fail_by, has_failed
 from turnclock.analyzer.readers.otel.dialects import (
+    ASIDE,
     CALLS_MADE,
     FINISH,
     HAS_TEXT,
+    ONE_ATTEMPT,
     OUTPUT_CHARS,
     ROLE,
     result_of,
@@ -108,8 +110,14 @@ class SpanThread(Thread):
         for node in sorted(nodes, key=lambda node: (node.position, _RANKS.get(node.role, 0))):
             if node.role in ("agent", "chain"):
                 self._turn(node.span)
+            elif node.role == "request" and node.span.flag(ASIDE):
+                self.session.side_usages += filter(None, [_usage(node.span)])
             elif node.role == "request":
-                self._request(node.span, [attempt.span for attempt in node.attempts])
+                request = self._request(node.span, [attempt.span for attempt in node.attempts])
+                # The Vercel AI SDK keeps a request's span open while its calls run.
+                starts = (own.span.start or 0 for own in node.children if own.role == "call")
+                if 0 < (last_start := max(starts, default=0)) < (request.end or 0):
+                    request.place(request.start, last_start, "inferred")
             elif node.role == "call":
                 self._call(node.span, node in launchers)
             elif node.role == "extra":
@@ -143,8 +151,8 @@ class SpanThread(Thread):
         prompt.ending = _one_of(span, "turnclock.ending", get_args(Ending))
         prompt.ending = prompt.ending or _ending(span)
 
-    def _request(self, span: Signal, attempts: list[Signal]) -> None:
-        self.hides_retries |= not attempts
+    def _request(self, span: Signal, attempts: list[Signal]) -> Request:
+        self.hides_retries |= not (attempts or span.flag(ONE_ATTEMPT))
         attempts.sort(key=lambda attempt: attempt.start or 0)
         for attempt in attempts[:-1]:
             failed = self.add_request(attempt.line)
@@ -168,6 +176,7 @@ class SpanThread(Thread):
                 since_span - retried_ms if since_span > retried_ms else since_span
             )
         self._outcome(request, span)
+        return request
 
     def _outcome(self, request: Request, span: Signal) -> None:
         reasons, calls = span.attributes.get(FINISH), span.count(CALLS_MADE)
@@ -187,7 +196,9 @@ class SpanThread(Thread):
 
     def _call(self, span: Signal, launches: bool) -> None:
         call_id, name = span.text("gen_ai.tool.call.id") or span.id, span.text("gen_ai.tool.name")
-        args = (span.text("gen_ai.tool.call.arguments", "input.value") or "").encode()
+        args = (
+            span.text("gen_ai.tool.call.arguments", "input.value", "ai.toolCall.args") or ""
+        ).encode()
         request = None if span.attributes.get("turnclock.no_request") else self.last
         call = self.add_call(request, span.line, call_id, name, args)
         if command := span.text("turnclock.command"):

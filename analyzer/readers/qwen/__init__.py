@@ -15,7 +15,8 @@ from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.joined import Joined
-from turnclock.analyzer.readers.qwen.records import Entry
+from turnclock.analyzer.readers.qwen import telemetry
+from turnclock.analyzer.readers.qwen.records import Entry, agent_in
 from turnclock.analyzer.readers.qwen.thread import NAME, TOOLS, QwenThread
 from turnclock.analyzer.readers.thread import missing_start
 from turnclock.analyzer.sources.records import Intake
@@ -47,7 +48,7 @@ class LogReader(_Entries):
         by_agent: dict[str | None, _Lines] = defaultdict(list)
         for entry, line in self.lines:
             event = entry.systemPayload.uiEvent
-            by_agent[event.agent_id if event else None].append((entry, line))
+            by_agent[agent_in(event.prompt_id) if event else None].append((entry, line))
         session = self._thread(by_agent.pop(None, []))
         session.may_hold_subagents = True
         for first, line in self.lines[:1]:
@@ -104,9 +105,11 @@ def _gaps(lines: _Lines) -> list[Gap]:
 
 
 def _subagent_files(log: Path) -> list[Path]:
+    """In a recording they lie beside the log."""
     chats = log.absolute().parent
     project = chats.parent.parent if chats.name == "archive" else chats.parent
-    return sorted((project / "subagents" / log.name.partition(".")[0]).glob("agent-*.jsonl*"))
+    own = project / "subagents" / log.name.partition(".")[0]
+    return sorted((own if own.is_dir() else chats).glob("agent-*.jsonl*"))
 
 
 def _opens(entry: Entry) -> str | None:
@@ -139,7 +142,8 @@ AGENT = Agent(
     ),
     TOOLS,
     programs=("qwen",),
-    aliases=("qwen",),
+    aliases=("qwen", telemetry.NAME),
+    telemetry=telemetry.RULES,
     telltale=r'"systemPayload":',
     homes=(Home(".qwen", "projects", "QWEN_HOME"), Home(".qwen", "projects", "QWEN_RUNTIME_DIR")),
     settings=Settings(

@@ -60,11 +60,11 @@ class UiEvent(Fields):
             output += reasoning  # Providers in the style of Gemini count the thoughts apart.
         return inclusive_usage(total, output, cached, 0, self.model, reasoning)
 
-    @property
-    def agent_id(self) -> str | None:
-        """A prompt id is `<id>#<agent id>#<n>`, or `<id>########<n>` on the main thread."""
-        pieces = self.prompt_id.split("#")
-        return pieces[1] or None if len(pieces) == 3 else None
+
+def agent_in(prompt_id: str) -> str | None:
+    """A prompt id is `<id>#<agent id>#<n>`, or `<id>########<n>` on the main thread."""
+    pieces = prompt_id.split("#")
+    return pieces[1] or None if len(pieces) == 3 else None
 
 
 class Payload(Fields):
