@@ -82,6 +82,8 @@ class Database(_Layout, frozen=True, kw_only=True):
     heads: Callable[[Path], list[Head]]
     """Claims a file by listing its sessions. The list is empty for another program's database."""
     read: Callable[[Path, Head, bool], Session]
+    export: Callable[[Path, Head], Iterable[bytes]] = _nothing
+    """One session as the lines of a file that stands alone, for a recording to keep."""
 
 
 Format = JsonLines | Database

@@ -18,9 +18,8 @@ from turnclock.analyzer.sources.files import (
     is_sqlite,
     open_log,
     packed_names,
-    starts_like_json,
 )
-from turnclock.analyzer.sources.records import opening_records
+from turnclock.analyzer.sources.records import opening_records, starts_like_json
 
 _LINES_NAME = re.compile(
     r"\.(jsonl|ndjson)(\.\d+)?(\.(gz|zst|xz|bz2|lz4|lzma|br|7z|zip|z))*$", re.IGNORECASE

@@ -1,7 +1,7 @@
 """Reading an agent's SQLite file while the agent may be writing to it."""
 
 import sqlite3
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -41,8 +41,6 @@ def opened(path: Path, tables: Container[str]) -> Iterator[sqlite3.Connection]:
         raise UnreadableLog(f"is a database that cannot be read: {error}") from error
 
 
-def rows_if_any(path: Path, tables: Collection[str], query: str) -> list[sqlite3.Row]:
-    """The query's rows, or none if the database lacks one of the tables."""
-    with opened(path, tables) as database:
-        present = {row[0] for row in database.execute("SELECT name FROM sqlite_master")}
-        return database.execute(query).fetchall() if present.issuperset(tables) else []
+def tables_in(database: sqlite3.Connection) -> dict[str, str]:
+    """The name of each table, and the statement that made it."""
+    return dict(database.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))

@@ -40,6 +40,11 @@ def open_log(path: Path) -> Iterator[BufferedReader]:
         raise UnreadableLog(os_cause(error)) from error
 
 
+def lines_of(path: Path) -> Iterator[bytes]:
+    with open_log(path) as file:
+        yield from file
+
+
 def _zstd() -> Any:
     if sys.version_info >= (3, 14):
         from compression import zstd
@@ -90,10 +95,6 @@ def invisible_fault(text: str) -> str:
     """A hint to append to a syntax error. Text pasted from a web page often has no-break spaces."""
     line = text.partition("\xa0")[0].count("\n") + 1
     return f"; line {line} has a no-break space, so retype it" if "\xa0" in text else ""
-
-
-def starts_like_json(file: BufferedReader) -> bool:
-    return file.peek(64)[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
 
 
 def archive_kind(start: bytes) -> str | None:

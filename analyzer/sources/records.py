@@ -29,7 +29,11 @@ _PREFIXED = (
 )
 _SHORTEST_OPENING = 40  # A shorter first line, such as a blank one, may recur without being a copy.
 _MOST_REPEAT_CHECKS = 50
-_DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{[ \t\r]*\n\s*\"|\[\s*\{|\[\s*\]\s*$)")
+# A command may print a status, such as "Exporting session: ID", before its indented document.
+_DOCUMENT = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:(?P<status>[A-Z][\w ]{1,40}: [\w-]{1,80}\s*)?\{[ \t\r]*\n\s*\""
+    rb"|\[\s*\{|\[\s*\]\s*$)"
+)
 _UTF16_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b'{\0"\0', b'\0{\0"')
 _UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 
@@ -120,6 +124,11 @@ def invalid_record(line: int, cause: Exception) -> Damage:
     return Damage("invalid-record", line, f"an invalid record ({cause})")
 
 
+def starts_like_json(file: BufferedReader) -> bool:
+    start = file.peek(256)[:256]
+    return start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"[") or bool(_DOCUMENT.match(start))
+
+
 def grows_by_lines(path: Path) -> bool:
     """A compressed file and a JSON document are written whole."""
     with open_log(path) as file:
@@ -129,11 +138,11 @@ def grows_by_lines(path: Path) -> bool:
 
 def numbered(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
     """Lines, or the values of a JSON document. A line past the limit comes cut to the limit."""
-    if _DOCUMENT.match(file.peek(256)[:256]):
+    if opening := _DOCUMENT.match(file.peek(256)[:256]):
         data = file.read(MAX_LINE_BYTES)
         if len(data) == MAX_LINE_BYTES:
             raise UnreadableLog(f"the JSON document is {_TOO_LONG}")
-        return split_document(data)
+        return split_document(data.replace(opening["status"] or b"", b"", 1))
     raw = getattr(file, "raw", None)
     if isinstance(raw, FileIO) and 0 < os.fstat(raw.fileno()).st_size < MAX_LINE_BYTES // 2:
         return enumerate(file, 1)  # No line can be too long, and this way is much faster.

@@ -1,6 +1,5 @@
 """OpenCode: its database, and what `opencode export` prints."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -10,55 +9,33 @@ from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.model.settings import Permissions, Settings
 from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Search
-from turnclock.analyzer.readers.opencode import telemetry
-from turnclock.analyzer.readers.opencode.records import Export, Info, Message, Part
-from turnclock.analyzer.readers.opencode.thread import NAME, SECOND, TOOLS, OpenCodeThread
-from turnclock.analyzer.sources import database
+from turnclock.analyzer.readers.opencode import database, telemetry
+from turnclock.analyzer.readers.opencode.records import Export, Message
+from turnclock.analyzer.readers.opencode.second import SecondThread
+from turnclock.analyzer.readers.opencode.thread import NAME, SECOND, TOOLS
+from turnclock.analyzer.sources.database import side_files
 from turnclock.analyzer.sources.records import invalid_record
 from turnclock.analyzer.sources.untyped import text_field
 
-_TABLES = ("session", "message", "part")
-_UNDECODABLE = (msgspec.DecodeError, TypeError, RecursionError)
 
-
-def _heads(path: Path) -> list[Head]:
-    used = """SELECT session.id, parent_id, CAST(max(message.time_created) AS INT)
-        FROM session JOIN message ON session_id = session.id GROUP BY 1 ORDER BY 1"""
-    rows = database.rows_if_any(path, _TABLES, used)
-    return [Head(str(own), parent and str(parent), changed_at=at) for own, parent, at in rows]
-
-
-def _read(path: Path, head: Head, whole_text: bool) -> Session:
-    with database.opened(path, _TABLES) as db:
-        own = db.execute(
-            "SELECT title, directory, version, time_created FROM session WHERE id = ?", (head.id,)
-        ).fetchone()
-        messages = db.execute(
-            "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id",
-            (head.id,),
-        ).fetchall()
-        parts = defaultdict(list)
-        for row in db.execute(
-            "SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id", (head.id,)
-        ):
-            parts[row["message_id"]].append(row)
-    try:
-        ids = {"id": head.id, "parentID": head.parent_id}
-        info = msgspec.convert({**own, **ids, "time": {"created": own["time_created"]}}, Info)
-    except _UNDECODABLE as error:
-        raise UnreadableLog(f"has a session whose row is invalid ({error})") from error
-    thread = OpenCodeThread(info, whole_text)
-    for line, row in enumerate(messages, 1):
+def _session(export: Export, whole_text: bool) -> Session:
+    thread = SecondThread(export.info, whole_text)
+    for line, raw in enumerate(export.messages, 1):
         try:
-            message = Message(msgspec.json.decode(row["data"], type=Info))
-            for part in parts[row["id"]]:
-                message.parts.append(msgspec.json.decode(part["data"], type=Part))
-                message.parts[-1].id = str(part["id"])
-        except _UNDECODABLE as error:
+            message = msgspec.json.decode(raw, type=Message)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             thread.session.damage.append(invalid_record(line, error))
         else:
             thread.message(message, line)
     return thread.finish()
+
+
+def _read(path: Path, head: Head, whole_text: bool) -> Session:
+    return _session(database.exported(path, head), whole_text)
+
+
+def _export(path: Path, head: Head) -> list[bytes]:
+    return [msgspec.json.encode(database.exported(path, head)) + b"\n"]
 
 
 class ExportReader:
@@ -71,13 +48,7 @@ class ExportReader:
         return True
 
     def feed(self, export: Export, line: int) -> None:
-        thread = OpenCodeThread(export.info, self.whole_text)
-        for number, raw in enumerate(export.messages, 1):
-            try:
-                thread.message(msgspec.json.decode(raw, type=Message), number)
-            except msgspec.DecodeError as error:
-                thread.session.damage.append(invalid_record(number, error))
-        self.read.append(thread.finish())
+        self.read.append(_session(export, self.whole_text))
 
     def sessions(self) -> list[Session]:
         return [session.copy() for session in self.read]
@@ -101,7 +72,9 @@ def _relatives(path: Path, head: Head) -> list[Search]:
 AGENT = Agent(
     NAME,
     (
-        Database(name=NAME, heads=_heads, read=_read, side_files=database.side_files),
+        Database(
+            name=NAME, heads=database.heads, read=_read, export=_export, side_files=side_files
+        ),
         # An export counts as a stream, so that the database wins if both hold a session.
         JsonLines(
             name="opencode-export",

@@ -5,13 +5,23 @@ from typing import Any
 from msgspec import Raw, field
 
 from turnclock.analyzer.model.session import Usage
-from turnclock.analyzer.readers.fields import ABSENT, Dollars, EpochMs, Fields, Tokens
+from turnclock.analyzer.readers.fields import (
+    ABSENT,
+    Dollars,
+    EpochMs,
+    Fields,
+    Text,
+    Tokens,
+    text_of,
+)
 from turnclock.analyzer.readers.providers import is_local
 
 
 class Times(Fields):
     created: EpochMs | None = None
     completed: EpochMs | None = None
+    streamed: EpochMs | None = None
+    ran: EpochMs | None = None
     start: EpochMs | None = None
     end: EpochMs | None = None
 
@@ -47,11 +57,16 @@ class ErrorData(Fields):
 class Error(Fields):
     name: str = ""
     data: ErrorData = field(default_factory=ErrorData)
+    type: str = ""
+    message: str | None = None
+    status: int | None = None
+    """The last three are OpenCode 2's."""
 
 
 class Metadata(Fields):
     exit: Any = None
     sessionId: Any = None
+    sessionID: Any = None
     answers: Any = None
 
 
@@ -59,9 +74,14 @@ class State(Fields):
     status: str = ""
     input: Raw = ABSENT
     output: str | None = None
-    error: str | None = None
+    content: list[Text] | None = None
+    error: Error | str | None = None
     metadata: Metadata | None = None
     time: Times = field(default_factory=Times)
+
+    def text(self) -> str:
+        error = self.error.message if isinstance(self.error, Error) else self.error
+        return self.output or text_of(self.content) or error or ""
 
 
 class Part(Fields):
@@ -72,6 +92,7 @@ class Part(Fields):
     time: Times = field(default_factory=Times)
     callID: str | None = None
     tool: str | None = None
+    name: str | None = None
     state: State = field(default_factory=State)
     reason: str | None = None
     snapshot: Any = None
@@ -79,7 +100,16 @@ class Part(Fields):
     cost: Dollars | None = None
 
 
-class Info(Fields):
+class Location(Fields):
+    directory: str | None = None
+
+
+class Model(Fields):
+    id: str | None = None
+    providerID: str | None = None
+
+
+class Info(Fields, omit_defaults=True):
     """Describes a message, or a session."""
 
     id: str | None = None
@@ -94,13 +124,27 @@ class Info(Fields):
     cost: Dollars | None = None
     title: str | None = None
     directory: str | None = None
+    location: Location | None = None
     parentID: str | None = None
     version: str | None = None
 
 
-class Message(Fields):
-    info: Info
+class Message(Info):
+    """OpenCode 1 has `info` and `parts`. OpenCode 2 has a `type`, and the fields of `Info`."""
+
+    info: Info | None = None
     parts: list[Part] = field(default_factory=list)
+    type: str | None = None
+    text: str | None = None
+    model: Model | None = None
+    content: list[Part] = field(default_factory=list)
+    reason: str | None = None
+    outcome: str | None = None
+    retry: Raw = ABSENT
+
+    def __post_init__(self) -> None:
+        if self.info is None and self.type is None:
+            raise ValueError("a message has neither info nor a type")
 
 
 class Export(Fields):

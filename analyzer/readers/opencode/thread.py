@@ -23,8 +23,8 @@ NAME, SECOND = "opencode", "opencode-2"
 TOOLS = Tools(
     questions=("question",),
     approvals=("plan_exit",),
-    subagents=("task",),
-    shells=("bash",),
+    subagents=("task", "subagent"),
+    shells=("bash", "shell"),
     reading=("read", "grep", "glob", "list"),
     editing=("edit", "write", "apply_patch"),
     files=(
@@ -42,7 +42,7 @@ TOOLS = Tools(
     timeout=("timeout", 1),
     default_timeout_ms=120_000,
 )
-_STOPS: dict[str | None, StopReason] = {
+STOPS: dict[str | None, StopReason] = {
     "tool-calls": "toolUse",
     "length": "length",
     "error": "error",
@@ -67,7 +67,8 @@ class OpenCodeThread(Thread):
     def __init__(self, info: Info, whole_text: bool) -> None:
         super().__init__(NAME, TOOLS, whole_text)
         session, self.began_at = self.session, rounded(info.time.created)
-        session.id, session.cwd, session.agent_version = info.id, info.directory, info.version
+        session.id, session.agent_version = info.id, info.version
+        session.cwd = info.location.directory if info.location else info.directory
         session.title = None if (info.title or "").startswith("New session - ") else info.title
         self.moves_starts = version_numbers(info.version) < _KEEPS_STARTS_SINCE
         self.paces = deque[float](maxlen=_CALLS_FOR_PACE)
@@ -77,7 +78,8 @@ class OpenCodeThread(Thread):
         self.touch(self.began_at)
 
     def message(self, message: Message, line: int) -> None:
-        info, at = message.info, rounded(message.info.time.created)
+        info = message.info or message
+        at = rounded(info.time.created)
         if info.role == "user":
             typed = [p.text or "" for p in message.parts if p.type == "text" and not p.synthetic]
             if typed and (prompt := self.add_typed(line, at, "\n".join(typed))):
@@ -87,7 +89,7 @@ class OpenCodeThread(Thread):
             compaction.place(at, rounded(info.time.completed), "measured")
             compaction.usage = info.tokens.neutral(info, info.cost) if info.tokens else None
         elif info.role == "assistant":
-            self._reply(message, line, self.is_copy(at))
+            self._reply(info, message.parts, line, self.is_copy(at))
         self.touch(at)
 
     def finish(self) -> Session:
@@ -96,10 +98,14 @@ class OpenCodeThread(Thread):
         )
         return self.session
 
-    def _reply(self, message: Message, line: int, is_copy: bool) -> None:
+    def _reply(self, info: Info, written: list[Part], line: int, is_copy: bool) -> None:
         """Each `step-start` begins an attempt. One that has no `step-finish` was cut off."""
-        info, steps = message.info, list[list[Part]]([[]])
-        for part in message.parts:
+        steps: list[list[Part]] = [[]]
+        if info.finish and not any(part.type == "step-finish" for part in written):
+            # Some finished messages lack their parts, and then only the message has the usage.
+            last = Part("step-finish", reason=info.finish, tokens=info.tokens, cost=info.cost)
+            written = [*written, last] if info.error is None else written
+        for part in written:
             if part.type == "step-start" and steps[-1]:
                 steps.append([])
             steps[-1].append(part)
@@ -135,12 +141,12 @@ class OpenCodeThread(Thread):
         ends: list[float | None] = []
         for part in parts:
             if part.type == "tool":
-                ends.append(self._call(request, part, info).start)
+                ends.append(self.call(request, part, info).start)
             elif part.type in ("text", "reasoning"):
                 self.add_text(request, part.text if part.type == "text" else None)
                 ends.append(part.time.end)
             elif part.type == "step-finish":
-                request.stop = _STOPS.get(part.reason, "toolUse" if request.calls else "stop")
+                request.stop = STOPS.get(part.reason, "toolUse" if request.calls else "stop")
                 if part.tokens:
                     request.use(part.tokens.neutral(info, part.cost))
                 if part.reason in _NO_REASON and request.usage is None and not request.calls:
@@ -166,12 +172,12 @@ class OpenCodeThread(Thread):
             fail(request, error.data.message or error.name, error.data.statusCode)
         return completed
 
-    def _call(self, request: Request, part: Part, info: Info) -> ToolCall:
+    def call(self, request: Request, part: Part, info: Info) -> ToolCall:
         state, metadata = part.state, part.state.metadata
         call = self.add_call(request, request.line, part.callID, part.tool, bytes(state.input))
         call.start = rounded(state.time.start)
         if state.status in ("completed", "error"):
-            text = state.output or state.error or ""
+            text = state.text()
             failed = (
                 state.status == "error"
                 or part.tool == "invalid"
@@ -180,11 +186,11 @@ class OpenCodeThread(Thread):
             self.add_result(call, text, failed)
             call.place(call.start, rounded(state.time.end), "measured")
             call.may_wait = True
-            if self.moves_starts:
+            if self.moves_starts and not part.name:
                 self._undo_restamping(call, part, info, text)
             call.kind = "question" if text.startswith(_REJECTED) else call.kind
         if metadata and call.kind == "subagent":
-            call.agent_id = text_field(metadata.sessionId)
+            call.agent_id = text_field(metadata.sessionId or metadata.sessionID)
         answers = metadata.answers if metadata and isinstance(metadata.answers, list) else []
         for question, labels in zip(self.asked.pop(call, ()), answers, strict=False):
             question.answer = (
