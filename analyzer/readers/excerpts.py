@@ -17,9 +17,10 @@ _INJECTED = (
     r"|^[\w ]{1,40} \(untrusted[\w ,]*\):\n```json.*?(?:```|\Z)"
 )
 _WRAPPER = r"</?(?:command-name|command-args|bash-input|teammate-message|user_query)(?: [^<>]*)?>"
-# OpenClaw puts queued system lines and the time of day before what was typed.
+# Before what was typed, OpenClaw puts queued system lines and the time of day, and WordPress Studio
+# the active site.
 _ENVELOPE = re.compile(
-    r"\A(?:\s*System(?: \(untrusted\))?: \[\d{4}-[^\n]*\n)*"
+    r"\A(?:\[Active site: [^\n]*\]\s*\n)?(?:\s*System(?: \(untrusted\))?: \[\d{4}-[^\n]*\n)*"
     r"\s*(?:\[[^\[\]\n]{0,120}\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\[\]\n]{0,20}\] )?"
 )
 # Claude Code starts a session with this when the user accepts a plan and clears the context.
@@ -27,6 +28,12 @@ _ACCEPTED_PLAN = re.compile(r"\s*Implement the following plan:\s*(?:#+ *(?:Plan:
 _HOOK_NOTICE = re.compile(
     r"(?:Stop|SubagentStop|(?:Pre|Post)ToolUse|SessionStart|UserPromptSubmit|TeammateIdle"
     r"|TaskCompleted)(?::\S+)? hook (?:feedback|success|additional context|blocking error):"
+)
+# Older versions of OpenClaw mark a subagent's result only by these words.
+_ANNOUNCEMENT = re.compile(
+    r"(?:\[[^\[\]\n]{1,120}\] ){0,3}(?:OpenClaw runtime context \(internal\):"
+    r'|A (?:background task|subagent task|cron job) "[^\n]{0,999}" just '
+    r"(?:completed|failed|timed out|finished))"
 )
 _NOTICE_TAG = re.compile(
     r"\s*<(system[-_](?:reminder|notification)|hook_context|hook_prompt|skill-context"
@@ -52,7 +59,7 @@ def is_notice(text: str) -> bool:
     position = 0
     while tag := _NOTICE_TAG.match(text, position):
         position = tag.end()
-    return 0 < position == len(text) or _HOOK_NOTICE.match(text) is not None
+    return 0 < position == len(text) or bool(_HOOK_NOTICE.match(text) or _ANNOUNCEMENT.match(text))
 
 
 def without_additions(text: str) -> str:

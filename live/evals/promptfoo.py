@@ -11,7 +11,7 @@ from turnclock.analyzer.model.errors import TurnclockError
 from turnclock.analyzer.output.private import make_private_folder
 from turnclock.analyzer.settings.config import load_config
 from turnclock.analyzer.settings.userfiles import Written, validated
-from turnclock.analyzer.sources.untyped import loose_json
+from turnclock.analyzer.sources.untyped import loose_json, text_field
 from turnclock.live.agent.settings import TIMEOUT_MS
 from turnclock.live.agent.tools.ask import Label
 from turnclock.live.evals.plan import settings_of
@@ -53,13 +53,18 @@ def _as_list(value: Any) -> Any:
     return parsed if isinstance(parsed, list) else [value]
 
 
+def _as_prompts(value: Any) -> Any:
+    """WordPress Studio's cases write each as `{prompt: ...}`, so that the list stays whole."""
+    return [text_field(item, "prompt") or item for item in _as_list(value)]
+
+
 class _Vars(Written):
     model_config = ConfigDict(extra="ignore")
 
     model: str | None = None
     timeout_ms: PositiveFloat = TIMEOUT_MS
     answers: Annotated[list[Label], BeforeValidator(_as_list)] | None = None
-    follow_ups: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
+    follow_ups: Annotated[list[str], BeforeValidator(_as_prompts)] = Field(default_factory=list)
 
 
 def run_for_promptfoo(

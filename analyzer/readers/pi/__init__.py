@@ -6,7 +6,7 @@ WordPress Studio, OpenClaw, oh-my-pi and turnclock's live mode write this format
 from pathlib import Path
 from typing import Any
 
-from turnclock.analyzer.model.errors import NotASession
+from turnclock.analyzer.model.errors import NotASession, UnreadableLog
 from turnclock.analyzer.model.settings import Settings
 from turnclock.analyzer.readers.agent import Agent, Head, Home, JsonLines, Running, Search
 from turnclock.analyzer.readers.pi.calls import TOOLS
@@ -22,6 +22,10 @@ def _sniff(record: dict[str, Any], path: Path) -> Head | None:
         if ".checkpoint." in path.name and _original(path).exists():
             raise NotASession("is an OpenClaw checkpoint of the session beside it")
         return Head(text_field(record, "id"), _parent_id(path))
+    if "timestamp" in record and (
+        kind == "turn.started" or text_field(record, "message", "type") == "agent_start"
+    ):
+        raise UnreadableLog("is WordPress Studio's stdout stream; its log is in ~/.studio/sessions")
     if kind in ("message", "message_end") and text_field(record, "message", "role"):
         return Head()
     return None
@@ -72,6 +76,7 @@ AGENT = Agent(
         Home("", ".openclaw-*/agents/*/sessions", "OPENCLAW_HOME"),
     ),
     programs=("pi", "omp", "pi-coding-agent"),
+    common_programs=("studio",),
     log_options=("--session", "--session-dir"),
     settings=Settings(
         instructions="AGENTS.md",

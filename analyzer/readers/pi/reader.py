@@ -20,7 +20,7 @@ from turnclock.analyzer.model.session import (
 from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.excerpts import is_notice
-from turnclock.analyzer.readers.fields import text_of
+from turnclock.analyzer.readers.fields import rounded, text_of
 from turnclock.analyzer.readers.pi.calls import (
     STAND_IN,
     TOOLS,
@@ -29,7 +29,8 @@ from turnclock.analyzer.readers.pi.calls import (
     says_it_failed,
 )
 from turnclock.analyzer.readers.pi.records import Entry, Message, PiUsage
-from turnclock.analyzer.readers.pi.studio import StudioQuestions
+from turnclock.analyzer.readers.pi.retries import Retries
+from turnclock.analyzer.readers.pi.studio import Studio, is_migrated_block
 from turnclock.analyzer.readers.pi.usage import note_rates, usage_of
 from turnclock.analyzer.readers.providers import FAILURES
 from turnclock.analyzer.readers.thread import (
@@ -39,6 +40,7 @@ from turnclock.analyzer.readers.thread import (
     abort,
     drop_calls_that_never_ran,
     fail,
+    first_model,
     hidden_retries,
     left_recording,
     missing_start,
@@ -62,7 +64,7 @@ _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of t
 _LONGEST_COMPACTION_MS = 300_000
 _SHORTEST_TIMEOUT_MS = 1000
 _OLD_RETRIES = hidden_retries(
-    "pi versions that log no durations retry HTTP errors without logging them"
+    "pi before 0.76 and some of its forks retry HTTP errors without logging them"
 )
 _OTHER_CONVERSATIONS = BlindSpot(
     "other-conversations",
@@ -114,11 +116,14 @@ class PiThread(Thread):
         self.chain = Chain()
         self.previous_at: int | None = None
         self.last_result_at: int | None = None
-        self.logs_durations = False
         self.pending: dict[str | None, ToolCall] = {}
         self.seen: set[tuple[str, int | None]] = set()
         self.started: dict[str | None, int] = {}
-        self.asking = StudioQuestions()
+        self.ended: dict[str | None, int] = {}
+        """The times of each call that the log gives apart from its result."""
+        self.studio, self.retries = Studio(self.session), Retries()
+        self.in_blocks: Request | None = None
+        """The last reply, if the log has each of its blocks as a message."""
         self.others: dict[int, PiThread] = {}
         self.shows_tool_errors = True
         self.opened: Request | None = None
@@ -161,6 +166,8 @@ class PiThread(Thread):
             return
         elif kind == "custom":
             self._custom(entry, line, at)
+        elif kind == "branch_summary" and not entry.usage:
+            self._discarded(entry, line, at)
         elif kind in ("session_info", "title", "title_change"):
             self.session.title = entry.name or entry.title or self.session.title
             return
@@ -203,9 +210,9 @@ class PiThread(Thread):
         session.damage += [NOT_CLOSED] if self.is_unclosed else []
         if not self.has_header:
             session.damage.append(missing_start("it has no session header"))
-        if session.requests and not self.logs_durations and session.agent_version is None:
-            session.blind_spots.append(_OLD_RETRIES)
-            if session.is_stream:
+        if session.requests and session.agent_version is None:
+            session.blind_spots += [_OLD_RETRIES] if self.retries.are_hidden else []
+            if session.is_stream and not self.retries.logs_durations:
                 session.blind_spots.append(_NO_REPLY_ENDS)
                 session.last_at = None
         return session
@@ -237,12 +244,12 @@ class PiThread(Thread):
             if (entry.id, at) in self.seen:
                 return
             self.seen.add((entry.id, at))
-        stamp = None if message.timestamp is None else round(message.timestamp)
+        stamp = rounded(message.timestamp)
         if message.role == "assistant":
-            if message.model not in _ECHO_MODELS:
+            if message.model not in _ECHO_MODELS and not self.retries.is_repeat(message, "message"):
                 self._reply(message, line, stamp, at).key = entry.id or self.session.id
             return
-        at = stamp if at is None else at
+        at, self.in_blocks = stamp if at is None else at, None
         if message.role == "toolResult":
             self._result(message, line, at)
         elif message.role == "user":
@@ -271,11 +278,18 @@ class PiThread(Thread):
         self.yielded_at = None
 
     def _reply(self, message: Message, line: int, start: int | None, end: int | None) -> Request:
-        request, self.opened = self.opened or self.add_request(line), None
+        is_block = is_migrated_block(message, end)
+        earlier = self.in_blocks if is_block else None
+        request, self.opened = earlier or self.opened or self.add_request(line), None
+        self.in_blocks = request if is_block else None
         request.prompt = self._turn_of(start) or request.prompt
         self.resumed_by = None
         request.line, request.model, request.response_id = line, message.model, message.responseId
-        self._place_reply(request, message, start, end)
+        self.retries.note_reply(message)
+        if is_block:
+            request.place(earlier.start if earlier else self.previous_at, end, "inferred")
+        else:
+            self._place_reply(request, message, start, end)
         if isinstance(message.content, str):
             self.add_text(request, message.content)
         else:
@@ -290,7 +304,7 @@ class PiThread(Thread):
                     # Only an extension can hold a call back, and those guard the shell.
                     call.has_begun = not call.is_shell or self.session.agent_version is not None
                     self.pending[block.id] = call
-        request.stop = _STOPS.get(message.stopReason)
+        request.stop = "toolUse" if is_block and request.calls else _STOPS.get(message.stopReason)
         request.has_text = None if message.unread else request.has_text
         request.paused = message.rawStopReason == "pause_turn"
         if message.usage and message.usage.counts_input:
@@ -324,7 +338,6 @@ class PiThread(Thread):
         self, request: Request, message: Message, start: int | None, end: int | None
     ) -> None:
         length = message.duration if message.durationMs is None else message.durationMs
-        self.logs_durations |= message.durationMs is not None
         if length is not None and end is None and start is not None:
             end = start + round(length)
         elif length is not None and end is not None and (start is None or start >= end):
@@ -355,14 +368,25 @@ class PiThread(Thread):
             call.output_chars, call.result_digest = message.chars, None
         if (logged := self.started.pop(call.id, None)) is not None and message.startedAt is None:
             message.startedAt = logged
+            if (ended := self.ended.pop(call.id, None)) is not None:
+                message.durationMs = max(0, ended - logged)
         is_alone = self.last is not None and len(self.last.calls) == 1
         place_call(call, message, at, self.last_result_at, is_alone)
-        call.may_wait |= call in self.asking.calls
+        call.may_wait |= call in self.studio.waited
         self.last_result_at, self.resumed_by = at, call.prompt
         if call.kind == "subagent" and not call.is_error:
             call.agent_id, self.has_launched = call.id, True
         for question in self.asked.pop(call, ()):
             question.answer = answer_to(message, question)
+
+    def _discarded(self, entry: Entry, line: int, at: int | None) -> None:
+        """oh-my-pi deletes an empty reply from its log, and leaves this mark in its place."""
+        deleted = text_field(loose_json(bytes(entry.details)), "discardedEntryId")
+        if deleted and deleted not in self.chain.ids:
+            request = self.add_request(line)
+            request.stop, request.key, request.copied = "stop", deleted, self.is_copy(at)
+            request.model = first_model(self.session)
+            request.place(self.previous_at, at, "inferred")
 
     def _compaction(self, entry: Entry, line: int, at: int | None) -> None:
         compaction = self.add_compaction(line)
@@ -381,8 +405,12 @@ class PiThread(Thread):
             self.opened.start, self.backoff_from, self.is_running = at, None, True
         elif entry.customType == "tool_execution_start" and at is not None:
             self.started[text_field(loose_json(bytes(entry.data)), "toolCallId")] = at
-        elif entry.customType in ("studio.agent_question", "studio.user_prompt"):
-            self.asking.feed(loose_json(bytes(entry.data)), at, self.pending.values(), self.session)
+        elif entry.customType == "tool_execution_end" and at is not None:
+            self.ended[text_field(loose_json(bytes(entry.data)), "toolCallId")] = at
+        elif entry.customType in ("openclaw.run_start", "openclaw.run_end"):
+            if (failed := entry.message) and not self.retries.is_repeat(failed, "run"):
+                self._reply(failed, line, rounded(failed.timestamp), at).key = self.session.id
+            self.retries.note_run(begins=entry.customType == "openclaw.run_start")
         elif entry.customType == "turnclock.left_recording":
             self.session.blind_spots.append(left_recording(len(self.session.requests)))
         elif entry.customType == "turnclock.backoff":
@@ -393,3 +421,6 @@ class PiThread(Thread):
             self.prompt.closed_at, self.prompt.ending = at, _ENDINGS.get(status)
             if self.backoff_from is not None and at is not None:
                 self.session.backoffs.append((self.backoff_from, at))
+        elif entry.customType and entry.customType.startswith("studio."):
+            data = loose_json(bytes(entry.data))
+            self.studio.feed(entry.customType, data, at, self.pending.values())

@@ -121,4 +121,5 @@ class Entry(Fields):
     """Set for all but the first of the conversations that turnclock's server saw."""
     customType: str | None = None
     data: Raw = ABSENT
+    details: Raw = ABSENT
     result: Summary | None = None
