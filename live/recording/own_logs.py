@@ -1,19 +1,24 @@
 """Copying the logs that an agent wrote during a recording beside its telemetry."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
+from math import inf
 from pathlib import Path
 
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.pipeline.discover import discover, log_walker
 from turnclock.analyzer.pipeline.families import Family, families_of
 from turnclock.analyzer.pipeline.read import read, read_whole
-from turnclock.analyzer.readers import agent_of
-from turnclock.analyzer.readers.agent import Agent, Launch
+from turnclock.analyzer.readers import agent_of, record_command
+from turnclock.analyzer.readers.agent import Agent, Database, Launch
+from turnclock.analyzer.readers.excerpts import typed_text
 from turnclock.analyzer.readers.identify import is_named_like_a_log
+from turnclock.analyzer.sources.files import lines_of
 from turnclock.live.system.secrets import Scrubber
 
+_DATABASES = (".db", ".sqlite")
 _COARSE_CLOCK_SECONDS = 2  # Some file systems keep times only to this.
 
 
@@ -25,11 +30,21 @@ def copy_own_logs(agent: Agent | None, launch: Launch, began: float, out: Path) 
     written = [path for known in agents for path in _written_since(known, launch, began)]
     families = families_of(discover(written).logs)
     ids = {thread.session.id for thread in observed}
-    # An agent without telemetry sends no session id, so the time and the folder must decide.
-    by_time = agent is not None and agent.telemetry is None
-    own = [f for f in families if f.log.head.id in ids or (by_time and _ran_here(f, launch, began))]
-    places = (family.copied_to(out / family.log.file.path.name) for family in own)
-    Scrubber().copy_logs({source: target for own in places for source, target in own.items()})
+    copies: dict[Path, Iterable[bytes]] = {}
+    for family in families:
+        if family.log.head.id in ids or (agent and _ran_here(family, launch, began)):
+            copies |= _copies_of(family, out)
+    Scrubber().write_logs(copies)
+
+
+def _copies_of(family: Family, out: Path) -> dict[Path, Iterable[bytes]]:
+    """A database holds other sessions too, and credentials, so only an export of it is kept."""
+    known, path = family.log.format, family.log.file.path
+    if isinstance(known, Database):
+        names = {log: re.sub(r"[^\w-]", "_", log.head.id or "") for log in family.logs()}
+        return {out / f"{name}.jsonl": known.export(path, log.head) for log, name in names.items()}
+    places = family.copied_to(out / path.name)
+    return {target: lines_of(source) for source, target in places.items()}
 
 
 def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]:
@@ -40,15 +55,28 @@ def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]
     ]
     walker = log_walker()
     for file in (file for top in tops for file in walker.below(top)):
-        is_new = file.changed_ns / 1e9 >= began - _COARSE_CLOCK_SECONDS
-        if is_new and is_named_like_a_log(file.path):
+        # A database's latest writes are in a side file, so its own time says nothing.
+        if file.path.suffix in _DATABASES or (
+            file.changed_ns / 1e9 >= began - _COARSE_CLOCK_SECONDS
+            and is_named_like_a_log(file.path)
+        ):
             yield file.path
 
 
 def _ran_here(family: Family, launch: Launch, began: float) -> bool:
-    """Whether the session was prompted in this folder since the recording began."""
+    """An agent without telemetry sends no session id, so the time and the place must decide.
+
+    Studio and OpenClaw work in folders of their own, and there the command must hold the prompt.
+    """
+    if (family.log.head.changed_at or inf) < began * 1000:
+        return False
     with suppress(UnreadableLog):
         session = read_whole(family.log, whole_text=False)[-1]
+        new = [prompt for prompt in session.prompts if (prompt.at or 0) >= began * 1000]
+        # mini-swe-agent does not log when it was prompted.
+        is_new = bool(new) or (bool(session.requests) and (session.first_at or 0) >= began * 1000)
         is_here = session.cwd is None or Path(session.cwd).resolve() == launch.folder.resolve()
-        return is_here and any((prompt.at or 0) >= began * 1000 for prompt in session.prompts)
+        typed = set(map(typed_text, launch.arguments[1:])) - {None}
+        is_meant = is_here or any(prompt.text in typed for prompt in new)
+        return is_new and is_meant and record_command(session.format) is None
     return False

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from turnclock.analyzer.output.atomic import write_atomically
-from turnclock.analyzer.sources.files import open_log
+from turnclock.analyzer.sources.files import lines_of
 from turnclock.analyzer.sources.secret_patterns import is_secret_name
 from turnclock.analyzer.sources.secrets import MASK, padded, padded_json
 
@@ -81,13 +81,11 @@ class Scrubber:
         return padded_json(self(data.decode(errors="replace")).encode(), self._secrets)
 
     def copy_logs(self, targets: Mapping[Path, Path]) -> None:
+        self.write_logs({target: lines_of(source) for source, target in targets.items()})
+
+    def write_logs(self, logs: Mapping[Path, Iterable[bytes]]) -> None:
         """Writes a private, masked copy of each log at its target: all of them, or none."""
-
-        def lines(source: Path) -> Iterator[bytes]:
-            with open_log(source) as file:
-                yield from map(self.stored_json, file)
-
-        copies = {target: lines(source) for source, target in targets.items()}
+        copies = {target: map(self.stored_json, lines) for target, lines in logs.items()}
         for target in copies:
             target.parent.mkdir(0o700, parents=True, exist_ok=True)
         write_atomically(copies, private=copies)
