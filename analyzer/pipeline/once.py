@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from pathlib import Path
 
 from turnclock.analyzer.model.record import Record
 from turnclock.analyzer.model.report import ended_at
@@ -13,12 +14,13 @@ from turnclock.analyzer.pipeline.extent import (
 from turnclock.analyzer.pipeline.history.cut_logs import adds_nothing, without_cut_logs
 from turnclock.analyzer.pipeline.load import Loaded, Loader
 from turnclock.analyzer.pipeline.record import Source
+from turnclock.analyzer.readers import format_named
 from turnclock.analyzer.sources.folders import RECORDINGS
 
 
 def count_once(sessions: list[Loaded], loader: Loader, include_copied: bool) -> list[Loaded]:
     copies: dict[Source, Copies] = defaultdict(lambda: Copies(are_kept=include_copied))
-    sessions = _without_doubled_exports(_without_doubled_streams(sessions))
+    sessions = _without_doubled_exports(_without_conversions(_without_doubled_streams(sessions)))
     sessions = without_cut_logs(sessions, copies)
     if include_copied:
         forks = (s for s in sessions if s.record["provenance"]["hadCopies"] and not s.is_archived)
@@ -33,6 +35,28 @@ def _without_doubled_streams(sessions: list[Loaded]) -> list[Loaded]:
     streams = {s for s in sessions if s.record["provenance"]["isStream"]}
     saved = {name_of(s.record) for s in sessions if s not in streams and s.record["session"]["id"]}
     return [s for s in sessions if s not in streams or name_of(s.record) not in saved]
+
+
+def _without_conversions(sessions: list[Loaded]) -> list[Loaded]:
+    """Harbor keeps an agent's own log in or below the folder of the trajectory made from it."""
+    facts = {own: own.record["session"] for own in sessions}
+    converted = {own for own in sessions if format_named(facts[own]["format"]).is_conversion}
+    originals = {
+        (folder, name): own
+        for own in (sessions if converted else ())
+        if own not in converted
+        for folder in Path(facts[own]["path"]).parents
+        for name in filter(None, (facts[own]["id"], folder.name == "agent" and facts[own]["agent"]))
+    }
+    doubled = set()
+    for own in converted:
+        # Harbor makes up an id for an agent that has none. A trial's `agent` folder has one run.
+        folder, writer = Path(facts[own]["path"]).parent, facts[own]["agentVersion"] or ""
+        names = (facts[own]["id"] or "", writer.partition(" ")[0])
+        for original in filter(None, (originals.get((folder, name)) for name in names)):
+            # A stream says less than the trajectory.
+            doubled.add(original if original.record["provenance"]["isStream"] else own)
+    return [own for own in sessions if own not in doubled]
 
 
 def _without_doubled_exports(sessions: list[Loaded]) -> list[Loaded]:

@@ -51,6 +51,8 @@ class _Layout(Struct, frozen=True, kw_only=True):
     name: str
     is_stream: bool = False
     """The agent prints it to stdout. Where the saved log is there too, that one is used."""
+    is_conversion: bool = False
+    """It is made from an agent's own log, which is used instead where both are there."""
     relatives: Callable[[Path, Head], Iterable[Search]] = _nothing
     """Where to look for the logs of a log's subagents."""
     side_files: Callable[[Path], Iterable[Path]] = _nothing

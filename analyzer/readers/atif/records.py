@@ -9,6 +9,11 @@ from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.fields import ABSENT, Dollars, Fields, Text, Tokens, inclusive_usage
 
 Content = str | list[Text] | None
+_CACHE_WRITES = (
+    *("cache_creation_input_tokens", "cache_creation_tokens", "cache_write_input_tokens"),
+    *("cache_write_tokens", "cache_write", "cacheWriteTokens"),
+)
+"""The format has no field for them, so each converter keeps its agent's name."""
 
 
 class Call(Fields):
@@ -20,12 +25,30 @@ class Call(Fields):
 class Reference(Fields):
     session_id: str | None = None
     trajectory_id: str | None = None
+    trajectory_path: str | None = None
+
+
+class Extra(Fields):
+    """What Harbor's converters add to a step or a result. The format itself names none of it."""
+
+    is_error: Any = None
+    tool_result_is_error: Any = None
+    stop_reason: Any = None
+    pi_event_type: Any = None
+    is_sidechain: Any = None
+    agent_id: Any = None
 
 
 class Result(Fields):
     source_call_id: str | None = None
     content: Content = None
     subagent_trajectory_ref: list[Reference] | None = None
+    extra: Extra | None = None
+
+    @property
+    def has_failed(self) -> bool | None:
+        flags = (self.extra.is_error, self.extra.tool_result_is_error) if self.extra else ()
+        return next((flag for flag in flags if isinstance(flag, bool)), None)
 
 
 class Observation(Fields):
@@ -42,8 +65,10 @@ class Metrics(Fields):
     def neutral(self, model: str | None) -> Usage:
         """The prompt's count includes the cached tokens."""
         prompt, read = self.prompt_tokens or 0, self.cached_tokens or 0
-        written = (self.extra or {}).get("cache_creation_input_tokens")
-        written = written if type(written) is int and 0 <= written <= prompt - read else 0
+        extra = self.extra or {}
+        details = extra.get("prompt_tokens_details")
+        counts = map((extra | details if isinstance(details, dict) else extra).get, _CACHE_WRITES)
+        written = next((n for n in counts if type(n) is int and 0 < n <= prompt - read), 0)
         usage = inclusive_usage(prompt, self.completion_tokens, read, written, model)
         usage.cost = self.cost_usd
         return usage
@@ -54,6 +79,7 @@ class Totals(Fields):
     total_completion_tokens: Tokens | None = None
     total_cached_tokens: Tokens | None = None
     total_cost_usd: Dollars | None = None
+    extra: dict[str, Any] | None = None
 
 
 class Step(Fields):
@@ -67,6 +93,11 @@ class Step(Fields):
     metrics: Metrics | None = None
     is_copied_context: bool | None = None
     llm_call_count: Tokens | None = None
+    extra: Extra | None = None
+
+    @property
+    def results(self) -> list[Result]:
+        return self.observation.results if self.observation else []
 
 
 class Writer(Fields):
@@ -81,4 +112,5 @@ class Trajectory(Fields):
     trajectory_id: str | None = None
     agent: Writer = field(default_factory=Writer)
     final_metrics: Totals | None = None
+    continued_trajectory_ref: str | None = None
     subagent_trajectories: list["Trajectory"] | None = None

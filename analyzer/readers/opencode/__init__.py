@@ -8,7 +8,8 @@ import msgspec
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.model.session import Session
 from turnclock.analyzer.model.settings import Permissions, Settings
-from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Search
+from turnclock.analyzer.readers.agent import Agent, Database, Head, Home, JsonLines, Reader, Search
+from turnclock.analyzer.readers.documents import DocumentReader
 from turnclock.analyzer.readers.opencode import database, telemetry
 from turnclock.analyzer.readers.opencode.records import Export, Message
 from turnclock.analyzer.readers.opencode.second import SecondThread
@@ -38,20 +39,8 @@ def _export(path: Path, head: Head) -> list[bytes]:
     return [msgspec.json.encode(database.exported(path, head)) + b"\n"]
 
 
-class ExportReader:
-    decode = msgspec.json.Decoder(Export).decode
-
-    def __init__(self, path: Path, head: Head, whole_text: bool) -> None:
-        self.whole_text, self.read = whole_text, list[Session]()
-
-    def knows(self, record: dict[str, Any]) -> bool:
-        return True
-
-    def feed(self, export: Export, line: int) -> None:
-        self.read.append(_session(export, self.whole_text))
-
-    def sessions(self) -> list[Session]:
-        return [session.copy() for session in self.read]
+def _export_reader(path: Path, head: Head, whole_text: bool) -> Reader:
+    return DocumentReader(Export, lambda export: _session(export, whole_text))
 
 
 def _sniff(record: dict[str, Any], path: Path) -> Head | None:
@@ -79,7 +68,7 @@ AGENT = Agent(
         JsonLines(
             name="opencode-export",
             sniff=_sniff,
-            reader=ExportReader,
+            reader=_export_reader,
             relatives=_relatives,
             is_stream=True,
             is_document=True,
