@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from turnclock.analyzer.model.report import Identity
 
 # Qwen Code's records look like Claude Code's, so it must be asked first.
-_PACKAGES = "pi qwen claude.description codex gemini opencode copilot openclaw atif otel".split()
+_PACKAGES = (
+    "pi qwen claude.description codex gemini opencode copilot openclaw atif mini otel".split()
+)
 
 OWN_FORMAT = "pi"
 """turnclock's own agent and its servers write their logs in this format."""
