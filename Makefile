@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs hooks clean
+.PHONY: demo test test-agents lint docs hooks clean
 
 demo: .venv/installed
 	$(BIN)/turnclock report sample_sessions/history
@@ -12,6 +12,12 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q turnclock turnclock/analyzer/ turnclock/live/
 	$(BIN)/pytest -n 3 --dist loadgroup
+
+# The agents run in a network namespace that has only loopback, and see none of your variables.
+test-agents: .venv/installed-dev
+	$(BIN)/python -m tests.external.agents
+	unshare --net --map-root-user sh -c 'ip link set lo up && exec "$$@"' sh \
+		env -i PATH="$$PATH" LANG=C.UTF-8 $(BIN)/pytest -m external -rP tests/external/test_agents.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,13 +2,13 @@
 
 import shlex
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.builders import ROOT, column, session_of, wait_for
 from tests.external.helpers import call, program
-from tests.external.other_models import failing_once
 from tests.live.helpers import DONE, saved
 from turnclock.live.servers.scripted.script import Script
 from turnclock.live.servers.scripted.server import serving
@@ -27,6 +27,13 @@ env_key = "LOCAL_KEY"
 [projects."{folder}"]
 trust_level = "trusted"
 """
+
+
+@contextmanager
+def failing_once(tool, arguments):
+    replies = [{"status": 503}, {"toolCalls": [{"name": tool, "input": arguments}]}, DONE]
+    with serving(Script.model_validate({"replies": replies})) as server:
+        yield server.url
 
 
 def assert_shows_the_retry(status):
