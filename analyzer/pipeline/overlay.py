@@ -165,7 +165,7 @@ def _combined(request: Request, attempt: Request | None) -> Request:
         both.place(attempt.start, attempt.end, "measured")
     elif request.end is None:
         both.place(attempt.start, attempt.end, attempt.precision)
-    elif attempt.end is None and attempt.start is not None:
+    elif attempt.start is not None and (attempt.end is None or attempt.precision == "inferred"):
         both.place(attempt.start, request.end, "inferred")
     if attempt.first_token_ms is not None:
         both.first_token_ms = attempt.first_token_ms

@@ -15,7 +15,7 @@ HIDE_RETRIES = ("oh-my-pi", "opencode-2", "mini-swe-agent")
 """Neither their logs nor their telemetry show a retried error, so the report has to say that."""
 SLOW_MS, REPLY_MS = 1500, 500
 # An agent takes time of its own to start a shell, and to prepare a request.
-SLACK_MS = 2500
+SLACK_MS = 1500
 
 
 def script_for(name):
@@ -58,12 +58,13 @@ def test_the_report_gives_what_the_script_played(name):
     timing, spots = session["timing"], column(session["blindSpots"], "code")
     failed = 0 if name in HIDE_RETRIES else 1
     assert ("hidden-retries" in spots) == (name in HIDE_RETRIES)
-    assert (timing["requests"], timing["failedRequests"]) == (2 + failed, failed)
+    assert column(session["requests"], "stopReason")[:-1] == ["error"] * failed + ["toolUse"]
     assert (timing["retriedRequests"], timing["emptyStops"]) == (failed, 0)
     assert (session["usage"]["totalTokens"], timing["peakContextTokens"]) == (24_113, 12_050)
     assert column(session["toolEvents"], "isError")[:3] == [False, False, True]
     assert SLOW_MS - 50 <= timing["toolWallMs"] <= SLOW_MS + SLACK_MS
-    assert REPLY_MS - 50 <= session["requests"][-1]["durationMs"] <= REPLY_MS + SLACK_MS
+    timed = 1 if name == "mini-swe-agent" else 2  # It does not log when its first request began.
+    assert timed * REPLY_MS - 200 <= timing["modelMs"] <= timed * REPLY_MS + SLACK_MS
     assert "Plan my trip" in session["turns"][0]["prompt"] and len(session["turns"]) == 1
     assert (session["session"]["ending"], session["warnings"]) == ("completed", [])
     print(f"{name}: {timing['toolWallMs']} ms of tools, {timing['modelMs']} ms of model, {spots}")
