@@ -40,18 +40,20 @@ _NOTICE_TAG = re.compile(
     r"|[\w-]+-hook)(?: [^<>]*)?>.*?</\1>\s*",
     re.DOTALL,
 )
-# These are the words of OpenCode 1 and 2, Codex, Claude Code and oh-my-pi. They are kept narrow, so
-# that a program whose own work is to write titles is not taken for one of them.
+# These are the words of OpenCode 1 and 2, Claude Code and oh-my-pi. They are kept narrow, so that a
+# program whose own work is to write titles is not taken for one of them.
 _FOR_A_TITLE = (
-    r"(?:ONLY|Generate) a thread title|You name conversations so the user can find them"
-    r"|title\b.{0,80}\b(?:of|for) (?:this|a|the) coding session|word title using only the task"
+    "You output ONLY a thread title|You name conversations so the user can find them"
+    "|You are naming a coding session|word title using only the task"
 )
+_CODEX_FOR_A_TITLE = "Generate a concise, single-line task title of at most"
 _INSTRUCTION_CHARS = 1000
 
 
-def asks_for_title(instructions: str) -> bool:
-    """Whether a system prompt is the one with which an agent has its session named."""
-    return re.search(_FOR_A_TITLE, instructions[:_INSTRUCTION_CHARS]) is not None
+def asks_for_title(instructions: str, prompt: str = "") -> bool:
+    """Whether an agent has its session named, by the system prompt and the last user message."""
+    is_instructed = re.search(_FOR_A_TITLE, instructions[:_INSTRUCTION_CHARS]) is not None
+    return is_instructed or prompt.startswith(_CODEX_FOR_A_TITLE)
 
 
 def is_notice(text: str) -> bool:

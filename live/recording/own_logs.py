@@ -55,11 +55,9 @@ def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]
     ]
     walker = log_walker()
     for file in (file for top in tops for file in walker.below(top)):
+        is_new = file.changed_ns / 1e9 >= began - _COARSE_CLOCK_SECONDS
         # A database's latest writes are in a side file, so its own time says nothing.
-        if file.path.suffix in _DATABASES or (
-            file.changed_ns / 1e9 >= began - _COARSE_CLOCK_SECONDS
-            and is_named_like_a_log(file.path)
-        ):
+        if (is_new or file.path.suffix in _DATABASES) and is_named_like_a_log(file.path):
             yield file.path
 
 

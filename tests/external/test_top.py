@@ -38,11 +38,7 @@ def ask(agent, prompt):
 
 @contextmanager
 def greeted(name, *replies, before=()):
-    """Codex's request for a title looks like any other, so a first turn uses that one up."""
-    opening = [HELLO, HELLO] if name == "codex" else [HELLO]
-    titles = {"match": "(?i)title", "replies": [HELLO] * 9}
-    conversations = [titles, {"replies": [*opening, *replies]}]
-    mock = spawn("mock", saved("script.json", {"conversations": conversations}))
+    mock = spawn("mock", saved("script.json", {"replies": [HELLO, *replies]}))
     command = getattr(terminals, name)(mock.stdout.readline().strip())
     with terminal([*before, *command]) as agent:
         agent.until(READY[name])

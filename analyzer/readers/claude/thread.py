@@ -19,7 +19,7 @@ from turnclock.analyzer.readers.claude.hooks import PROMPT_SUBMITTED, STOP, Hook
 from turnclock.analyzer.readers.claude.records import CompactMetadata, Entry, Message
 from turnclock.analyzer.readers.excerpts import is_notice
 from turnclock.analyzer.readers.fields import text_of
-from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
+from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, classify
 from turnclock.analyzer.readers.thread import Thread, cut_off, fail
 
 _NOTES: dict[str, StopReason] = {
@@ -189,8 +189,9 @@ class ClaudeThread(Thread):
         self.ready(at)
 
     def retry(self, error: str | None, line: int, at: int | None, delay_ms: float | None) -> None:
-        """The note on a reply that was cut off comes first, and is about the same failure."""
-        self.failure(error, line, at, cut=self.last is not None and self.last is self.noted_cut)
+        """A broken stream gets a note and then this error, unlike a request that was refused."""
+        was_noted = self.last is not None and self.last is self.noted_cut
+        self.failure(error, line, at, cut=was_noted and classify(error)[1] is None)
         self.asks_again = True
         if at is not None and delay_ms is not None:
             self.ready(at + round(delay_ms))

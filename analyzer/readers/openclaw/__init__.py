@@ -39,6 +39,7 @@ AGENT = Agent(
     NAME,
     (Database(name=NAME, heads=heads, read=_read, export=_export, side_files=side_files),),
     TOOLS,
+    log_names=r"openclaw-agent\.sqlite$",
     programs=("openclaw",),
     homes=(
         Home(".openclaw", _FILES, "OPENCLAW_STATE_DIR"),

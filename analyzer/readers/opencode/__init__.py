@@ -96,5 +96,6 @@ AGENT = Agent(
         install="opencode upgrade {version}",
         hooks='Set `"snapshot": false` in opencode.json, unless you use /undo to restore files.',
     ),
+    log_names=r"opencode.*\.db$",
     output_folders=("tool-output",),
 )

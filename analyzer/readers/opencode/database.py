@@ -17,7 +17,8 @@ from turnclock.analyzer.readers.agent import Head
 from turnclock.analyzer.readers.opencode.records import Export, Info
 from turnclock.analyzer.sources import database
 
-_SESSIONS, _MESSAGES = ("session_v2", "session"), ("message", "session_message")
+_MESSAGES_OF = {"session_v2": "session_message", "session": "message"}
+_SESSIONS, _MESSAGES = tuple(_MESSAGES_OF), tuple(_MESSAGES_OF.values())
 _TABLES = (*_SESSIONS, *_MESSAGES, "part", "session_part")
 _OF_SESSIONS = r"(?s)(?=.*\bdirectory\b)(?=.*\btitle\b)(?=.*\btime_created\b)"
 """The columns by which a table of sessions is known, whatever its name."""
@@ -30,7 +31,7 @@ def heads(path: Path) -> list[Head]:
         of_sessions = {name for name, sql in tables.items() if re.match(_OF_SESSIONS, sql)}
         if not any(name.startswith("session") for name in of_sessions):
             return []
-        if not of_sessions.issubset(_SESSIONS) or tables.keys().isdisjoint(_MESSAGES):
+        if not all(_MESSAGES_OF.get(name) in tables for name in of_sessions):
             raise UnreadableLog(_UNKNOWN)
         parents = {
             own: parent

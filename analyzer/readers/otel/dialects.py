@@ -104,7 +104,7 @@ def facts(span: Signal) -> dict[str, Any]:
             (v for k in (name, *spellings) if (v := span.attributes.get(k)) is not None), None
         )
     if role == "request":
-        found |= _reply(span) | (_vercel_attempt(span) if _VERCEL in span.attributes else {})
+        found |= _reply(span) | (_vercel_request(span) if _VERCEL in span.attributes else {})
     elif role == "call":
         result = result_of(span)
         found["gen_ai.tool.name"] = found["gen_ai.tool.name"] or span.text("traceloop.entity.name")
@@ -147,9 +147,9 @@ def _reply(span: Signal) -> dict[str, Any]:
     }
 
 
-def _vercel_attempt(span: Signal) -> dict[str, Any]:
-    """Each attempt has a span. It says what the reply held unless outputs are switched off."""
-    found: dict[str, Any] = {ONE_ATTEMPT: True}
+def _vercel_request(span: Signal) -> dict[str, Any]:
+    """Version 7 retries inside one span. That says what the reply held, unless outputs are off."""
+    found: dict[str, Any] = {ONE_ATTEMPT: True} if span.count("ai.settings.maxRetries") == 0 else {}
     if (first_ms := span.number("ai.response.msToFirstChunk")) is not None:
         found["gen_ai.response.time_to_first_chunk"] = first_ms / 1000
     if (said := span.text("ai.response.text", "ai.response.object")) is not None:

@@ -41,7 +41,6 @@ from turnclock.analyzer.readers.thread import (
     drop_calls_that_never_ran,
     fail,
     first_model,
-    hidden_retries,
     left_recording,
     missing_start,
     unknown_usage,
@@ -63,9 +62,6 @@ _ECHO_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's copies of t
 # longer gap after a finished turn was mostly the wait for someone to type /compact.
 _LONGEST_COMPACTION_MS = 300_000
 _SHORTEST_TIMEOUT_MS = 1000
-_OLD_RETRIES = hidden_retries(
-    "pi before 0.76 and some of its forks retry HTTP errors without logging them"
-)
 _OTHER_CONVERSATIONS = BlindSpot(
     "other-conversations",
     ("modelMs", "toolWallMs", "turnMs"),
@@ -211,7 +207,7 @@ class PiThread(Thread):
         if not self.has_header:
             session.damage.append(missing_start("it has no session header"))
         if session.requests and session.agent_version is None:
-            session.blind_spots += [_OLD_RETRIES] if self.retries.are_hidden else []
+            session.blind_spots += self.retries.blind_spots(len(session.requests))
             if session.is_stream and not self.retries.logs_durations:
                 session.blind_spots.append(_NO_REPLY_ENDS)
                 session.last_at = None
@@ -408,6 +404,7 @@ class PiThread(Thread):
         elif entry.customType == "tool_execution_end" and at is not None:
             self.ended[text_field(loose_json(bytes(entry.data)), "toolCallId")] = at
         elif entry.customType in ("openclaw.run_start", "openclaw.run_end"):
+            self.session.format = "openclaw"
             if (failed := entry.message) and not self.retries.is_repeat(failed, "run"):
                 self._reply(failed, line, rounded(failed.timestamp), at).key = self.session.id
             self.retries.note_run(begins=entry.customType == "openclaw.run_start")

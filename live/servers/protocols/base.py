@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import orjson
 
 from turnclock.analyzer.model.session import Usage, all_input
+from turnclock.analyzer.readers.excerpts import asks_for_title
 from turnclock.analyzer.readers.fields import inclusive_usage
 from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json, text_field
@@ -37,8 +38,8 @@ class Asked:
     """The id of the reply that it continues, where the provider keeps the history."""
     conversation: str | None = None
     """The id under which the provider keeps the history, if it does so by conversation."""
-    is_for_a_title: bool = False
-    """An agent asks for its session's title, beside its real work."""
+    instructions: str = ""
+    """The system prompt."""
     tier: str | None = None
     """The service tier that it asks for."""
 
@@ -46,6 +47,12 @@ class Asked:
     def first_prompt(self) -> str:
         first = next((message.parts for message in self.messages if message.role == "user"), [])
         return "\n".join(part.text for part in first if isinstance(part, Text))
+
+    @property
+    def is_for_a_title(self) -> bool:
+        """An agent asks for its session's title, beside its real work."""
+        texts = (part.text for part in reversed(self.news) if isinstance(part, Text))
+        return asks_for_title(self.instructions, next(texts, ""))
 
     @property
     def news(self) -> list[Text | ToolResult]:

@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 
 from turnclock.analyzer.model.session import StopReason
-from turnclock.analyzer.readers.excerpts import asks_for_title
 from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json
 from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
@@ -41,8 +40,8 @@ def read_request(body: Json, path: str) -> Asked:
     wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
     asked = Asked(body["model"], messages, bool(body.get("stream")), wants_usage)
     asked.tier = tier_of(body.get("service_tier"))
-    system = (m["content"] for m in body["messages"] if m["role"] in ("system", "developer"))
-    asked.is_for_a_title = not body.get("tools") and asks_for_title(text_of(next(system, "")))
+    system = (m.get("content") for m in body["messages"] if m["role"] in ("system", "developer"))
+    asked.instructions = text_of(next(system, ""))
     return asked
 
 

@@ -4,7 +4,6 @@ import msgspec
 
 from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.api_usage import ApiUsage
-from turnclock.analyzer.readers.excerpts import asks_for_title
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
 from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json
@@ -53,7 +52,7 @@ def read_request(body: Json, path: str) -> Asked:
     ]
     asked = Asked(body["model"], messages, bool(body.get("stream")))
     asked.tier = tier_of(body.get("speed"))
-    asked.is_for_a_title = not body.get("tools") and asks_for_title(text_of(body.get("system")))
+    asked.instructions = text_of(body.get("system"))
     return asked
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from itertools import count
 
-from turnclock.analyzer.readers.excerpts import asks_for_title
 from turnclock.analyzer.readers.thread import tier_of
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 from turnclock.live.conversation.messages import Message, Reply, ReplyPart, Text, Thinking, ToolUse
@@ -45,9 +44,8 @@ def read_request(body: Json, path: str) -> Asked:
     asked = Asked(body.get("model", ""), messages, bool(body.get("stream")))
     asked.follows, asked.tier = body.get("previous_response_id"), tier_of(body.get("service_tier"))
     asked.conversation = text_field(body, "conversation") or text_field(body, "conversation", "id")
-    system = (m["content"] for m in items if m.get("role") in ("system", "developer"))
-    instructions = text_of(body.get("instructions") or next(system, ""))
-    asked.is_for_a_title = not body.get("tools") and asks_for_title(instructions)
+    system = (m.get("content") for m in items if m.get("role") in ("system", "developer"))
+    asked.instructions = text_of(body.get("instructions") or next(filter(None, system), ""))
     return asked
 
 

@@ -9,11 +9,11 @@ import pytest
 
 import turnclock
 from benchmarks.truth import TELEMETRY, Replay, recordings
-from tests.builders import ROOT, column, figures, recorded, replaced, session_of, write
+from tests.builders import ROOT, T0, column, figures, recorded, replaced, session_of, write
 from turnclock.analyzer.model.report import threads
 from turnclock.analyzer.pipeline.follow import Follower
 from turnclock.analyzer.readers.otel.signals import storable
-from turnclock.analyzer.sources.otlp import Body, body_of, signals_of
+from turnclock.analyzer.sources.otlp import Body, Signal, body_of, signals_of
 from turnclock.analyzer.verdicts.budgets import Budget, check
 from turnclock.analyzer.verdicts.coverage import Allowed
 
@@ -212,3 +212,22 @@ def test_an_interrupted_claude_request_is_aborted_and_costs_come_from_the_teleme
     )
     telemetry.write_bytes(b"".join(lines).replace(b'"failed"', b'"cancelled"'))
     assert session_of(telemetry)["requests"][2]["stopReason"] == "aborted"
+
+
+def test_a_refused_websocket_is_a_failure_unless_it_was_a_warm_up_or_asks_for_http():
+    def event(at, name, **fields):
+        attributes = {"conversation.id": "c", **fields}
+        return Signal(f"codex.{name}", T0 + at, T0 + at, attributes, {})
+
+    def refused(at, status):
+        fields = {"error.message": "refused", "http.response.status_code": status}
+        return event(at, "websocket_connect", duration_ms=1, **fields)
+
+    done = {"event.kind": "response.completed", "input_token_count": 9, "output_token_count": 1}
+    events = [
+        *(event(0, "conversation_starts"), refused(5, 503), event(10, "user_prompt")),
+        *(refused(20, 502), refused(30, 426), event(40, "api_request", duration_ms=1)),
+        event(50, "sse_event", **done),
+    ]
+    session = session_of(write(body_of(events, "codex")))
+    assert [request["status"] for request in session["requests"]] == [502, None]

@@ -204,3 +204,12 @@ def test_a_reply_that_is_written_after_the_next_request_did_not_fail():
     )
     assert column(session["requests"], "stopReason") == ["toolUse", "stop"]
     assert column(session["requests"], "durationMs") == [30, 10]
+
+
+def test_a_refused_retry_of_a_cut_reply_is_a_failure_of_its_own():
+    note = claude.prompt(6, "Your response above was cut off", isMeta=True)
+    error = claude.record(
+        "system", 900, subtype="api_error", error={"status": 500, "message": "500"}
+    )
+    session = read(claude.prompt(0), claude.block(5, "m", "Half"), note, error)
+    assert column(session["requests"], "failure") == ["connection", "server"]

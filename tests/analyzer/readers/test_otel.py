@@ -212,3 +212,17 @@ def test_agents_that_take_turns_in_a_wrapper_are_one_thread(second_start, subage
 def test_failed_attempts_count_even_if_a_kill_kept_their_request_from_being_sent():
     spans = [post("one", "lost", 0, 100, 503), post("two", "lost", 600, 700, 503)]
     assert read(body_of(spans, "test"))["timing"]["failedRequests"] == 2
+
+
+@pytest.mark.parametrize(("retries", "spots"), [(0, []), (2, ["hidden-retries"])])
+def test_a_vercel_request_ends_where_its_last_call_begins(retries, spots):
+    reply = {"ai.settings.maxRetries": retries, "gen_ai.usage.input_tokens": 9}
+    reply |= {"gen_ai.usage.output_tokens": 1}
+    spans = [
+        traced("1", None, 0, 900, ai__operationId="ai.generateText"),
+        traced("2", "1", 0, 900, ai__operationId="ai.generateText.doGenerate", **reply),
+        traced("3", "2", 200, 900, ai__operationId="ai.toolCall", ai__toolCall__result="ok"),
+    ]
+    session = read(body_of(spans, "ai"))
+    assert (session["timing"]["modelMs"], session["timing"]["toolWallMs"]) == (200, 700)
+    assert column(session["blindSpots"], "code") == spots

@@ -1,5 +1,6 @@
 import json
 
+from tests.builders import column
 from tests.live.helpers import DONE, calls, script
 from turnclock.promptfoo import call_api
 
@@ -20,6 +21,12 @@ def test_the_command_takes_promptfoos_three_arguments(cli):
     result = cli("promptfoo", "--", "--starts with dashes", options, json.dumps(VARS)).json
     assert (result["questions"][0]["answer"], len(result["turns"])) == ("Yes", 2)
     assert result["session"]["models"] == ["claude-sonnet-4-6"]
+
+
+def test_follow_ups_may_be_objects_as_in_studios_cases():
+    given = {"vars": {"followUps": [{"prompt": "More"}, {"prompt": "Again"}]}}
+    response = call_api("Go", {"config": {"script": script(DONE, DONE, DONE)}}, given)
+    assert column(json.loads(response["output"])["turns"], "promptChars") == [2, 4, 5]
 
 
 def test_a_failed_run_is_output_but_an_outage_is_an_error(cli):

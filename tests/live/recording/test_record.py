@@ -2,14 +2,18 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from tests.builders import BAKERY, figures, session_of, spawn
+import turnclock
+from tests.builders import BAKERY, ROOT, figures, session_of, spawn
 from tests.live.helpers import saved
 from tests.live.recording.conftest import AGENTS
-from turnclock.live.recording.launch import agent_started_by
+from turnclock.analyzer.readers.agent import Launch
+from turnclock.live.recording.launch import agent_started_by, switch_on
+from turnclock.live.recording.own_logs import copy_own_logs
 
 TRACING = """
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -144,3 +148,37 @@ def test_an_eval_records_its_outside_agent(cli, install, tmp_path):
 )
 def test_only_a_word_in_command_position_names_the_agent(command, agent):
     assert getattr(agent_started_by(command), "name", None) == agent
+
+
+@pytest.mark.parametrize(
+    ("program", "case", "place"),
+    [
+        ("opencode", "opencode-v2-database/opencode.db", ".local/share/opencode"),
+        ("openclaw", "openclaw-scripted/openclaw-agent.sqlite", ".openclaw/agents/main/agent"),
+        ("studio", "studio-scripted/session.jsonl", ".studio/sessions"),
+    ],
+)
+@pytest.mark.parametrize("is_meant", [True, False])
+def test_a_session_from_another_folder_is_kept_if_the_command_holds_its_prompt(
+    program, case, place, is_meant
+):
+    source = ROOT / "tests/cases/agents" / case
+    (Path.home() / place).mkdir(parents=True)
+    shutil.copyfile(source, Path.home() / place / source.name)
+    latest = max(turnclock.analyze(source)["sessions"], key=lambda s: s["session"]["startedAt"])
+    words = [program, latest["turns"][0]["prompt"] if is_meant else "Another prompt"]
+    began = datetime.fromisoformat(latest["session"]["startedAt"]).timestamp() - 60
+    Path("out").mkdir()
+    copy_own_logs(
+        agent_started_by(words), Launch(words, {}, Path.home(), Path.cwd()), began, Path("out")
+    )
+    assert [path.suffix for path in Path("out").iterdir()] == [".jsonl"] * is_meant
+    assert not is_meant or figures(session_of("out")) == figures(latest)
+
+
+def test_opencodes_telemetry_is_switched_on_beside_the_users_own_settings():
+    own = {"OPENCODE_CONFIG_CONTENT": '{"model": "m", "experimental": {"a": 1}}'}
+    launch = Launch(["opencode"], own, Path.home(), Path.cwd())
+    switched = switch_on(agent_started_by("opencode"), "http://127.0.0.1:9", launch, Path.cwd())
+    settings = json.loads(switched.environment["OPENCODE_CONFIG_CONTENT"])
+    assert settings == {"model": "m", "experimental": {"a": 1, "openTelemetry": True}}

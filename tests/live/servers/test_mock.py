@@ -206,10 +206,22 @@ def test_a_retry_in_other_words_and_an_id_without_its_underscore_stay_in_their_c
     assert len(session["subagents"]) == 2
 
 
-def test_a_request_for_a_title_takes_no_reply_and_is_no_conversation():
-    system = "You are a title generator. You output ONLY a thread title."
+CODEX_TITLE = [
+    {"type": "additional_tools", "role": "developer", "tools": []},
+    {"role": "user", "content": "Generate a concise, single-line task title of at most 36"},
+]
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("messages", {"system": "You are a title generator. You output ONLY a thread title."}),
+        ("responses", {"input": CODEX_TITLE}),
+    ],
+)
+def test_a_request_for_a_title_takes_no_reply_and_is_no_conversation(path, fields):
     with logged([DONE]) as url:
-        assert b"zebra" not in send(f"{url}/v1/messages", "Name it", system=system)[1]
+        assert b"A scripted session" in send(f"{url}/v1/{path}", **fields)[1]
         assert b"zebra" in send(f"{url}/v1/messages", system="Give each book a title.")[1]
     session = session_of("proxy.jsonl")
     assert (session["timing"]["requests"], session["subagents"]) == (1, [])

@@ -1,0 +1,67 @@
+"""What Harbor's converters write, beyond the cases."""
+
+import shutil
+
+import turnclock
+from tests.builders import ROOT, column, session_of, write
+
+CASES = ROOT / "tests/cases/agents"
+
+
+def said(text="Done", tokens=100, **fields):
+    return {"source": "agent", "message": text, "metrics": {"prompt_tokens": tokens}} | fields
+
+
+def asked(text="Go", **fields):
+    return {"source": "user", "message": text} | fields
+
+
+def trajectory(*steps, name="trajectory.json", writer="terminus-2", **fields):
+    head = {"schema_version": "ATIF-v1.7", "session_id": "t", "agent": {"name": writer}}
+    return write(head | {"steps": steps} | fields, name=name)
+
+
+def test_a_continuation_is_a_part_of_its_trajectory():
+    trajectory(asked(), said(), continued_trajectory_ref="trajectory.cont-1.json")
+    assert column(session_of(".")["warnings"], "code") == ["missing-continuation"]
+    totals = {"total_prompt_tokens": 150}
+    steps = said(is_copied_context=True), said(tokens=50)
+    trajectory(*steps, name="trajectory.cont-1.json", final_metrics=totals)
+    session = session_of(".")
+    assert (session["usage"]["totalTokens"], session["warnings"]) == (150, [])
+
+
+def test_claude_codes_subagents_notes_and_failures_are_told_from_its_replies():
+    aside = {"extra": {"is_sidechain": True, "agent_id": "a"}}
+    steps = [
+        *(asked(), asked("Look", **aside), said(**aside)),
+        *(said(""), asked("Your response above was cut off.")),
+        *(
+            asked("This session is being continued"),
+            said("API Error: 400", 0, model_name="<synthetic>"),
+        ),
+    ]
+    session = session_of(trajectory(*steps))
+    assert column(session["requests"], "failure") == ["connection", "bad-request"]
+    assert [len(session[key]) for key in ("turns", "subagents", "compactions")] == [1, 1, 1]
+
+
+def test_a_reply_that_is_split_into_its_usage_and_its_calls_is_one_request():
+    calls = {"source": "agent", "tool_calls": [{"function_name": "bash"}]}
+    timing = session_of(trajectory(asked(), said(""), calls))["timing"]
+    assert (timing["requests"], timing["emptyStops"]) == (1, 0)
+
+
+def test_no_trajectory_shows_that_there_was_no_empty_reply(cli):
+    assert cli("check", trajectory(asked(), said()), "--max", "empty-stops=0").code == 3
+
+
+def test_a_trial_of_an_agent_without_ids_counts_once_but_another_run_beside_it_stays():
+    for folder in ("trial/agent", "others"):
+        trajectory(asked(), said(), name=f"{folder}/trajectory.json", writer="mini-swe-agent")
+        shutil.copy(CASES / "mini-1/v1.traj.json", folder)
+    formats = [
+        sorted(session["session"]["format"] for session in turnclock.analyze(folder)["sessions"])
+        for folder in ("trial", "others")
+    ]
+    assert formats == [["mini-swe-agent"], ["atif", "mini-swe-agent"]]
