@@ -1,13 +1,17 @@
 """Timing a command, and writing synthetic logs to time it on."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryFile
+from urllib.parse import urlsplit
 
 import orjson
 
@@ -73,3 +77,25 @@ def write(path: Path, lines: Iterator[bytes]) -> Path:
     with path.open("wb") as file:
         file.writelines(lines)
     return path
+
+
+@contextmanager
+def proxied(
+    replies: Sequence[object], folder: str
+) -> Iterator[tuple[HTTPConnection, HTTPConnection, int]]:
+    """Yields a connection to `mock`, one to `record --upstream` before it, and the latter's pid."""
+    script, pipe = Path(folder, "script.json"), subprocess.PIPE
+    script.write_text(json.dumps({"replies": replies}))
+    with subprocess.Popen(
+        [*TURNCLOCK, "mock", script], stdout=pipe, stderr=pipe, text=True
+    ) as mock:
+        direct = mock.stdout.readline().strip() if mock.stdout else ""
+        command = [*TURNCLOCK, "record", "--upstream", direct, "--port", "0"]
+        with subprocess.Popen(command, cwd=folder, stderr=pipe, text=True) as proxy:
+            through = proxy.stderr.readline().split()[2].rstrip(";") if proxy.stderr else ""
+            one, other = (HTTPConnection(urlsplit(url).netloc) for url in (direct, through))
+            try:
+                yield one, other, proxy.pid
+            finally:
+                proxy.kill()
+                mock.terminate()

@@ -2,14 +2,11 @@
 
 import http.client
 import json
-import subprocess
 import tempfile
 import time
-from pathlib import Path
 from statistics import median, quantiles
-from urllib.parse import urlsplit
 
-from benchmarks.measure import TURNCLOCK
+from benchmarks.measure import proxied
 
 _ROUNDS = 200
 _HISTORY = [{"role": "user", "content": "word " * 80_000}]  # It is about 100k tokens.
@@ -29,22 +26,9 @@ def first_token_ms(connection: http.client.HTTPConnection) -> float:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        script, pipe = Path(home, "script.json"), subprocess.PIPE
-        script.write_text(json.dumps({"replies": [{"text": "Hello", "firstTokenMs": 20}]}))
-        with subprocess.Popen(
-            [*TURNCLOCK, "mock", script], stdout=pipe, stderr=pipe, text=True
-        ) as mock:
-            direct = mock.stdout.readline().strip() if mock.stdout else ""
-            command = [*TURNCLOCK, "record", "--upstream", direct, "--port", "0"]
-            with subprocess.Popen(command, cwd=home, stderr=pipe, text=True) as proxy:
-                proxied = proxy.stderr.readline().split()[2].rstrip(";") if proxy.stderr else ""
-                one, other = (
-                    http.client.HTTPConnection(urlsplit(u).netloc) for u in (direct, proxied)
-                )
-                added = [-first_token_ms(one) + first_token_ms(other) for _ in range(_ROUNDS)]
-                proxy.kill()
-            mock.terminate()
+    replies = [{"text": "Hello", "firstTokenMs": 20}]
+    with tempfile.TemporaryDirectory() as home, proxied(replies, home) as (one, other, _):
+        added = [-first_token_ms(one) + first_token_ms(other) for _ in range(_ROUNDS)]
     high = quantiles(added, n=20)[-1]
     print(f"added to the first token: median {median(added):.1f} ms, p95 {high:.1f} ms")
 

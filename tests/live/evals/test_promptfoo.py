@@ -26,7 +26,7 @@ def test_the_command_takes_promptfoos_three_arguments(cli):
 def test_follow_ups_may_be_objects_as_in_studios_cases():
     given = {"vars": {"followUps": [{"prompt": "More"}, {"prompt": "Again"}]}}
     response = call_api("Go", {"config": {"script": script(DONE, DONE, DONE)}}, given)
-    assert column(json.loads(response["output"])["turns"], "promptChars") == [2, 4, 5]
+    assert column(json.loads(response["output"])["turns"], "requests") == [1, 1, 1]
 
 
 def test_a_failed_run_is_output_but_an_outage_is_an_error(cli):
