@@ -26,19 +26,26 @@ def parts_of(path: Path) -> list[Path]:
     return sorted(part for part in beside if main_files(part) == [path])
 
 
+def part_name(file_name: str | None) -> str | None:
+    """Such as `.cont-1`. It stays the same when a trajectory is renamed along with its parts."""
+    found = _PART.search(file_name or "")
+    return found[0] if found else None
+
+
 def read_parts(path: Path) -> dict[str | None, Trajectory]:
-    """They go by their names. One that cannot be read is missed where it is referred to."""
+    """A part that cannot be read is left out, and missed where the trajectory refers to it."""
     parts: dict[str | None, Trajectory] = {}
     for part in parts_of(path):
         with suppress(UnreadableLog, msgspec.DecodeError, RecursionError):
-            name = f"{part.name.partition('.json')[0]}.json"
-            parts[name] = msgspec.json.decode(b"".join(lines_of(part)), type=Trajectory)
+            data = b"".join(lines_of(part))
+            parts[part_name(part.name)] = msgspec.json.decode(data, type=Trajectory)
     return parts
 
 
 def continued(trajectory: Trajectory, parts: dict[str | None, Trajectory]) -> Trajectory:
     """The trajectory with the steps of its continuations. The last of those has the totals."""
-    while more := parts.pop(trajectory.continued_trajectory_ref, None):
+    number = 1
+    while more := parts.get(f".cont-{number}"):
         steps = [replace(step, step_id=None) for step in more.steps if not step.is_copied_context]
         trajectory = replace(
             trajectory,
@@ -46,4 +53,5 @@ def continued(trajectory: Trajectory, parts: dict[str | None, Trajectory]) -> Tr
             final_metrics=more.final_metrics,
             continued_trajectory_ref=more.continued_trajectory_ref,
         )
+        number += 1
     return trajectory

@@ -9,6 +9,7 @@ from typing import get_args
 from turnclock.analyzer.model.clock import epoch_ms
 from turnclock.analyzer.model.session import BlindSpot, Damage, Request, Session, StopReason, Usage
 from turnclock.analyzer.readers.agent import Tools
+from turnclock.analyzer.readers.atif.beside import part_name
 from turnclock.analyzer.readers.atif.records import Extra, Step, Trajectory
 from turnclock.analyzer.readers.atif.totals import apply_totals
 from turnclock.analyzer.readers.chain import Chain
@@ -136,9 +137,8 @@ class _Thread(Thread):
         """Terminus 2 makes three requests for a summary, and logs each in a file of its own."""
         compaction, self.is_handed_over = self.add_compaction(line), True
         compaction.place(start, end, "upperBound")
-        names = (
-            r.trajectory_path for own in step.results for r in own.subagent_trajectory_ref or ()
-        )
+        references = (r for own in step.results for r in own.subagent_trajectory_ref or ())
+        names = (part_name(reference.trajectory_path) for reference in references)
         parts = [self.parts[name] for name in names if name in self.parts]
         steps = (own for part in parts for own in part.steps if not own.is_copied_context)
         if usages := [usage for own in steps if (usage := self._usage(own))]:

@@ -25,7 +25,8 @@ def apply_totals(session: Session, trajectory: Trajectory) -> None:
         return
     # Some writers count a subagent's work in the totals, and others do not.
     has_subagents = session.subagents or any(call.agent_id for call in session.calls)
-    if totals.total_prompt_tokens and not has_subagents:
+    lacks_summary = any(compaction.usage is None for compaction in session.compactions)
+    if totals.total_prompt_tokens and not (has_subagents or lacks_summary):
         stated = totals.total_prompt_tokens + (totals.total_completion_tokens or 0)
         session.damage += disagreeing_totals(stated, own)
     least, most = (sum(usage.cost or 0 for usage in usages) for usages in (own, everything))

@@ -57,7 +57,8 @@ class LogReader:
             self.sums.process_began = line
         elif event.type == "subagent.started" and (launch := main.running.get(data.toolCallId)):
             launch.agent_id = event.agentId or launch.id
-            self._thread(launch.agent_id).touch(at)
+            if not event.agentId:  # Such a version logs nothing else before the first reply.
+                self._thread(launch.id).touch(at)
         else:
             thread = self._thread(event.agentId or data.parentToolCallId)
             # A fork begins with its parent's events, under their old times.

@@ -45,11 +45,10 @@ class _Event(Fields):
 
 def heads(path: Path) -> list[Head]:
     with database.opened(path, _TABLES) as db:
-        if (columns := database.tables_in(db).get(_TRANSCRIPT)) is None:
+        if _TRANSCRIPT not in database.tables_in(db):
             return []
-        latest = "CAST(max(created_at) AS INT)" if "created_at" in columns else "NULL"
-        query = f"SELECT session_id, {latest} FROM {_TRANSCRIPT} GROUP BY 1 ORDER BY 1"
-        return [Head(str(own), changed_at=at) for own, at in db.execute(query)]
+        query = f"SELECT DISTINCT session_id FROM {_TRANSCRIPT} ORDER BY 1"
+        return [Head(str(row[0])) for row in db.execute(query)]
 
 
 def entries(path: Path, head: Head) -> Iterator[tuple[int, bytes | None]]:

@@ -22,11 +22,12 @@ def trajectory(*steps, name="trajectory.json", writer="terminus-2", **fields):
 
 
 def test_a_continuation_is_a_part_of_its_trajectory():
-    trajectory(asked(), said(), continued_trajectory_ref="trajectory.cont-1.json")
+    """The files may have been renamed since."""
+    trajectory(asked(), said(), name="a.json", continued_trajectory_ref="trajectory.cont-1.json")
     assert column(session_of(".")["warnings"], "code") == ["missing-continuation"]
     totals = {"total_prompt_tokens": 150}
     steps = said(is_copied_context=True), said(tokens=50)
-    trajectory(*steps, name="trajectory.cont-1.json", final_metrics=totals)
+    trajectory(*steps, name="a.cont-1.json", final_metrics=totals)
     session = session_of(".")
     assert (session["usage"]["totalTokens"], session["warnings"]) == (150, [])
 
