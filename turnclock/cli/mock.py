@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Serve a scripted model to an agent.
 
-    It speaks Anthropic's Messages and OpenAI's Chat Completions and Responses.
+    It speaks the protocols of Anthropic, OpenAI and Gemini.
     The first line on stdout is its URL.
     """
     from turnclock.cli.consent import require_consent
