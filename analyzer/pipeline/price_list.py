@@ -21,6 +21,8 @@ _LOCAL_TAG = re.compile(
     r":(?:latest|\d+(?:\.\d+)?b\b)|\.gguf$|^(?:ollama|lmstudio)/", re.IGNORECASE
 )
 """A local model may be named much like a hosted one, but no hosted price applies to it."""
+_HALF_PRICE = ("batch", "flex")
+"""The providers sell these tiers at half price. The list lacks them for many older models."""
 
 
 class _Tariff(NamedTuple):
@@ -83,11 +85,11 @@ def _bundled(model: str, when: datetime, tier: str | None) -> _Tariff:
     info = _model_info(model)
     price = info and info.get_prices(when)
     thousand = getattr(price, "web_searches_kcount", None)
-    steps, factor = _steps(price), None
+    steps, factor = _steps(price), 0.5 if tier in _HALF_PRICE else None
     if tier and steps and steps[0][1].input:
         if variant := _variant(info, when, tier):
             steps, factor = variant, variant[0][1].input / steps[0][1].input
-        elif factor := _factor_today(info, tier):
+        elif factor := _factor_today(info, tier) or factor:
             steps = _scaled(steps, factor)
     return _Tariff(steps, None if thousand is None else float(thousand) / 1000, factor)
 

@@ -157,3 +157,9 @@ def test_a_price_of_ones_own_rises_with_the_service_tier(cli):
 def test_a_hosted_model_behind_a_local_name_is_not_free(provider, model, is_free):
     reply = pi.reply(0, 9, "Hi", provider=provider, model=model)
     assert (read(pi.header(), pi.prompt(0), reply)["usage"]["costUsd"] == 0) is is_free
+
+
+def test_a_batch_costs_half_where_the_list_lacks_the_tier():
+    reply = claude.block(9, "a", "Hi", "end_turn", {"output_tokens": 0, "service_tier": "batch"})
+    reply["message"]["model"] = "claude-sonnet-4-20250514"
+    assert read(claude.prompt(0), reply)["usage"]["costUsd"] == 100 * 3 / 1e6 / 2
