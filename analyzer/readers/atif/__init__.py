@@ -1,7 +1,7 @@
 """ATIF trajectories, as Harbor and Terminal-Bench write them."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from turnclock.analyzer.model.errors import NotASession
 from turnclock.analyzer.model.session import Session
@@ -11,6 +11,9 @@ from turnclock.analyzer.readers.atif.records import Trajectory
 from turnclock.analyzer.readers.atif.thread import NAME, TOOLS, session_of
 from turnclock.analyzer.readers.documents import DocumentReader
 from turnclock.analyzer.sources.untyped import text_field
+
+if TYPE_CHECKING:
+    from turnclock.analyzer.model.report import Identity
 
 
 def _reader(path: Path, head: Head, whole_text: bool) -> Reader:
@@ -29,6 +32,12 @@ def _sniff(record: dict[str, Any], path: Path) -> Head | None:
     return Head(text_field(record, "trajectory_id") or text_field(record, "session_id"))
 
 
+def _made_from(session: "Identity") -> list[str | None]:
+    """Harbor makes up an id for an agent that has none. A trial's `agent` folder has one run."""
+    writer = (session["agentVersion"] or "").partition(" ")[0]
+    return [session["id"], writer if Path(session["path"]).parent.name == "agent" else None]
+
+
 AGENT = Agent(
     NAME,
     (
@@ -39,7 +48,7 @@ AGENT = Agent(
             side_files=parts_of,
             neighbours=main_files,
             is_document=True,
-            is_conversion=True,
+            made_from=_made_from,
         ),
     ),
     TOOLS,

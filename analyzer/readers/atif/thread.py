@@ -1,6 +1,5 @@
 """A trajectory's steps as requests and calls. A step's place stands for a line."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC
@@ -13,7 +12,8 @@ from turnclock.analyzer.readers.atif.beside import part_name
 from turnclock.analyzer.readers.atif.records import Extra, Step, Trajectory
 from turnclock.analyzer.readers.atif.totals import apply_totals
 from turnclock.analyzer.readers.chain import Chain
-from turnclock.analyzer.readers.excerpts import is_notice
+from turnclock.analyzer.readers.claude.thread import CUT_OFF, OWN_WORDS
+from turnclock.analyzer.readers.excerpts import is_notice, without_additions
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
 from turnclock.analyzer.readers.thread import (
@@ -35,13 +35,7 @@ _STOPS: dict[str | None, StopReason] = ANTHROPIC_STOPS | {
     name: name for name in get_args(StopReason)
 }
 _SHORTEST_STEP_MS = 50  # No model answers faster, so steps this close were stamped all at once.
-_SUMMARY, _CUT_OFF = "This session is being continued", "Your response above was cut off"
-"""Claude Code's words after a compaction, and after a stream that broke."""
-# The converters give the user's role to what an agent adds: its context, its notes and summaries.
-_ADDED = re.compile(
-    r"\s*(?:$|<[\w-]+[ >]|# AGENTS\.md|\[(?:Request interrupted|Your previous response)"
-    rf"|Output token limit hit|{_SUMMARY}|{_CUT_OFF})"
-)
+_SUMMARY = "This session is being continued"  # Claude Code's words after a compaction
 _SPOTS = (
     hidden_retries("a trajectory may leave out failed requests"),
     BlindSpot("hidden-empty-replies", ("emptyStops",), "a trajectory may leave out empty replies"),
@@ -119,15 +113,15 @@ class _Thread(Thread):
         return session
 
     def _user(self, step: Step, line: int, at: int | None) -> None:
-        """The first turn may begin with added context. A task may also begin with a tag itself."""
+        """Of the steps before the first reply, the last one that somebody typed is the task."""
         text, prompt = text_of(step.message), self.prompt
-        is_typed = not (self.is_handed_over or _ADDED.match(text) or is_notice(text))
+        is_typed = not (self.is_handed_over or _is_added(text))
         self.is_handed_over = False
         if text.startswith(_SUMMARY):
             self.add_compaction(line).place(None, at, "unknown")
-        elif text.startswith(_CUT_OFF) and self.last:
+        elif text.startswith(CUT_OFF) and self.last:
             cut_off(self.last)
-        if prompt and not self.last and _ADDED.match(self.prompt_text) and text.strip():
+        if prompt and not (self.last or prompt.copied) and is_typed:
             prompt.line, prompt.chars = line, len(text)
             self.set_prompt_text(prompt, at, text)
         elif is_typed or not prompt:
@@ -212,6 +206,12 @@ class _Thread(Thread):
                 call.agent_id = reference.trajectory_id or reference.session_id or call.id
         is_done = any(call.function_name in _FINISHES for call in step.tool_calls or ())
         self.set_ending("completed" if is_done else None)
+
+
+def _is_added(text: str) -> bool:
+    """The converters give the user's role to what an agent adds: context, notes and summaries."""
+    is_note = text.startswith((*OWN_WORDS, _SUMMARY, "# AGENTS.md")) or is_notice(text)
+    return is_note or not without_additions(text).strip()
 
 
 def _times(steps: list[Step]) -> list[int | None]:

@@ -9,7 +9,7 @@ _TOLERANCE = 0.02
 
 def apply_totals(session: Session, trajectory: Trajectory) -> None:
     totals = trajectory.final_metrics
-    if totals is None or any(step.is_copied_context for step in trajectory.steps):
+    if totals is None:
         return
     own = _usages(session)
     everything = [usage for thread in session.family() for usage in _usages(thread)]
@@ -23,6 +23,8 @@ def apply_totals(session: Session, trajectory: Trajectory) -> None:
         )
         session.usage_sums = [counts.neutral(trajectory.agent.model_name)]
         return
+    if any(step.is_copied_context for step in trajectory.steps):
+        return  # The totals may or may not hold the copied work.
     # Some writers count a subagent's work in the totals, and others do not.
     has_subagents = session.subagents or any(call.agent_id for call in session.calls)
     lacks_summary = any(compaction.usage is None for compaction in session.compactions)

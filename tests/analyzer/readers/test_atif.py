@@ -66,3 +66,14 @@ def test_a_trial_of_an_agent_without_ids_counts_once_but_another_run_beside_it_s
         for folder in ("trial", "others")
     ]
     assert formats == [["mini-swe-agent"], ["atif", "mini-swe-agent"]]
+
+
+def test_a_task_that_begins_with_a_tag_is_a_turn():
+    steps = [asked("<task>One</task>"), said(), asked("<task>Two</task>"), said()]
+    assert len(session_of(trajectory(*steps))["turns"]) == 2
+
+
+def test_totals_stand_in_for_steps_without_usage_also_after_copied_context():
+    steps = asked(is_copied_context=True), asked(), said(metrics=None)
+    log = trajectory(*steps, final_metrics={"total_prompt_tokens": 5000})
+    assert session_of(log)["usage"]["totalTokens"] == 5000
