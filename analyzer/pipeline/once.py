@@ -38,23 +38,24 @@ def _without_doubled_streams(sessions: list[Loaded]) -> list[Loaded]:
 
 
 def _without_conversions(sessions: list[Loaded]) -> list[Loaded]:
-    """Harbor keeps an agent's own log in or below the folder of the trajectory made from it."""
+    """Of a conversion and its original, the original says more, unless it is a stream."""
     facts = {own: own.record["session"] for own in sessions}
-    converted = {own for own in sessions if format_named(facts[own]["format"]).is_conversion}
+    sources = {
+        own: made_from(identity)
+        for own, identity in facts.items()
+        if (made_from := format_named(identity["format"]).made_from)
+    }
     originals = {
         (folder, name): own
-        for own in (sessions if converted else ())
-        if own not in converted
+        for own in (sessions if sources else ())
+        if own not in sources
         for folder in Path(facts[own]["path"]).parents
-        for name in filter(None, (facts[own]["id"], folder.name == "agent" and facts[own]["agent"]))
+        for name in filter(None, (facts[own]["id"], facts[own]["agent"]))
     }
     doubled = set()
-    for own in converted:
-        # Harbor makes up an id for an agent that has none. A trial's `agent` folder has one run.
-        folder, writer = Path(facts[own]["path"]).parent, facts[own]["agentVersion"] or ""
-        names = (facts[own]["id"] or "", writer.partition(" ")[0])
-        for original in filter(None, (originals.get((folder, name)) for name in names)):
-            # A stream says less than the trajectory.
+    for own, names in sources.items():
+        folder = Path(facts[own]["path"]).parent
+        for original in filter(None, (originals.get((folder, name or "")) for name in names)):
             doubled.add(original if original.record["provenance"]["isStream"] else own)
     return [own for own in sessions if own not in doubled]
 

@@ -15,6 +15,7 @@ from turnclock.analyzer.model.settings import OWN_AGENT, Settings
 from turnclock.analyzer.sources.records import Consumer
 
 if TYPE_CHECKING:
+    from turnclock.analyzer.model.report import Identity
     from turnclock.analyzer.sources.otlp import Signal
 
 _GAP = Damage(LOST_TELEMETRY, None, "a part of the telemetry is missing")
@@ -51,8 +52,11 @@ class _Layout(Struct, frozen=True, kw_only=True):
     name: str
     is_stream: bool = False
     """The agent prints it to stdout. Where the saved log is there too, that one is used."""
-    is_conversion: bool = False
-    """It is made from an agent's own log, which is used instead where both are there."""
+    made_from: "Callable[[Identity], Iterable[str | None]] | None" = None
+    """For a conversion of an agent's own log: the session ids and agents that may be its original.
+
+    The original is used instead, if it lies in or below the conversion's folder.
+    """
     relatives: Callable[[Path, Head], Iterable[Search]] = _nothing
     """Where to look for the logs of a log's subagents."""
     side_files: Callable[[Path], Iterable[Path]] = _nothing
@@ -279,7 +283,7 @@ class Agent(Struct, frozen=True):
     def folders(self, home: Path, environment: Mapping[str, str]) -> list[Path]:
         return [folder for place in self.homes for folder in place.folders(home, environment)]
 
-    def is_named_by(self, word: str, common: bool = False) -> bool:
+    def is_named_by(self, word: str, *, common: bool = False) -> bool:
         """It matches `codex`, `/usr/bin/codex`, `codex.js` and `@openai/codex@latest`."""
         name = re.sub(r"@[^/]*$|\.(exe|cmd|[cm]?js)$", "", re.split(r"[/\\]", word)[-1])
         names = self.programs + (self.common_programs if common else ())

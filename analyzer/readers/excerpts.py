@@ -48,12 +48,22 @@ _FOR_A_TITLE = (
 )
 _CODEX_FOR_A_TITLE = "Generate a concise, single-line task title of at most"
 _INSTRUCTION_CHARS = 1000
+_QUEUED = "[Queued user message from a previous active turn;"
+_GO_ON = "\n\nContinue the current task from the existing transcript"
 
 
 def asks_for_title(instructions: str, prompt: str = "") -> bool:
     """Whether an agent has its session named, by the system prompt and the last user message."""
     is_instructed = re.search(_FOR_A_TITLE, instructions[:_INSTRUCTION_CHARS]) is not None
     return is_instructed or prompt.startswith(_CODEX_FOR_A_TITLE)
+
+
+def first_wording(prompt: str) -> str:
+    """A prompt as it is in every attempt. OpenClaw adds words of its own when it tries again."""
+    prompt = _ENVELOPE.sub("", prompt, count=1)
+    if prompt.startswith(_QUEUED):
+        return prompt.partition("\n")[2].rpartition(_GO_ON)[0] or prompt
+    return prompt
 
 
 def is_notice(text: str) -> bool:

@@ -22,9 +22,10 @@ from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, classify
 from turnclock.analyzer.readers.thread import Thread, cut_off, fail
 
+CUT_OFF = "Your response above was cut off"
 _NOTES: dict[str, StopReason] = {
     "[Your previous response had no visible output": "stop",
-    "Your response above was cut off": "error",
+    CUT_OFF: "error",
     "Output token limit hit": "length",
 }
 _COMMANDS = ("<command-name>", "<command-message>", "<bash-input>")
@@ -37,6 +38,8 @@ _NOT_TYPED = (
     "Caveat: The messages below",
 )
 _INTERRUPT = "[Request interrupted by user"
+OWN_WORDS = (*_NOTES, *_NOT_TYPED, *_COMMANDS, _INTERRUPT)
+"""How the messages begin that Claude Code itself writes in the user's role."""
 _BLOCKED = ("Operation stopped by hook", "UserPromptSubmit operation blocked by hook")
 # A prompt and its request are stamped within moments, in either order.
 _PROMPT_LAG_MS = 250

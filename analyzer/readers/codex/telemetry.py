@@ -72,7 +72,10 @@ class _CodexTelemetry(ObservedThread):
         super().__init__(NAME, TOOLS, name, first)
         self.session.agent_version = text_field(first.resource, "service.version")
         self.open: Request | None = None
-        self.over_socket: list[Request] = []
+        self.has_work = False
+        """A prompt, a result or a failure has come since the last request began."""
+        self.unasked: list[Request] = []
+        """The requests over a WebSocket that began without any of those."""
         self.decisions: dict[str | None, Signal] = {}
         self.commands: list[tuple[int, bool]] = []
         """When each command inside a script began to run, and whether it waited for approval."""
@@ -84,12 +87,14 @@ class _CodexTelemetry(ObservedThread):
         match signal.name.removeprefix("codex."):
             case "user_prompt":
                 if not self.session.prompts:
-                    self._drop_warm_ups([r for r in self.over_socket if not r.usage])
+                    self._drop_warm_ups([r for r in self.unasked if not r.usage])
                 self.add_turn(signal)
+                self.has_work = True
             case "websocket_connect" if not has_failed(signal) or signal.count(STATUS) == _USE_HTTP:
                 pass
             case "websocket_connect" | "websocket_request":
-                self.over_socket.append(self._begin(signal))
+                had_work, request = self.has_work, self._begin(signal)
+                self.unasked += [] if had_work else [request]
             case "api_request" if (signal.text("endpoint") or "/responses").endswith("/responses"):
                 self._begin(signal)
             case "sse_event":
@@ -98,6 +103,7 @@ class _CodexTelemetry(ObservedThread):
                 self.decisions[signal.text("call_id")] = signal
             case "tool_result":
                 self._result(signal)
+                self.has_work = True
 
     def was_busy_at(self, at: int) -> bool:
         """Whether a prompt before this time had no finished reply yet."""
@@ -118,7 +124,7 @@ class _CodexTelemetry(ObservedThread):
         if signal.count("attempt") and not follows_failure:
             self.observed.is_whole = False
         request = self.add_attempt(signal, signal.began("duration_ms"), signal.text("model"))
-        self.open = request
+        self.open, self.has_work = request, False
         if has_failed(signal):
             self._end(request, signal)
         return request
@@ -131,8 +137,8 @@ class _CodexTelemetry(ObservedThread):
     def _stream(self, signal: Signal) -> None:
         request, kind = self.open, signal.text("event.kind")
         if kind == _COMPLETED and "duration_ms" not in signal.attributes:
-            is_sent_by_http = request is not None and request not in self.over_socket[-1:]
-            if signal.count("output_token_count") == 0 and not is_sent_by_http:
+            is_unasked = request in self.unasked if request else not self.has_work
+            if is_unasked and signal.count("output_token_count") == 0:
                 self._drop_warm_ups([request] if request else [])
                 return
             if request is None:  # Its start was lost.
@@ -151,6 +157,7 @@ class _CodexTelemetry(ObservedThread):
             request.stop = "length"
         elif has_failed(signal):
             fail_by(request, signal)
+            self.has_work = bool(self.session.prompts)
         if (context := signal.count("input_token_count")) is not None:
             others = (
                 signal.count(f"{n}_token_count") or 0 for n in ("cached", "cache_write", "output")

@@ -21,7 +21,8 @@ _MESSAGES_OF = {"session_v2": "session_message", "session": "message"}
 _SESSIONS, _MESSAGES = tuple(_MESSAGES_OF), tuple(_MESSAGES_OF.values())
 _TABLES = (*_SESSIONS, *_MESSAGES, "part", "session_part")
 _OF_SESSIONS = r"(?s)(?=.*\bdirectory\b)(?=.*\btitle\b)(?=.*\btime_created\b)"
-"""The columns by which a table of sessions is known, whatever its name."""
+_OF_MESSAGES = r"(?s)(?=.*\bsession_id\b)(?=.*\bdata\b)"
+"""The columns by which a table of sessions or of messages is known, whatever its exact name."""
 _UNKNOWN = "is OpenCode's database in a layout that is not known; upgrade turnclock"
 
 
@@ -29,9 +30,15 @@ def heads(path: Path) -> list[Head]:
     with database.opened(path, _TABLES) as db:
         tables = database.tables_in(db)
         of_sessions = {name for name, sql in tables.items() if re.match(_OF_SESSIONS, sql)}
-        if not any(name.startswith("session") for name in of_sessions):
+        of_messages = {
+            n for n, sql in tables.items() if "message" in n and re.match(_OF_MESSAGES, sql)
+        }
+        if "session_message" not in tables and not any(
+            n.startswith("session") for n in of_sessions
+        ):
             return []
-        if not all(_MESSAGES_OF.get(name) in tables for name in of_sessions):
+        is_known = all(_MESSAGES_OF.get(name) in tables for name in of_sessions)
+        if not (is_known and of_sessions and of_messages.issubset(_MESSAGES)):
             raise UnreadableLog(_UNKNOWN)
         parents = {
             own: parent
@@ -42,11 +49,13 @@ def heads(path: Path) -> list[Head]:
             f"SELECT session_id, time_created FROM {name}" for name in _MESSAGES if name in tables
         )
         query = f"SELECT session_id, CAST(max(time_created) AS INT) FROM ({times}) GROUP BY 1"
-        return [
-            Head(str(own), parents[own] and str(parents[own]), changed_at=at)
-            for own, at in db.execute(query)
-            if own in parents
-        ]
+        latest = dict(db.execute(query))
+    if not latest.keys() <= parents.keys():  # Their sessions must be in a table of another form.
+        raise UnreadableLog(_UNKNOWN)
+    return [
+        Head(str(own), parents[own] and str(parents[own]), changed_at=at)
+        for own, at in latest.items()
+    ]
 
 
 def exported(path: Path, head: Head) -> Export:

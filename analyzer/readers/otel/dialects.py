@@ -17,8 +17,10 @@ Role = Literal["request", "call", "agent", "chain", "http", "extra", "other"]
 """A chain is a wrapper or a node of a graph. An `http` span is one attempt at a request."""
 ROLE, HAS_TEXT, CALLS_MADE = "turnclock.role", "turnclock.has_text", "turnclock.tool_calls"
 OUTPUT_CHARS, FINISH = "turnclock.output_chars", "gen_ai.response.finish_reasons"
-ONE_ATTEMPT, ASIDE = "turnclock.one_attempt", "turnclock.aside"
-"""A request's span holds no retry; it is beside the conversation, such as for a title."""
+ONE_ATTEMPT = "turnclock.one_attempt"
+"""It marks a request whose span cannot hold a retry."""
+ASIDE = "turnclock.aside"
+"""It marks a request beside the conversation, such as one for a title."""
 _VERCEL = "ai.operationId"
 
 _ROLES: dict[str, dict[str, Role]] = {
@@ -148,7 +150,7 @@ def _reply(span: Signal) -> dict[str, Any]:
 
 
 def _vercel_request(span: Signal) -> dict[str, Any]:
-    """Version 7 retries inside one span. That says what the reply held, unless outputs are off."""
+    """Version 7 of the SDK retries inside one span, unless retries are switched off."""
     found: dict[str, Any] = {ONE_ATTEMPT: True} if span.count("ai.settings.maxRetries") == 0 else {}
     if (first_ms := span.number("ai.response.msToFirstChunk")) is not None:
         found["gen_ai.response.time_to_first_chunk"] = first_ms / 1000

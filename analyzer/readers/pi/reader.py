@@ -36,6 +36,7 @@ from turnclock.analyzer.readers.providers import FAILURES
 from turnclock.analyzer.readers.thread import (
     NOT_CLOSED,
     PARTLY_REPLAYED,
+    TITLE_REQUEST,
     Thread,
     abort,
     drop_calls_that_never_ran,
@@ -410,6 +411,8 @@ class PiThread(Thread):
             self.retries.note_run(begins=entry.customType == "openclaw.run_start")
         elif entry.customType == "turnclock.left_recording":
             self.session.blind_spots.append(left_recording(len(self.session.requests)))
+        elif entry.customType == "turnclock.unsized_title":
+            self.session.blind_spots += {TITLE_REQUEST}.difference(self.session.blind_spots)
         elif entry.customType == "turnclock.backoff":
             self.backoff_from, self.will_retry = at, True
         elif entry.customType in ("turnclock.turn_end", "studio.turn_closed") and self.prompt:

@@ -214,6 +214,12 @@ def test_an_interrupted_claude_request_is_aborted_and_costs_come_from_the_teleme
     assert session_of(telemetry)["requests"][2]["stopReason"] == "aborted"
 
 
+def test_a_reply_of_no_tokens_over_a_websocket_is_no_warm_up():
+    text = (ROOT / "tests/cases/agents/codex-websocket/telemetry.jsonl").read_text()
+    text, count = re.subn(r'("output_token_count", ?"value": ?\{"\w+": ?)"50"', r'\1"0"', text)
+    assert (count, session_of(replaced("t.jsonl", text.encode()))["timing"]["requests"]) == (3, 5)
+
+
 def test_a_refused_websocket_is_a_failure_unless_it_was_a_warm_up_or_asks_for_http():
     def event(at, name, **fields):
         attributes = {"conversation.id": "c", **fields}

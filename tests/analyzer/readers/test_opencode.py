@@ -64,6 +64,8 @@ def test_a_reply_that_still_streams_is_read_from_its_parts(cli):
         "CREATE TABLE session_v3 (id, directory, title, time_created)",
         "ALTER TABLE session_v2 RENAME TO conversation",
         "ALTER TABLE session_message RENAME TO session_entry",
+        "ALTER TABLE session_v2 RENAME COLUMN directory TO location",
+        "CREATE TABLE session_message_v2 (session_id, data)",
     ],
 )
 def test_an_unknown_layout_is_never_read_as_fewer_sessions(cli, change):
