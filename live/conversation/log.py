@@ -10,7 +10,7 @@ from typing import Any
 
 from turnclock.analyzer.model.clock import iso_time
 from turnclock.analyzer.model.errors import TurnclockError, os_cause
-from turnclock.analyzer.model.session import Usage
+from turnclock.analyzer.model.session import Usage, all_input
 from turnclock.analyzer.output.private import private_file
 from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.commands import command_of
@@ -120,9 +120,12 @@ class LogWriter:
             **{key: value for key, value in optional.items() if value is not None},
         )
 
-    def side_call(self, reply: Reply) -> None:
-        """A request beside the conversation counts only in the tokens and the cost."""
-        self._entry(reply.end, "usage", model=reply.model, usage=_pi_usage(reply.usage))
+    def title(self, reply: Reply) -> None:
+        """A request for the session's title counts only in the tokens and the cost."""
+        if all_input(reply.usage):
+            self._entry(reply.end, "usage", model=reply.model, usage=_pi_usage(reply.usage))
+        else:
+            self.mark("unsized_title")
 
     def result(self, call: ToolUse, output: ToolOutput, start: int | None, end: int) -> None:
         """Without a start, the call is known only to lie between its reply and `end`."""

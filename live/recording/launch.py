@@ -27,7 +27,12 @@ def agent_started_by(command: str | Sequence[str]) -> Agent | None:
     """The agent that a list of arguments or a shell string runs, directly or through a launcher."""
     programs = programs_in(command if isinstance(command, str) else shlex.join(command))
     return next(
-        (agent for program in programs for agent in agents() if agent.is_named_by(program, True)),
+        (
+            agent
+            for program in programs
+            for agent in agents()
+            if agent.is_named_by(program, common=True)
+        ),
         None,
     )
 

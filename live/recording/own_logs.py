@@ -62,19 +62,19 @@ def _written_since(agent: Agent, launch: Launch, began: float) -> Iterator[Path]
 
 
 def _ran_here(family: Family, launch: Launch, began: float) -> bool:
-    """An agent without telemetry sends no session id, so the time and the place must decide.
+    """Whether a session of an agent that sends no session id belongs to this recording.
 
-    Studio and OpenClaw work in folders of their own, and there the command must hold the prompt.
+    It must have been prompted since the recording began: in this folder, or with a prompt that is
+    among the command's arguments. Some agents work in a folder of their own.
     """
     if (family.log.head.changed_at or inf) < began * 1000:
         return False
     with suppress(UnreadableLog):
         session = read_whole(family.log, whole_text=False)[-1]
-        new = [prompt for prompt in session.prompts if (prompt.at or 0) >= began * 1000]
         # mini-swe-agent does not log when it was prompted.
-        is_new = bool(new) or (bool(session.requests) and (session.first_at or 0) >= began * 1000)
+        new = [p for p in session.prompts if (p.at or session.first_at or 0) >= began * 1000]
         is_here = session.cwd is None or Path(session.cwd).resolve() == launch.folder.resolve()
         typed = set(map(typed_text, launch.arguments[1:])) - {None}
         is_meant = is_here or any(prompt.text in typed for prompt in new)
-        return is_new and is_meant and record_command(session.format) is None
+        return bool(new) and is_meant and record_command(session.format) is None
     return False

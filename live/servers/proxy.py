@@ -92,9 +92,9 @@ class _Proxy:
             )
         if (request.content_length or 0) > _MOST_BYTES:
             raise web.HTTPRequestEntityTooLarge(_MOST_BYTES, request.content_length or 0)
-        if "Upgrade" in request.headers:
+        if request.headers.get("Upgrade", "").lower() == "websocket":
             raise web.HTTPUpgradeRequired(text=NO_WEBSOCKET)
-        path = with_version(request.rel_url.raw_path_qs, prefix)
+        path = with_version(request.rel_url.raw_path_qs, self.upstream.raw_path.rstrip("/"))
         exchange = Exchange(protocol or messages, path, await request.read(), start)
         exchange.keys = credentials_in(request.headers)
         try:

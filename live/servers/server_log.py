@@ -78,11 +78,11 @@ class ServerLog:
             known = self._log.scrub.keys
             sent = (key for own in exchange.keys for key in keys_in({"OPENAI_API_KEY": own}))
             known += [key for key in sent if key not in known]
-            if asked.is_for_a_title:
-                self._log.thread = 0
-                self._log.side_call(reply)
-            else:
+            if not asked.is_for_a_title:
                 self._write(asked, exchange, reply)
+            elif not (self._scripted or (reply.error and reply.error.status)):  # It was billed.
+                self._log.thread = 0
+                self._log.title(reply)
             self.requests += 1
 
     @contextmanager

@@ -5,8 +5,8 @@ import re
 from turnclock.live.servers.protocols import chat, gemini, messages, responses
 from turnclock.live.servers.protocols.base import WireProtocol
 
+# After status 426, Codex uses HTTP at once. After any other, it first retries for six seconds.
 NO_WEBSOCKET = "turnclock takes no WebSocket; send the request over HTTP"
-"""On status 426, Codex does so at once. On any other it first retries for six seconds."""
 _PLACES: dict[WireProtocol, tuple[str, str]] = {
     messages: ("/v1", "/messages"),
     chat: ("/v1", "/chat/completions"),
@@ -24,9 +24,12 @@ def protocol_at(path: str, any_prefix: bool = True) -> WireProtocol | None:
     return None
 
 
-def with_version(path: str, base: str = "") -> str:
+def with_version(path: str, upstream: str) -> str:
     """Adds the /v1 that the Vercel AI SDK takes to be a part of ANTHROPIC_BASE_URL.
 
-    Anthropic's own SDKs add it themselves, so no one value of that variable suits both.
+    Anthropic's own SDKs add it themselves, so no one value of that variable suits both. A gateway
+    whose `upstream` path lacks /v1 may not want it.
     """
-    return f"{base}/v1{path[len(base) :]}" if path.startswith(f"{base}/messages") else path
+    base = upstream.removesuffix("/v1")
+    is_short = path.startswith(f"{base}/messages") and (not base or base != upstream)
+    return f"{base}/v1{path[len(base) :]}" if is_short else path

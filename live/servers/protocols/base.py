@@ -22,6 +22,8 @@ from turnclock.live.conversation.messages import (
 )
 
 Json = dict[str, Any]
+BY_PLACE = "call at "
+"""The start of the id of a call that came without one. It is unique only within its reply."""
 _PIECES = 3
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 

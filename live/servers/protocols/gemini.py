@@ -15,7 +15,7 @@ from turnclock.live.conversation.messages import (
     ToolResult,
     ToolUse,
 )
-from turnclock.live.servers.protocols.base import Asked, Json, Stream, event, pieces
+from turnclock.live.servers.protocols.base import BY_PLACE, Asked, Json, Stream, event, pieces
 
 API = "google-generative-ai"
 _REASONS = {"length": "MAX_TOKENS", "error": "SAFETY"}
@@ -26,7 +26,8 @@ _STATUSES = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 429: "RESOURCE_EXH
 def read_request(body: Json, path: str) -> Asked:
     messages = [
         Message(
-            "assistant" if sent.get("role") == "model" else "user", [*map(_sent, sent["parts"])]
+            "assistant" if sent.get("role") == "model" else "user",
+            [*map(_sent, _with_ids(sent["parts"]))],
         )
         for sent in body["contents"]
     ]
@@ -34,17 +35,25 @@ def read_request(body: Json, path: str) -> Asked:
     return Asked(model, messages, method.startswith("stream"))
 
 
+def _with_ids(parts: list[Json]) -> list[Json]:
+    """Calls often have no id. Their results then come in the same order."""
+    named = (part.get("functionCall") or part.get("functionResponse") for part in parts)
+    for place, own in enumerate(filter(None, named)):
+        own["id"] = own.get("id") or f"{BY_PLACE}{place}"
+    return parts
+
+
 def _sent(part: Json) -> Part:
     if not (result := part.get("functionResponse")):
         return _part(part)
     failure = text_field(result, "response", "error")
     text = failure or text_field(result, "response", "output") or str(result.get("response"))
-    return ToolResult(result.get("id") or result["name"], ToolOutput(text, failure is not None))
+    return ToolResult(result["id"], ToolOutput(text, failure is not None))
 
 
 def _part(part: Json) -> ReplyPart:
     if call := part.get("functionCall"):
-        return ToolUse(call.get("id") or call["name"], call["name"], call.get("args"))
+        return ToolUse(call["id"], call["name"], call.get("args"))
     if "text" not in part:
         return Opaque(part)
     return Thinking(part["text"], "") if part.get("thought") else Text(part["text"])
@@ -122,7 +131,7 @@ def read_reply(body: Json, reply: Reply) -> None:
     reply.id, reply.model = body.get("responseId"), body.get("modelVersion") or reply.model
     reply.raw_stop = _reason(body)
     reply.stop = _STOPS.get(reply.raw_stop, "error")
-    for part in map(_part, _parts_in(body)):
+    for part in map(_part, _with_ids(_parts_in(body))):
         if isinstance(part, Text) and reply.parts and isinstance(last := reply.parts[-1], Text):
             reply.parts[-1] = Text(last.text + part.text)
         else:

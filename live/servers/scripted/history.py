@@ -7,7 +7,7 @@ from typing import Any
 
 from turnclock.live.servers.protocols.base import Json
 
-_WITHOUT_PREFILL = r"claude-[a-z]+-(?:4[-.][6-9]\b|[5-9])"  # It went with Claude 4.6.
+_WITHOUT_PREFILL = r"claude-[a-z]+-(?:4[-.][6-9]\b|[5-9])"  # Claude 4.6 and later
 
 
 def objections(

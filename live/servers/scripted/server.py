@@ -40,7 +40,10 @@ class ScriptedServer(ThreadingHTTPServer):
         log: ServerLog | None,
         stands_alone: bool,
     ) -> None:
-        """A server that `stands_alone` got no client from turnclock, and may run for long."""
+        """A server `stands_alone` if the user started it with `mock`.
+
+        It may then run for long, and the user gives each client its URL.
+        """
         super().__init__(listening.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket, self.url, self.log = listening, url_of(listening), log
@@ -98,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         return True
 
     def do_GET(self) -> None:
-        if "upgrade" in self.headers:
+        if self.headers.get("upgrade", "").lower() == "websocket":
             self._json(426, messages.error(426, NO_WEBSOCKET))
         elif self.path.partition("?")[0] == "/v1/models":
             self._json(200, _MODELS)

@@ -155,6 +155,7 @@ def test_only_a_word_in_command_position_names_the_agent(command, agent):
     [
         ("opencode", "opencode-v2-database/opencode.db", ".local/share/opencode"),
         ("openclaw", "openclaw-scripted/openclaw-agent.sqlite", ".openclaw/agents/main/agent"),
+        ("mini", "mini-2/last_mini_run.traj.json", ".config/mini-swe-agent"),
         ("studio", "studio-scripted/session.jsonl", ".studio/sessions"),
     ],
 )
@@ -164,7 +165,8 @@ def test_a_session_from_another_folder_is_kept_if_the_command_holds_its_prompt(
 ):
     source = ROOT / "tests/cases/agents" / case
     (Path.home() / place).mkdir(parents=True)
-    shutil.copyfile(source, Path.home() / place / source.name)
+    data = source.read_bytes().replace(b'"cwd":""', b'"cwd":"/testbed"')
+    (Path.home() / place / source.name).write_bytes(data)
     latest = max(turnclock.analyze(source)["sessions"], key=lambda s: s["session"]["startedAt"])
     words = [program, latest["turns"][0]["prompt"] if is_meant else "Another prompt"]
     began = datetime.fromisoformat(latest["session"]["startedAt"]).timestamp() - 60
@@ -172,7 +174,7 @@ def test_a_session_from_another_folder_is_kept_if_the_command_holds_its_prompt(
     copy_own_logs(
         agent_started_by(words), Launch(words, {}, Path.home(), Path.cwd()), began, Path("out")
     )
-    assert [path.suffix for path in Path("out").iterdir()] == [".jsonl"] * is_meant
+    assert [path.suffix[:5] for path in Path("out").iterdir()] == [".json"] * is_meant
     assert not is_meant or figures(session_of("out")) == figures(latest)
 
 

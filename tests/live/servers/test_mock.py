@@ -21,7 +21,7 @@ from tests.live.helpers import saved
 from turnclock.live.conversation.messages import Message, Reply, Text
 from turnclock.live.servers import conversations
 from turnclock.live.servers.exchange import Exchange
-from turnclock.live.servers.protocols import responses
+from turnclock.live.servers.protocols import gemini, responses, with_version
 from turnclock.live.servers.protocols.base import Asked
 from turnclock.live.servers.proxy import forwarding
 from turnclock.live.servers.scripted.script import Script
@@ -190,7 +190,9 @@ def test_each_conversation_is_a_thread():
 
 
 def test_a_retry_in_other_words_and_an_id_without_its_underscore_stay_in_their_conversation():
-    again = {"role": "user", "content": "[Queued]\nPlan a trip\n\nContinue."}
+    words = "[Queued user message from a previous active turn; as context]\nPlan a trip\n\n"
+    words += "Continue the current task from the existing transcript."
+    again = {"role": "user", "content": words}
     with logged([{"status": 500}, CALL, DONE, {"status": 500}, DONE]) as url:
         send(f"{url}/v1/messages", "[Thu 2026-12-31 03:18 UTC] Plan a trip")
         call = json.loads(send(f"{url}/v1/messages", messages=[again])[1])["content"][-1]
@@ -198,7 +200,7 @@ def test_a_retry_in_other_words_and_an_id_without_its_underscore_stay_in_their_c
         result = {"type": "tool_result", "tool_use_id": call["id"], "content": "ok"}
         turn = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
         send(f"{url}/v1/messages", messages=[{"role": "user", "content": "Reworded"}, *turn])
-        for prompt in ("Question 1", "Question 10"):
+        for prompt in ("fix", "Please fix the docs"):
             send(f"{url}/v1/messages", prompt)
     session = session_of("proxy.jsonl")
     assert column(session["requests"], "retried") == [True, False, False]
@@ -225,6 +227,8 @@ def test_a_request_for_a_title_takes_no_reply_and_is_no_conversation(path, field
         assert b"zebra" in send(f"{url}/v1/messages", system="Give each book a title.")[1]
     session = session_of("proxy.jsonl")
     assert (session["timing"]["requests"], session["subagents"]) == (1, [])
+    spots = [column(session_of(log)["blindSpots"], "code") for log in ("proxy.jsonl", "mock.jsonl")]
+    assert spots == [["unlogged-title"], []]  # The proxy cannot know that it used no tokens.
 
 
 def test_a_conversation_that_the_provider_keeps_is_one_thread():
@@ -271,15 +275,48 @@ def test_geminis_protocol_gives_the_same_session(method):
     assert session["session"]["models"] == ["gemini-2.5-pro"]
 
 
-def exchanged(*pairs):
-    """The session of requests to the Responses API, each with the items of its reply."""
+def session_over(protocol, *pairs):
+    """The session of these requests, each with its reply."""
     with closing(ServerLog(Path("log.jsonl"), False, False)) as log:
-        for given, items in pairs:
-            start = log.expect(responses)
-            body = json.dumps({"output": items, "usage": {"input_tokens": 9}}).encode()
-            request = json.dumps({"model": "m", "input": given}).encode()
-            log.add(Exchange(responses, "", request, start, start, 200, chunks=[(start, body)]))
+        for pair in pairs:
+            start, (request, body) = (
+                log.expect(protocol),
+                (json.dumps(own).encode() for own in pair),
+            )
+            log.add(Exchange(protocol, "", request, start, start, 200, chunks=[(start, body)]))
     return session_of("log.jsonl")
+
+
+def exchanged(*pairs):
+    """Each pair has the input of a request to the Responses API, and the items of its reply."""
+    usage = {"usage": {"input_tokens": 9}}
+    bodies = [({"model": "m", "input": given}, {"output": items} | usage) for given, items in pairs]
+    return session_over(responses, *bodies)
+
+
+def test_a_titles_tokens_count():
+    assert exchanged((CODEX_TITLE, []), ("Go", []))["usage"]["totalTokens"] == 18
+
+
+def test_geminis_calls_without_ids_get_their_results_in_order():
+    def said(*parts):
+        return {"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}]}
+
+    prompt = {"parts": [{"text": "Go"}]}
+    results = [
+        {"functionResponse": {"name": "read", "response": {k: "x"}}} for k in ("error", "output")
+    ]
+    first = {"contents": [prompt]}, said(*[{"functionCall": {"name": "read"}}] * 2)
+    second = {"contents": [prompt, {"parts": results}]}, said({"text": "Done"})
+    assert column(session_over(gemini, first, second)["toolEvents"], "isError") == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("upstream", "path", "sent"),
+    [("/a/v1", "/a/messages", "/a/v1/messages"), ("/a", "/a/messages", "/a/messages")],
+)
+def test_a_gateway_gets_a_v1_only_if_its_url_has_one(upstream, path, sent):
+    assert with_version(path, upstream) == sent
 
 
 def test_the_built_in_tools_of_the_responses_api_are_calls():
@@ -317,7 +354,7 @@ def test_the_proxy_keeps_no_more_for_many_conversations_than_for_few(monkeypatch
 
 def test_the_proxy_passes_on_what_it_cannot_parse_and_nothing_outside_its_upstream():
     answer, seen = gzip.compress(b"not a reply"), []
-    headers = {"x-own": "2", "Accept-Encoding": "gzip, br, zstd;q=0.5, *"}
+    headers = {"x-own": "2", "Accept-Encoding": "gzip, br, zstd;q=0.5, *", "Upgrade": "h2c"}
 
     class Upstream(BaseHTTPRequestHandler):
         def do_POST(self):
