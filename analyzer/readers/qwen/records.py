@@ -38,6 +38,7 @@ class UiEvent(Fields):
     name: str = field(default="", name="event.name")
     at: Time | None = field(default=None, name="event.timestamp")
     prompt_id: str = ""
+    response_id: str | None = None
     model: str | None = None
     duration_ms: Millis | None = None
     ttft_ms: Millis | None = None
@@ -47,6 +48,7 @@ class UiEvent(Fields):
     thoughts_token_count: Tokens | None = None
     total_token_count: Tokens | None = None
     status_code: int | str | None = None
+    error_type: str | None = None
     error_message: str | None = None
     call_id: str | None = None
     function_name: str | None = None

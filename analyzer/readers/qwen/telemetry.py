@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from turnclock.analyzer.readers.agent import Launch, Switches
+from turnclock.analyzer.readers.observing import FAILURE, has_failed
 from turnclock.analyzer.readers.otel.agent_traces import PARENT, trace_rules
-from turnclock.analyzer.readers.otel.dialects import ASIDE
+from turnclock.analyzer.readers.otel.dialects import ASIDE, FINISH
 from turnclock.analyzer.readers.qwen.records import agent_in
 from turnclock.analyzer.readers.switching import gemini_switches
 from turnclock.analyzer.sources.otlp import Signal
@@ -22,6 +23,12 @@ def _switches(url: str, launch: Launch) -> Switches:
 
 
 def _facts(span: Signal) -> dict[str, Any]:
+    """A reply without a finish reason was cut off, although its span has no error."""
+    is_cut = "gen_ai.response.id" in span.attributes and FINISH not in span.attributes
+    return _owner(span) | ({FAILURE: "connection"} if is_cut and not has_failed(span) else {})
+
+
+def _owner(span: Signal) -> dict[str, Any]:
     """Every span carries the id of the main session. The id of its prompt says whose it is."""
     prompt = span.text("qwen-code.prompt_id")
     subagent = span.text("qwen-code.subagent.id")

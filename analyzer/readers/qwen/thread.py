@@ -5,7 +5,7 @@ from turnclock.analyzer.model.session import Request, Session, ToolCall
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.fields import rounded, text_of
 from turnclock.analyzer.readers.qwen.records import Entry, Function, UiEvent
-from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, unknown_usage
+from turnclock.analyzer.readers.thread import Thread, cut_off, fail, hidden_retries, unknown_usage
 
 NAME = "qwen-code"
 TOOLS = Tools(
@@ -64,6 +64,11 @@ class QwenThread(Thread):
         # The reply's message, or a compaction, follows its event at once. Only a retry shows that
         # the reply was empty.
         self.session.stops_mid_turn = self.unreplied is not None or self.may_retry
+        # A stream that ended without a finish reason is logged as a reply that used no tokens.
+        if any(request.usage for request in self.session.requests):
+            for request in self.session.requests:
+                if request.is_empty_stop and not request.usage and request is not self.unreplied:
+                    cut_off(request)
         return self.session
 
     def _event(self, event: UiEvent, entry: Entry, line: int, at: int | None) -> None:
@@ -74,13 +79,15 @@ class QwenThread(Thread):
             self.may_retry = False
             request = self.add_request(line)
             request.key, request.model = entry.uuid, event.model
-            request.copied = bool(entry.forkedFrom)
+            request.copied, request.response_id = bool(entry.forkedFrom), event.response_id
             request.place(start, at, "measured")
             if event.name.endswith(".api_error"):
                 status = event.status_code if isinstance(event.status_code, int) else None
                 fail(request, event.error_message, status)
-                # A final failure has a status. A stream that was cut has none, and is tried again.
-                self.unreplied, self.may_retry = None, status is None and request.stop == "error"
+                # A stream that was cut is tried again. An error from the provider is final.
+                is_final = status is not None or event.error_type == "APIError"
+                self.may_retry = request.stop == "error" and not is_final
+                self.unreplied = None
             else:
                 request.stop, self.unreplied = "stop", request
                 request.first_token_ms = rounded(event.ttft_ms)

@@ -432,6 +432,17 @@ def test_qwens_lost_reply_is_no_empty_stop():
     assert read(*records)["timing"]["emptyStops"] == 0
 
 
+def test_qwens_stream_without_a_finish_is_a_failure_and_no_empty_stop():
+    events = (qwen_event("api_response", input_token_count=count) for count in (0, 900))
+    timing = read(qwen(0, "user", None), *events)["timing"]
+    assert (timing["failedRequests"], timing["retriedRequests"]) == (1, 1)
+
+
+def test_qwen_gives_up_after_an_error_event():
+    session = read(qwen(0, "user", None), qwen_event("api_error", error_type="APIError"))
+    assert session["session"]["ending"] == "error"
+
+
 @pytest.mark.parametrize("status, ending", [(None, "unfinished"), (400, "error")])
 def test_qwen_tries_again_after_a_cut_stream(status, ending):
     session = read(qwen(0, "user", None), qwen_event("api_error", status_code=status))
