@@ -1,8 +1,9 @@
 """A trajectory's steps as requests and calls. A step's place stands for a line."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC
+from itertools import pairwise
 from typing import get_args
 
 from turnclock.analyzer.model.clock import epoch_ms
@@ -15,7 +16,7 @@ from turnclock.analyzer.readers.chain import Chain
 from turnclock.analyzer.readers.claude.thread import CUT_OFF, OWN_WORDS
 from turnclock.analyzer.readers.excerpts import is_notice, without_additions
 from turnclock.analyzer.readers.fields import text_of
-from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
+from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, FINISHING_TOOLS
 from turnclock.analyzer.readers.thread import (
     Thread,
     cut_off,
@@ -27,15 +28,18 @@ from turnclock.analyzer.readers.thread import (
     no_times,
 )
 from turnclock.analyzer.sources.untyped import loose_json, text_field
+from turnclock.analyzer.wording.units import counted
 
 NAME = "atif"
 TOOLS = Tools(shells=("bash", "Bash", "shell", "execute_bash", "exec_command", "run_shell_command"))
-_FINISHES = ("mark_task_complete", "finish", "submit")
 _STOPS: dict[str | None, StopReason] = ANTHROPIC_STOPS | {
     name: name for name in get_args(StopReason)
 }
 _SHORTEST_STEP_MS = 50  # No model answers faster, so steps this close were stamped all at once.
-_SUMMARY = "This session is being continued"  # Claude Code's words after a compaction
+_SNAPSHOT = "<state_snapshot>"
+_SUMMARIES = ("This session is being continued", _SNAPSHOT)
+"""How the summary of a compaction begins in Claude Code, and in Gemini CLI."""
+_INTERRUPT = "[Request interrupted by user"
 _SPOTS = (
     hidden_retries("a trajectory may leave out failed requests"),
     BlindSpot("hidden-empty-replies", ("emptyStops",), "a trajectory may leave out empty replies"),
@@ -69,6 +73,8 @@ def session_of(trajectory: Trajectory, parts: _Parts, whole_text: bool) -> Sessi
     session.gaps = chain.gaps()
     if any((step.step_id or 0) > 1 for step in trajectory.steps[:1]):
         session.damage.append(missing_start("its steps are not numbered from 1"))
+    elif any(step.source == "agent" for step in trajectory.steps[:1]):
+        session.damage.append(missing_start("it begins with a reply"))
     if missing := trajectory.continued_trajectory_ref:
         message = f"the trajectory goes on in {missing[:80]}, which is not beside it"
         session.damage.append(Damage("missing-continuation", None, message))
@@ -88,13 +94,18 @@ class _Thread(Thread):
         self.session.agent_version = " ".join(filter(None, (writer.name, writer.version))) or None
         self.is_handed_over = False
         """The next step in the user's role is the summary that a compaction wrote."""
+        self.repeats_history = False
+        """After a summary, Gemini CLI logs the steps that it kept again, without their usage."""
 
     def build(self, own_id: str | None, steps: list[_Placed]) -> Session:
         session, before = self.session, None
         session.id = own_id
         for step, line, at in steps:
+            self.repeats_history &= step.metrics is None
+            if self.repeats_history:
+                continue
             if step.source == "user":
-                self._user(step, line, at)
+                self._user(step, line, before, at)
             elif step.source == "agent":
                 self._agent(step, line, before, at)
             elif any(result.subagent_trajectory_ref for result in step.results):
@@ -102,7 +113,7 @@ class _Thread(Thread):
             self.touch(at)
             before = at
         drop_calls_that_never_ran(session)
-        session.blind_spots += _SPOTS
+        session.blind_spots += [*_SPOTS, *_open_ends(session)]
         results = (result for step, *_ in steps for result in step.results)
         session.blind_spots += [_NO_ERRORS] if all(r.has_failed is None for r in results) else []
         if not all(times := [at for *_, at in steps]):
@@ -112,20 +123,32 @@ class _Thread(Thread):
         )
         return session
 
-    def _user(self, step: Step, line: int, at: int | None) -> None:
+    def _user(self, step: Step, line: int, before: int | None, at: int | None) -> None:
         """Of the steps before the first reply, the last one that somebody typed is the task."""
         text, prompt = text_of(step.message), self.prompt
         is_typed = not (self.is_handed_over or _is_added(text))
         self.is_handed_over = False
-        if text.startswith(_SUMMARY):
-            self.add_compaction(line).place(None, at, "unknown")
+        if text.startswith(_SUMMARIES):
+            self.add_compaction(line).place(before, at, "upperBound")
+            self.repeats_history = text.startswith(_SNAPSHOT)
         elif text.startswith(CUT_OFF) and self.last:
             cut_off(self.last)
+            if self.last.usage:
+                self.last.usage.output = None  # The final count never came.
+        elif text.startswith(_INTERRUPT):
+            self._interrupt(at)
         if prompt and not (self.last or prompt.copied) and is_typed:
             prompt.line, prompt.chars = line, len(text)
             self.set_prompt_text(prompt, at, text)
         elif is_typed or not prompt:
             self.add_prompt(line, at, text).copied = bool(step.is_copied_context)
+
+    def _interrupt(self, at: int | None) -> None:
+        """A reply that the user cut short went on after its step's time."""
+        self.abort_turn(at)
+        if (last := self.last) and last.prompt is self.prompt and not last.calls:
+            last.stop = "aborted"
+            last.place(last.start, at, "upperBound")
 
     def _summarised(self, step: Step, line: int, start: int | None, end: int | None) -> None:
         """Terminus 2 makes three requests for a summary, and logs each in a file of its own."""
@@ -194,7 +217,7 @@ class _Thread(Thread):
                 name_command(call, keys)
             # A terminal's screen is one result for all calls of its step. It counts for the first.
             own = [result for result in results if result.source_call_id == call.id] or shared
-            if results or call.name in _FINISHES:
+            if results or call.name in FINISHING_TOOLS:
                 self.add_result(
                     call,
                     "".join(text_of(result.content) for result in own),
@@ -204,13 +227,25 @@ class _Thread(Thread):
             for reference in (r for result in own for r in result.subagent_trajectory_ref or ()):
                 call.kind = "subagent"
                 call.agent_id = reference.trajectory_id or reference.session_id or call.id
-        is_done = any(call.function_name in _FINISHES for call in step.tool_calls or ())
+        is_done = any(call.function_name in FINISHING_TOOLS for call in step.tool_calls or ())
         self.set_ending("completed" if is_done else None)
+
+
+def _open_ends(session: Session) -> Iterator[BlindSpot]:
+    """A turn that stopped at its calls may have gone on until the next prompt."""
+    gaps = []
+    for last, following in pairwise(session.requests):
+        turn, later = last.prompt, following.prompt
+        if last.calls and last.end and turn and later and turn is not later and not turn.ending:
+            gaps.append((later.at or last.end) - last.end)
+    if gaps:
+        message = f"the end of {counted(len(gaps), 'turn')} is not logged"
+        yield BlindSpot("untimed-turns", ("activeMs", "turnMs"), message, at_most={"ms": sum(gaps)})
 
 
 def _is_added(text: str) -> bool:
     """The converters give the user's role to what an agent adds: context, notes and summaries."""
-    is_note = text.startswith((*OWN_WORDS, _SUMMARY, "# AGENTS.md")) or is_notice(text)
+    is_note = text.startswith((*OWN_WORDS, *_SUMMARIES, "# AGENTS.md")) or is_notice(text)
     return is_note or not without_additions(text).strip()
 
 

@@ -77,3 +77,40 @@ def test_totals_stand_in_for_steps_without_usage_also_after_copied_context():
     steps = asked(is_copied_context=True), asked(), said(metrics=None)
     log = trajectory(*steps, final_metrics={"total_prompt_tokens": 5000})
     assert session_of(log)["usage"]["totalTokens"] == 5000
+
+
+def at(seconds):
+    return {"timestamp": f"2026-01-01T00:00:{seconds:02}Z"}
+
+
+def test_an_interrupted_reply_lasts_until_the_interrupt():
+    interrupt = asked("[Request interrupted by user]", **at(7))
+    session = session_of(trajectory(asked(**at(0)), said(**at(2)), interrupt))
+    assert (session["timing"]["activeMs"], session["session"]["ending"]) == (7000, "aborted")
+
+
+def test_a_turn_that_stopped_at_its_calls_may_have_lasted_until_the_next_prompt(cli):
+    call = {"tool_call_id": "c", "function_name": "bash", "arguments": {}}
+    steps = asked(**at(0)), said(tool_calls=[call], **at(1)), asked("On", **at(9)), said(**at(10))
+    path = trajectory(*steps)
+    for budget in ("active-time", "turn-time"):
+        assert [cli("check", path, "--max", f"{budget}={s}s").code for s in (5, 11)] == [3, 0]
+
+
+def test_a_trajectory_that_begins_with_a_reply_lacks_its_start():
+    assert column(session_of(trajectory(said()))["warnings"], "code") == ["missing-start"]
+
+
+def test_the_history_that_gemini_repeats_after_a_summary_is_no_new_work():
+    summary = asked("<state_snapshot>So far</state_snapshot>", **at(5))
+    again = {"source": "agent", "message": "Got it."} | at(5), asked(**at(5))
+    session = session_of(trajectory(asked(**at(0)), said(**at(1)), summary, *again, said(**at(6))))
+    assert [len(session[key]) for key in ("turns", "requests", "compactions")] == [1, 2, 1]
+    assert session["compactions"][0]["durationMs"] == 4000
+
+
+def test_a_cut_replys_output_is_unknown():
+    steps = asked(), said(""), asked("Your response above was cut off."), said()
+    for step in steps[1::2]:
+        step["metrics"]["completion_tokens"] = 1
+    assert column(session_of(trajectory(*steps))["requests"], "outputTokens") == [None, 1]
