@@ -13,7 +13,7 @@ import anthropic
 import orjson
 
 from turnclock.analyzer.model.errors import TurnclockError
-from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, classify
+from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS
 from turnclock.analyzer.sources.salvage import clean_json
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 from turnclock.live.agent.settings import AgentSettings
@@ -28,6 +28,7 @@ from turnclock.live.conversation.messages import (
     ToolOffer,
     ToolUse,
     is_retried,
+    stated_error,
 )
 from turnclock.live.servers.protocols.messages import block_of, usage_in
 
@@ -156,11 +157,11 @@ class AnthropicClient:
         said = text_field(error.body, "error", "message") or error.message[:300]
         in_stream = error.status_code == 200
         status = _FINAL_STREAM_ERRORS.get(kind or "") if in_stream else error.status_code
-        text = f"{status or 'stream cut off by'} {kind or 'error'}: {said}"
+        told = stated_error(error.body, said, status)
         retryable = not status or is_retried(status)
         retryable = _SHOULD_RETRY.get(error.response.headers.get("x-should-retry", ""), retryable)
         delay = _retry_after_ms(error.response.headers)
-        return RequestError(text, *classify(text, status), retryable, delay)
+        return RequestError(told.message, told.failure, told.status, retryable, delay)
 
 
 def _part(block: dict[str, Any], earlier: list[ToolUse]) -> ReplyPart:

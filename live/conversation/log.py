@@ -120,6 +120,12 @@ class LogWriter:
             **{key: value for key, value in optional.items() if value is not None},
         )
 
+    def hand_in(self, reply: Reply) -> None:
+        """The reply's only call ended the run, so its result was never sent."""
+        self.result(reply.calls[0], ToolOutput("", False), None, reply.end)
+        ending = {"customType": "turnclock.turn_end", "data": {"status": "handed-in"}}
+        self._entry(reply.end, "custom", **ending)
+
     def title(self, reply: Reply) -> None:
         """A request for the session's title counts only in the tokens and the cost."""
         if all_input(reply.usage):

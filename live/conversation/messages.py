@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from turnclock.analyzer.model.session import Failure, StopReason, Usage
+from turnclock.analyzer.readers.providers import classify
+from turnclock.analyzer.sources.untyped import text_field
+
+_ERROR_CHARS = 300
 
 
 @dataclass(slots=True, frozen=True)
@@ -77,6 +81,15 @@ class RequestError:
     status: int | None = None
     retryable: bool = True
     retry_after_ms: float | None = None
+
+
+def stated_error(body: object, said: str, status: int | None) -> RequestError:
+    """An error that the provider sent. One that came inside a stream has no status."""
+    kind = text_field(body, "error", "type") or "error"
+    if kind == "error":
+        kind = text_field(body, "error", "code") or text_field(body, "error", "status") or kind
+    text = f"{status or 'stream cut off by'} {kind}: {said}"
+    return RequestError(text[:_ERROR_CHARS], *classify(f"{kind}: {said}", status))
 
 
 def is_retried(status: int) -> bool:

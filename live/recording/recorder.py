@@ -56,3 +56,5 @@ class Recorder(ExitStack):
             with suppress(OSError), receiver.file:
                 if is_whole and receiver.lines and not self.problems():
                     receiver.append({"resourceLogs": [], "turnclockClosed": True})
+                elif is_whole and not (receiver.lines or self.problems()):
+                    self.path.unlink()  # An empty file would read as a damaged one.

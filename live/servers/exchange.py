@@ -4,10 +4,9 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from turnclock.analyzer.readers.providers import classify
 from turnclock.analyzer.sources.files import unzstd
 from turnclock.analyzer.sources.untyped import loose_json, text_field
-from turnclock.live.conversation.messages import Reply, RequestError
+from turnclock.live.conversation.messages import Reply, RequestError, stated_error
 from turnclock.live.servers.protocols.base import (
     MALFORMED_REQUEST,
     Asked,
@@ -19,7 +18,6 @@ from turnclock.live.servers.protocols.base import (
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error)
 READABLE_ENCODINGS = ("identity", "gzip", "deflate", "zstd")
 _ANY_HEADER = 47  # With this window size, zlib takes both gzip and deflate.
-_ERROR_CHARS = 300
 
 
 @dataclass(slots=True)
@@ -54,9 +52,7 @@ class Exchange:
             said = text_field(body, "error", "message") or text_field(body, "error")
             status = self._error_status
             if said or status:
-                kind = text_field(body, "error", "type") or "error"
-                text = f"{status or 'stream cut off by'} {kind}: {said or ''}"
-                reply.fail(RequestError(text[:_ERROR_CHARS], *classify(text, status)))
+                reply.fail(stated_error(body, said or "", status))
                 return reply
             reply.id, reply.model = text_field(body, "id"), text_field(body, "model") or model
             self.protocol.read_reply(body, reply)

@@ -8,6 +8,9 @@ from pathlib import Path
 from turnclock.analyzer.model.errors import os_cause
 from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.excerpts import without_additions
+from turnclock.analyzer.readers.mini.thread import SUBMITS
+from turnclock.analyzer.readers.providers import FINISHING_TOOLS
+from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.conversation.log import LogWriter
 from turnclock.live.conversation.messages import Reply, Text, ToolResult
@@ -37,6 +40,8 @@ class ServerLog:
         self._arrived = 0
         self._failure: OSError | None = None
         self._conversations = Conversations()
+        self._handed_in: Reply | None = None
+        """The main conversation's last reply, if that handed in the work."""
         self._lock = threading.Lock()
 
     def close(self) -> None:
@@ -44,6 +49,8 @@ class ServerLog:
         with self._writing():
             if self.requests and not self.problem() and not self._log.file.closed:
                 self._log.thread = 0
+                if self._handed_in:
+                    self._log.hand_in(self._handed_in)
                 self._log.mark("closed")
         with self._lock:
             self._log.close()
@@ -108,3 +115,12 @@ class ServerLog:
             self._log.prompt(next(typed, ""), exchange.start)
         self._log.reply(reply, exchange.protocol.API)
         self._conversations.note(conversation, asked, reply)
+        if conversation.number == 0:
+            self._handed_in = reply if _hands_in(reply) else None
+
+
+def _hands_in(reply: Reply) -> bool:
+    if reply.error or len(reply.calls) != 1:
+        return False
+    call = reply.calls[0]
+    return call.name in FINISHING_TOOLS or SUBMITS in shell_line(call.input)

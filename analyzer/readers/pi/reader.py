@@ -55,6 +55,7 @@ _ENDINGS: dict[str | None, Ending] = {
     "aborted": "aborted",
     "interrupted": "aborted",
     "unfinished": "unfinished",
+    "handed-in": "completed",
 }
 _ORIGINS: dict[str | None, Origin] = {name: name for name in get_args(Origin)}
 _ROLES = ("user", "assistant", "toolResult")

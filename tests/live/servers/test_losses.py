@@ -131,3 +131,10 @@ def test_a_request_that_was_not_taken_whole_leaves_no_whole_recording(
             length = "many" if trouble == "not HTTP" else str(2**40)
             assert post(url, b"", JSON | {"Content-Length": length}, path.rpartition("/")[2]) >= 400
     assert gate(cli) == (0 if trouble == "none" else 3)
+
+
+def test_a_receiver_that_was_sent_nothing_leaves_no_file():
+    with Recorder(Path("telemetry.jsonl"), 0, has_token=False, keep_text=False) as recorder:
+        recorder.start(Scrubber())
+    recorder.seal()
+    assert not Path("telemetry.jsonl").exists()

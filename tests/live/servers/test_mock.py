@@ -170,6 +170,23 @@ def test_a_fault_fails_the_request_in_each_protocol(client, stream, fault):
         client(url, stream, retries=0)
     for name in ("mock.jsonl", "proxy.jsonl"):
         assert column(session_of(name)["requests"], "stopReason") == ["error"]
+        failure = session_of(name)["requests"][0]["failure"]
+        assert failure in (("server", "overloaded") if fault == "error-event" else ("connection",))
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "ending"),
+    [
+        ("final_result", "", "completed"),
+        ("bash", "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "completed"),
+        ("bash", "make", "unfinished"),
+    ],
+)
+def test_a_run_may_end_with_the_call_that_hands_in_its_work(name, command, ending):
+    with logged([{"toolCalls": [{"name": name, "input": {"command": command}}]}]) as url:
+        send(f"{url}/v1/chat/completions")
+    for log in ("mock.jsonl", "proxy.jsonl"):
+        assert session_of(log)["session"]["ending"] == ending
 
 
 def test_a_request_is_logged_after_those_that_were_answered_before_it(monkeypatch):
