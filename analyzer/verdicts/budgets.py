@@ -206,7 +206,7 @@ def _against(
     if _is_breach(span, limit):
         return f"{name} is {value}, {over}"
     if is_open_ended and span.value <= limit:
-        return f"{name} is {value} of {show(limit)} in what is logged, but nothing bounds the rest"
+        return f"{name} is {value} in the log, within {show(limit)}, but nothing bounds the rest"
     if span.most <= limit:
         return f"{name} is {value}, within {show(limit)}"
     if span.value <= limit:

@@ -185,7 +185,8 @@ def _did_not_end(subagent: SessionReport) -> bool:
 
 def unknown(report: SessionReport, figure: Figure) -> Doubt:
     if figure.metric.unit == "usd" and (models := report["pricing"]["unpricedModels"]):
-        return doubt("unknown", f"there is no price for {', '.join(models)}", "no-price")
+        message = f"there is no price for {', '.join(models)}; set one under [prices]"
+        return doubt("unknown", message, "no-price")
     spots = (spot["message"] for spot in figure.blind_spots(report))
     return doubt("unknown", next(spots, "the log does not show this figure"))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import turnclock
 from tests.builders import column, session_of, spawn
 from tests.external.agents import AGENTS, programs_of
 from tests.live.helpers import saved
@@ -67,4 +68,5 @@ def test_the_report_gives_what_the_script_played(name):
     assert timed * REPLY_MS - 200 <= timing["modelMs"] <= timed * REPLY_MS + SLACK_MS
     assert "Plan my trip" in session["turns"][0]["prompt"] and len(session["turns"]) == 1
     assert (session["session"]["ending"], session["warnings"]) == ("completed", [])
+    assert turnclock.analyze("out")["skipped"] == []
     print(f"{name}: {timing['toolWallMs']} ms of tools, {timing['modelMs']} ms of model, {spots}")

@@ -19,6 +19,7 @@ from turnclock.analyzer.output.views.parts import (
     NOTABLE_SHARE,
     bar,
     copied_notes,
+    is_blind,
     lost_text,
 )
 from turnclock.analyzer.wording.states import in_words
@@ -70,7 +71,8 @@ def verdict(report: Report) -> Note:
     totals = report["totals"]
     spent, reasons = [], []
     if active := totals["activeMs"]:
-        spent.append(f"worked for {duration(active)}")
+        is_part = len(report["sessions"]) == 1 and is_blind(report, "activeMs", "untimed-requests")
+        spent.append(f"worked for {'at least ' * is_part}{duration(active)}")
         breakdowns: list[Any] = [session["breakdown"] for session in report["sessions"]]
         times = {key: sum([own[key] or 0 for own in breakdowns]) for key in _TIME}
         times |= {"modelMs": totals["modelMs"] or 0, "toolsMs": totals["toolWallMs"] or 0}

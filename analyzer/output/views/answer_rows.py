@@ -54,7 +54,11 @@ def _model(report: Report) -> str:
     sessions, ms = report["sessions"], report["totals"]["modelMs"]
     requests = known_sum([session["timing"]["requests"] for session in sessions])
     text = marked(ms, precisions_of(sessions)["modelPrecision"])
-    text += "" if requests is None else f" over {counted(requests, 'request')}"
+    durations = Rows.joined([Rows.of(own["requests"]) for own in sessions]).zipped("durationMs")
+    untimed = sum(took is None for (took,) in durations) if ms else 0
+    # A few requests without a time do not change the picture.
+    some = f"{requests - untimed:,} of " if requests and untimed > NOTABLE_SHARE * requests else ""
+    text += "" if requests is None else f" over {some}{counted(requests, 'request')}"
     parts = [session["modelTime"] for session in sessions]
     waiting, writing = (sum([own[key] or 0 for own in parts]) for key in ("waitingMs", "writingMs"))
     slowest = max(sessions, key=lambda session: session["extremes"]["requestMs"] or 0)
@@ -68,11 +72,8 @@ def _model(report: Report) -> str:
         return (
             f"{text}: {waiting / ms:.0%} waiting for replies to start, {writing / ms:.0%} writing"
         )
-    return (
-        f"{text}, {duration(ms / requests)} each on average"
-        if ms and requests and requests > 1
-        else text
-    )
+    with_time = (requests or 0) - untimed
+    return f"{text}, {duration(ms / with_time)} each on average" if ms and with_time > 1 else text
 
 
 def _tools(report: Report) -> str:

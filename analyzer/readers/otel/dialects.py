@@ -150,10 +150,11 @@ def _reply(span: Signal) -> dict[str, Any]:
 
 
 def _vercel_request(span: Signal) -> dict[str, Any]:
-    """Version 7 of the SDK retries inside one span, unless retries are switched off."""
+    """Version 7 of the SDK retries inside one span, unless retries are switched off.
+
+    Its `msToFirstChunk` is no first-token time, since the first chunk is the reply's metadata.
+    """
     found: dict[str, Any] = {ONE_ATTEMPT: True} if span.count("ai.settings.maxRetries") == 0 else {}
-    if (first_ms := span.number("ai.response.msToFirstChunk")) is not None:
-        found["gen_ai.response.time_to_first_chunk"] = first_ms / 1000
     if (said := span.text("ai.response.text", "ai.response.object")) is not None:
         calls = loose_json(span.text("ai.response.toolCalls") or "[]")
         found |= {HAS_TEXT: bool(said.strip()), CALLS_MADE: isinstance(calls, list) and len(calls)}

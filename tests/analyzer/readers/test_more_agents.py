@@ -1,6 +1,7 @@
 """Databases, trajectories, and the warnings that show a change of format."""
 
 import json
+import re
 import shutil
 import sqlite3
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from tests.builders import (
     RECORDINGS,
+    ROOT,
     claude,
     codex,
     column,
@@ -233,3 +235,22 @@ def test_a_trajectory_with_an_untimed_end_passes_no_time_budget_and_is_not_follo
     del partial["steps"][-1]["timestamp"]
     assert cli("check", write(partial), "--max", "wall-time=1m").code == 3
     assert "does not grow" in cli("replay", "--follow", "log.jsonl").err
+
+
+def test_the_answer_says_that_minis_first_request_has_no_time(cli):
+    text = cli("report", ROOT / "tests/cases/agents/mini-2").out
+    assert "worked for at least" in text and re.search(r"over \d of \d requests", text)
+
+
+def test_the_first_chunk_of_the_vercel_sdk_is_no_first_token():
+    session = session_of(ROOT / "tests/cases/agents/otel-vercel-ai/traces.jsonl")
+    assert set(column(session["requests"], "firstTokenMs")) == {None}
+
+
+@pytest.mark.parametrize(("error", "failed"), [("", 2), ("API call aborted", 1)])
+def test_qwens_span_without_a_finish_reason_has_failed_unless_it_was_cancelled(error, failed):
+    shutil.copytree(ROOT / "tests/cases/agents/qwen-recorded", "rec")
+    spans = Path("rec/telemetry.jsonl")
+    said = f'"error","value":{{"stringValue":"{error}"}}}},{{"key":' if error else ""
+    spans.write_text(spans.read_text().replace('"gen_ai.response.finish_reasons"', f'{said}"x"', 1))
+    assert session_of("rec")["timing"]["failedRequests"] == failed
