@@ -23,7 +23,10 @@ FAILURE = "turnclock.failure"
 STATUS = "http.response.status_code"
 INTERRUPTED = "aborted"
 _RETRIED = ("rate-limit", "overloaded", "server", "timeout", "connection", "other")
-_INTERRUPTS = r"(?i)CancelledError|KeyboardInterrupt|AbortError|(request|operation) was aborted|API call aborted"
+_INTERRUPTS = (
+    r"(?i)CancelledError|KeyboardInterrupt|AbortError|(request|operation) was aborted"
+    r"|API call aborted"
+)
 
 
 def error_text(signal: Signal) -> str | None:
