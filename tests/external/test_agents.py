@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.external, pytest.mark.timeout(300)]
 HIDE_RETRIES = ("oh-my-pi", "opencode-2", "mini-swe-agent")
 """Neither their logs nor their telemetry show a retried error, so the report has to say that."""
 SLOW_MS, REPLY_MS = 1500, 500
-# An agent takes time of its own to start a shell, and to prepare a request.
+# An agent takes time of its own to prepare a request.
 SLACK_MS = 1500
 
 
@@ -63,7 +63,8 @@ def test_the_report_gives_what_the_script_played(name):
     assert (timing["retriedRequests"], timing["emptyStops"]) == (failed, 0)
     assert (session["usage"]["totalTokens"], timing["peakContextTokens"]) == (24_113, 12_050)
     assert column(session["toolEvents"], "isError")[:3] == [False, False, True]
-    assert SLOW_MS - 50 <= timing["toolWallMs"] <= SLOW_MS + SLACK_MS
+    # The server saw how long the batch took. A call may start while its reply is still streaming.
+    assert SLOW_MS - 50 <= timing["toolWallMs"] <= served["timing"]["toolWallMs"] + REPLY_MS
     timed = 1 if name == "mini-swe-agent" else 2  # It does not log when its first request began.
     assert timed * REPLY_MS - 200 <= timing["modelMs"] <= timed * REPLY_MS + SLACK_MS
     assert "Plan my trip" in session["turns"][0]["prompt"] and len(session["turns"]) == 1
