@@ -33,7 +33,8 @@ def test_a_session_that_began_in_an_old_pi_may_hide_retries():
 
 def test_oh_my_pi_may_hide_an_empty_reply_even_without_a_mark(cli):
     log = CASES / "omp-scripted/session.jsonl"
-    assert cli("check", log, "--max", "empty-stops=0").code == 3
+    checked = cli("check", log, "--max", "empty-stops=0")
+    assert checked.code == 3 and "oh-my-pi retries a reply of no tokens" in checked.out
 
 
 def test_a_discarded_reply_that_is_still_in_the_log_counts_once():
