@@ -17,6 +17,8 @@ ANTHROPIC_STOPS: dict[str | None, StopReason] = {
 }
 FINISHING_TOOLS = ("mark_task_complete", "finish", "submit", "final_answer", "final_result")
 """With these calls a model hands in its work, so no request follows them."""
+FINISHING_WORD = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+"""For mini-swe-agent, a model does so with a command that prints this."""
 FAILURES: dict[str | None, Failure] = {name: name for name in get_args(Failure)}
 _LOCAL = re.compile(r"(?i)ollama(-chat)?|oss|lm-?studio|llama[-._]?cpp|vllm|sglang|mlx|local")
 _HOSTED = re.compile(r"(?:^|/)(?:claude-|gemini-|gpt-\d|o\d\b)|[-:]cloud$")

@@ -8,8 +8,7 @@ from pathlib import Path
 from turnclock.analyzer.model.errors import os_cause
 from turnclock.analyzer.model.session import Usage
 from turnclock.analyzer.readers.excerpts import without_additions
-from turnclock.analyzer.readers.mini.thread import SUBMITS
-from turnclock.analyzer.readers.providers import FINISHING_TOOLS
+from turnclock.analyzer.readers.providers import FINISHING_TOOLS, FINISHING_WORD
 from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.wording.units import counted
 from turnclock.live.conversation.log import LogWriter
@@ -123,4 +122,4 @@ def _hands_in(reply: Reply) -> bool:
     if reply.error or len(reply.calls) != 1:
         return False
     call = reply.calls[0]
-    return call.name in FINISHING_TOOLS or SUBMITS in shell_line(call.input)
+    return call.name in FINISHING_TOOLS or FINISHING_WORD in shell_line(call.input)

@@ -13,8 +13,6 @@ from turnclock.analyzer.readers.thread import Thread, fail, hidden_retries, no_t
 
 NAME = "mini-swe-agent"
 TOOLS = Tools(shells=("bash",))
-SUBMITS = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
-"""A command that prints this ends the run."""
 _STOPS: dict[str | None, StopReason] = {
     "length": "length",
     "max_output_tokens": "length",
