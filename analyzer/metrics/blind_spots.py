@@ -12,6 +12,7 @@ from turnclock.analyzer.model.codes import (
     NO_OUTPUT_COUNT,
     TIME_FIGURES,
     UNLOGGED_TITLE,
+    UNTIMED_REQUESTS,
 )
 from turnclock.analyzer.model.report import BlindSpotRow
 from turnclock.analyzer.model.session import BlindSpot, Request, Session, ToolCall, Unseen
@@ -121,9 +122,9 @@ def _in_spans(yardstick: Yardstick) -> Iterator[BlindSpot]:
         message = f"no duration is logged for {counted(count, 'request')}"
         if session.requests[-1].end is None and yardstick.wall.duration is not None:
             # The last request may have gone on after the log's end, so nothing bounds it.
-            yield BlindSpot("untimed-requests", ("wallMs", "activeMs", "modelMs"), message)
+            yield BlindSpot(UNTIMED_REQUESTS, ("wallMs", "activeMs", "modelMs"), message)
         else:
-            yield BlindSpot("untimed-requests", ("modelMs",), message, count)
+            yield BlindSpot(UNTIMED_REQUESTS, ("modelMs",), message, count)
     if count := len([c for c in session.calls if c.duration is None and c.kind != "question"]):
         message = f"no duration is logged for {counted(count, 'tool call')}"
         yield BlindSpot("untimed-calls", ("toolWallMs",), message, at_most=yardstick.time(count))

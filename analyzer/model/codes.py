@@ -9,6 +9,8 @@ LOST_RECORDS, UNLOGGED_TITLE = "lost-records", "unlogged-title"
 """The blind spots of a log with a gap, and of one that leaves out the request for its title."""
 NO_OUTPUT_COUNT = "no-output-count"
 """The blind spot of a log that lacks the final output count of some replies."""
+UNTIMED_REQUESTS = "untimed-requests"
+"""The blind spot of a log that lacks the start or the end of some requests."""
 MISREAD = ("unknown-usage", "no-content", "totals-disagree")
 """The warnings that say that a log's format may have changed."""
 RECORDABLE = ("hidden-retries", "hidden-empty-replies")

@@ -34,7 +34,7 @@ from turnclock.analyzer.sources.arguments import shell_line
 from turnclock.analyzer.sources.commands import command_of
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
-_TOTALS_TOLERANCE = 0.02
+TOTALS_TOLERANCE = 0.02
 _LONGEST_TIMEOUT = 10**10
 _LONGEST_FETCH_MS = 60_000
 # Nobody sends the same words twice within this time.
@@ -234,7 +234,7 @@ def unknown_usage(kind: str, line: int) -> Damage:
 def disagreeing_totals(logged: int, usages: Iterable[Usage | None]) -> list[Damage]:
     """A warning if the total that a log states is not the sum of the usage that was found."""
     found = sum(all_input(usage) + (usage.output or 0) for usage in usages if usage)
-    if abs(logged - found) <= _TOTALS_TOLERANCE * logged or not logged:
+    if abs(logged - found) <= TOTALS_TOLERANCE * logged or not logged:
         return []
     message = f"the log's own total is {logged:,} tokens, but its records add up to {found:,}"
     return [Damage("totals-disagree", None, message)]

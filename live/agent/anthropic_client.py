@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -161,7 +162,7 @@ class AnthropicClient:
         retryable = not status or is_retried(status)
         retryable = _SHOULD_RETRY.get(error.response.headers.get("x-should-retry", ""), retryable)
         delay = _retry_after_ms(error.response.headers)
-        return RequestError(told.message, told.failure, told.status, retryable, delay)
+        return replace(told, retryable=retryable, retry_after_ms=delay)
 
 
 def _part(block: dict[str, Any], earlier: list[ToolUse]) -> ReplyPart:

@@ -54,7 +54,9 @@ class Recorder(ExitStack):
         """
         if receiver := self._receiver:
             with suppress(OSError), receiver.file:
-                if is_whole and receiver.lines and not self.problems():
+                if not is_whole or self.problems():
+                    return
+                if receiver.lines:
                     receiver.append({"resourceLogs": [], "turnclockClosed": True})
-                elif is_whole and not (receiver.lines or self.problems()):
+                else:
                     self.path.unlink()  # An empty file would read as a damaged one.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from turnclock.analyzer.metrics.findings.pool import Stake
+from turnclock.analyzer.model.codes import UNTIMED_REQUESTS
 from turnclock.analyzer.model.report import (
     Change,
     Report,
@@ -71,7 +72,7 @@ def verdict(report: Report) -> Note:
     totals = report["totals"]
     spent, reasons = [], []
     if active := totals["activeMs"]:
-        is_part = len(report["sessions"]) == 1 and is_blind(report, "activeMs", "untimed-requests")
+        is_part = len(report["sessions"]) == 1 and is_blind(report, "activeMs", UNTIMED_REQUESTS)
         spent.append(f"worked for {'at least ' * is_part}{duration(active)}")
         breakdowns: list[Any] = [session["breakdown"] for session in report["sessions"]]
         times = {key: sum([own[key] or 0 for own in breakdowns]) for key in _TIME}

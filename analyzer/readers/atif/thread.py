@@ -13,7 +13,7 @@ from turnclock.analyzer.readers.atif.beside import part_name
 from turnclock.analyzer.readers.atif.records import Extra, Step, Trajectory
 from turnclock.analyzer.readers.atif.totals import apply_totals
 from turnclock.analyzer.readers.chain import Chain
-from turnclock.analyzer.readers.claude.thread import CUT_OFF, OWN_WORDS
+from turnclock.analyzer.readers.claude.thread import CUT_OFF, INTERRUPT, OWN_WORDS
 from turnclock.analyzer.readers.excerpts import is_notice, without_additions
 from turnclock.analyzer.readers.fields import text_of
 from turnclock.analyzer.readers.providers import ANTHROPIC_STOPS, FINISHING_TOOLS
@@ -39,7 +39,6 @@ _SHORTEST_STEP_MS = 50  # No model answers faster, so steps this close were stam
 _SNAPSHOT = "<state_snapshot>"
 _SUMMARIES = ("This session is being continued", _SNAPSHOT)
 """How the summary of a compaction begins in Claude Code, and in Gemini CLI."""
-_INTERRUPT = "[Request interrupted by user"
 _SPOTS = (
     hidden_retries("a trajectory may leave out failed requests"),
     BlindSpot("hidden-empty-replies", ("emptyStops",), "a trajectory may leave out empty replies"),
@@ -62,10 +61,9 @@ def session_of(trajectory: Trajectory, parts: _Parts, whole_text: bool) -> Sessi
     times, chain = _times(trajectory.steps), Chain()
     by_agent: dict[str | None, list[_Placed]] = defaultdict(list)
     for line, (step, at) in enumerate(zip(trajectory.steps, times, strict=True), 1):
-        is_aside = step.extra is not None and step.extra.is_sidechain is True
-        by_agent[str(step.extra.agent_id) if step.extra and is_aside else None].append(
-            (step, line, at)
-        )
+        extra = step.extra or Extra()
+        owner = str(extra.agent_id) if extra.is_sidechain is True else None
+        by_agent[owner].append((step, line, at))
         if step.step_id is not None:
             chain.count(step.step_id, line, at)
     own_id = trajectory.trajectory_id or trajectory.session_id
@@ -135,7 +133,7 @@ class _Thread(Thread):
             cut_off(self.last)
             if self.last.usage:
                 self.last.usage.output = None  # The final count never came.
-        elif text.startswith(_INTERRUPT):
+        elif text.startswith(INTERRUPT):
             self._interrupt(at)
         if prompt and not (self.last or prompt.copied) and is_typed:
             prompt.line, prompt.chars = line, len(text)
@@ -172,8 +170,9 @@ class _Thread(Thread):
         extra, text, self.is_handed_over = step.extra or Extra(), text_of(step.message), False
         usage, is_note = self._usage(step), step.model_name == "<synthetic>"
         if extra.pi_event_type == "compaction":
-            self.add_compaction(line).usage = usage
-            self.session.compactions[-1].place(start, end, "upperBound")
+            compaction = self.add_compaction(line)
+            compaction.usage = usage
+            compaction.place(start, end, "upperBound")
         elif extra.pi_event_type:
             self.session.side_usages += [usage] if usage and not step.is_copied_context else []
         elif step.llm_call_count == 0 or (is_note and not text.startswith("API Error")):

@@ -2,9 +2,7 @@
 
 from turnclock.analyzer.model.session import Session, Usage
 from turnclock.analyzer.readers.atif.records import Metrics, Trajectory
-from turnclock.analyzer.readers.thread import disagreeing_totals
-
-_TOLERANCE = 0.02
+from turnclock.analyzer.readers.thread import TOTALS_TOLERANCE, disagreeing_totals
 
 
 def apply_totals(session: Session, trajectory: Trajectory) -> None:
@@ -33,7 +31,7 @@ def apply_totals(session: Session, trajectory: Trajectory) -> None:
         session.damage += disagreeing_totals(stated, own)
     least, most = (sum(usage.cost or 0 for usage in usages) for usages in (own, everything))
     usd = totals.total_cost_usd
-    if usd and not least * (1 - _TOLERANCE) <= usd <= most * (1 + _TOLERANCE):
+    if usd and not least * (1 - TOTALS_TOLERANCE) <= usd <= most * (1 + TOTALS_TOLERANCE):
         # The total is what the run was billed. A step's cost is often the converter's guess.
         session.family_cost = usd
         for usage in everything if least > usd else ():

@@ -37,8 +37,8 @@ _NOT_TYPED = (
     "<teammate-message",
     "Caveat: The messages below",
 )
-_INTERRUPT = "[Request interrupted by user"
-OWN_WORDS = (*_NOTES, *_NOT_TYPED, *_COMMANDS, _INTERRUPT)
+INTERRUPT = "[Request interrupted by user"
+OWN_WORDS = (*_NOTES, *_NOT_TYPED, *_COMMANDS, INTERRUPT)
 """How the messages begin that Claude Code itself writes in the user's role."""
 _BLOCKED = ("Operation stopped by hook", "UserPromptSubmit operation blocked by hook")
 # A prompt and its request are stamped within moments, in either order.
@@ -312,7 +312,7 @@ class ClaudeThread(Thread):
     def _user_text(self, entry: Entry, text: str, line: int, at: int | None) -> None:
         automatic = entry.origin is not None and entry.origin.kind not in (None, "human")
         early = None
-        if text.startswith(_INTERRUPT):
+        if text.startswith(INTERRUPT):
             early = self._take_back_request_after(at)
             self._interrupt(at)
         elif text.startswith(_BLOCKED) and self.prompt:

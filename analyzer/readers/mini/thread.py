@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from turnclock.analyzer.model.codes import UNTIMED_REQUESTS
 from turnclock.analyzer.model.session import BlindSpot, Request, StopReason, ToolCall
 from turnclock.analyzer.readers.agent import Tools
 from turnclock.analyzer.readers.fields import text_of
@@ -22,7 +23,7 @@ _LIMITS = ("LimitsExceeded", "TimeExceeded", "RepeatedFormatError")
 _RETRIES = hidden_retries("mini-swe-agent does not log errors that it retried")
 _NO_TIMES = no_times("this version of mini-swe-agent logs no times")
 _NO_START = BlindSpot(
-    "untimed-requests",
+    UNTIMED_REQUESTS,
     ("wallMs", "activeMs", "modelMs"),
     "mini-swe-agent 2 does not log when its first request began",
 )

@@ -20,7 +20,8 @@ from turnclock.analyzer.sources import database
 from turnclock.analyzer.sources.files import unzstd
 from turnclock.analyzer.sources.untyped import loose_json, text_field
 
-_TRANSCRIPT, _RUNTIME = _TABLES = ("transcript_events", "trajectory_runtime_events")
+_TRANSCRIPT = "transcript_events"
+_TABLES = (_TRANSCRIPT, "trajectory_runtime_events")
 _CUSTOM_TYPES = {
     "prompt.submitted": "openclaw.run_start",
     "model.completed": "openclaw.run_end",
