@@ -12,6 +12,8 @@ from pathlib import Path
 
 from xxhash import xxh3_64_digest, xxh3_128_digest
 
+from turnclock.analyzer.sources.listing import COARSE_TICK_NS
+
 MOST_BYTES = 256 * 2**20
 _FILE = "reduced.sqlite"
 _LOCK_WAIT_SECONDS = 0.25
@@ -22,7 +24,6 @@ _ROW_BYTES = 64  # A row's key, date and share of the index.
 # A file that changes twice within one tick of its file system's clock keeps its times. Some file
 # systems tick every few milliseconds, and those that store whole seconds every one or two.
 _FINE_TICK_NS = 50_000_000
-_COARSE_TICK_NS = 2_500_000_000
 _TABLE = "CREATE TABLE IF NOT EXISTS kept (key BLOB PRIMARY KEY, day INT, value BLOB)"
 _EVICTION = f"""DELETE FROM kept WHERE rowid IN (SELECT rowid FROM (
     SELECT rowid, sum(length(value) + {_ROW_BYTES}) OVER (ORDER BY day DESC, rowid DESC) AS total
@@ -57,7 +58,7 @@ class Store:
             # A program can set a file's mtime back, but not its ctime.
             changed = status.st_ctime_ns
             if abs(time.time_ns() - changed) < (
-                _FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS
+                _FINE_TICK_NS if changed % 10**9 else COARSE_TICK_NS
             ):
                 return None
             states.append((status.st_ino, status.st_size, status.st_mtime_ns, changed))

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from glob import escape
 from pathlib import Path
 
 import msgspec
@@ -11,8 +10,10 @@ from msgspec.structs import replace
 from turnclock.analyzer.model.errors import UnreadableLog
 from turnclock.analyzer.readers.atif.records import Trajectory
 from turnclock.analyzer.sources.files import lines_of
+from turnclock.analyzer.sources.listing import globbed
 
 _PART = re.compile(r"\.(?:summarization-\d+[\w-]*|cont-\d+)(?=\.json)")
+_PART_NAMES = ("*.summarization-*.json*", "*.cont-*.json*")
 
 
 def main_files(path: Path) -> list[Path]:
@@ -22,8 +23,9 @@ def main_files(path: Path) -> list[Path]:
 
 
 def parts_of(path: Path) -> list[Path]:
-    beside = path.parent.glob(f"{escape(path.name.partition('.')[0])}.*.json*")
-    return sorted(part for part in beside if main_files(part) == [path])
+    start = f"{path.name.partition('.')[0]}."
+    beside = {part for pattern in _PART_NAMES for part in globbed(path.parent, pattern)}
+    return sorted(own for own in beside if own.name.startswith(start) and main_files(own) == [path])
 
 
 def part_name(file_name: str | None) -> str | None:

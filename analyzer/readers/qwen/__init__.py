@@ -19,6 +19,7 @@ from turnclock.analyzer.readers.qwen import telemetry
 from turnclock.analyzer.readers.qwen.records import Entry, agent_in
 from turnclock.analyzer.readers.qwen.thread import NAME, TOOLS, QwenThread
 from turnclock.analyzer.readers.thread import missing_start
+from turnclock.analyzer.sources.listing import globbed
 from turnclock.analyzer.sources.records import Intake
 from turnclock.analyzer.sources.untyped import text_field
 
@@ -109,7 +110,7 @@ def _subagent_files(log: Path) -> list[Path]:
     chats = log.absolute().parent
     project = chats.parent.parent if chats.name == "archive" else chats.parent
     own = project / "subagents" / log.name.partition(".")[0]
-    return sorted((own if own.is_dir() else chats).glob("agent-*.jsonl*"))
+    return globbed(own if own.is_dir() else chats, "agent-*.jsonl*")
 
 
 def _opens(entry: Entry) -> str | None:
