@@ -67,6 +67,9 @@ def _ran_here(family: Family, launch: Launch, began: float) -> bool:
     It must have been prompted since the recording began: in this folder, or with a prompt that is
     among the command's arguments. Some agents work in a folder of their own.
     """
+    telemetry = agent_of(family.log.format.name).telemetry
+    if telemetry and not telemetry.silent_formats:
+        return False
     if (family.log.head.changed_at or inf) < began * 1000:
         return False
     with suppress(UnreadableLog):
